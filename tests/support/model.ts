@@ -1,0 +1,128 @@
+// A scripted OpenAI chat-completions server on loopback.
+
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text as readText } from "node:stream/consumers";
+import { Completion } from "./model/completion.ts";
+import { type ChatRequest, check } from "./model/rules.ts";
+import { type Step, text } from "./model/steps.ts";
+
+export { type ChatMessage, type ChatRequest, textOf } from "./model/rules.ts";
+export * from "./model/steps.ts";
+
+/** The answer to one model call. A string stands for `text(string)`. */
+export type Reply = string | Step | (string | Step)[];
+
+export type Responder = (request: ChatRequest) => Reply;
+
+export interface Received {
+  path: string;
+  headers: IncomingHttpHeaders;
+  body: ChatRequest;
+  /** Milliseconds since the epoch. */
+  at: number;
+  /** Whether the client left before the reply ended. */
+  hungUp: boolean;
+}
+
+/**
+ * One test's share of the server. A request belongs to it when `id` appears anywhere in the URL or
+ * the body: in a prompt, say, or as the model's name.
+ */
+export class Conversation {
+  readonly id = randomUUID();
+  readonly requests: Received[] = [];
+  readonly refusals: string[] = [];
+  readonly #replies: Reply[] = [];
+  #otherwise: Responder | undefined;
+
+  /** Queues one reply for each coming model call. */
+  reply(...replies: Reply[]): this {
+    this.#replies.push(...replies);
+    return this;
+  }
+
+  /** Answers whenever the queue is empty. Without it, such a call is refused. */
+  otherwise(responder: Responder): this {
+    this.#otherwise = responder;
+    return this;
+  }
+
+  next(request: ChatRequest): Reply | undefined {
+    return this.#replies.shift() ?? this.#otherwise?.(request);
+  }
+}
+
+export interface Model {
+  /** The base URL, ending in `/v1`. */
+  url: string;
+  /** Why each refused request was refused, across all conversations. */
+  refusals: string[];
+  script(...replies: Reply[]): Conversation;
+  stop(): Promise<void>;
+}
+
+/** Starts the server. `fallback` answers requests of no conversation, which are not recorded. */
+export async function startModel(fallback?: Responder): Promise<Model> {
+  const conversations: Conversation[] = [];
+  const refusals: string[] = [];
+
+  const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+    const path = request.url ?? "";
+    const json = await readText(request).catch(() => undefined);
+    if (json === undefined) return; // The client died while sending.
+    const conversation = conversations.find(({ id }) => path.includes(id) || json.includes(id));
+    try {
+      const body: ChatRequest = JSON.parse(json);
+      const received = { path, headers: request.headers, body, at: Date.now(), hungUp: false };
+      conversation?.requests.push(received);
+      if (request.method !== "POST" || !/\/v1\/chat\/completions(\?|$)/.test(path)) {
+        throw new Error(`no route for ${request.method} ${path}`);
+      }
+      check(body);
+      const reply = conversation ? conversation.next(body) : fallback?.(body);
+      if (reply === undefined) throw new Error("no reply is scripted for this request");
+      void play(reply, received, response);
+    } catch (error) {
+      const { message } = error as Error;
+      refusals.push(message);
+      conversation?.refusals.push(message);
+      response.writeHead(400, { "content-type": "application/json" });
+      response.end(JSON.stringify({ error: { message, type: "invalid_request_error" } }));
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`,
+    refusals,
+    script(...replies) {
+      const conversation = new Conversation().reply(...replies);
+      conversations.push(conversation);
+      return conversation;
+    },
+    async stop() {
+      server.close().closeAllConnections();
+      await once(server, "close");
+    },
+  };
+}
+
+async function play(reply: Reply, received: Received, response: ServerResponse): Promise<void> {
+  const completion = new Completion(received.body, response);
+  response.once("close", () => {
+    received.hungUp = !response.writableEnded && !completion.cut;
+  });
+  try {
+    for (const step of [reply].flat()) {
+      await (typeof step === "string" ? text(step) : step)(completion);
+      if (completion.closed.aborted) return;
+    }
+    completion.end();
+  } catch (error) {
+    // A closed connection interrupts a pause. Anything else is a broken script: fail the test.
+    if (!completion.closed.aborted) throw error;
+  }
+}
