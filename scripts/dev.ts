@@ -1,0 +1,69 @@
+// Serves the example shop, against your model or else the scripted one.
+
+import { randomBytes } from "node:crypto";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { parseEnv } from "node:util";
+import { shop } from "../tests/support/model/shop.ts";
+import { startModel } from "../tests/support/model.ts";
+import { wranglerDev } from "../tests/support/wrangler.ts";
+
+const DEV_VARS = ".dev.vars";
+
+type Vars = Record<string, string | undefined>;
+
+/** Reads `.dev.vars`, adding a token if it has none. Nothing else is ever written there. */
+function devVars(): Vars {
+  const text = existsSync(DEV_VARS) ? readFileSync(DEV_VARS, "utf8") : "";
+  const vars = parseEnv(text.trimStart());
+  if (vars.TOKEN) return vars;
+  const TOKEN = randomBytes(32).toString("hex");
+  const gap = text === "" || text.endsWith("\n") ? "" : "\n";
+  appendFileSync(DEV_VARS, `${gap}TOKEN=${TOKEN}\n`, { mode: 0o600 });
+  return { ...vars, TOKEN };
+}
+
+/** The user's model, if they chose one. The environment wins over the file. */
+function chosenModel(file: Vars, env: Vars): Vars | undefined {
+  const MODEL_URL = env.MODEL_URL || file.MODEL_URL;
+  const MODEL = env.MODEL || file.MODEL;
+  // A key saved for one provider must not be sent to another.
+  const moved = file.MODEL_URL && file.MODEL_URL !== MODEL_URL;
+  const MODEL_KEY = env.MODEL_KEY || (moved ? undefined : file.MODEL_KEY);
+
+  if (MODEL_URL && MODEL) return { MODEL_URL, MODEL, MODEL_KEY };
+  if (!MODEL_URL && !MODEL && !MODEL_KEY) return undefined;
+  throw new Error(
+    `${MODEL_URL ? "MODEL" : "MODEL_URL"} is not set. A real model needs MODEL_URL, MODEL and ` +
+      `usually MODEL_KEY, in the environment or in ${DEV_VARS}. Set none for the scripted model.`,
+  );
+}
+
+async function scriptedModel(): Promise<Vars> {
+  const { url } = await startModel(shop);
+  return { MODEL_URL: url, MODEL: "scripted", MODEL_KEY: "scripted" };
+}
+
+function port(text = process.env.PORT || "8787"): number {
+  if (/^\d+$/.test(text) && Number(text) < 65536) return Number(text);
+  throw new Error(`PORT must be a port number, not "${text}".`);
+}
+
+try {
+  const file = devVars();
+  const chosen = chosenModel(file, process.env);
+  const vars = { ...file, ...(chosen ?? (await scriptedModel())) };
+  const server = await wranglerDev({ config: "wrangler.toml", vars, port: port(), persist: true });
+
+  const model = chosen
+    ? `The model is ${chosen.MODEL}.`
+    : "The model is scripted. Set MODEL_URL, MODEL and MODEL_KEY to use a real one.";
+  console.log(`
+${model} Try:
+
+  curl -N ${server.url}/submit -H 'Authorization: Bearer ${file.TOKEN}' -d '{"prompt":"Where is order 1001?"}'
+`);
+  await server.died;
+} catch (error) {
+  console.error((error as Error).message);
+  process.exit(1);
+}
