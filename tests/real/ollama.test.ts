@@ -1,0 +1,66 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { join } from "node:path";
+import { test } from "node:test";
+import { answerOf, Client } from "../support/client.ts";
+import { type ChatMessage, textOf, words } from "../support/model.ts";
+import { wranglerDev } from "../support/wrangler.ts";
+import { startOllama } from "./ollama.ts";
+import { downloadSmolLM } from "./smollm.ts";
+import { startTap } from "./tap.ts";
+
+const MODEL = "smol";
+const FIRST = "My dog is called Biscuit. Write a long story about Biscuit's day at the beach.";
+const SECOND = "What is my dog called?";
+
+test("a real answer survives a dropped connection", { timeout: 900_000 }, async (t) => {
+  const cache = process.env.STAYLINE_CACHE;
+  assert.ok(cache, "run this through scripts/test-real");
+  const ollama = await startOllama(MODEL, await downloadSmolLM(cache));
+  t.after(ollama.stop);
+  const tap = await startTap(ollama.url);
+  t.after(tap.stop);
+  const token = randomUUID();
+  const worker = await wranglerDev({
+    config: join(import.meta.dirname, "wrangler.toml"),
+    vars: { TOKEN: token, MODEL_URL: tap.url, MODEL },
+  });
+  t.after(worker.stop);
+  const client = new Client(worker.url, { token, timeoutMs: 240_000 });
+
+  const dropped = await client.submit(FIRST, { detach: true });
+  for (let deltas = 0; deltas < 3; deltas++) await dropped.until("text_delta");
+  await dropped.drop();
+  assert.ok(await client.executing(), "the turn is still running after the drop");
+  const resumed = await (await client.events(dropped.lastId)).all();
+  const [head, tail] = [answerOf(dropped.seen), answerOf(resumed)];
+  console.log(`> ${FIRST}\n${head}[dropped, resumed]${tail}\n`);
+
+  assert.notEqual(tail, "");
+  assert.equal(resumed.at(-1)?.event, "complete");
+  assert.equal(resumed.at(-1)?.data.response, head + tail);
+
+  const second = await client.turn(SECOND);
+  console.log(`> ${SECOND}\n${answerOf(second)}\n`);
+  const stored = (await client.messages()).map(({ role, content }) => ({ role, content }));
+  assert.deepEqual(stored, [
+    { role: "user", content: FIRST },
+    { role: "assistant", content: head + tail },
+    { role: "user", content: SECOND },
+    { role: "assistant", content: answerOf(second) },
+  ]);
+
+  // So small a model may get the name wrong, or guess it. What it was sent and read is the proof.
+  const calls = tap.exchanges();
+  assert.equal(calls.length, 2, "resuming does not call the model again");
+  const [before, after] = calls.map(({ request, response }) => ({
+    messages: JSON.parse(request).messages as ChatMessage[],
+    tokensRead: Number(response.match(/"prompt_tokens":(\d+)/)?.[1]),
+  }));
+  assert.deepEqual(
+    after.messages.slice(1).map((message) => ({ role: message.role, content: textOf(message) })),
+    stored.slice(0, 3),
+  );
+  assert.ok(after.tokensRead >= before.tokensRead + words(head + tail).length);
+  console.log(`Ollama read ${before.tokensRead} tokens, then ${after.tokensRead}.`);
+});
