@@ -1,0 +1,53 @@
+import { join } from "node:path";
+import type { EventSourceMessage } from "eventsource-parser";
+import { bundle, type Module } from "../tests/support/bundle.ts";
+
+export type PeerName = "stayline" | "think" | "hono" | "floor";
+
+export interface Peer {
+  name: PeerName;
+  nodejsCompat?: boolean;
+  /** The answer text that an event carries. */
+  textOf(event: EventSourceMessage): string;
+  /** Whether an event says that the turn ended well. */
+  completes(event: EventSourceMessage): boolean;
+}
+
+const completes: Peer["completes"] = ({ event }) => event === "complete";
+const deltaOf: Peer["textOf"] = ({ event, data }) =>
+  event === "text_delta" ? JSON.parse(data).delta : "";
+
+export const PEERS: Peer[] = [
+  { name: "stayline", textOf: deltaOf, completes },
+  {
+    name: "think",
+    nodejsCompat: true,
+    textOf({ data }) {
+      const chunk = JSON.parse(data);
+      return chunk.type === "text-delta" ? chunk.delta : "";
+    },
+    completes,
+  },
+  { name: "hono", textOf: deltaOf, completes },
+  {
+    name: "floor",
+    textOf: ({ data }) =>
+      data === "[DONE]" ? "" : (JSON.parse(data).choices[0]?.delta.content ?? ""),
+    completes: ({ data }) => data === "[DONE]",
+  },
+];
+
+/** `plain` is as wrangler deploys by default; `metered` counts billed rows. */
+export type Build = "plain" | "minified" | "metered";
+
+/** Long enough to outlast two quick turns, and short enough to wait for. */
+const WATCHDOG_MS = 1500;
+
+export function build(peer: Peer, kind: Build): Promise<Module[]> {
+  const file = (name: string) => join(import.meta.dirname, "workers", `${name}.js`);
+  return bundle(file(kind === "metered" ? "metered" : peer.name), {
+    minify: kind === "minified",
+    alias: { peer: file(peer.name), stayline: join(import.meta.dirname, "../dist/index.js") },
+    define: { LIMITS: JSON.stringify(kind === "metered" ? { watchdogMs: WATCHDOG_MS } : {}) },
+  });
+}

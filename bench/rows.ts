@@ -1,0 +1,102 @@
+// The cost table: what is measured, and what Stayline is held to.
+
+import * as measures from "./measures.ts";
+import type { PeerName } from "./peers.ts";
+
+/** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
+export type Figures = Record<PeerName, number>;
+
+export interface Row {
+  id: string;
+  title: string;
+  measure: measures.Measure;
+  /** Set where every round would give the same figure. */
+  once?: boolean;
+  target: string;
+  limit(figures: Figures): number;
+}
+
+const atMost = (limit: number) => ({ target: `≤ ${limit}`, limit: () => limit });
+
+const shareOf = (peer: PeerName, divisor: number) => ({
+  target: divisor === 1 ? `≤ ${peer}` : `≤ ${peer} ÷ ${divisor}`,
+  limit: (figures: Figures) => figures[peer] / divisor,
+});
+
+const shareOfExcess = (divisor: number) => ({
+  target: `≤ floor + (think − floor) ÷ ${divisor}`,
+  limit: ({ think, floor }: Figures) => floor + (think - floor) / divisor,
+});
+
+export const ROWS: Row[] = [
+  {
+    id: "burst",
+    title: "400 tokens at once, CPU ms",
+    measure: measures.cpu(measures.turn("long"), 1),
+    ...shareOf("hono", 3),
+  },
+  {
+    id: "paced",
+    title: "400 tokens 12 ms apart, CPU ms",
+    measure: measures.cpu(measures.turn("paced"), 1),
+    ...shareOf("hono", 1.5),
+  },
+  {
+    id: "warm",
+    title: "5 tokens in a warm session, CPU ms",
+    measure: measures.cpu(measures.turn("short"), 8),
+    ...shareOf("think", 6),
+  },
+  {
+    id: "new",
+    title: "5 tokens in a new session, CPU ms",
+    measure: measures.cpu(measures.turnInNewSession, 3),
+    ...shareOf("think", 3),
+  },
+  {
+    id: "executing",
+    title: "GET /executing, CPU ms",
+    measure: measures.cpu(measures.askExecuting, 50),
+    ...shareOf("think", 1),
+  },
+  {
+    id: "rows-first",
+    title: "Billed rows, first 400-token turn",
+    measure: measures.firstTurnRows,
+    once: true,
+    ...atMost(20),
+  },
+  {
+    id: "rows-next",
+    title: "Billed rows, a turn straight after",
+    measure: measures.nextTurnRows,
+    once: true,
+    ...atMost(5),
+  },
+  {
+    id: "rows-idle",
+    title: "Billed rows, a turn after idling",
+    measure: measures.idleTurnRows,
+    once: true,
+    ...atMost(5),
+  },
+  {
+    id: "bundle",
+    title: "Bundle, minified and gzipped KiB",
+    measure: measures.bundleKiB,
+    once: true,
+    ...atMost(350),
+  },
+  {
+    id: "start",
+    title: "Process start to first finished turn, wall ms",
+    measure: measures.coldStartMs,
+    ...shareOfExcess(2),
+  },
+  {
+    id: "memory",
+    title: "Process memory added by 1,000 sessions, MiB",
+    measure: measures.thousandSessionsMiB,
+    ...shareOfExcess(3),
+  },
+];

@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { Client } from "../tests/support/client.ts";
+import { until } from "../tests/support/until.ts";
+import { Workerd } from "../tests/support/workerd.ts";
+import { ANSWERS, type Prompt } from "./answers.ts";
+import { type Build, build, type Peer } from "./peers.ts";
+import { cpuMs } from "./usage.ts";
+
+const TOKEN = randomUUID();
+
+/** A peer running in its own workerd, and the things that measures do to it. */
+export class Subject {
+  readonly peer: Peer;
+  readonly server: Workerd;
+
+  static async start(peer: Peer, kind: Build, modelUrl: string): Promise<Subject> {
+    const server = await Workerd.start({
+      entry: await build(peer, kind),
+      nodejsCompat: peer.nodejsCompat,
+      vars: { TOKEN, MODEL_URL: modelUrl, MODEL_KEY: "scripted", MODEL: "scripted" },
+    });
+    return new Subject(peer, server);
+  }
+
+  private constructor(peer: Peer, server: Workerd) {
+    this.peer = peer;
+    this.server = server;
+  }
+
+  newSession(): Client {
+    return new Client(this.server.url, { token: TOKEN, session: randomUUID(), timeoutMs: 120_000 });
+  }
+
+  /** Runs a turn, and throws unless the whole answer arrived. */
+  async turn(session: Client, prompt: Prompt): Promise<void> {
+    const response = await session.fetch("/submit", {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({ prompt }),
+    });
+    const body = await response.text();
+    const events: EventSourceMessage[] = [];
+    createParser({ onEvent: (event) => events.push(event) }).feed(body);
+    assert.ok(
+      events.some(this.peer.completes) &&
+        events.map(this.peer.textOf).join("") === ANSWERS[prompt].tokens.join(""),
+      `${this.peer.name} answered ${response.status}, ending:\n${body.slice(-500)}`,
+    );
+  }
+
+  /** The CPU time that `work` costs, including what goes on after the last response. */
+  async cpuMs(work: () => Promise<unknown>): Promise<number> {
+    const before = await this.#quiet();
+    await work();
+    return (await this.#quiet()) - before;
+  }
+
+  /** The rows that `work` writes, up to and including its last alarm. Needs a metered build. */
+  async rows(work: () => Promise<unknown>): Promise<number> {
+    const before = await this.#settled();
+    await work();
+    return (await this.#settled()) - before;
+  }
+
+  /** Waits for the process to rest, and gives its CPU time. */
+  #quiet(): Promise<number> {
+    return until(
+      async () => {
+        const before = cpuMs(this.server.pid);
+        await sleep(50);
+        const after = cpuMs(this.server.pid);
+        return after - before < 0.5 && after;
+      },
+      { timeoutMs: 60_000, everyMs: 0 },
+    );
+  }
+
+  /** Waits until no alarm is pending, and gives the rows written so far. */
+  async #settled(): Promise<number> {
+    const meter = await until(
+      async () => {
+        await this.#quiet();
+        const { body } = await new Client(this.server.url).get("/meter");
+        return body.lastAlarmAt < Date.now() - 250 && body;
+      },
+      { timeoutMs: 90_000 },
+    );
+    return meter.rows;
+  }
+}
