@@ -1,0 +1,25 @@
+//! Why the engine did not do what it was asked.
+
+use super::log::LogError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a turn is running in this session")]
+    Busy,
+    #[error("the queue is full: limits.queue is {0}")]
+    QueueFull(usize),
+    #[error("this Idempotency-Key was first used with another body")]
+    KeyReused,
+    #[error("no such prompt is open")]
+    NotOpen,
+    #[error("{0}")]
+    Unfit(String),
+    #[error("the cursor is not from this session")]
+    UnknownCursor,
+    #[error("not found")]
+    NotFound,
+    #[error(transparent)]
+    Log(#[from] LogError),
+}

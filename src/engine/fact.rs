@@ -1,0 +1,211 @@
+//! The facts that a session's log holds. These types are the stored format.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::{Caller, Millis, Seq, TaskId};
+use super::message::{Input, Message, Reply, ToolResult, Usage};
+use super::question::{Answer, Question};
+use crate::json::Json;
+
+/// Something that happened to a task. Actions and prompts are numbered within it, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Accepted(Rc<Accepted>),
+    /// The message waits for the conversation, and is not yet part of it.
+    Queued(Rc<Input>),
+    TurnBegan,
+    Heard(Rc<Input>),
+    /// Stored before the model is called, so that a crash loop runs out of attempts.
+    Attempted(Goal),
+    AttemptFailed {
+        cause: Cause,
+        retry_at: Millis,
+    },
+    /// Each call in the reply becomes an action.
+    Replied(Rc<Reply>),
+    /// These entries will leave the model's view once they are summarised.
+    Compacting(Range<Seq>),
+    Reframed {
+        frame: Rc<Frame>,
+        usage: Usage,
+    },
+    Prepared {
+        action: usize,
+        terms: Rc<Terms>,
+        hash: Rc<str>,
+    },
+    Prompted {
+        action: usize,
+        question: Rc<Question>,
+        expires_at: Millis,
+    },
+    Resolved {
+        prompt: usize,
+        answer: Answer,
+        by: Option<String>,
+    },
+    /// Stored before the tool is called. For a write, this uses up its approval.
+    Dispatched {
+        action: usize,
+        deadline: Millis,
+    },
+    /// A read needs answers, and will be called again with them and this state.
+    Paused {
+        action: usize,
+        state: Option<Json>,
+    },
+    Settled {
+        action: usize,
+        result: Rc<ToolResult>,
+    },
+    /// The real outcome of an action whose call has already been answered.
+    SettledLate {
+        action: usize,
+        result: Rc<ToolResult>,
+    },
+    /// The object lost its memory while this task had work in flight.
+    Restarted,
+    CancelRequested,
+    TurnEnded {
+        ending: Ending,
+        context: ContextState,
+    },
+    Ended(Ending),
+}
+
+impl Fact {
+    /// What this fact adds to the conversation.
+    pub fn message(&self) -> Option<Message> {
+        Some(match self {
+            Self::Heard(input) => Message::User(input.clone()),
+            Self::Replied(reply) => Message::Assistant(reply.clone()),
+            Self::Settled { result, .. } => Message::Tool(result.clone()),
+            Self::SettledLate { result, .. } => {
+                Message::Note(format!("An earlier call has ended. {}", result.restated(usize::MAX)))
+            }
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accepted {
+    pub id: TaskId,
+    pub caller: Caller,
+    pub work: Work,
+    /// Whether anyone will see its prompts. If not, they are refused at once.
+    pub attended: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Message,
+    Compact,
+    Clear,
+}
+
+/// What an attempt asks the model for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Reply,
+    Summary,
+}
+
+/// Which part of the log the model sees, and what stands in for the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// In order, and never touching.
+    pub hidden: Vec<Range<Seq>>,
+    pub summary: Option<String>,
+    /// The latest hidden writes, with their outcomes.
+    pub writes: Vec<String>,
+}
+
+/// An action as its tool's rules see it: what would run, and who must agree first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// The validator's output, which is what is hashed, shown and executed.
+    pub input: Json,
+    pub effect: ToolEffect,
+    pub approver: Approver,
+    pub version: Option<String>,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolEffect {
+    /// May be run again.
+    Read,
+    /// Never is.
+    Write,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approver {
+    Nobody,
+    Caller,
+    Role(String),
+}
+
+/// How a turn or a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    Canceled,
+    Failed(Cause),
+    Stopped(Budget),
+}
+
+/// Why a model call failed, in words that are safe to show a client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    #[error("the model provider refused the agent's credentials")]
+    Credentials,
+    #[error("the agent's quota with the model provider is used up")]
+    Quota,
+    #[error("the model provider's rate limit was reached; try again later")]
+    Rate,
+    #[error("this message does not fit the model's context window")]
+    Context,
+    #[error("the model provider has an outage or cannot be reached; try again later")]
+    Outage,
+    #[error("the model provider has an outage: it sent nothing within the silenceMs limit")]
+    Silence,
+    #[error("the model provider rejected the request; the server's log has its reason")]
+    Rejected,
+    #[error("the model provider's content filter stopped the answer")]
+    Filtered,
+    #[error("the model's answer passed the replyBytes or toolCalls limit")]
+    Oversize,
+    #[error("the agent's model is not set up correctly; the server's log has the reason")]
+    Setup,
+    #[error("the server restarted during every attempt at this answer")]
+    Restarts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Budget {
+    #[error("the task was stopped at its modelCalls limit")]
+    ModelCalls,
+    #[error("the task was stopped at its taskTokens limit")]
+    Tokens,
+}
+
+/// How full the model's context window is, in tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextState {
+    pub used: u64,
+    /// Zero until a model has been called.
+    pub window: u64,
+}

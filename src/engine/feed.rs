@@ -1,0 +1,293 @@
+//! A session's events, read from its facts and its live draft.
+//!
+//! Readers pull. A live reader, one that resumes and one that replays an old turn all run this
+//! same code, and none of them has a queue.
+
+use std::rc::Rc;
+
+use super::cursor::{Cursor, Resume};
+use super::error::{Error, Result};
+use super::fact::{ContextState, Ending, Fact, Goal, Work};
+use super::history::{self, Logged};
+use super::ids::{ActionId, PromptId, Seq, TaskId};
+use super::log;
+use super::message::{Call, Part, ToolResult};
+use super::prompt::OpenPrompt;
+use super::step::Step;
+use super::task::{Phase, Record, Task};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    Text(String),
+    ReasoningBegan,
+    Reasoning(String),
+    ReasoningEnded,
+    ToolBegan(ActionId, Rc<Call>),
+    ToolEnded(ActionId, Rc<Call>, Rc<ToolResult>),
+    Prompted(OpenPrompt),
+    Resolved {
+        prompt: PromptId,
+        by: Option<String>,
+    },
+    /// The attempt whose output the reader has been getting is dead.
+    Superseded,
+    TurnEnded(TurnSummary),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TurnSummary {
+    pub ending: Ending,
+    pub context: ContextState,
+    /// This turn's messages only.
+    pub messages: Vec<Logged>,
+}
+
+/// One reader's progress.
+#[derive(Clone, Debug)]
+pub struct Feed {
+    cursor: Cursor,
+    with_prompts: bool,
+    /// Go on into later turns, until none is running.
+    follow: bool,
+    finished: bool,
+}
+
+impl Feed {
+    /// Whether there will be no more events.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+}
+
+impl Step<'_> {
+    /// Reads one task's turn, from its start.
+    pub fn feed(&self, task: TaskId, with_prompts: bool) -> Feed {
+        Feed { cursor: self.start_of(task.seq), with_prompts, follow: false, finished: false }
+    }
+
+    /// Reads on from `resume`, or from the start of the running turn, until no turn is running.
+    pub fn follow(&mut self, resume: Option<Resume>) -> Result<Feed> {
+        let cursor = match resume {
+            Some(Resume::After(cursor)) => Some(self.verify(cursor)?),
+            Some(Resume::Task(id)) => match self.task(id) {
+                Err(Error::NotFound) => return Err(Error::UnknownCursor),
+                found => found.map(drop).map(|()| Some(self.start_of(id.seq)))?,
+            },
+            None => self
+                .tasks
+                .iter()
+                .find(|task| task.holds_turn())
+                .map(|task| self.start_of(task.id().seq)),
+        };
+        let feed = Feed {
+            cursor: cursor.unwrap_or_default(),
+            with_prompts: true,
+            follow: true,
+            finished: cursor.is_none(),
+        };
+        // Looking ahead lets a protocol say at once that there is nothing to send.
+        let mut ahead = feed.clone();
+        Ok(if self.read(&mut ahead)?.is_some() { feed } else { ahead })
+    }
+
+    /// The next event and the cursor that follows it, if there is one yet.
+    pub fn read(&mut self, feed: &mut Feed) -> Result<Option<(Cursor, Event)>> {
+        while !feed.finished {
+            let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
+            if let Some(seq) = task.left_turn_at(&feed.cursor) {
+                match if feed.follow { self.turn_after(seq)? } else { None } {
+                    Some(next) => feed.cursor = self.start_of(next),
+                    None => feed.finished = true,
+                }
+            } else if let Some(event) = task.next_event(&mut feed.cursor, feed.with_prompts) {
+                return Ok(Some((feed.cursor, event)));
+            } else if task.left_turn_at(&feed.cursor).is_none() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    fn start_of(&self, task: Seq) -> Cursor {
+        let epoch = self.owner.as_ref().map_or(0, |owner| owner.epoch);
+        Cursor { epoch, task, ..Cursor::default() }
+    }
+
+    fn verify(&mut self, cursor: Cursor) -> Result<Cursor> {
+        let ours = self.owner.as_ref().is_some_and(|owner| owner.epoch == cursor.epoch);
+        let known = ours && self.task_at(cursor.task)?.is_some_and(|task| task.has_place(&cursor));
+        known.then_some(cursor).ok_or(Error::UnknownCursor)
+    }
+
+    /// The task that took the first turn after entry `seq`.
+    fn turn_after(&self, seq: Seq) -> Result<Option<Seq>> {
+        for entry in log::scan(self.tx.log, seq + 1..self.tx.stored().end, None) {
+            let entry = entry?;
+            if entry.facts.contains(&Fact::TurnBegan) {
+                return Ok(Some(entry.task));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// What came of an attempt.
+enum Output<'a> {
+    Live(&'a [Part]),
+    Stored(&'a [Part]),
+    Dead,
+}
+
+impl Task {
+    /// The entry in which the task let go of the conversation, if `cursor` is past that.
+    fn left_turn_at(&self, cursor: &Cursor) -> Option<Seq> {
+        let last = self.journal.get(cursor.fact.checked_sub(1)?)?;
+        matches!(last.fact, Fact::TurnEnded { .. } | Fact::Ended(_)).then_some(last.seq)
+    }
+
+    fn has_place(&self, cursor: &Cursor) -> bool {
+        let in_attempt =
+            matches!(self.journal.get(cursor.fact), Some(Record { fact: Fact::Attempted(_), .. }));
+        if !in_attempt {
+            return cursor.fact <= self.journal.len() && (cursor.part, cursor.offset) == (0, 0);
+        }
+        match self.output_of(cursor.fact) {
+            Output::Live(parts) | Output::Stored(parts) => match parts.get(cursor.part) {
+                Some(Part::Text(text) | Part::Reasoning(text)) => {
+                    text.is_char_boundary(cursor.offset)
+                }
+                _ => cursor.part <= parts.len() && cursor.offset == 0,
+            },
+            Output::Dead => true,
+        }
+    }
+
+    fn next_event(&self, cursor: &mut Cursor, with_prompts: bool) -> Option<Event> {
+        loop {
+            if with_prompts && let Some(prompt) = self.missed_prompt(cursor) {
+                return Some(Event::Prompted(prompt));
+            }
+            let index = cursor.fact;
+            let fact = &self.journal.get(index)?.fact;
+            let event = if *fact == Fact::Attempted(Goal::Reply) {
+                self.attempt_event(cursor)
+            } else {
+                cursor.fact += 1;
+                self.fact_event(index, fact, cursor, with_prompts)
+            };
+            if event.is_some() || cursor.fact == index || self.left_turn_at(cursor).is_some() {
+                return event;
+            }
+        }
+    }
+
+    /// A prompt that is still open, and that the reader passed on a stream which left prompts out.
+    fn missed_prompt(&self, cursor: &mut Cursor) -> Option<OpenPrompt> {
+        if cursor.prompts >= self.prompts.len() {
+            return None;
+        }
+        let passed = self.prompts_before(cursor.fact);
+        let missed =
+            self.open_prompts().find(|(index, _)| (cursor.prompts..passed).contains(index));
+        cursor.prompts = missed.map_or(passed.max(cursor.prompts), |(index, _)| index + 1);
+        self.show_prompt(missed?.0)
+    }
+
+    fn prompts_before(&self, fact: usize) -> usize {
+        let passed = self.journal.iter().take(fact);
+        passed.filter(|record| matches!(record.fact, Fact::Prompted { .. })).count()
+    }
+
+    fn fact_event(
+        &self,
+        index: usize,
+        fact: &Fact,
+        cursor: &mut Cursor,
+        with_prompts: bool,
+    ) -> Option<Event> {
+        match fact {
+            Fact::Prompted { .. } if with_prompts => {
+                cursor.prompts = self.prompts_before(index) + 1;
+                self.show_prompt(cursor.prompts - 1).map(Event::Prompted)
+            }
+            Fact::Resolved { prompt, by, .. } if with_prompts => {
+                Some(Event::Resolved { prompt: self.prompt_id(*prompt), by: by.clone() })
+            }
+            Fact::Settled { action, result } => {
+                let call = self.actions.get(*action)?.call.clone();
+                Some(Event::ToolEnded(self.action_id(*action), call, result.clone()))
+            }
+            Fact::TurnEnded { ending, context } if self.accepted.work == Work::Message => {
+                let messages = history::messages_in(self.journal.get(..index)?);
+                Some(Event::TurnEnded(TurnSummary { ending: *ending, context: *context, messages }))
+            }
+            _ => None,
+        }
+    }
+
+    /// The next event of the attempt at `cursor`. The cursor leaves the attempt when it is over.
+    fn attempt_event(&self, cursor: &mut Cursor) -> Option<Event> {
+        let output = self.output_of(cursor.fact);
+        let parts = match output {
+            Output::Live(parts) | Output::Stored(parts) => parts,
+            Output::Dead => &[],
+        };
+        let live = matches!(output, Output::Live(_));
+        while let Some(part) = parts.get(cursor.part) {
+            let growing = live && cursor.part + 1 == parts.len();
+            match part {
+                Part::Text(text) if cursor.offset < text.len() => {
+                    return take_rest(text, cursor).map(Event::Text);
+                }
+                Part::Reasoning(_) if !cursor.thinking && cursor.offset == 0 => {
+                    cursor.thinking = true;
+                    return Some(Event::ReasoningBegan);
+                }
+                Part::Reasoning(text) if cursor.offset < text.len() => {
+                    return take_rest(text, cursor).map(Event::Reasoning);
+                }
+                _ if growing => return None,
+                _ => (cursor.part, cursor.offset) = (cursor.part + 1, 0),
+            }
+            if std::mem::take(&mut cursor.thinking) {
+                return Some(Event::ReasoningEnded);
+            }
+            if let Part::Call(call) = part {
+                let index =
+                    self.actions.iter().position(|action| Rc::ptr_eq(&action.call, call))?;
+                return Some(Event::ToolBegan(self.action_id(index), call.clone()));
+            }
+        }
+        if live {
+            return None;
+        }
+        if std::mem::take(&mut cursor.thinking) {
+            return Some(Event::ReasoningEnded);
+        }
+        let saw_some = (cursor.part, cursor.offset) != (0, 0);
+        *cursor = Cursor { fact: cursor.fact + 1, part: 0, offset: 0, ..*cursor };
+        (saw_some && matches!(output, Output::Dead)).then_some(Event::Superseded)
+    }
+
+    fn output_of(&self, attempt: usize) -> Output<'_> {
+        for Record { fact, .. } in self.journal.iter().skip(attempt + 1) {
+            match fact {
+                Fact::Replied(reply) => return Output::Stored(&reply.parts),
+                Fact::AttemptFailed { .. }
+                | Fact::Restarted
+                | Fact::Compacting(_)
+                | Fact::Reframed { .. }
+                | Fact::TurnEnded { .. } => return Output::Dead,
+                _ => {}
+            }
+        }
+        match &self.phase {
+            Phase::Calling(Some(calling)) => Output::Live(calling.draft.parts()),
+            _ => Output::Dead,
+        }
+    }
+}
+
+fn take_rest(text: &str, cursor: &mut Cursor) -> Option<String> {
+    text.get(std::mem::replace(&mut cursor.offset, text.len())..).map(str::to_owned)
+}

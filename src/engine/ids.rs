@@ -1,0 +1,179 @@
+//! Callers, addresses and the ids that carry them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest, Sha256};
+
+use crate::json;
+
+/// An entry's place in its session's log, counting from 1.
+pub type Seq = u64;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = u64;
+
+/// The unguessable part of an id.
+pub type Nonce = [u8; 12];
+
+/// Who is asking, as the host verified it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    pub tenant_id: String,
+    pub actor_id: String,
+    #[serde(default)]
+    pub roles: Vec<String>,
+}
+
+/// Where a session lives within its tenant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address([u8; 16]);
+
+impl Address {
+    pub fn of_session(actor_id: &str, name: &str) -> Self {
+        Self(hash_prefix(json::encode(&["session", actor_id, name]).as_bytes()))
+    }
+
+    /// The name of the object at this address. The tenant always comes from the caller, so no id
+    /// can reach into another tenant.
+    pub fn object_name(&self, tenant_id: &str) -> String {
+        format!("{}:{tenant_id}", hex::encode(self.0))
+    }
+}
+
+/// Whose session this is. Written once, with its first entry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub tenant_id: String,
+    pub actor_id: String,
+    pub name: String,
+    /// Tells this life of the session from an earlier one of the same name.
+    pub epoch: u32,
+}
+
+impl Owner {
+    pub(super) fn new(caller: &Caller, name: &str, nonce: &Nonce) -> Self {
+        Self {
+            tenant_id: caller.tenant_id.clone(),
+            actor_id: caller.actor_id.clone(),
+            name: name.to_owned(),
+            epoch: u32::from_be_bytes(hash_prefix(nonce)),
+        }
+    }
+
+    pub fn is(&self, caller: &Caller) -> bool {
+        self.tenant_id == caller.tenant_id && self.actor_id == caller.actor_id
+    }
+
+    pub fn address(&self) -> Address {
+        Address::of_session(&self.actor_id, &self.name)
+    }
+}
+
+fn hash_prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    Sha256::digest(bytes).first_chunk().copied().unwrap_or([0; N])
+}
+
+/// Names a task, and finds it with no look-up: its session, then its first entry there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskId {
+    pub address: Address,
+    pub nonce: Nonce,
+    pub seq: Seq,
+}
+
+/// Names one of a task's actions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActionId {
+    pub task: TaskId,
+    pub index: usize,
+}
+
+/// Names one of a task's prompts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PromptId {
+    pub task: TaskId,
+    pub index: usize,
+}
+
+/// Text that is not an id of the expected kind.
+#[derive(Debug, thiserror::Error)]
+#[error("malformed id")]
+pub struct Malformed;
+
+impl TaskId {
+    fn write(&self, kind: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (address, nonce) = (hex::encode(self.address.0), hex::encode(self.nonce));
+        write!(f, "{kind}{address}{nonce}_{}", self.seq)
+    }
+
+    fn read(kind: &str, text: &str) -> Option<Self> {
+        let (key, seq) = text.strip_prefix(kind)?.split_once('_')?;
+        let (address, nonce) = key.split_at_checked(32)?;
+        Some(Self {
+            address: Address(hex::FromHex::from_hex(address).ok()?),
+            nonce: hex::FromHex::from_hex(nonce).ok()?,
+            seq: seq.parse().ok()?,
+        })
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write("task_", f)
+    }
+}
+
+impl FromStr for TaskId {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        Self::read("task_", text).ok_or(Malformed)
+    }
+}
+
+macro_rules! part_of_task {
+    ($id:ident, $kind:literal) => {
+        impl fmt::Display for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.task.write($kind, f)?;
+                write!(f, "_{}", self.index)
+            }
+        }
+
+        impl FromStr for $id {
+            type Err = Malformed;
+
+            fn from_str(text: &str) -> Result<Self, Malformed> {
+                let (task, index) = text.rsplit_once('_').ok_or(Malformed)?;
+                Ok(Self {
+                    task: TaskId::read($kind, task).ok_or(Malformed)?,
+                    index: index.parse().or(Err(Malformed))?,
+                })
+            }
+        }
+    };
+}
+
+part_of_task!(ActionId, "action_");
+part_of_task!(PromptId, "prompt_");
+
+macro_rules! serde_as_text {
+    ($($type:ty),*) => {$(
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.to_string())
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )*};
+}
+
+serde_as_text!(TaskId, ActionId, PromptId, super::Cursor, super::MessageId);

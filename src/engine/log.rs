@@ -1,0 +1,94 @@
+//! The log as the engine needs it. [`crate::store`] keeps it in SQL.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::fact::{ContextState, Fact};
+use super::ids::{Millis, Owner, Seq};
+
+/// How many entries are read at once, which bounds the memory that a scan takes.
+pub(super) const PAGE: Seq = 16;
+
+/// Facts about one task that were committed together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub seq: Seq,
+    /// The task's first entry.
+    pub task: Seq,
+    pub at: Millis,
+    pub facts: Vec<Fact>,
+}
+
+/// What the log adds up to. It rides on the last entry of each commit, so that waking costs the
+/// same however long the history is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub last: Seq,
+    pub context: ContextState,
+    /// The entry that holds the current frame.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frame: Option<Seq>,
+    /// Tools that the caller has allowed for this session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<String>,
+    /// The entries of each task that has something left to happen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<Vec<Range<Seq>>>,
+}
+
+/// A client's key for a request, so that a repeat starts nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestKey {
+    pub key: String,
+    /// A hash of what was asked.
+    pub fingerprint: String,
+}
+
+/// All of this is stored, or none of it.
+#[derive(Debug, Default)]
+pub struct Commit {
+    /// Set in the commit that creates the session.
+    pub owner: Option<Owner>,
+    pub entries: Vec<Entry>,
+    pub request: Option<(RequestKey, Seq)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("storage failed: {0}")]
+    Storage(String),
+    #[error("stored data is damaged: {0}")]
+    Damaged(String),
+    #[error("this session is stored in format {0}, which needs a newer version of Stayline")]
+    Newer(u64),
+}
+
+pub trait Log {
+    /// Nothing, for a session that was never written.
+    fn open(&self) -> Result<Option<(Owner, Head)>, LogError>;
+
+    fn append(&self, commit: &Commit, head: &Head) -> Result<(), LogError>;
+
+    /// The entries in `range`, in order: all of them, or one task's.
+    fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError>;
+
+    /// The fingerprint and task of the request that first used `key`.
+    fn request(&self, key: &str) -> Result<Option<(String, Seq)>, LogError>;
+}
+
+/// [`Log::read`], a page at a time and only as far as it is iterated.
+pub(super) fn scan(
+    log: &dyn Log,
+    range: Range<Seq>,
+    task: Option<Seq>,
+) -> impl Iterator<Item = Result<Entry, LogError>> {
+    let end = range.end;
+    range.step_by(PAGE as usize).flat_map(move |start| {
+        let (entries, error) = match log.read(start..end.min(start + PAGE), task) {
+            Ok(entries) => (entries, None),
+            Err(error) => (Vec::new(), Some(Err(error))),
+        };
+        entries.into_iter().map(Ok).chain(error)
+    })
+}

@@ -1,0 +1,220 @@
+//! What people, models and tools say, in a form that no provider or protocol owns.
+
+use std::borrow::Cow;
+use std::ops::AddAssign;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::text;
+
+/// What a provider spends on a message's role and separators.
+const TOKENS_PER_MESSAGE: u64 = 4;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    User(Rc<Input>),
+    Assistant(Rc<Reply>),
+    Tool(Rc<ToolResult>),
+    /// Our own words to the model: a summary, or an outcome that came after its call was answered.
+    Note(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Text(String),
+    Reasoning(String),
+    Call(Rc<Call>),
+}
+
+/// A caller's message, with the facts that the host picked from its request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub parts: Vec<Part>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Json>,
+}
+
+/// One message from the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    pub parts: Vec<Part>,
+    pub finish: Finish,
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+}
+
+/// Why a reply ends where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    Stop,
+    /// The provider's limit on output tokens.
+    Length,
+    /// An abort, or a failure that was not retried.
+    Interrupted,
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// The provider's id. It is unique within its reply, and no further.
+    pub id: String,
+    pub tool: String,
+    /// As the model wrote them, which may not be JSON.
+    pub arguments: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+}
+
+/// Fields that a provider wants back unchanged, and that no other provider may be sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opaque {
+    pub source: String,
+    pub fields: Json,
+}
+
+/// What became of an action, as the model is told it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub tool: String,
+    pub outcome: Outcome,
+    pub parts: Vec<Part>,
+    /// The start of the arguments, when a write was dispatched with them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrote: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Confirmed,
+    /// It ran, and is known to have changed nothing.
+    Failed,
+    /// A write that may or may not have happened.
+    Unknown,
+    /// It never ran: its tool or its arguments made no sense.
+    Invalid,
+    /// It never ran: a rule or a person said no.
+    Rejected,
+    Canceled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+/// The text parts, joined.
+pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
+    let texts = parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        _ => None,
+    });
+    match parts {
+        [Part::Text(text)] => text.into(),
+        _ => texts.collect(),
+    }
+}
+
+/// A guess at what `parts` cost as input. Reasoning is not sent back, so it is free.
+pub(super) fn tokens_of(parts: &[Part]) -> u64 {
+    let cost = |part: &Part| match part {
+        Part::Text(text) => text::tokens(text),
+        Part::Reasoning(_) => 0,
+        Part::Call(call) => text::tokens(&call.tool) + text::tokens(&call.arguments),
+    };
+    parts.iter().map(cost).sum()
+}
+
+impl Input {
+    /// The message as a model reads it, with the request's context beside the caller's words.
+    pub fn for_model(&self) -> Cow<'_, str> {
+        let text = text_of(&self.parts);
+        match &self.context {
+            Some(context) => format!("<context>{}</context>\n\n{text}", context.text()).into(),
+            None => text,
+        }
+    }
+}
+
+impl Call {
+    /// The arguments, or an empty object where they are not one.
+    pub fn input(&self) -> Json {
+        Json::parse(&self.arguments)
+            .ok()
+            .filter(|json| json.text().starts_with('{'))
+            .unwrap_or_else(Json::empty_object)
+    }
+}
+
+impl Reply {
+    pub fn calls(&self) -> impl Iterator<Item = &Rc<Call>> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+impl ToolResult {
+    /// One line that stands for this result when its call is out of the model's sight.
+    pub(super) fn restated(&self, limit: usize) -> String {
+        let outcome = match self.outcome {
+            Outcome::Confirmed => "succeeded",
+            Outcome::Unknown => "may or may not have happened",
+            Outcome::Failed => "failed",
+            Outcome::Invalid | Outcome::Rejected | Outcome::Canceled => "did not run",
+        };
+        let (arguments, text) = (self.wrote.as_deref().unwrap_or_default(), text_of(&self.parts));
+        format!("{}({arguments}) {outcome}: {}", self.tool, text::brief(&text, limit))
+    }
+}
+
+impl Message {
+    pub(super) fn tokens(&self) -> u64 {
+        TOKENS_PER_MESSAGE
+            + match self {
+                Self::User(input) => text::tokens(&input.for_model()),
+                Self::Assistant(reply) => tokens_of(&reply.parts),
+                Self::Tool(result) => tokens_of(&result.parts),
+                Self::Note(text) => text::tokens(text),
+            }
+    }
+
+    /// This message with no more of a tool's output than the model may see.
+    pub(super) fn clipped(self, limit: usize) -> Self {
+        match &self {
+            Self::Tool(result) => match text::cut(&text_of(&result.parts), limit) {
+                Cow::Borrowed(_) => self,
+                Cow::Owned(text) => Self::Tool(Rc::new(ToolResult {
+                    call_id: result.call_id.clone(),
+                    tool: result.tool.clone(),
+                    outcome: result.outcome,
+                    parts: vec![Part::Text(text)],
+                    wrote: result.wrote.clone(),
+                })),
+            },
+            Self::Note(text) if text.len() > limit => Self::Note(text::cut(text, limit).into()),
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What a prompt asks, and which answers fit it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    /// May the action run on the terms that were last prepared?
+    Permission,
+    /// The tool gets the answer under `key`.
+    Ask { key: String, ask: Ask },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Ask {
+    pub title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<Choice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_select: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_select: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_free_text: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_empty: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub masked: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub placeholder: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub value: String,
+    pub label: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow(Reach),
+    Deny,
+    Given { values: Vec<String>, text: Option<String> },
+    Cancelled,
+}
+
+/// How far a permission reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    Once,
+    Session,
+}
+
+impl Question {
+    /// The answer that stands when no one gives one.
+    pub(super) fn refusal(&self) -> Answer {
+        match self {
+            Self::Permission => Answer::Deny,
+            Self::Ask { .. } => Answer::Cancelled,
+        }
+    }
+
+    /// Says what is wrong with `answer`, if it does not fit.
+    pub(super) fn check(&self, answer: &Answer) -> Result<(), String> {
+        match (self, answer) {
+            (Self::Permission, Answer::Allow(_) | Answer::Deny) => Ok(()),
+            (Self::Permission, _) => Err("this prompt is a permission: send result".into()),
+            (Self::Ask { .. }, Answer::Cancelled) => Ok(()),
+            (Self::Ask { ask, .. }, Answer::Given { values, text }) => {
+                ask.check(values, text.as_deref().is_some_and(|text| !text.trim().is_empty()))
+            }
+            (Self::Ask { .. }, _) => Err("this prompt is an ask: send response".into()),
+        }
+    }
+}
+
+impl Ask {
+    fn check(&self, values: &[String], has_text: bool) -> Result<(), String> {
+        let min = self.min_select.unwrap_or(1);
+        let max = self.max_select.unwrap_or(min.max(1));
+        if has_text && !self.allow_free_text.unwrap_or(self.options.is_empty()) {
+            return Err("this ask takes no free text: send values from its options".into());
+        }
+        if self.options.is_empty() && !values.is_empty() {
+            return Err("this ask has no options: send the answer as text".into());
+        }
+        if values.len() > max {
+            return Err(format!("this ask takes at most {max} of its options"));
+        }
+        let chosen = self.options.iter().filter(|option| values.contains(&option.value)).count();
+        if chosen < values.len() {
+            return Err("values must be options of this ask, each at most once".into());
+        }
+        let may_skip = values.is_empty() && self.allow_empty == Some(true);
+        if has_text || may_skip || chosen >= min {
+            Ok(())
+        } else if self.options.is_empty() {
+            Err("this ask needs text".into())
+        } else {
+            Err(format!("this ask needs at least {min} of its options"))
+        }
+    }
+}

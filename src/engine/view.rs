@@ -1,0 +1,187 @@
+//! The conversation as the model sees it: the log through the current frame.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::fact::{Fact, Frame};
+use super::ids::Seq;
+use super::log::{self, LogError};
+use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
+use super::transaction::Transaction;
+
+/// How many hidden writes are restated, and how much of each result.
+const RESTATED_WRITES: usize = 20;
+const RESTATED_RESULT_BYTES: usize = 300;
+
+/// It is read for each model call and then dropped, since an idle session must stay small.
+pub(super) struct View {
+    pub frame: Rc<Frame>,
+    pub items: Vec<Item>,
+}
+
+pub(super) struct Item {
+    pub seq: Seq,
+    pub message: Message,
+    pub tokens: u64,
+    /// The result of a write, which must be restated once this is hidden.
+    write: Option<String>,
+}
+
+impl View {
+    pub fn read(tx: &Transaction) -> Result<Self, LogError> {
+        let frame = read_frame(tx)?;
+        let mut items = Vec::new();
+        for entry in frame.visible(tx.stored()).flat_map(|range| log::scan(tx.log, range, None)) {
+            let entry = entry?;
+            for fact in &entry.facts {
+                let Some(message) = fact.message() else { continue };
+                let message = message.clipped(tx.limits.tool_result_view_bytes);
+                items.push(Item {
+                    seq: entry.seq,
+                    tokens: message.tokens(),
+                    message,
+                    write: write_in(fact),
+                });
+            }
+        }
+        Ok(Self { frame, items })
+    }
+
+    pub fn tokens(&self) -> u64 {
+        let preamble = self.frame.preamble().map_or(0, |note| note.tokens());
+        preamble + self.items.iter().map(|item| item.tokens).sum::<u64>()
+    }
+
+    /// Takes `entries` out of sight, and leaves `summary` to stand for all that is hidden.
+    pub fn hide(&mut self, entries: Range<Seq>, summary: Option<String>) {
+        let frame = Rc::make_mut(&mut self.frame);
+        let hidden = self.items.extract_if(.., |item| entries.contains(&item.seq));
+        frame.writes.extend(hidden.filter_map(|item| item.write));
+        frame.writes.drain(..frame.writes.len().saturating_sub(RESTATED_WRITES));
+        frame.summary = summary;
+        frame.hide(entries);
+    }
+
+    /// The messages, in a shape that every provider accepts.
+    pub fn into_messages(self) -> Vec<Message> {
+        let mut messages = Vec::from_iter(self.frame.preamble());
+        let mut ids = BTreeSet::new();
+        let mut items = self.items.into_iter().map(|item| item.message).peekable();
+        while let Some(message) = items.next() {
+            match message {
+                Message::Assistant(reply) => {
+                    let follows =
+                        |next: &Message| matches!(next, Message::Tool(_) | Message::Note(_));
+                    let following = std::iter::from_fn(|| items.next_if(follows)).collect();
+                    push_step(&mut messages, reply, following, &mut ids);
+                }
+                // Its call is hidden.
+                Message::Tool(_) => {}
+                _ => messages.push(message),
+            }
+        }
+        messages
+    }
+}
+
+fn read_frame(tx: &Transaction) -> Result<Rc<Frame>, LogError> {
+    let Some(seq) = tx.head.frame else { return Ok(Rc::default()) };
+    let facts = tx.log.read(seq..seq + 1, None)?.into_iter().flat_map(|entry| entry.facts);
+    let frame = facts.rev().find_map(|fact| match fact {
+        Fact::Reframed { frame, .. } => Some(frame),
+        _ => None,
+    });
+    frame.ok_or_else(|| LogError::Damaged("the frame is missing".into()))
+}
+
+fn write_in(fact: &Fact) -> Option<String> {
+    match fact {
+        Fact::Settled { result, .. } | Fact::SettledLate { result, .. }
+            if result.wrote.is_some() =>
+        {
+            Some(result.restated(RESTATED_RESULT_BYTES))
+        }
+        _ => None,
+    }
+}
+
+/// Adds a reply, then its results in the order of its calls, then any notes that came meanwhile.
+fn push_step(
+    messages: &mut Vec<Message>,
+    reply: Rc<Reply>,
+    following: Vec<Message>,
+    ids: &mut BTreeSet<String>,
+) {
+    let mut reply = Rc::unwrap_or_clone(reply);
+    let mut results = Vec::new();
+    reply.parts.retain_mut(|part| {
+        let Part::Call(call) = part else { return true };
+        let result = following.iter().find_map(|message| match message {
+            Message::Tool(result) if result.call_id == call.id => Some(result),
+            _ => None,
+        });
+        let Some(mut result) = result.cloned() else { return false };
+        repair(call, &mut result, ids);
+        results.push(Message::Tool(result));
+        true
+    });
+    if !results.is_empty() || !text_of(&reply.parts).trim().is_empty() {
+        messages.push(Message::Assistant(Rc::new(reply)));
+    }
+    messages.append(&mut results);
+    messages.extend(following.into_iter().filter(|message| matches!(message, Message::Note(_))));
+}
+
+/// Providers refuse in history what they themselves produce: repeated ids, broken arguments and
+/// made-up names.
+fn repair(call: &mut Rc<Call>, result: &mut Rc<ToolResult>, ids: &mut BTreeSet<String>) {
+    let call = Rc::make_mut(call);
+    call.arguments = call.input().text().to_owned();
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    call.tool = call.tool.chars().map(allowed).take(64).collect();
+    if call.tool.is_empty() {
+        call.tool.push('_');
+    }
+    let mut serial = ids.len();
+    while !ids.insert(call.id.clone()) {
+        // Nine letters and digits, which is the strictest form that a provider asks for.
+        call.id = format!("c{serial:08}");
+        Rc::make_mut(result).call_id.clone_from(&call.id);
+        serial += 1;
+    }
+}
+
+impl Frame {
+    fn hide(&mut self, mut entries: Range<Seq>) {
+        self.hidden.retain(|old| {
+            let touches = old.start <= entries.end && entries.start <= old.end;
+            if touches {
+                entries = old.start.min(entries.start)..old.end.max(entries.end);
+            }
+            !touches
+        });
+        let place = self.hidden.partition_point(|old| old.start < entries.start);
+        self.hidden.insert(place, entries);
+    }
+
+    fn visible(&self, all: Range<Seq>) -> impl Iterator<Item = Range<Seq>> {
+        let starts = std::iter::once(all.start).chain(self.hidden.iter().map(|range| range.end));
+        let ends = self.hidden.iter().map(|range| range.start).chain([all.end]);
+        starts.zip(ends).map(|(start, end)| start..end)
+    }
+
+    /// What the model is told about the part that it cannot see.
+    fn preamble(&self) -> Option<Message> {
+        let summary =
+            self.summary.as_ref().map(|text| format!("Summary of earlier messages:\n{text}"));
+        let writes = (!self.writes.is_empty()).then(|| {
+            format!(
+                "These calls were already made. Do not repeat them:\n- {}",
+                self.writes.join("\n- ")
+            )
+        });
+        let sections: Vec<String> = summary.into_iter().chain(writes).collect();
+        (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n")))
+    }
+}

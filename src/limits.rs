@@ -1,0 +1,96 @@
+//! Every bound that an agent enforces, with its default.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+const SECOND: u64 = 1000;
+const MINUTE: u64 = 60 * SECOND;
+const DAY: u64 = 24 * 60 * MINUTE;
+
+/// Timers count milliseconds in 31 bits.
+const LONGEST_TIMER: u64 = 24 * DAY;
+
+/// The longest wait that may be left to the alarm.
+pub const LONGEST_WAIT: u64 = 366 * DAY;
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr, $range:expr;)*) => {
+        /// The bounds of one agent. Times are in milliseconds.
+        #[derive(Clone, Debug)]
+        pub struct Limits {
+            $($(#[$doc])* pub $field: $type,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($field: $default,)* }
+            }
+        }
+
+        impl Limits {
+            /// Changes the limit that TypeScript calls `name`, or says why it cannot.
+            pub fn set(&mut self, name: &str, value: Option<u64>) -> Result<(), String> {
+                match name {
+                    $($name => {
+                        let range: std::ops::RangeInclusive<$type> = $range;
+                        self.$field = value
+                            .and_then(|value| value.try_into().ok())
+                            .filter(|value| range.contains(value))
+                            .ok_or_else(|| out_of_range(name, *range.start() as u64, *range.end() as u64))?;
+                    })*
+                    _ => {
+                        let known = [$($name),*].join(", ");
+                        return Err(format!("limits.{name} is not a limit; the limits are {known}"));
+                    }
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+fn out_of_range(name: &str, min: u64, max: u64) -> String {
+    format!("limits.{name} must be a whole number from {min} to {max}")
+}
+
+limits! {
+    /// A request body.
+    "bodyBytes" => body_bytes: usize = MIB, 1..=16 * MIB;
+    /// Nesting in a request body or a tool's arguments.
+    "jsonDepth" => json_depth: usize = 64, 2..=100;
+    /// A session name, a request key or a caller's id.
+    "idBytes" => id_bytes: usize = 512, 128..=2 * KIB;
+    /// What is stored of a tool's result.
+    "toolResultBytes" => tool_result_bytes: usize = MIB, 64..=16 * MIB;
+    /// What the model sees of a tool's result.
+    "toolResultViewBytes" => tool_result_view_bytes: usize = 64 * KIB, 64..=16 * MIB;
+    /// One message from the model: text, reasoning and tool arguments together.
+    "replyBytes" => reply_bytes: usize = MIB, 1..=16 * MIB;
+    /// Tool calls in one message from the model.
+    "toolCalls" => tool_calls: usize = 128, 1..=1024;
+    /// Model calls in one task.
+    "modelCalls" => model_calls: u32 = 25, 1..=10_000;
+    /// Tries at one model call, or at one read that restarts keep cutting off.
+    "attempts" => attempts: u32 = 4, 1..=100;
+    /// Tokens in one task, input and output together.
+    "taskTokens" => task_tokens: u64 = 2_000_000, 1..=1 << 40;
+    /// Rounds of questions from one tool call.
+    "askRounds" => ask_rounds: u32 = 16, 1..=1000;
+    /// How long a model may produce nothing.
+    "silenceMs" => silence_ms: u64 = 120 * SECOND, 1..=DAY;
+    /// The longest `Retry-After` that a turn waits out.
+    "retryAfterMs" => retry_after_ms: u64 = 10 * MINUTE, 0..=DAY;
+    /// How long a tool may run, unless it names its own time-out.
+    "toolTimeoutMs" => tool_timeout_ms: u64 = 60 * SECOND, 1..=DAY;
+    /// How long a prompt stays open.
+    "promptMs" => prompt_ms: u64 = DAY, 1..=LONGEST_WAIT;
+    /// How soon work that a restart cut off is picked up when no client asks.
+    "watchdogMs" => watchdog_ms: u64 = 30 * SECOND, 10..=DAY;
+    /// Messages waiting behind the running turn.
+    "queue" => queue: usize = 1, 0..=100;
+    /// Open event streams on one session.
+    "readers" => readers: usize = 32, 1..=1024;
+    /// The gap between comments on a quiet stream.
+    "heartbeatMs" => heartbeat_ms: u64 = 15 * SECOND, 10..=LONGEST_TIMER;
+    /// How long one stream lasts before its client must resume.
+    "streamMs" => stream_ms: u64 = 15 * MINUTE, 10..=LONGEST_TIMER;
+}

@@ -1,0 +1,36 @@
+//! The little that the store needs from SQLite.
+
+use std::borrow::Cow;
+
+use crate::engine::LogError;
+
+/// Integers stay below 2^53, because a Durable Object passes them through JavaScript.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    Integer(u64),
+    Text(Cow<'a, str>),
+}
+
+pub type Row = Vec<Value<'static>>;
+
+/// A synchronous SQLite connection.
+pub trait Sql {
+    /// Runs one statement.
+    fn run(&self, statement: &'static str, parameters: &[Value]) -> Result<Vec<Row>, LogError>;
+
+    /// Runs `body`, and undoes its statements if it fails.
+    fn transaction(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError>;
+}
+
+impl From<u64> for Value<'_> {
+    fn from(integer: u64) -> Self {
+        Self::Integer(integer)
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text.into())
+    }
+}
