@@ -19,5 +19,7 @@
 pub mod engine;
 pub mod json;
 pub mod limits;
+pub mod model;
+pub mod protocol;
 pub mod store;
 mod text;

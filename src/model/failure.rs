@@ -1,0 +1,119 @@
+//! What a provider's error means, and whether another try could help.
+
+use std::time::UNIX_EPOCH;
+
+use serde_json::Value;
+
+use crate::engine::{Cause, Failure, Millis};
+use crate::text;
+
+const DETAIL_BYTES: usize = 2000;
+
+// Servers agree on no codes, so these are words from their messages and error types.
+const QUOTA: &[&str] = &["insufficient_quota", "enforced_spend_limit_reached", "credit balance"];
+const CONTEXT: &[&str] = &[
+    "context_length",
+    "context length",
+    "context window",
+    "context size",
+    "context_size",
+    "prompt is too long",
+    "maximum number of tokens allowed",
+];
+const CREDENTIALS: &[&str] = &["invalid_api_key", "api key not valid", "authentication_error"];
+const TEMPLATE: &[&str] = &["jinja", "template", "roles must alternate"];
+
+/// An HTTP answer that is not a stream.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rejection<'a> {
+    pub status: u16,
+    pub retry_after_ms: Option<&'a str>,
+    pub retry_after: Option<&'a str>,
+    pub body: &'a [u8],
+}
+
+impl Rejection<'_> {
+    /// Enough of a body to hold any error.
+    pub const BODY_BYTES: usize = 16 * 1024;
+
+    pub fn into_failure(self, now: Millis) -> Failure {
+        let body = String::from_utf8_lossy(self.body);
+        let error = ProviderError::read(&body);
+        let cause = match (self.status, &error) {
+            (200..300, Some(error)) => error.cause(error.status()),
+            (status, Some(error)) => error.cause(status),
+            (status, None) => {
+                ProviderError { code: None, words: body.to_ascii_lowercase() }.cause(status)
+            }
+        };
+        let detail = format!(
+            "HTTP {} and no event stream: {}",
+            self.status,
+            text::brief(&body, DETAIL_BYTES)
+        );
+        Failure { cause, retry_after: self.wait(now), detail }
+    }
+
+    fn wait(&self, now: Millis) -> Option<u64> {
+        let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
+        let until = |date: &str| {
+            let at =
+                httpdate::parse_http_date(date.trim()).ok()?.duration_since(UNIX_EPOCH).ok()?;
+            Some(at.as_secs().saturating_mul(1000).saturating_sub(now))
+        };
+        let seconds = || self.retry_after.and_then(number).map(|seconds| seconds * 1000.0);
+        let wait = self.retry_after_ms.and_then(number).or_else(seconds);
+        wait.map(|wait| wait.ceil() as u64).or_else(|| self.retry_after.and_then(until))
+    }
+}
+
+/// An error that came inside a stream which began well.
+pub(super) fn in_stream(data: &[u8]) -> Failure {
+    let data = String::from_utf8_lossy(data);
+    let data = text::brief(&data, Rejection::BODY_BYTES);
+    let cause =
+        ProviderError::read(&data).map_or(Cause::Outage, |error| error.cause(error.status()));
+    Failure::new(cause, format!("an error in the stream: {}", text::brief(&data, DETAIL_BYTES)))
+}
+
+struct ProviderError {
+    code: Option<u16>,
+    words: String,
+}
+
+impl ProviderError {
+    fn read(body: &str) -> Option<Self> {
+        let body: Value = serde_json::from_str(body).ok()?;
+        // Gemini wraps its error in an array.
+        let error = body.get(0).unwrap_or(&body).get("error").filter(|error| !error.is_null())?;
+        let code =
+            error.get("code").and_then(|code| code.to_string().trim_matches('"').parse().ok());
+        Some(Self {
+            code: code.filter(|code| (400..600).contains(code)),
+            words: error.to_string().to_ascii_lowercase(),
+        })
+    }
+
+    /// The status that this error would have had, had it come before the headers.
+    fn status(&self) -> u16 {
+        match self.code {
+            Some(code) => code,
+            None if self.words.contains("rate_limit") => 429,
+            None if self.words.contains("invalid_request") => 400,
+            None => 500,
+        }
+    }
+
+    fn cause(&self, status: u16) -> Cause {
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| self.words.contains(phrase));
+        match status {
+            _ if status == 402 || says(QUOTA) => Cause::Quota,
+            429 => Cause::Rate,
+            _ if matches!(status, 401 | 403) || says(CREDENTIALS) => Cause::Credentials,
+            _ if status == 413 || says(CONTEXT) => Cause::Context,
+            500 if says(TEMPLATE) => Cause::Rejected,
+            408 | 409 | 500.. => Cause::Outage,
+            _ => Cause::Rejected,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Requests and responses, apart from any runtime.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::session::Reader;
+use crate::engine::{self, Cursor, Event, LogError};
+use crate::json;
+use crate::limits::Limits;
+
+/// What a route may read of a request, once its path has been matched.
+pub struct Request<'a> {
+    pub query: &'a str,
+    pub header: &'a dyn Fn(&str) -> Option<String>,
+    pub body: &'a [u8],
+    pub limits: &'a Limits,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Body,
+}
+
+pub enum Body {
+    Empty,
+    Json(String),
+    /// JSON that may be too large to hold at once.
+    Pieces(Box<dyn Iterator<Item = engine::Result<String>>>),
+    Events(Box<dyn Reader>, Box<dyn Encoder>),
+}
+
+/// Writes a session's events as one protocol's server-sent events.
+pub trait Encoder {
+    fn event(&mut self, cursor: Cursor, event: &Event, out: &mut String);
+
+    /// Tells the client, and no more than that, that the stream failed on our side.
+    fn failure(&mut self, out: &mut String);
+}
+
+/// A request that we will not serve, and why.
+#[derive(Debug, Serialize)]
+pub struct Refusal {
+    #[serde(skip)]
+    pub status: u16,
+    #[serde(rename = "error")]
+    pub message: Cow<'static, str>,
+    pub code: &'static str,
+    #[serde(skip)]
+    pub header: Option<(&'static str, &'static str)>,
+    /// For the host's log only.
+    #[serde(skip)]
+    pub detail: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { status, code, message: message.into(), header: None, detail: None }
+    }
+
+    pub fn because(self, detail: String) -> Self {
+        Self { detail: Some(detail), ..self }
+    }
+
+    pub fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(400, "invalid_request", message)
+    }
+
+    pub fn unauthorized() -> Self {
+        Self {
+            header: Some(("www-authenticate", "Bearer")),
+            ..Self::new(401, "unauthorized", "unauthorized")
+        }
+    }
+
+    pub fn not_found() -> Self {
+        Self::new(404, "not_found", "not found")
+    }
+
+    pub fn wrong_method(allowed: &'static str) -> Self {
+        let refusal = Self::new(405, "method_not_allowed", format!("this route takes {allowed}"));
+        Self { header: Some(("allow", allowed)), ..refusal }
+    }
+
+    pub fn too_long(what: &str, limits: &Limits) -> Self {
+        Self::invalid(format!(
+            "{what} is longer than the idBytes limit of {} bytes",
+            limits.id_bytes
+        ))
+    }
+
+    pub fn too_large(limit: usize) -> Self {
+        Self::new(
+            413,
+            "body_too_large",
+            format!("the body is larger than the bodyBytes limit of {limit} bytes"),
+        )
+    }
+
+    pub fn misconfigured(remedy: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(500, "misconfigured", remedy)
+    }
+
+    pub fn internal() -> Self {
+        Self::new(500, "internal", "internal error")
+    }
+
+    pub fn unavailable() -> Self {
+        Self::new(503, "unavailable", "the session is unavailable; try again")
+    }
+}
+
+impl From<engine::Error> for Refusal {
+    fn from(error: engine::Error) -> Self {
+        use engine::Error::*;
+        let (status, code) = match &error {
+            Busy => (409, "busy"),
+            QueueFull(_) => (409, "queue_full"),
+            KeyReused => (422, "idempotency_key_reused"),
+            NotOpen => (404, "prompt_not_open"),
+            Unfit(_) => (400, "invalid_request"),
+            UnknownCursor => (409, "unknown_cursor"),
+            NotFound => (404, "not_found"),
+            Log(LogError::Newer(_)) => (500, "newer_format"),
+            Log(LogError::Storage(_)) => return Self::unavailable().because(error.to_string()),
+            Log(LogError::Damaged(_)) => return Self::internal().because(error.to_string()),
+        };
+        Self::new(status, code, error.to_string())
+    }
+}
+
+impl From<Refusal> for Response {
+    fn from(refusal: Refusal) -> Self {
+        let headers = Vec::from_iter(refusal.header.map(|(name, value)| (name, value.to_owned())));
+        Self { status: refusal.status, headers, body: Body::Json(json::encode(&refusal)) }
+    }
+}
+
+impl Response {
+    pub fn new(status: u16, body: Body) -> Self {
+        Self { status, headers: Vec::new(), body }
+    }
+
+    /// An object with one field.
+    pub fn field(name: &'static str, value: &impl Serialize) -> Self {
+        Self::new(200, Body::Json(format!(r#"{{"{name}":{}}}"#, json::encode(value))))
+    }
+
+    pub fn json(value: &impl Serialize) -> Self {
+        Self::new(200, Body::Json(json::encode(value)))
+    }
+}
+
+impl<'a> Request<'a> {
+    /// A query parameter. An empty one counts as absent, as it is when a form or template has no value.
+    pub fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
+        let mut pairs = form_urlencoded::parse(self.query.as_bytes());
+        pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    /// A header that is not blank.
+    pub fn header(&self, name: &str) -> Option<String> {
+        (self.header)(name).filter(|value| !value.trim().is_empty())
+    }
+
+    /// The body as a JSON object, whatever its `Content-Type` says: `curl -d` calls it a form.
+    pub fn json<T: Deserialize<'a>>(&self) -> Result<T, Refusal> {
+        let malformed = |problem: String| Refusal::new(400, "invalid_json", problem);
+        let text = str::from_utf8(self.body)
+            .map_err(|error| malformed(format!("the body is not UTF-8: {error}")))?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let (text, depth) =
+            (if text.trim().is_empty() { "{}" } else { text }, self.limits.json_depth);
+        if !text.trim_start().starts_with('{') {
+            return Err(malformed("the body must be a JSON object".into()));
+        }
+        if json::nests_deeper(text, depth) {
+            return Err(malformed(format!(
+                "the body nests deeper than the jsonDepth limit of {depth}"
+            )));
+        }
+        serde_json::from_str(text)
+            .map_err(|error| malformed(format!("the body is not valid JSON: {error}")))
+    }
+}
+
+/// A path's segments, with no empty ones: base URLs come with and without a trailing slash.
+pub fn segments(path: &str) -> Vec<&str> {
+    path.split('/').filter(|segment| !segment.is_empty()).collect()
+}
+
+/// A name or id from a path.
+pub fn decode_segment(what: &str, segment: &str, limits: &Limits) -> Result<String, Refusal> {
+    let decoded = percent_encoding::percent_decode_str(segment).decode_utf8();
+    match decoded.map_err(|_| Refusal::invalid(format!("{what} is not percent-encoded UTF-8")))? {
+        text if text.len() > limits.id_bytes => Err(Refusal::too_long(what, limits)),
+        text => Ok(text.into_owned()),
+    }
+}

@@ -1,0 +1,6 @@
+//! Wire shapes, and nothing else: every lifecycle rule is the engine's.
+
+pub mod admission;
+pub mod http;
+pub mod session;
+pub mod sessions;

@@ -1,0 +1,94 @@
+//! What a protocol may ask of a session, whoever keeps it.
+
+use std::task::{Context, Poll};
+
+use futures::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::http::Refusal;
+use crate::engine::{
+    self, Answer, ContextState, Cursor, Event, Logged, OpenPrompt, Page, PromptId, Resume,
+    Submission, TaskId,
+};
+use crate::json::Json;
+
+/// Messages, a few at a time and oldest first.
+pub type Messages = Box<dyn Iterator<Item = engine::Result<Vec<Logged>>>>;
+
+/// One session, as one caller may use it.
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+pub trait Session {
+    fn submit(&self, submission: Submission, listener: Listener) -> Result<Submitted, Refusal>;
+
+    /// Nothing, if there is no such command.
+    async fn command(&self, name: &str, args: &str) -> Result<Option<CommandResult>, Refusal>;
+
+    fn abort(&self) -> Result<(), Refusal>;
+
+    fn cancel_queue(&self) -> Result<(), Refusal>;
+
+    fn messages(&self, page: Page) -> Result<Messages, Refusal>;
+
+    async fn context(&self) -> Result<ContextState, Refusal>;
+
+    fn is_executing(&self) -> Result<bool, Refusal>;
+
+    /// The text of the next queued message.
+    fn pending(&self) -> Result<Option<String>, Refusal>;
+
+    fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal>;
+
+    fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal>;
+
+    /// Reads on from `resume` until no turn is running; nothing, if there is nothing to read.
+    /// Optional: only a session that keeps its events can offer it.
+    fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
+        Err(Refusal::not_found())
+    }
+}
+
+/// How the submitter listens to its turn.
+#[derive(Clone, Copy, Debug)]
+pub struct Listener {
+    pub with_prompts: bool,
+    /// Hanging up aborts the turn.
+    pub attached: bool,
+}
+
+pub struct Submitted {
+    pub task: TaskId,
+    /// Absent while the task is queued.
+    pub reader: Option<Box<dyn Reader>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CommandResult {
+    pub message: String,
+    pub success: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
+}
+
+/// The news that a reader waits for, least urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum News {
+    /// Anything, a delta included.
+    Any,
+    /// Only what was stored, which does not wait for a frame.
+    Stored,
+}
+
+/// One stream's hold on a session's events.
+pub trait Reader {
+    /// Ready when there may be something to [`read`](Self::read).
+    fn poll_news(&mut self, cx: &mut Context, news: News) -> Poll<()>;
+
+    /// Hands over some of the waiting events, and says whether they are the last.
+    fn read(&mut self, each: &mut dyn FnMut(Cursor, &Event)) -> engine::Result<bool>;
+
+    /// Resolves once all that has been read is durable; nothing, if it is already.
+    fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>>;
+
+    /// The client closed the stream before its end.
+    fn hang_up(&mut self);
+}

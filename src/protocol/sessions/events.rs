@@ -1,0 +1,186 @@
+//! The engine's events under the session routes' names.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::wire::{WireContext, WireMessage, WirePrompt};
+use crate::engine::{
+    ActionId, Call, Cursor, Ending, Event, Message, Outcome, PromptId, ToolResult, TurnSummary,
+    Usage, text_of,
+};
+use crate::protocol::http::Encoder;
+use crate::{json, text};
+
+const FIRST_ARGUMENT_BYTES: usize = 80;
+
+#[derive(Default)]
+pub struct SessionEvents {
+    last: Option<Cursor>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Data<'a> {
+    Text {
+        delta: &'a str,
+    },
+    Thinking {
+        is_thinking: bool,
+    },
+    Tool {
+        tool_name: &'a str,
+        first_arg: String,
+        is_running: bool,
+        execution_id: ActionId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<&'static str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        tool_result_data: Option<Cow<'a, str>>,
+    },
+    Prompt(super::wire::PromptEvent<'a>),
+    Resolved {
+        id: PromptId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        answerer_driver_id: Option<&'a str>,
+    },
+    Nothing {},
+    Turn {
+        response: Cow<'a, str>,
+        history: Vec<WireMessage<'a>>,
+        tool_summaries: Vec<ToolSummary<'a>>,
+        context_state: WireContext,
+        usage: WireUsage,
+    },
+    Error {
+        message: String,
+    },
+}
+
+#[derive(Serialize)]
+struct ToolSummary<'a> {
+    name: &'a str,
+    args: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WireUsage {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    total_tokens: u64,
+}
+
+impl Encoder for SessionEvents {
+    fn event(&mut self, cursor: Cursor, event: &Event, out: &mut String) {
+        let (name, data) = match event {
+            Event::Text(delta) => ("text_delta", Data::Text { delta }),
+            Event::ReasoningBegan => ("thinking", Data::Thinking { is_thinking: true }),
+            Event::Reasoning(_) => return,
+            Event::ReasoningEnded => ("thinking", Data::Thinking { is_thinking: false }),
+            Event::ToolBegan(id, call) => ("tool_start", tool(*id, call, None)),
+            Event::ToolEnded(id, call, result) => ("tool_end", tool(*id, call, Some(result))),
+            Event::Prompted(prompt) => {
+                let WirePrompt { name, event } = prompt.into();
+                (name, Data::Prompt(event))
+            }
+            Event::Resolved { prompt, by } => (
+                "prompt_resolved",
+                Data::Resolved { id: *prompt, answerer_driver_id: by.as_deref() },
+            ),
+            Event::Superseded => ("superseded", Data::Nothing {}),
+            Event::TurnEnded(summary) => match summary.ending {
+                Ending::Completed => ("complete", turn(summary)),
+                Ending::Canceled => ("interrupted", turn(summary)),
+                Ending::Failed(cause) => ("error", Data::Error { message: cause.to_string() }),
+                Ending::Stopped(budget) => ("error", Data::Error { message: budget.to_string() }),
+            },
+        };
+        self.last = Some(cursor);
+        self.write(name, &data, out);
+    }
+
+    fn failure(&mut self, out: &mut String) {
+        self.write("error", &Data::Error { message: "internal error".into() }, out);
+    }
+}
+
+impl SessionEvents {
+    fn write(&self, name: &str, data: &Data, out: &mut String) {
+        out.extend(["event: ", name, "\ndata: ", &json::encode(data), "\n"]);
+        // The id comes last, so that a client which is cut off holds no id for data that it lacks.
+        if let Some(cursor) = self.last {
+            let _infallible = writeln!(out, "id: {cursor}");
+        }
+        out.push('\n');
+    }
+}
+
+fn tool<'a>(id: ActionId, call: &'a Call, result: Option<&'a ToolResult>) -> Data<'a> {
+    let first =
+        serde_json::from_str(&call.arguments).map(|FirstArgument(text)| text).unwrap_or_default();
+    Data::Tool {
+        tool_name: &call.tool,
+        first_arg: text::brief(&first, FIRST_ARGUMENT_BYTES).into(),
+        is_running: result.is_none(),
+        execution_id: id,
+        result: result.map(|result| match result.outcome {
+            Outcome::Confirmed => "success",
+            Outcome::Failed | Outcome::Invalid | Outcome::Canceled => "error",
+            Outcome::Rejected => "denied",
+            Outcome::Unknown => "unknown",
+        }),
+        tool_result_data: result.map(|result| text_of(&result.parts)),
+    }
+}
+
+fn turn(summary: &TurnSummary) -> Data<'_> {
+    let (mut response, mut usage, mut tool_summaries) =
+        (Cow::default(), Usage::default(), Vec::new());
+    for logged in &summary.messages {
+        if let Message::Assistant(reply) = &logged.message {
+            response = text_of(&reply.parts);
+            usage += reply.usage;
+            tool_summaries.extend(
+                reply.calls().map(|call| ToolSummary { name: &call.tool, args: &call.arguments }),
+            );
+        }
+    }
+    Data::Turn {
+        response,
+        history: summary.messages.iter().map(WireMessage::from).collect(),
+        tool_summaries,
+        context_state: summary.context.into(),
+        usage: WireUsage {
+            prompt_tokens: usage.input,
+            completion_tokens: usage.output,
+            total_tokens: usage.total(),
+        },
+    }
+}
+
+/// The first value of an object in the order that it was written, as text.
+struct FirstArgument(String);
+
+impl<'de> Deserialize<'de> for FirstArgument {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(String::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for FirstArgument {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        let Some((IgnoredAny, first)) = map.next_entry::<_, &RawValue>()? else { return Ok(self) };
+        while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
+        Ok(Self(serde_json::from_str(first.get()).unwrap_or_else(|_| first.get().to_owned())))
+    }
+}

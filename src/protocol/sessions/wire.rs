@@ -1,0 +1,195 @@
+//! The JSON shapes that routes and events share.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{
+    Answer, Ask, ContextState, Finish, Logged, Message, MessageId, Millis, OpenPrompt, PromptId,
+    Question, text_of,
+};
+use crate::json::Json;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WireMessage<'a> {
+    id: MessageId,
+    timestamp: String,
+    state: &'static str,
+    role: &'static str,
+    content: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<WireCall<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct WireCall<'a> {
+    id: &'a str,
+    function: WireFunction<'a>,
+}
+
+#[derive(Serialize)]
+struct WireFunction<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+impl<'a> From<&'a Logged> for WireMessage<'a> {
+    fn from(Logged { id, at, message }: &'a Logged) -> Self {
+        let plain = |role, content| Self {
+            id: *id,
+            timestamp: timestamp(*at),
+            state: "complete",
+            role,
+            content,
+            tool_calls: Vec::new(),
+            tool_call_id: None,
+            name: None,
+        };
+        match message {
+            Message::User(input) => plain("user", text_of(&input.parts)),
+            Message::Note(note) => plain("system", note.into()),
+            Message::Tool(result) => Self {
+                tool_call_id: Some(&result.call_id),
+                name: Some(&result.tool),
+                ..plain("tool", text_of(&result.parts))
+            },
+            Message::Assistant(reply) => {
+                let calls = reply.calls().map(|call| WireCall {
+                    id: &call.id,
+                    function: WireFunction { name: &call.tool, arguments: &call.arguments },
+                });
+                Self {
+                    state: if reply.finish == Finish::Stop { "complete" } else { "interrupted" },
+                    tool_calls: calls.collect(),
+                    ..plain("assistant", text_of(&reply.parts))
+                }
+            }
+        }
+    }
+}
+
+/// ISO 8601, as JavaScript writes a `Date` into JSON.
+fn timestamp(at: Millis) -> String {
+    let time = chrono::DateTime::from_timestamp_millis(at.cast_signed()).unwrap_or_default();
+    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WireContext {
+    pub max_tokens: u64,
+    pub used_tokens: u64,
+    pub used_percentage: f64,
+    pub remaining_percentage: f64,
+}
+
+impl From<ContextState> for WireContext {
+    fn from(ContextState { used, window }: ContextState) -> Self {
+        let hundredths = used.saturating_mul(10_000).checked_div(window).unwrap_or(0).min(10_000);
+        Self {
+            max_tokens: window,
+            used_tokens: used,
+            used_percentage: hundredths as f64 / 100.0,
+            remaining_percentage: (10_000 - hundredths) as f64 / 100.0,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct WirePrompt<'a> {
+    #[serde(rename = "type")]
+    pub name: &'static str,
+    pub event: PromptEvent<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum PromptEvent<'a> {
+    Permission {
+        id: PromptId,
+        tool_name: &'a str,
+        tool_args: &'a Json,
+        requester_driver_id: &'a str,
+        prepared_hash: &'a str,
+        expires_at: Millis,
+    },
+    Ask {
+        id: PromptId,
+        request: AskRequest<'a>,
+        expires_at: Millis,
+    },
+}
+
+#[derive(Serialize)]
+pub struct AskRequest<'a> {
+    id: &'a str,
+    #[serde(flatten)]
+    ask: &'a Ask,
+}
+
+impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
+    fn from(prompt: &'a OpenPrompt) -> Self {
+        let OpenPrompt { id, expires_at, .. } = *prompt;
+        match &*prompt.question {
+            Question::Permission => Self {
+                name: "permission_request",
+                event: PromptEvent::Permission {
+                    id,
+                    tool_name: &prompt.tool,
+                    tool_args: &prompt.input,
+                    requester_driver_id: &prompt.requester,
+                    prepared_hash: &prompt.hash,
+                    expires_at,
+                },
+            },
+            Question::Ask { key, ask } => Self {
+                name: "ask_request",
+                event: PromptEvent::Ask { id, request: AskRequest { id: key, ask }, expires_at },
+            },
+        }
+    }
+}
+
+/// The answer to an ask, as a client sends it and as a tool gets it.
+#[derive(Serialize, Deserialize)]
+pub struct AskResponse {
+    #[serde(rename = "type")]
+    kind: AskResponseKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    values: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum AskResponseKind {
+    Answer,
+    Cancelled,
+}
+
+impl From<AskResponse> for Answer {
+    fn from(AskResponse { kind, values, text }: AskResponse) -> Self {
+        match kind {
+            AskResponseKind::Answer => Self::Given { values: values.unwrap_or_default(), text },
+            AskResponseKind::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+impl From<Answer> for AskResponse {
+    fn from(answer: Answer) -> Self {
+        match answer {
+            Answer::Given { values, text } => {
+                Self { kind: AskResponseKind::Answer, values: Some(values), text }
+            }
+            _ => Self { kind: AskResponseKind::Cancelled, values: None, text: None },
+        }
+    }
+}
