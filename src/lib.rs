@@ -17,6 +17,7 @@
 )]
 
 pub mod engine;
+mod host;
 pub mod json;
 pub mod limits;
 pub mod model;

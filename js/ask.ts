@@ -1,0 +1,60 @@
+import type { Json } from "./context.ts";
+import type { Tool } from "./tool.ts";
+
+/** A question for the caller. With no `options`, it takes free text. */
+export interface Ask {
+  title: string;
+  description?: string;
+  options?: { value: string; label: string; description?: string }[];
+  /** 1 unless you say. */
+  minSelect?: number;
+  /** `minSelect` unless you say. */
+  maxSelect?: number;
+  allowFreeText?: boolean;
+  allowEmpty?: boolean;
+  /** Asks the client to hide what is typed. The answer is still stored. */
+  masked?: boolean;
+  placeholder?: string;
+}
+
+export type AskResponse =
+  { type: "answer"; values: string[]; text?: string } | { type: "cancelled" };
+
+export class NeedsInput {
+  readonly asks: Record<string, Ask>;
+  readonly state: Json | undefined;
+
+  constructor(asks: Record<string, Ask>, state?: Json) {
+    this.asks = asks;
+    this.state = state;
+  }
+}
+
+/**
+ * Return this from a `read` tool to ask the caller something. The tool is then called again, with
+ * `answers` under the same keys and with `state`, so the wait survives restarts.
+ */
+export function needsInput(asks: Record<string, Ask>, state?: Json): NeedsInput {
+  return new NeedsInput(asks, state);
+}
+
+export const askUser: Tool<{ question: string; options?: string[] }> = {
+  description: "Ask the user a question and wait for the answer. Offer options where you can.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      question: { type: "string", minLength: 1 },
+      options: { type: "array", items: { type: "string" }, maxItems: 20, uniqueItems: true },
+    },
+    required: ["question"],
+  },
+  effect: "read",
+  execute({ question, options = [] }, { answers: { answer } }) {
+    if (!answer) {
+      const choices = options.map((value) => ({ value, label: value }));
+      return needsInput({ answer: { title: question, options: choices, allowFreeText: true } });
+    }
+    if (answer.type === "cancelled") return "The user did not answer.";
+    return [...answer.values, answer.text].filter(Boolean).join("\n");
+  },
+};

@@ -1,0 +1,11 @@
+export type { Admission, Agent, AgentOptions, Command, CommandResult } from "./agent.ts";
+export { createAgent } from "./agent.ts";
+export type { Ask, AskResponse, NeedsInput } from "./ask.ts";
+export { needsInput } from "./ask.ts";
+export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
+export type { Limits } from "./limits.ts";
+export type { Model, OpenAIOptions } from "./model.ts";
+export { openai } from "./model.ts";
+export type { JsonSchema } from "./schema.ts";
+export type { ActionContext, Approval, Tool, ToolContext } from "./tool.ts";
+export { ToolError, tool } from "./tool.ts";

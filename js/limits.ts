@@ -1,0 +1,43 @@
+/** The bounds of an agent. `docs/limits.md` says what happens at each. */
+export interface Limits {
+  /** A request body. 1 MiB. */
+  bodyBytes: number;
+  /** Nesting in a request body or a tool's arguments. 64. */
+  jsonDepth: number;
+  /** A session name, a request key or a caller's id. 512. */
+  idBytes: number;
+  /** What is stored of a tool's result. 1 MiB. */
+  toolResultBytes: number;
+  /** What the model sees of a tool's result. 64 KiB. */
+  toolResultViewBytes: number;
+  /** One message from the model. 1 MiB. */
+  replyBytes: number;
+  /** Tool calls in one message from the model. 128. */
+  toolCalls: number;
+  /** Model calls in one task. 25. */
+  modelCalls: number;
+  /** Tries at one model call. 4. */
+  attempts: number;
+  /** Tokens in one task. 2 million. */
+  taskTokens: number;
+  /** Rounds of questions from one tool call. 16. */
+  askRounds: number;
+  /** How long a model may produce nothing. 120 s. */
+  silenceMs: number;
+  /** The longest `Retry-After` that a turn waits out. 10 min. */
+  retryAfterMs: number;
+  /** How long a tool may run, unless it names its own time-out. 60 s. */
+  toolTimeoutMs: number;
+  /** How long a prompt stays open. 24 h. */
+  promptMs: number;
+  /** How soon work that a restart cut off is picked up when no client asks. 30 s. */
+  watchdogMs: number;
+  /** Messages waiting behind the running turn. 1. */
+  queue: number;
+  /** Open event streams on one session. 32. */
+  readers: number;
+  /** The gap between comments on a quiet stream. 15 s. */
+  heartbeatMs: number;
+  /** How long one stream lasts before its client must resume. 15 min. */
+  streamMs: number;
+}

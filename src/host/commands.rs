@@ -1,0 +1,131 @@
+//! The built-in commands, and the agent's own.
+
+use std::future::poll_fn;
+
+use serde::Serialize;
+use wasm_bindgen::JsValue;
+
+use super::agent::Context;
+use super::durable::DurableSession;
+use crate::engine::{Ending, Error, TaskId};
+use crate::json::Json;
+use crate::protocol::http::Refusal;
+use crate::protocol::session::{CommandResult, News, Session};
+use crate::protocol::sessions::WireContext;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("help", "List the commands"),
+    ("clear", "Start afresh: the model stops seeing earlier messages"),
+    ("compact", "Replace earlier messages with a summary, for the model"),
+    ("context", "Show how full the model's context window is"),
+];
+
+const BUSY: &str = "A turn is running. Wait for it, or abort it.";
+
+pub fn is_built_in(name: &str) -> bool {
+    BUILT_IN.iter().any(|(built_in, _)| *built_in == name)
+}
+
+pub async fn run(
+    session: &DurableSession<'_>,
+    name: &str,
+    args: &str,
+) -> Result<Option<CommandResult>, Refusal> {
+    Ok(Some(match name {
+        "help" => help(session),
+        "clear" => clear(session)?,
+        "compact" => compact(session).await?,
+        "context" => context(session).await?,
+        _ if session.object.agent.commands.contains_key(name) => own(session, name, args).await,
+        _ => return Ok(None),
+    }))
+}
+
+fn result(success: bool, message: impl Into<String>) -> CommandResult {
+    CommandResult { message: message.into(), success, data: None }
+}
+
+fn help(session: &DurableSession) -> CommandResult {
+    #[derive(Serialize)]
+    struct Command<'a> {
+        name: &'a str,
+        description: &'a str,
+    }
+
+    #[derive(Serialize)]
+    struct Data<'a> {
+        commands: Vec<Command<'a>>,
+    }
+
+    let own =
+        session.object.agent.commands.iter().map(|(name, about)| (name.as_str(), about.as_str()));
+    let commands: Vec<_> = BUILT_IN
+        .into_iter()
+        .chain(own)
+        .map(|(name, description)| Command { name, description })
+        .collect();
+    let lines: Vec<_> =
+        commands.iter().map(|it| format!("/{}: {}", it.name, it.description)).collect();
+    CommandResult { data: Json::of(&Data { commands }).ok(), ..result(true, lines.join("\n")) }
+}
+
+fn clear(session: &DurableSession) -> Result<CommandResult, Refusal> {
+    let origin = session.origin()?;
+    session.run(|step| match step.clear(origin) {
+        Err(Error::Busy) => Ok(result(false, BUSY)),
+        cleared => cleared.map(|()| {
+            result(true, "The model no longer sees earlier messages. They stay in the history.")
+        }),
+    })
+}
+
+async fn compact(session: &DurableSession<'_>) -> Result<CommandResult, Refusal> {
+    let origin = session.origin()?;
+    if session.is_executing()? {
+        return Ok(result(false, BUSY));
+    }
+    let Some(task) = session.run(|step| step.compact(origin))? else {
+        return Ok(result(true, "There is nothing to compact."));
+    };
+    Ok(match ending(session, task).await? {
+        Ending::Completed => result(true, "The model now sees a summary of earlier messages."),
+        Ending::Canceled => result(false, "Nothing was compacted: it was aborted."),
+        Ending::Failed(cause) => result(false, format!("Nothing was compacted: {cause}.")),
+        Ending::Stopped(budget) => result(false, format!("Nothing was compacted: {budget}.")),
+    })
+}
+
+async fn ending(session: &DurableSession<'_>, task: TaskId) -> Result<Ending, Refusal> {
+    let bell = session.object.bells.hang();
+    loop {
+        bell.silence();
+        match session.run(|step| Ok(step.task(task)?.ending()))? {
+            Some(ending) => return Ok(ending),
+            None => poll_fn(|cx| bell.poll(cx, News::Stored)).await,
+        }
+    }
+}
+
+async fn context(session: &DurableSession<'_>) -> Result<CommandResult, Refusal> {
+    let state = WireContext::from(session.context().await?);
+    let message = format!("{} of {} tokens are in use.", state.used_tokens, state.max_tokens);
+    Ok(CommandResult { data: Json::of(&state).ok(), ..result(true, message) })
+}
+
+async fn own(session: &DurableSession<'_>, name: &str, args: &str) -> CommandResult {
+    #[derive(Serialize)]
+    struct Message<'a> {
+        name: &'a str,
+        args: &'a str,
+        context: Context<'a>,
+    }
+
+    let (object, message) =
+        (session.object, Message { name, args, context: (&session.caller).into() });
+    object.agent.call("command", &message, &object.env, &JsValue::UNDEFINED).await.unwrap_or_else(
+        |error| {
+            object.agent.report(&error);
+            result(false, "The command failed.")
+        },
+    )
+}

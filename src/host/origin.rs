@@ -1,0 +1,70 @@
+//! Which web pages may call us. Without this, any page could spend a visitor's cookies.
+
+use wasm_bindgen::JsValue;
+use web_sys::{Headers, Response, ResponseInit, Url};
+
+use crate::protocol::http::Refusal;
+
+pub struct Origins {
+    public: Option<String>,
+    allowed: Vec<String>,
+}
+
+impl Origins {
+    pub fn new(public_url: Option<&str>, allowed: &[String]) -> Result<Self, String> {
+        Ok(Self {
+            public: public_url.map(|url| origin_of("publicUrl", url)).transpose()?,
+            allowed: allowed
+                .iter()
+                .map(|url| origin_of("allowedOrigins", url))
+                .collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The origin to name in CORS headers, for a request from another site that we allow.
+    pub fn check(
+        &self,
+        origin: Option<String>,
+        served_at: &str,
+    ) -> Result<Option<String>, Refusal> {
+        match origin {
+            Some(origin) if self.allowed.contains(&origin) => Ok(Some(origin)),
+            Some(origin) if origin != served_at && self.public.as_ref() != Some(&origin) => {
+                Err(Refusal::new(403, "origin_not_allowed", "this origin is not in allowedOrigins"))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+fn origin_of(option: &str, url: &str) -> Result<String, String> {
+    let origin =
+        Url::new(url).ok().filter(|url| !url.host().is_empty() && !url.host().contains('*'));
+    let origin = origin.map(|url| format!("{}//{}", url.protocol(), url.host()));
+    origin.ok_or_else(|| {
+        format!("{option} takes whole origins, such as https://example.com, and not {url:?}")
+    })
+}
+
+/// The headers that answer a preflight.
+pub fn preflight(asked: Option<String>) -> Vec<(&'static str, String)> {
+    let mut headers = vec![
+        ("access-control-allow-methods", "GET, POST, DELETE".to_owned()),
+        ("access-control-max-age", "7200".to_owned()),
+    ];
+    headers.extend(asked.map(|asked| ("access-control-allow-headers", asked)));
+    headers
+}
+
+/// `response`, readable by pages from `origin`. An object's response cannot be changed in place.
+pub fn share(response: &Response, origin: &str) -> Result<Response, JsValue> {
+    let headers = Headers::new_with_headers(&response.headers())?;
+    headers.set("access-control-allow-origin", origin)?;
+    headers.set("access-control-allow-credentials", "true")?;
+    headers.set("access-control-expose-headers", "x-task-id")?;
+    headers.append("vary", "origin")?;
+    let init = ResponseInit::new();
+    init.set_status(response.status());
+    init.set_headers(&headers);
+    Response::new_with_opt_readable_stream_and_init(response.body().as_ref(), &init)
+}

@@ -1,0 +1,120 @@
+//! Readers of a session, and the bells that tell them of news.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+use std::task::{Context, Poll, Waker};
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+
+use super::object::Object;
+use crate::engine::{self, Cursor, Event, Feed, TaskId};
+use crate::protocol::session::{News, Reader};
+
+/// The most events in one write, so that a long replay waits for its client.
+const BATCH: usize = 16;
+
+#[derive(Default)]
+pub struct Bells(RefCell<Vec<Weak<Bell>>>);
+
+#[derive(Default)]
+pub struct Bell {
+    unread: Cell<Option<News>>,
+    waiting: Cell<Option<(News, Waker)>>,
+}
+
+impl Bells {
+    /// A bell that rings until it is dropped.
+    pub fn hang(&self) -> Rc<Bell> {
+        let bell = Rc::default();
+        let mut bells = self.0.borrow_mut();
+        bells.retain(|bell| bell.strong_count() > 0);
+        bells.push(Rc::downgrade(&bell));
+        bell
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.borrow().iter().filter(|bell| bell.strong_count() > 0).count()
+    }
+
+    pub fn ring(&self, news: News) {
+        self.0.borrow().iter().filter_map(Weak::upgrade).for_each(|bell| bell.ring(news));
+    }
+}
+
+impl Bell {
+    fn ring(&self, news: News) {
+        self.unread.set(self.unread.get().max(Some(news)));
+        match self.waiting.take() {
+            Some((wanted, waker)) if news >= wanted => waker.wake(),
+            waiting => self.waiting.set(waiting),
+        }
+    }
+
+    pub fn poll(&self, cx: &mut Context, wanted: News) -> Poll<()> {
+        if self.unread.get() >= Some(wanted) {
+            return Poll::Ready(());
+        }
+        self.waiting.set(Some((wanted, cx.waker().clone())));
+        Poll::Pending
+    }
+
+    pub fn silence(&self) {
+        self.unread.set(None);
+    }
+}
+
+pub struct FeedReader {
+    object: Rc<Object>,
+    feed: Feed,
+    bell: Rc<Bell>,
+    /// The task that hanging up cancels.
+    attached: Option<TaskId>,
+}
+
+impl FeedReader {
+    pub fn open(object: &Rc<Object>, feed: Feed, attached: Option<TaskId>) -> Box<dyn Reader> {
+        Box::new(Self { object: object.clone(), feed, bell: object.bells.hang(), attached })
+    }
+}
+
+impl Reader for FeedReader {
+    fn poll_news(&mut self, cx: &mut Context, news: News) -> Poll<()> {
+        self.bell.poll(cx, news)
+    }
+
+    fn read(&mut self, each: &mut dyn FnMut(Cursor, &Event)) -> engine::Result<bool> {
+        self.bell.silence();
+        self.object.run(|step| {
+            for _ in 0..BATCH {
+                let Some((cursor, event)) = step.read(&mut self.feed)? else {
+                    return Ok(self.feed.is_finished());
+                };
+                each(cursor, &event);
+            }
+            self.bell.ring(News::Stored);
+            Ok(false)
+        })
+    }
+
+    fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>> {
+        let object = self.object.clone();
+        (!object.is_durable()).then(|| async move { object.sync().await }.boxed_local())
+    }
+
+    fn hang_up(&mut self) {
+        if let Some(task) = self.attached {
+            self.object.tell(|step| {
+                step.cancel(task);
+                Ok(())
+            });
+        }
+    }
+}
+
+impl Drop for FeedReader {
+    fn drop(&mut self) {
+        self.bell = Rc::default();
+        self.object.rest();
+    }
+}

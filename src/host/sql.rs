@@ -1,0 +1,62 @@
+//! A Durable Object's SQLite.
+
+use js_sys::Array;
+use wasm_bindgen::{JsCast, JsValue};
+use worker::worker_sys::{DurableObjectStorage, SqlStorage};
+
+use super::js;
+use crate::engine::LogError;
+use crate::store::{Row, Sql, Value};
+
+pub struct ObjectSql {
+    storage: DurableObjectStorage,
+    sql: SqlStorage,
+}
+
+impl ObjectSql {
+    pub fn new(storage: DurableObjectStorage) -> Self {
+        Self { sql: storage.sql(), storage }
+    }
+
+    fn rows(&self, statement: &str, parameters: &[Value]) -> Result<Vec<Row>, JsValue> {
+        let cursor = self.sql.exec(statement, parameters.iter().map(to_js).collect())?;
+        // Of the ways to read a cursor, only `raw` returns its errors instead of throwing them.
+        let rows = cursor.raw().into_iter();
+        rows.map(|row| Ok(row?.unchecked_into::<Array>().iter().map(from_js).collect())).collect()
+    }
+}
+
+impl Sql for ObjectSql {
+    fn run(&self, statement: &'static str, parameters: &[Value]) -> Result<Vec<Row>, LogError> {
+        self.rows(statement, parameters).map_err(|error| failed(&error))
+    }
+
+    fn transaction(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError> {
+        let mut outcome = Ok(());
+        let committed = self.storage.transaction_sync(&mut || {
+            outcome = body();
+            // Throwing is what rolls the transaction back.
+            if outcome.is_ok() { Ok(JsValue::UNDEFINED) } else { Err(JsValue::NULL) }
+        });
+        outcome.and(committed.map(drop).map_err(|error| failed(&error)))
+    }
+}
+
+pub fn failed(error: &JsValue) -> LogError {
+    LogError::Storage(js::describe(error))
+}
+
+fn to_js(value: &Value) -> JsValue {
+    match value {
+        Value::Null => JsValue::NULL,
+        Value::Integer(integer) => (*integer as f64).into(),
+        Value::Text(text) => text.as_ref().into(),
+    }
+}
+
+fn from_js(value: JsValue) -> Value<'static> {
+    match value.as_f64() {
+        Some(number) => Value::Integer(number as u64),
+        None => value.as_string().map_or(Value::Null, |text| Value::Text(text.into())),
+    }
+}

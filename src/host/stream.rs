@@ -1,0 +1,194 @@
+//! Pumps a body to its client, no faster than the client takes it.
+
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::task::AtomicWaker;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::spawn_local;
+use web_sys::ReadableStream;
+use worker::Delay;
+
+use super::agent::Agent;
+use super::js::{self, Outlet};
+use crate::engine::{self, Event, Millis};
+use crate::protocol::http::Encoder;
+use crate::protocol::session::{News, Reader};
+
+/// How long a delta may wait for others to share its write, which costs far more than it does.
+const FRAME: Duration = Duration::from_millis(25);
+
+/// A client that takes nothing for this many heartbeats is cut off.
+const STALLED_BEATS: u32 = 2;
+
+/// Why a stream stops before its end.
+enum Stop {
+    HungUp,
+    Stalled,
+    Expired,
+    Failed(JsValue),
+}
+
+impl From<engine::Error> for Stop {
+    fn from(error: engine::Error) -> Self {
+        Self::Failed(js::error(&error.to_string()))
+    }
+}
+
+pub fn events(
+    agent: Rc<Agent>,
+    mut reader: Box<dyn Reader>,
+    mut encoder: Box<dyn Encoder>,
+) -> Result<ReadableStream, JsValue> {
+    let mut pipe = Pipe::new(agent, ":\n\n")?;
+    let body = pipe.outlet.body();
+    spawn_local(async move {
+        match relay(&mut pipe, &mut *reader, &mut *encoder).await {
+            Err(Stop::HungUp) => reader.hang_up(),
+            Err(Stop::Failed(error)) => {
+                pipe.agent.report(&error);
+                let mut frame = String::new();
+                encoder.failure(&mut frame);
+                pipe.write(&frame);
+            }
+            // The client resumes by cursor, and the turn goes on.
+            Ok(()) | Err(Stop::Stalled | Stop::Expired) => {}
+        }
+        pipe.end(true);
+    });
+    Ok(body)
+}
+
+async fn relay(
+    pipe: &mut Pipe,
+    reader: &mut dyn Reader,
+    encoder: &mut dyn Encoder,
+) -> Result<(), Stop> {
+    let mut mid_reply = false;
+    loop {
+        let mut frame = String::new();
+        let last = reader.read(&mut |cursor, event| {
+            mid_reply = matches!(event, Event::Text(_) | Event::Reasoning(_));
+            encoder.event(cursor, event, &mut frame);
+        })?;
+        if !frame.is_empty() {
+            if let Some(durable) = reader.durable() {
+                durable.await?;
+            }
+            pipe.write(&frame);
+        }
+        if last {
+            return Ok(());
+        }
+        pipe.until(|cx| reader.poll_news(cx, News::Any)).await?;
+        if mid_reply {
+            let mut frame_ends = Delay::from(FRAME);
+            poll_fn(|cx| match reader.poll_news(cx, News::Stored) {
+                Poll::Pending => frame_ends.poll_unpin(cx),
+                ready => ready,
+            })
+            .await;
+        }
+    }
+}
+
+pub fn pieces(
+    agent: Rc<Agent>,
+    pieces: Box<dyn Iterator<Item = engine::Result<String>>>,
+) -> Result<ReadableStream, JsValue> {
+    let mut pipe = Pipe::new(agent, "")?;
+    let body = pipe.outlet.body();
+    spawn_local(async move {
+        let copied: Result<(), Stop> = async {
+            for piece in pieces {
+                pipe.until(|_| Poll::Ready(())).await?;
+                pipe.write(&piece?);
+            }
+            Ok(())
+        }
+        .await;
+        if let Err(Stop::Failed(error)) = &copied {
+            pipe.agent.report(error);
+        }
+        pipe.end(copied.is_ok());
+    });
+    Ok(body)
+}
+
+struct Pipe {
+    agent: Rc<Agent>,
+    outlet: Outlet,
+    /// What to write when nothing else is. Only a write finds out that a client has gone.
+    heartbeat: &'static str,
+    next_beat: Delay,
+    stalled_beats: u32,
+    expires_at: Millis,
+    waker: Rc<AtomicWaker>,
+    _wake: Closure<dyn FnMut()>,
+}
+
+impl Pipe {
+    fn new(agent: Rc<Agent>, heartbeat: &'static str) -> Result<Self, JsValue> {
+        let waker = Rc::new(AtomicWaker::new());
+        let woken = waker.clone();
+        let wake = Closure::new(move || woken.wake());
+        let limits = agent.limits();
+        Ok(Self {
+            outlet: Outlet::new(&wake)?,
+            heartbeat,
+            next_beat: Duration::from_millis(limits.heartbeat_ms.min(limits.stream_ms)).into(),
+            stalled_beats: 0,
+            expires_at: js::now() + limits.stream_ms,
+            waker,
+            _wake: wake,
+            agent,
+        })
+    }
+
+    /// Waits until there is room to write and `ready` says so.
+    async fn until(&mut self, mut ready: impl FnMut(&mut Context) -> Poll<()>) -> Result<(), Stop> {
+        poll_fn(|cx| {
+            self.waker.register(cx.waker());
+            if self.outlet.cancelled() {
+                return Poll::Ready(Err(Stop::HungUp));
+            }
+            while self.next_beat.poll_unpin(cx).is_ready() {
+                self.beat()?;
+            }
+            if self.outlet.full() { Poll::Pending } else { ready(cx).map(Ok) }
+        })
+        .await
+    }
+
+    fn beat(&mut self) -> Result<(), Stop> {
+        let left = self.expires_at.saturating_sub(js::now());
+        if left == 0 {
+            return Err(Stop::Expired);
+        }
+        self.next_beat = Duration::from_millis(self.agent.limits().heartbeat_ms.min(left)).into();
+        if !self.outlet.full() {
+            self.write(self.heartbeat);
+            return Ok(());
+        }
+        self.stalled_beats += 1;
+        if self.stalled_beats >= STALLED_BEATS { Err(Stop::Stalled) } else { Ok(()) }
+    }
+
+    fn write(&mut self, text: &str) {
+        self.stalled_beats = 0;
+        if !text.is_empty()
+            && let Err(error) = self.outlet.write(text.as_bytes())
+        {
+            self.agent.report(&error);
+        }
+    }
+
+    fn end(self, whole: bool) {
+        if let Err(error) = self.outlet.end(whole) {
+            self.agent.report(&error);
+        }
+    }
+}
