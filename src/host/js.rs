@@ -1,7 +1,7 @@
 //! The runtime's basics. An import that can throw is declared with `catch`, because an exception
 //! that unwinds through wasm ends the instance.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -73,34 +73,27 @@ pub async fn settled(promise: Result<Promise, JsValue>) -> Result<JsValue, JsVal
     JsFuture::from(promise?).await
 }
 
-/// Folds a stream's chunks into `state`, until it ends or `each` breaks off.
+/// Gives `state` each chunk of `stream`, until it ends, breaks, or `each` has had enough.
 pub async fn drain<S: 'static>(
     stream: Option<ReadableStream>,
-    state: S,
+    state: &Rc<RefCell<S>>,
     each: fn(&mut S, Uint8Array) -> ControlFlow<()>,
-) -> Result<S, JsValue> {
-    let Some(stream) = stream else { return Ok(state) };
-    let shared = Rc::new(Cell::new(Some(state)));
-    let slot = shared.clone();
-    let on_chunk = Closure::new(move |chunk| {
-        let mut state = slot.take();
-        let more = state.as_mut().is_some_and(|state| each(state, chunk).is_continue());
-        slot.set(state);
-        more
-    });
-    JsFuture::from(drain_stream(&stream, &on_chunk)).await?;
-    shared.take().ok_or_else(|| error("a stream was read from within its own reader"))
+) -> Result<(), JsValue> {
+    let Some(stream) = stream else { return Ok(()) };
+    let state = state.clone();
+    let on_chunk = Closure::new(move |chunk| each(&mut state.borrow_mut(), chunk).is_continue());
+    JsFuture::from(drain_stream(&stream, &on_chunk)).await.map(drop)
 }
 
 /// A body's bytes. Reading stops one byte past `limit`, which shows that there was more.
 pub async fn read_body(body: Option<ReadableStream>, limit: usize) -> Result<Vec<u8>, JsValue> {
-    let read = drain(body, (Vec::new(), limit + 1), |(bytes, room), chunk| {
-        let chunk =
-            if chunk.length() as usize > *room { chunk.subarray(0, *room as u32) } else { chunk };
-        let chunk = chunk.to_vec();
-        *room -= chunk.len();
+    let state = Rc::new(RefCell::new((Vec::new(), limit + 1)));
+    drain(body, &state, |(bytes, room), chunk| {
+        let chunk = chunk.subarray(0, *room as u32).to_vec();
+        *room = room.saturating_sub(chunk.len());
         bytes.extend(chunk);
         if *room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    Ok(read.await?.0)
+    })
+    .await?;
+    Ok(state.take().0)
 }

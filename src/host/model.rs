@@ -2,15 +2,11 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
-use std::pin::pin;
 use std::rc::Rc;
-use std::time::Duration;
 
-use futures::channel::oneshot;
-use futures::future::{Either, select};
+use js_sys::Uint8Array;
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{AbortSignal, Headers, RequestInit, RequestRedirect, Response};
-use worker::Delay;
 
 use super::agent::Context;
 use super::js;
@@ -19,73 +15,79 @@ use crate::engine::{Cause, Completion, Failure, Job, Room, Scope};
 use crate::model::{Conversation, Decoder, Exchange, Model, Rejection};
 use crate::text;
 
-/// How long a server has to end its response after its last event. Hanging up sooner would cost
-/// the connection, and the next call a handshake.
-const LINGER: Duration = Duration::from_secs(1);
+/// Nothing, when the engine has other plans: the call was abandoned, or must wait for compaction.
+type Outcome<T> = Result<Option<T>, Failure>;
 
 pub async fn resolve(
     object: &Object,
     context: &Context<'_>,
     signal: &JsValue,
 ) -> Result<Model, Failure> {
-    object.agent.call("model", context, &object.env, signal).await.map_err(|error| setup(&error))
+    object.agent.call("model", context, &object.env, signal).await.map_err(setup)
 }
 
 pub async fn call(object: &Rc<Object>, job: Job, scope: &Scope, signal: &AbortSignal) {
-    let context = scope.into();
-    let (model, failed) = match resolve(object, &context, signal).await {
-        Ok(model) => {
-            let attempt = Attempt { object: object.clone(), job, model: Rc::new(model) };
-            (Some(attempt.model.clone()), attempt.make(&context, signal).await.err())
-        }
-        Err(failure) => (None, Some(failure)),
+    let attempt = Attempt { object, job, context: scope.into(), signal };
+    let Some(result) = attempt.make().await.transpose().filter(|_| !signal.aborted()) else {
+        return;
     };
-    if let Some(failure) = failed.filter(|_| !signal.aborted()) {
-        report(object, job, model.as_deref(), Err(failure));
-    }
-}
-
-fn report(
-    object: &Rc<Object>,
-    job: Job,
-    model: Option<&Model>,
-    result: Result<Completion, Failure>,
-) {
     if let Err(Failure { detail, .. }) = &result {
-        let detail = model.map_or_else(|| detail.clone(), |model| model.redact(detail));
         object.agent.report(&js::error(&format!("The model call failed: {detail}")));
     }
     object.tell(|step| step.replied(job, result));
 }
 
-struct Attempt {
-    object: Rc<Object>,
+struct Attempt<'a> {
+    object: &'a Rc<Object>,
     job: Job,
-    model: Rc<Model>,
+    context: Context<'a>,
+    signal: &'a AbortSignal,
 }
 
-impl Attempt {
-    async fn make(&self, context: &Context<'_>, signal: &AbortSignal) -> Result<(), Failure> {
-        let Some(Exchange { url, headers, body, decoder }) = self.exchange(context, signal).await?
-        else {
-            return Ok(());
+impl Attempt<'_> {
+    async fn make(&self) -> Outcome<Completion> {
+        let model = resolve(self.object, &self.context, self.signal).await?;
+        let Some(exchange) = self.prepare(&model).await? else { return Ok(None) };
+        let outcome = self.send(exchange).await;
+        outcome.map_err(|failure| Failure { detail: model.redact(&failure.detail), ..failure })
+    }
+
+    async fn prepare(&self, model: &Model) -> Outcome<Exchange> {
+        let Object { agent, env, .. } = &**self.object;
+        let system: String =
+            agent.call("system", &self.context, env, self.signal).await.map_err(setup)?;
+        let room =
+            Room { window: model.window(), overhead: text::tokens(&system) + agent.tool_tokens };
+        let request = self.object.run(|step| step.request(self.job, room));
+        let request = request.map_err(|error| Failure::new(Cause::Outage, error.to_string()))?;
+        let Some(request) = request else { return Ok(None) };
+        let (system, tools) = match request.instructions {
+            Some(instructions) => (instructions, [].as_slice()),
+            None => (system.as_str(), agent.tools.as_slice()),
         };
+        let conversation = Conversation { system, tools, messages: &request.messages };
+        model.exchange(conversation, agent.limits()).map(Some)
+    }
+
+    async fn send(
+        &self,
+        Exchange { url, headers, body, decoder }: Exchange,
+    ) -> Outcome<Completion> {
         let init = RequestInit::new();
         init.set_method("POST");
         init.set_headers(&JsValue::from(to_headers(&headers)?));
         init.set_body(&JsValue::from(body));
-        init.set_signal(Some(signal));
+        init.set_signal(Some(self.signal));
         // Following a redirect would hand the key to whoever it names.
         init.set_redirect(RequestRedirect::Manual);
-        let response: Response = js::settled(js::fetch(&url, &init))
-            .await
-            .map_err(|error| outage(&error))?
+        let response = js::settled(js::fetch(&url, &init)).await;
+        let response: Response = response
+            .map_err(|error| Failure::new(Cause::Outage, js::describe(&error)))?
             .unchecked_into();
         let header = |name| response.headers().get(name).ok().flatten();
-        let is_document = header("content-type")
-            .is_some_and(|kind| kind.contains("application/json") || kind.contains("html"));
-        if response.ok() && !is_document {
-            return self.stream(&response, decoder).await;
+        let is_document = |kind: String| kind.contains("application/json") || kind.contains("html");
+        if response.ok() && !header("content-type").is_some_and(is_document) {
+            return self.listen(&response, decoder).await;
         }
         let body = js::read_body(response.body(), Rejection::BODY_BYTES).await.unwrap_or_default();
         let (after_ms, after) = (header("retry-after-ms"), header("retry-after"));
@@ -98,93 +100,48 @@ impl Attempt {
         Err(rejection.into_failure(js::now()))
     }
 
-    /// Nothing, if the engine has other plans: the call was abandoned, or must wait for compaction.
-    async fn exchange(
-        &self,
-        context: &Context<'_>,
-        signal: &AbortSignal,
-    ) -> Result<Option<Exchange>, Failure> {
-        let Self { object, job, model } = self;
-        let system: String = object
-            .agent
-            .call("system", context, &object.env, signal)
-            .await
-            .map_err(|error| setup(&error))?;
-        let room = Room {
-            window: model.window(),
-            overhead: text::tokens(&system) + object.agent.tool_tokens,
-        };
-        let request = object.run(|step| step.request(*job, room));
-        let Some(request) =
-            request.map_err(|error| Failure::new(Cause::Outage, error.to_string()))?
-        else {
-            return Ok(None);
-        };
-        let (system, tools) = match request.instructions {
-            Some(instructions) => (instructions, [].as_slice()),
-            None => (system.as_str(), object.agent.tools.as_slice()),
-        };
-        model
-            .exchange(
-                Conversation { system, tools, messages: &request.messages },
-                object.agent.limits(),
-            )
-            .map(Some)
+    async fn listen(&self, response: &Response, decoder: Box<dyn Decoder>) -> Outcome<Completion> {
+        let listener =
+            Listener { object: self.object.clone(), job: self.job, decoder, failure: None };
+        let listener = Rc::new(RefCell::new(listener));
+        // A broken connection is an early end, and the decoder knows whether it came too early.
+        let _ = js::drain(response.body(), &listener, Listener::hear).await;
+        let Listener { decoder, failure, .. } = &mut *listener.borrow_mut();
+        match failure.take() {
+            Some(failure) => Err(failure),
+            None => self.object.draft(self.job, |draft| decoder.finish(draft)).transpose(),
+        }
     }
+}
 
-    async fn stream(&self, response: &Response, decoder: Box<dyn Decoder>) -> Result<(), Failure> {
-        let Self { object, job, model } = self;
-        let decoder = Rc::new(RefCell::new(decoder));
-        let (tell, last_event) = oneshot::channel();
-        let state = (object.clone(), *job, decoder.clone(), Some(tell));
-        let drained =
-            pin!(js::drain(response.body(), state, |(object, job, decoder, tell), chunk| {
-                let fed =
-                    object.draft(*job, |draft| decoder.borrow_mut().feed(&chunk.to_vec(), draft));
-                match (fed, tell.is_some()) {
-                    (Some(Ok(false)), true) => return ControlFlow::Continue(()),
-                    (Some(fed), true) => drop(tell.take().map(|tell| tell.send(fed.map(drop)))),
-                    _ => return ControlFlow::Break(()),
-                }
-                ControlFlow::Continue(())
-            }));
-        let (decoded, rest) = match select(last_event, drained).await {
-            Either::Left((decoded, rest)) => (decoded.unwrap_or(Ok(())), Some(rest)),
-            Either::Right(_) => (Ok(()), None),
-        };
-        let finish = || object.draft(*job, |draft| decoder.borrow_mut().finish(draft));
-        if let Some(result) = decoded.map_or_else(|failure| Some(Err(failure)), |()| finish()) {
-            report(object, *job, Some(model), result);
+struct Listener {
+    object: Rc<Object>,
+    job: Job,
+    decoder: Box<dyn Decoder>,
+    failure: Option<Failure>,
+}
+
+impl Listener {
+    fn hear(&mut self, chunk: Uint8Array) -> ControlFlow<()> {
+        match self.object.draft(self.job, |draft| self.decoder.feed(&chunk.to_vec(), draft)) {
+            Some(Ok(false)) => return ControlFlow::Continue(()),
+            Some(Err(failure)) => self.failure = Some(failure),
+            Some(Ok(true)) | None => {}
         }
-        if let Some(rest) = rest
-            && let Either::Right((_, rest)) = select(rest, Delay::from(LINGER)).await
-        {
-            object.stop(*job);
-            drop(rest.await);
-        }
-        Ok(())
+        ControlFlow::Break(())
     }
 }
 
 fn to_headers(pairs: &[(String, String)]) -> Result<Headers, Failure> {
-    let headers = Headers::new().map_err(|error| setup(&error))?;
+    let headers = Headers::new().map_err(setup)?;
     for (name, value) in pairs {
         // The runtime's own message would quote the value, which may be a secret.
-        let unfit = |_| {
-            Failure::new(
-                Cause::Setup,
-                format!("the {name} header holds a character that HTTP does not allow"),
-            )
-        };
-        headers.set(name, value).map_err(unfit)?;
+        let problem = || format!("the {name} header holds a character that HTTP does not allow");
+        headers.set(name, value).map_err(|_| Failure::new(Cause::Setup, problem()))?;
     }
     Ok(headers)
 }
 
-fn setup(error: &JsValue) -> Failure {
-    Failure::new(Cause::Setup, js::describe(error))
-}
-
-fn outage(error: &JsValue) -> Failure {
-    Failure::new(Cause::Outage, js::describe(error))
+fn setup(error: JsValue) -> Failure {
+    Failure::new(Cause::Setup, js::describe(&error))
 }

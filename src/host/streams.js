@@ -11,8 +11,22 @@ export async function drain(stream, each) {
   for (;;) {
     const { done, value } = await reader.read();
     if (done) return;
-    if (!each(value)) return reader.cancel().catch(() => {});
+    if (!each(value)) return release(reader);
   }
+}
+
+/**
+ * Lets go of a stream, after a moment in which it may end by itself. Cancelling closes the
+ * connection, and the next model call would pay for a new one.
+ * @param {ReadableStreamDefaultReader} reader
+ */
+function release(reader) {
+  const cancel = () => {
+    clearTimeout(timer);
+    reader.cancel().catch(() => {});
+  };
+  const timer = setTimeout(cancel, 1000);
+  reader.read().then(cancel, cancel);
 }
 
 /** The writing end of a response body. */
