@@ -1,0 +1,207 @@
+//! The log on real SQLite: what it holds, what it refuses and what it costs.
+
+mod sqlite;
+
+use std::rc::Rc;
+
+use stayline::engine::{
+    Caller, Completion, Effect, Engine, Error, Finish, Input, LogError, Logged, Message, Origin,
+    Page, Part, RequestKey, Result, Resume, Room, Step, Submission, TaskId, text_of,
+};
+use stayline::store::{FORMAT, Row, Sql, SqlLog, Value};
+
+use self::sqlite::{Cost, Sqlite};
+
+const NOW: u64 = 1_800_000_000_000;
+const ROOM: Room = Room { window: 10_000_000, overhead: 0 };
+
+struct Session {
+    sqlite: Sqlite,
+    engine: Engine,
+}
+
+impl Session {
+    fn new() -> Self {
+        Self::on(Sqlite::new())
+    }
+
+    fn on(sqlite: Sqlite) -> Self {
+        Self { engine: Engine::new(Box::new(SqlLog(sqlite.clone())), Rc::default()), sqlite }
+    }
+
+    fn restart(&mut self) {
+        *self = Self::on(self.sqlite.clone());
+    }
+
+    fn run<T>(&mut self, command: impl FnOnce(&mut Step) -> Result<T>) -> T {
+        self.engine.run(NOW, command).unwrap()
+    }
+
+    /// One whole turn, in which the model says `answer`.
+    fn turn(&mut self, prompt: &str, answer: &str) -> TaskId {
+        let task = self.run(|step| submit(step, prompt));
+        let [Effect::CallModel(job, _)] = self.engine.take_effects()[..] else {
+            panic!("a turn begins with one model call");
+        };
+        self.run(|step| step.request(job, ROOM)).unwrap();
+        self.engine.draft(job, NOW, |draft| draft.push_text(answer)).unwrap();
+        let done = Completion { calls: vec![], finish: Finish::Stop, usage: None, opaque: None };
+        self.run(|step| step.replied(job, Ok(done)));
+        task
+    }
+
+    fn clear(&mut self) {
+        self.run(|step| step.clear(origin(&caller())));
+    }
+
+    fn history(&mut self, page: Page) -> Vec<Logged> {
+        let mut history = self.run(|step| step.history(page));
+        std::iter::from_fn(|| self.run(|step| step.read_history(&mut history))).flatten().collect()
+    }
+
+    fn cost<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Cost {
+        self.sqlite.cost.take();
+        work(self);
+        self.sqlite.cost.take()
+    }
+
+    fn query(&self, statement: &'static str) -> Vec<Row> {
+        self.sqlite.run(statement, &[]).unwrap()
+    }
+}
+
+fn caller() -> Caller {
+    Caller { tenant_id: "shop".into(), actor_id: "ada".into(), roles: vec![] }
+}
+
+fn origin(caller: &Caller) -> Origin<'_> {
+    Origin { caller, session: "default", nonce: [7; 12] }
+}
+
+/// Each prompt has a key, so that the table of requests grows with the history too.
+fn submit(step: &mut Step, prompt: &str) -> Result<TaskId> {
+    let input = Input { parts: vec![Part::Text(prompt.into())], context: None };
+    let key = RequestKey { key: stayline::json::digest(prompt), fingerprint: String::new() };
+    let submission = Submission { input, attended: true, queue: false, key: Some(key) };
+    Ok(step.submit(origin(&caller()), submission)?.task)
+}
+
+fn texts(messages: &[Logged]) -> Vec<String> {
+    let text = |logged: &Logged| match &logged.message {
+        Message::User(input) => text_of(&input.parts).into(),
+        Message::Assistant(reply) => text_of(&reply.parts).into(),
+        other => panic!("these turns have no {other:?}"),
+    };
+    messages.iter().map(text).collect()
+}
+
+#[test]
+fn an_entry_larger_than_a_row_is_split_and_read_back_whole() {
+    // Each padding puts the splits at another byte of a four-byte character.
+    for padding in 0..4 {
+        let large = "x".repeat(padding) + &"🦀".repeat(1_000_000);
+        let mut session = Session::new();
+        session.turn("first", &large);
+        session.restart();
+        session.turn("second", "small");
+
+        let rows = session.query("SELECT count(*) FROM log WHERE id / 1000 = 2");
+        assert_eq!(rows, [[Value::Integer(3)]]);
+        // Not `assert_eq`, which would print megabytes.
+        assert!(texts(&session.history(Page::default())) == ["first", &large, "second", "small"]);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused_untouched() {
+    let mut session = Session::new();
+    // A turn is left running, which waking would otherwise recover.
+    session.run(|step| submit(step, "first"));
+    session.query("UPDATE session SET format = format + 1");
+    session.query("ALTER TABLE session DROP COLUMN owner");
+    let changes = session.query("SELECT total_changes()");
+    session.restart();
+
+    for _ in 0..2 {
+        let refused = session.engine.run(NOW, |step| submit(step, "second"));
+        assert!(matches!(refused, Err(Error::Log(LogError::Newer(it))) if it == FORMAT + 1));
+    }
+    assert!(session.engine.take_effects().is_empty());
+    assert_eq!(session.query("SELECT total_changes()"), changes);
+}
+
+#[test]
+fn an_unused_session_writes_nothing() {
+    let foreign = Session::new().turn("elsewhere", "yes");
+    let mut session = Session::new();
+
+    session.run(|step| {
+        assert!(!step.is_executing() && step.prompts().is_empty() && step.queue().count() == 0);
+        assert!(step.follow(None)?.is_finished());
+        assert!(matches!(step.follow(Some(Resume::Task(foreign))), Err(Error::UnknownCursor)));
+        assert!(matches!(step.task(foreign), Err(Error::NotFound)));
+        assert_eq!(step.compact(origin(&caller()))?, None);
+        step.abort();
+        step.cancel_queue();
+        step.cancel(foreign);
+        Ok(())
+    });
+    session.clear();
+    assert_eq!(session.history(Page::default()), []);
+    assert_eq!(session.history(Page { limit: Some(5), before: None }), []);
+
+    assert!(session.query("SELECT name FROM sqlite_master").is_empty());
+    assert_eq!(session.engine.deadline(NOW), None);
+}
+
+#[test]
+fn a_long_history_costs_no_more_to_wake_ask_or_go_on_from() {
+    let costs = |turns: usize| {
+        let mut session = Session::new();
+        let first = session.turn("first", "yes");
+        for turn in 1..turns {
+            session.turn(&format!("prompt {turn}"), "yes");
+            if turn % 50 == 0 {
+                session.clear();
+            }
+        }
+        session.clear();
+        session.restart();
+        [
+            ("waking", session.cost(|it| it.run(|_| Ok(())))),
+            ("status", session.cost(|it| it.run(|step| Ok((step.is_executing(), step.prompts()))))),
+            ("an old task", session.cost(|it| it.run(|step| Ok(step.task(first)?.ending())))),
+            ("a turn", session.cost(|it| it.turn("last", "yes"))),
+            ("a page", session.cost(|it| it.history(Page { limit: Some(4), before: None }))),
+        ]
+    };
+
+    assert_eq!(costs(10), costs(2000));
+}
+
+#[test]
+fn pages_of_history_add_up_to_the_whole() {
+    let mut session = Session::new();
+    let mut said = Vec::new();
+    for turn in 0..25 {
+        let (prompt, answer) = (format!("prompt {turn}"), format!("answer {turn}"));
+        session.turn(&prompt, &answer);
+        said.extend([prompt, answer]);
+        if turn % 10 == 9 {
+            session.clear();
+        }
+    }
+    let whole = session.history(Page::default());
+    assert_eq!(texts(&whole), said);
+
+    for end in 0..=whole.len() {
+        let before = whole.get(end).map(|logged| logged.id.to_string().parse().unwrap());
+        for limit in [Some(0), Some(1), Some(7), Some(16), Some(17), Some(usize::MAX), None] {
+            let start = end.saturating_sub(limit.unwrap_or(end));
+            let page = session.history(Page { limit, before });
+            assert_eq!(page, whole[start..end], "{limit:?} messages before {before:?}");
+        }
+    }
+    let beyond = format!("msg_{}_0", u64::MAX).parse().ok();
+    assert_eq!(session.history(Page { limit: Some(2), before: beyond }), whole[48..]);
+}
