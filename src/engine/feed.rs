@@ -92,6 +92,7 @@ impl Step<'_> {
 
     /// The next event and the cursor that follows it, if there is one yet.
     pub fn read(&mut self, feed: &mut Feed) -> Result<Option<(Cursor, Event)>> {
+        let context = self.context();
         while !feed.finished {
             let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
             if let Some(seq) = task.left_turn_at(&feed.cursor) {
@@ -99,7 +100,9 @@ impl Step<'_> {
                     Some(next) => feed.cursor = self.start_of(next),
                     None => feed.finished = true,
                 }
-            } else if let Some(event) = task.next_event(&mut feed.cursor, feed.with_prompts) {
+            } else if let Some(event) =
+                task.next_event(&mut feed.cursor, feed.with_prompts, context)
+            {
                 return Ok(Some((feed.cursor, event)));
             } else if task.left_turn_at(&feed.cursor).is_none() {
                 break;
@@ -162,7 +165,12 @@ impl Task {
         }
     }
 
-    fn next_event(&self, cursor: &mut Cursor, with_prompts: bool) -> Option<Event> {
+    fn next_event(
+        &self,
+        cursor: &mut Cursor,
+        with_prompts: bool,
+        context: ContextState,
+    ) -> Option<Event> {
         loop {
             if with_prompts && let Some(prompt) = self.missed_prompt(cursor) {
                 return Some(Event::Prompted(prompt));
@@ -173,7 +181,7 @@ impl Task {
                 self.attempt_event(cursor)
             } else {
                 cursor.fact += 1;
-                self.fact_event(index, fact, cursor, with_prompts)
+                self.fact_event(index, fact, cursor, with_prompts, context)
             };
             if event.is_some() || cursor.fact == index || self.left_turn_at(cursor).is_some() {
                 return event;
@@ -204,6 +212,7 @@ impl Task {
         fact: &Fact,
         cursor: &mut Cursor,
         with_prompts: bool,
+        context: ContextState,
     ) -> Option<Event> {
         match fact {
             Fact::Prompted { .. } if with_prompts => {
@@ -217,12 +226,17 @@ impl Task {
                 let call = self.actions.get(*action)?.call.clone();
                 Some(Event::ToolEnded(self.action_id(*action), call, result.clone()))
             }
-            Fact::TurnEnded { ending, context } if self.accepted.work == Work::Message => {
-                let messages = history::messages_in(self.journal.get(..index)?);
-                Some(Event::TurnEnded(TurnSummary { ending: *ending, context: *context, messages }))
-            }
+            Fact::TurnEnded { ending, context } => self.last_event(index, *ending, *context),
+            // Readers stop at the end of a turn, so this message was canceled before it had one.
+            Fact::Ended(ending) => self.last_event(index, *ending, context),
             _ => None,
         }
+    }
+
+    fn last_event(&self, index: usize, ending: Ending, context: ContextState) -> Option<Event> {
+        let messages = history::messages_in(self.journal.get(..index)?);
+        let summary = TurnSummary { ending, context, messages };
+        (self.accepted.work == Work::Message).then_some(Event::TurnEnded(summary))
     }
 
     /// The next event of the attempt at `cursor`. The cursor leaves the attempt when it is over.
