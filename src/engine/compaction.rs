@@ -35,6 +35,7 @@ impl Step<'_> {
         if !view.items.is_empty() || view.frame.summary.is_some() {
             view.hide(self.tx.stored(), None);
             let mut task = self.accept(origin, Work::Clear, false);
+            self.tx.record(&mut task, Fact::TurnBegan);
             task.reframe(&mut self.tx, view, Usage::default());
             task.end(&mut self.tx, Ending::Completed);
             self.tasks.push(task);
