@@ -13,7 +13,7 @@ use super::step::Step;
 use super::task::Task;
 use super::transaction::Transaction;
 use super::turn::Origin;
-use super::view::{Item, View};
+use super::view::{Item, View, percent, shorten};
 use crate::text;
 
 /// Shares of the window, in percent: when to compact, what to keep word for word, what a summary
@@ -73,7 +73,7 @@ impl Task {
         tx: &mut Transaction,
         room: Room,
     ) -> Result<Option<Request>, LogError> {
-        let view = View::read(tx)?;
+        let view = View { space: room.window.saturating_sub(room.overhead), ..View::read(tx)? };
         tx.head.context.window = room.window;
         if let Some(entries) = &self.compacting {
             return Ok(Some(summary_request(&view, entries, percent(room.window, SUMMARY_INPUT))));
@@ -202,13 +202,4 @@ fn transcribe(item: &Item) -> String {
         Message::Tool(result) => format!("Result of {}: {}", result.tool, text_of(&result.parts)),
         Message::Note(note) => format!("Note: {note}"),
     }
-}
-
-fn shorten(text: &str, tokens: u64) -> String {
-    let bytes = (text.len() as u64).saturating_mul(tokens) / text::tokens(text).max(1);
-    text::brief(text, usize::try_from(bytes).unwrap_or(usize::MAX)).into()
-}
-
-fn percent(whole: u64, share: u64) -> u64 {
-    whole.saturating_mul(share) / 100
 }

@@ -9,15 +9,22 @@ use super::ids::Seq;
 use super::log::{self, LogError};
 use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
 use super::transaction::Transaction;
+use crate::text;
 
 /// How many hidden writes are restated, and how much of each result.
 const RESTATED_WRITES: usize = 20;
 const RESTATED_RESULT_BYTES: usize = 300;
 
+/// The share of the space, in percent, that may stand in for what is hidden. Nothing ever hides the
+/// preamble, so one that outgrew the window would fail every later turn.
+const PREAMBLE: u64 = 30;
+
 /// It is read for each model call and then dropped, since an idle session must stay small.
 pub(super) struct View {
     pub frame: Rc<Frame>,
     pub items: Vec<Item>,
+    /// The tokens that the model has for messages.
+    pub space: u64,
 }
 
 pub(super) struct Item {
@@ -45,12 +52,16 @@ impl View {
                 });
             }
         }
-        Ok(Self { frame, items })
+        Ok(Self { frame, items, space: tx.head.context.window })
     }
 
     pub fn tokens(&self) -> u64 {
-        let preamble = self.frame.preamble().map_or(0, |note| note.tokens());
+        let preamble = self.preamble().map_or(0, |note| note.tokens());
         preamble + self.items.iter().map(|item| item.tokens).sum::<u64>()
+    }
+
+    fn preamble(&self) -> Option<Message> {
+        self.frame.preamble(percent(self.space, PREAMBLE))
     }
 
     /// Takes `entries` out of sight, and leaves `summary` to stand for all that is hidden.
@@ -65,7 +76,7 @@ impl View {
 
     /// The messages, in a shape that every provider accepts.
     pub fn into_messages(self) -> Vec<Message> {
-        let mut messages = Vec::from_iter(self.frame.preamble());
+        let mut messages = Vec::from_iter(self.preamble());
         let mut ids = BTreeSet::new();
         let mut items = self.items.into_iter().map(|item| item.message).peekable();
         while let Some(message) = items.next() {
@@ -171,17 +182,39 @@ impl Frame {
         starts.zip(ends).map(|(start, end)| start..end)
     }
 
-    /// What the model is told about the part that it cannot see.
-    fn preamble(&self) -> Option<Message> {
-        let summary =
-            self.summary.as_ref().map(|text| format!("Summary of earlier messages:\n{text}"));
-        let writes = (!self.writes.is_empty()).then(|| {
-            format!(
-                "These calls were already made. Do not repeat them:\n- {}",
-                self.writes.join("\n- ")
-            )
-        });
+    /// What the model is told about the part that it cannot see, in about `tokens`.
+    fn preamble(&self, tokens: u64) -> Option<Message> {
+        let summary = self.summary.as_ref().map(|summary| shorten(summary, tokens / 2));
+        let left = tokens.saturating_sub(summary.as_deref().map_or(0, text::tokens));
+        let summary = summary.map(|text| format!("Summary of earlier messages:\n{text}"));
+        let writes = self
+            .latest_writes(left)
+            .map(|list| format!("These calls were already made. Do not repeat them:\n- {list}"));
         let sections: Vec<String> = summary.into_iter().chain(writes).collect();
         (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n")))
     }
+
+    /// As many as fit in `tokens`, and at least the start of the newest.
+    fn latest_writes(&self, tokens: u64) -> Option<String> {
+        let (newest, older) = self.writes.split_last()?;
+        let mut spent = text::tokens(newest);
+        let fitting = older.iter().rev().take_while(|write| {
+            spent += 1 + text::tokens(write);
+            spent <= tokens
+        });
+        let mut list = vec![shorten(newest, tokens)];
+        list.extend(fitting.cloned());
+        list.reverse();
+        Some(list.join("\n- "))
+    }
+}
+
+/// The start of `text`, in about `tokens`.
+pub(super) fn shorten(text: &str, tokens: u64) -> String {
+    let bytes = (text.len() as u64).saturating_mul(tokens) / text::tokens(text).max(1);
+    text::brief(text, usize::try_from(bytes).unwrap_or(usize::MAX)).into()
+}
+
+pub(super) fn percent(whole: u64, share: u64) -> u64 {
+    whole.saturating_mul(share) / 100
 }
