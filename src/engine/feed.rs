@@ -275,12 +275,13 @@ impl Task {
         if live {
             return None;
         }
-        if std::mem::take(&mut cursor.thinking) {
-            return Some(Event::ReasoningEnded);
+        let thinking = std::mem::take(&mut cursor.thinking);
+        let superseded = matches!(output, Output::Dead) && (cursor.part, cursor.offset) != (0, 0);
+        // The cursor leaves with the attempt's last event, so that no two events share one.
+        if !(thinking && superseded) {
+            *cursor = Cursor { fact: cursor.fact + 1, part: 0, offset: 0, ..*cursor };
         }
-        let saw_some = (cursor.part, cursor.offset) != (0, 0);
-        *cursor = Cursor { fact: cursor.fact + 1, part: 0, offset: 0, ..*cursor };
-        (saw_some && matches!(output, Output::Dead)).then_some(Event::Superseded)
+        thinking.then_some(Event::ReasoningEnded).or(superseded.then_some(Event::Superseded))
     }
 
     fn output_of(&self, attempt: usize) -> Output<'_> {
