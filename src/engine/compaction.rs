@@ -140,9 +140,10 @@ impl Task {
             return Some(1..first_kept.map_or(heard, |item| item.seq));
         }
         let mut steps = own.iter().filter(|item| matches!(item.message, Message::Assistant(_)));
-        match (steps.next_back()?, steps.next()) {
-            (newest, Some(_)) => Some(heard + 1..newest.seq),
-            (_, None) => overflows.then(|| heard + 1..tx.stored().end),
+        match (steps.next_back(), steps.next()) {
+            (Some(newest), Some(_)) => Some(heard + 1..newest.seq),
+            // Even before the first step, an earlier task's late result may follow the message.
+            _ => (overflows && own.len() > 1).then(|| heard + 1..tx.stored().end),
         }
     }
 
