@@ -1,0 +1,188 @@
+//! A model provider that streams, stalls, fails and garbles its tool calls.
+
+use stayline::engine::{
+    Call, Cause, Completion, Failure, Finish, Job, Message, Part, Request, TaskId, Usage, text_of,
+};
+
+use crate::agent::TOOLS;
+use crate::faults::Poison;
+use crate::trace::{Response, Seen};
+use crate::world::{Event, World};
+
+const WORDS: [&str; 6] =
+    ["Your ", "order ", "注文は", "🦀", " ", "is on its way, and should come soon. "];
+
+const CAUSES: [Cause; 12] = [
+    Cause::Outage,
+    Cause::Outage,
+    Cause::Outage,
+    Cause::Rate,
+    Cause::Rate,
+    Cause::Context,
+    Cause::Credentials,
+    Cause::Quota,
+    Cause::Rejected,
+    Cause::Filtered,
+    Cause::Oversize,
+    Cause::Setup,
+];
+
+const BROKEN_ARGUMENTS: [&str; 6] =
+    ["", r#"{"order":"#, "[1]", "null", r#"{"order":9007199254740993}"#, r#"{"order":"one"}"#];
+
+/// One attempt, from its request to its last chunk.
+pub struct ModelCall {
+    job: Job,
+    task: TaskId,
+    /// Absent until the request is sent.
+    stream: Option<Stream>,
+}
+
+struct Stream {
+    chunks_left: u32,
+    text: String,
+    /// Absent when the provider will go silent.
+    end: Option<Result<Completion, Failure>>,
+}
+
+impl ModelCall {
+    pub fn new(job: Job, task: TaskId) -> Self {
+        Self { job, task, stream: None }
+    }
+
+    pub fn step(self, world: &mut World) {
+        // A signal does not always arrive in time to stop a call.
+        if !world.object.jobs.contains(&self.job) && world.chance(50) {
+            return;
+        }
+        match self.stream {
+            None => self.ask(world),
+            Some(Stream { chunks_left: 1.., .. }) => self.send_chunk(world),
+            Some(Stream { end: Some(end), text, .. }) => {
+                report(world, self.job, self.task, text, end)
+            }
+            Some(Stream { end: None, .. }) => {}
+        }
+    }
+
+    fn ask(mut self, world: &mut World) {
+        let (job, task, room) = (self.job, self.task, world.agent.room);
+        let life = world.life;
+        let Response::Ok(Some(request)) = world.send(|step| step.request(job, room)) else {
+            if world.life == life {
+                world.object.jobs.remove(&job);
+            }
+            return;
+        };
+        self.stream = Some(plan(world, &request));
+        world.see(Seen::ModelAsked { task, request, room });
+        if !world.dies_of(Poison::Model) {
+            world.within(300, Event::Model(self));
+        }
+    }
+
+    fn send_chunk(mut self, world: &mut World) {
+        let Some(stream) = &mut self.stream else { return };
+        let (word, reasoning) = (world.pick(&WORDS).unwrap(), world.chance(25));
+        world.object.engine.draft(self.job, world.clock.now, |draft| {
+            if reasoning { draft.push_reasoning(word) } else { draft.push_text(word) }
+        });
+        if !reasoning {
+            stream.text += word;
+        }
+        stream.chunks_left -= 1;
+        let pause = if world.chance(world.agent.trouble / 10) { 8000 } else { 150 };
+        world.within(pause, Event::Model(self));
+    }
+}
+
+fn report(
+    world: &mut World,
+    job: Job,
+    task: TaskId,
+    text: String,
+    end: Result<Completion, Failure>,
+) {
+    world.object.jobs.remove(&job);
+    world.see(match &end {
+        Ok(_) => Seen::ModelAnswered { task, text },
+        Err(failure) => Seen::ModelFailed { task, cause: failure.cause },
+    });
+    world.send(|step| step.replied(job, end));
+}
+
+/// The size of a request, at four bytes to a token.
+pub fn tokens(request: &Request) -> u64 {
+    request.messages.iter().map(|message| content(message).len() as u64).sum::<u64>() / 4
+}
+
+/// All that a provider reads of a message.
+pub fn content(message: &Message) -> String {
+    match message {
+        Message::User(input) => input.for_model().into(),
+        Message::Assistant(reply) => {
+            let text = |part: &Part| match part {
+                Part::Text(text) => text.clone(),
+                Part::Call(call) => call.arguments.clone(),
+                Part::Reasoning(_) => String::new(),
+            };
+            reply.parts.iter().map(text).collect()
+        }
+        Message::Tool(result) => text_of(&result.parts).into(),
+        Message::Note(note) => note.clone(),
+    }
+}
+
+fn plan(world: &mut World, request: &Request) -> Stream {
+    let input = (tokens(request) + world.agent.room.overhead) * world.agent.density / 100;
+    let (chunks_left, end) = if input > world.agent.room.window {
+        (0, Some(Err(Failure::new(Cause::Context, "too long"))))
+    } else if world.chance(world.agent.trouble / 2) {
+        (world.rng.u32(..4), world.chance(80).then(|| Err(failure(world))))
+    } else {
+        (world.rng.u32(..7), Some(Ok(completion(world, request, input))))
+    };
+    Stream { chunks_left, text: String::new(), end }
+}
+
+fn failure(world: &mut World) -> Failure {
+    let cause = world.pick(&CAUSES).unwrap();
+    let retry_after = world.pick(&[None, None, None, Some(0), Some(4000), Some(u64::MAX)]).unwrap();
+    Failure { retry_after, ..Failure::new(cause, "simulated") }
+}
+
+fn completion(world: &mut World, request: &Request, input: u64) -> Completion {
+    let answered = matches!(request.messages.last(), Some(Message::Tool(_)));
+    let eagerness = match world.agent.trouble {
+        0 => 0,
+        _ if answered => 40,
+        _ => 80,
+    };
+    let wants_tools = request.instructions.is_none() && world.chance(eagerness);
+    let count = if wants_tools { world.rng.u32(1..=3) } else { 0 };
+    Completion {
+        calls: (0..count).map(|_| call(world)).collect(),
+        finish: if world.chance(5) { Finish::Length } else { Finish::Stop },
+        usage: world.chance(70).then_some(Usage { input, output: 20 }),
+        opaque: None,
+    }
+}
+
+fn call(world: &mut World) -> Call {
+    let order = world.rng.u32(100_000..1_000_000);
+    let mut call = Call {
+        id: world
+            .pick(&["", "call_0", "call_0", "c00000001", &format!("id{order}")])
+            .unwrap()
+            .into(),
+        tool: world.pick(&TOOLS).unwrap().into(),
+        arguments: format!(r#"{{ "order": {order} }}"#),
+        opaque: None,
+    };
+    if world.chance(world.agent.trouble / 3) {
+        call.arguments = world.pick(&BROKEN_ARGUMENTS).unwrap().into();
+    } else if world.chance(world.agent.trouble / 6) {
+        call.tool = world.pick(&["", "no such tool!", "返金"]).unwrap().into();
+    }
+    call
+}
