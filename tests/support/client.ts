@@ -1,6 +1,7 @@
 // A client for the routes of one session.
 
 import { EventStream, type Json, type SessionEvent } from "./events.ts";
+import { until } from "./until.ts";
 
 export { answerOf, EventStream, type Json, type SessionEvent } from "./events.ts";
 export { until } from "./until.ts";
@@ -69,6 +70,15 @@ export class Client {
   async events(lastId?: string): Promise<EventStream> {
     const headers: Fields = lastId === undefined ? {} : { "last-event-id": lastId };
     return readEvents(await this.fetch("/events", { headers }));
+  }
+
+  /** Like `events`, but waits while the session is at its readers limit. */
+  eventsWhenFree(lastId = ""): Promise<EventStream> {
+    return until(async () => {
+      const response = await this.fetch("/events", { headers: { "last-event-id": lastId } });
+      if (response.status !== 429) return readEvents(response);
+      await response.body?.cancel();
+    });
   }
 
   messages(): Promise<Json[]> {

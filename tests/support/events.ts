@@ -35,6 +35,11 @@ export class EventStream {
       .getReader();
   }
 
+  /** Empty on a stream that is not from `/submit`. */
+  get taskId(): string {
+    return this.response.headers.get("x-task-id") ?? "";
+  }
+
   /** The cursor to resume from. */
   get lastId(): string | undefined {
     return this.seen.findLast(({ id }) => id !== undefined)?.id;

@@ -29,7 +29,7 @@ export interface Received {
 
 /**
  * One test's share of the server. A request belongs to it when `id` appears anywhere in the URL or
- * the body: in a prompt, say, or as the model's name.
+ * the body: in a prompt, say, or as the model's name. If several ids appear, the newest wins.
  */
 export class Conversation {
   readonly id = randomUUID();
@@ -73,7 +73,7 @@ export async function startModel(fallback?: Responder): Promise<Model> {
     const path = request.url ?? "";
     const json = await readText(request).catch(() => undefined);
     if (json === undefined) return; // The client died while sending.
-    const conversation = conversations.find(({ id }) => path.includes(id) || json.includes(id));
+    const conversation = conversations.findLast(({ id }) => path.includes(id) || json.includes(id));
     try {
       const body: ChatRequest = JSON.parse(json);
       const received = { path, headers: request.headers, body, at: Date.now(), hungUp: false };
@@ -104,6 +104,7 @@ export async function startModel(fallback?: Responder): Promise<Model> {
       return conversation;
     },
     async stop() {
+      if (!server.listening) return;
       server.close().closeAllConnections();
       await once(server, "close");
     },

@@ -1,0 +1,29 @@
+import { cpSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { tempFolder } from "./exit.ts";
+
+/** Every table of every object that has woken, by file. It reads a copy, to take no lock. */
+export function storedObjects(disk: string): Record<string, Record<string, unknown[]>> {
+  const copy = tempFolder();
+  cpSync(disk, copy, { recursive: true });
+  const files = readdirSync(copy, { recursive: true, encoding: "utf8" });
+  const objects = files.filter((file) => /[0-9a-f]{64}\.sqlite$/.test(file));
+  return Object.fromEntries(objects.map((file) => [file, tables(join(copy, file))]));
+}
+
+function tables(file: string): Record<string, unknown[]> {
+  const database = new DatabaseSync(file);
+  try {
+    const all = (sql: string) => {
+      const statement = database.prepare(sql);
+      // The runtime stores its alarm in nanoseconds.
+      statement.setReadBigInts(true);
+      return statement.all();
+    };
+    const found = all("SELECT name FROM sqlite_master WHERE type = 'table'");
+    return Object.fromEntries(found.map(({ name }) => [name, all(`SELECT * FROM "${name}"`)]));
+  } finally {
+    database.close();
+  }
+}

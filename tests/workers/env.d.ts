@@ -1,0 +1,3 @@
+declare module "cloudflare:workers" {
+  export const env: Record<"SETTINGS" | "MODEL_URL" | "SERVICE_URL", string>;
+}
