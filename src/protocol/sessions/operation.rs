@@ -96,9 +96,11 @@ type Field<'a> = Option<&'a RawValue>;
 
 fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<Option<T>, Refusal> {
     raw.map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
-        // The body has been parsed once, so the only fault of syntax left is half a character.
-        let halved = "a string in the body holds half of a surrogate pair";
-        Refusal::invalid(if error.is_data() { problem } else { halved })
+        // The body has been parsed once, so the only faults of syntax left are a number out of
+        // range and half a character.
+        let halved = error.is_syntax() && raw.is_some_and(|raw| raw.get().contains("\\u"));
+        let half = "a string in the body holds half of a surrogate pair";
+        Refusal::invalid(if halved { half } else { problem })
     })
 }
 
