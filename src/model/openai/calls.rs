@@ -73,7 +73,6 @@ impl Calls {
         name: &str,
         arguments: &[u8],
     ) -> Option<usize> {
-        let latest = self.0.len().checked_sub(1);
         let same_index = |partial: &Partial| {
             index.is_none() || partial.index.is_none() || partial.index == index
         };
@@ -83,20 +82,26 @@ impl Calls {
             .rposition(|partial| same_index(partial) && (id.is_empty() || partial.call.id == id));
         match continued {
             Some(place) if !self.0.get(place)?.is_over_before(name, arguments) => Some(place),
-            // A signature may come alone, before its call or after it.
-            _ if self.0.last()?.is_blank()
-                || id.is_empty() && name.is_empty() && arguments.is_empty() =>
-            {
-                latest
-            }
-            _ => None,
+            // A signature may come alone, before its call.
+            _ => self.0.iter().rposition(|partial| partial.is_blank() && same_index(partial)),
         }
     }
 
     pub fn finish(&mut self, source: &str) -> Vec<Call> {
-        let partials = self.0.drain(..).filter(|partial| !partial.is_blank());
+        let (mut partials, mut early) = (Vec::<Partial>::new(), None);
+        for mut partial in self.0.drain(..) {
+            if !partial.is_blank() {
+                partial.extra_content = partial.extra_content.or(early.take());
+                partials.push(partial);
+            } else if let Some(stray) = partial.extra_content {
+                // It came under an index that no call took, so it is the nearest call's.
+                let owner = partials.last_mut().map_or(&mut early, |last| &mut last.extra_content);
+                owner.get_or_insert(stray);
+            }
+        }
         let opaque = |fields| Opaque { source: source.to_owned(), fields };
         partials
+            .into_iter()
             .map(|partial| Call { opaque: partial.extra_content.map(opaque), ..partial.call })
             .collect()
     }

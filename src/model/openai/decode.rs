@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, Value};
 
 use super::calls::{CallFragment, Calls};
+use super::details::Details;
 use super::request::Replayed;
 use crate::engine::{Cause, Completion, Draft, Failure, Finish, Opaque, Usage};
 use crate::json::Json;
@@ -18,7 +18,7 @@ use crate::model::{Decoder, failure};
 #[derive(Default, Deserialize)]
 struct Chunk<'a> {
     #[serde(borrow)]
-    choices: Option<Vec<Choice<'a>>>,
+    choices: Option<Vec<Option<Choice<'a>>>>,
     usage: Option<WireUsage>,
     error: Option<IgnoredAny>,
 }
@@ -63,7 +63,7 @@ struct Assembly {
     text: Stitcher,
     reasoning: Stitcher,
     calls: Calls,
-    details: Vec<Map<String, Value>>,
+    details: Details,
     replayed: Replayed,
     usage: Option<Usage>,
     finish: Option<Finish>,
@@ -111,7 +111,7 @@ impl Assembly {
                 return Err(Failure::new(Cause::Outage, detail));
             }
         };
-        let choice = chunk.choices.and_then(|choices| choices.into_iter().next());
+        let choice = chunk.choices.and_then(|choices| choices.into_iter().flatten().next());
         if chunk.error.is_some() || choice.as_ref().is_some_and(|choice| choice.error.is_some()) {
             return Err(failure::in_stream(data));
         }
@@ -144,7 +144,7 @@ impl Assembly {
             draft.push_text(&self.text.push(&bytes));
         }
         for detail in delta.reasoning_details.into_iter().flatten() {
-            draft.count(self.push_detail(&detail));
+            draft.count(self.details.push(&detail));
         }
         for fragment in delta.tool_calls.into_iter().flatten().flatten() {
             draft.count(self.calls.push(fragment));
@@ -159,48 +159,10 @@ impl Assembly {
         Ok(())
     }
 
-    /// OpenRouter streams one reasoning block in pieces, and its signature covers the whole.
-    /// Returns how many bytes were added.
-    fn push_detail(&mut self, piece: &Json) -> usize {
-        let Ok(detail) = serde_json::from_str::<Map<String, Value>>(piece.text()) else { return 0 };
-        let streamed = ["text", "summary"];
-        let kind = detail
-            .get("type")
-            .and_then(Value::as_str)
-            .and_then(|kind| kind.strip_prefix("reasoning."));
-        let same_block = |block: &&mut Map<String, Value>| {
-            kind.is_some_and(|kind| streamed.contains(&kind))
-                && ["type", "index"].iter().all(|key| block.get(*key) == detail.get(*key))
-        };
-        let Some(block) = self.details.last_mut().filter(same_block) else {
-            self.details.push(detail);
-            return piece.text().len();
-        };
-        let mut added = 0;
-        for (key, value) in detail {
-            match (block.get_mut(&key), value) {
-                (Some(Value::String(text)), Value::String(more))
-                    if streamed.contains(&key.as_str()) =>
-                {
-                    added += more.len();
-                    text.push_str(&more);
-                }
-                (Some(old), value) if *old == value || value.is_null() || value == "" => {}
-                (_, value) => {
-                    added += key.len() + value.to_string().len();
-                    block.insert(key, value);
-                }
-            }
-        }
-        added
-    }
-
     fn complete(&mut self) -> Result<Completion, Failure> {
         let truncated = || Failure::new(Cause::Outage, "the stream ended before the reply did");
         let finish = self.finish.or(self.done.then_some(Finish::Stop)).ok_or_else(truncated)?;
-        if !self.details.is_empty() {
-            self.replayed.reasoning_details = Json::of(&self.details).ok();
-        }
+        self.replayed.reasoning_details = self.details.finish();
         let fields = Json::of(&self.replayed).ok().filter(|fields| fields.text() != "{}");
         Ok(Completion {
             calls: self.calls.finish(&self.source),
