@@ -33,7 +33,7 @@ impl Step<'_> {
     pub fn clear(&mut self, origin: Origin) -> Result<()> {
         let mut view = self.view_at_rest(origin)?;
         if !view.items.is_empty() || view.frame.summary.is_some() {
-            view.hide(self.tx.stored(), None);
+            view.hide(self.tx.log, self.tx.stored(), None)?;
             let mut task = self.accept(origin, Work::Clear, false);
             self.tx.record(&mut task, Fact::TurnBegan);
             task.reframe(&mut self.tx, view, Usage::default());
@@ -84,14 +84,14 @@ impl Task {
         let heard = self.heard_at();
         let own = view.items.iter().find(|item| item.seq == heard).map_or(0, |item| item.tokens);
         if own + room.overhead > room.window {
-            self.abandon(tx, view);
+            self.abandon(tx, view)?;
             return Ok(None);
         }
         if used > percent(room.window, COMPACT_AT) {
             let overflows = view.tokens() + room.overhead > room.window;
             match self.choose_cut(tx, &view, overflows) {
                 Some(entries) => tx.record(self, Fact::Compacting(entries)),
-                None if overflows => self.abandon(tx, view),
+                None if overflows => self.abandon(tx, view)?,
                 None => {
                     return Ok(Some(Request {
                         instructions: None,
@@ -109,7 +109,7 @@ impl Task {
         let view = View::read(tx)?;
         match self.choose_cut(tx, &view, true) {
             Some(entries) => tx.record(self, Fact::Compacting(entries)),
-            None => self.abandon(tx, view),
+            None => self.abandon(tx, view)?,
         }
         Ok(())
     }
@@ -148,10 +148,11 @@ impl Task {
     }
 
     /// Fails a turn that can never fit, and hides it so that it does not fail the next one too.
-    fn abandon(&mut self, tx: &mut Transaction, mut view: View) {
-        view.hide(self.heard_at()..tx.stored().end, view.frame.summary.clone());
+    fn abandon(&mut self, tx: &mut Transaction, mut view: View) -> Result<(), LogError> {
+        view.hide(tx.log, self.heard_at()..tx.stored().end, view.frame.summary.clone())?;
         self.reframe(tx, view, Usage::default());
         self.end(tx, Ending::Failed(Cause::Context));
+        Ok(())
     }
 
     /// Hides what was being compacted. With no new summary, those turns are simply dropped.
@@ -165,9 +166,10 @@ impl Task {
         let summary =
             summary.map(|summary| shorten(summary, percent(tx.head.context.window, SUMMARY)));
         view.hide(
+            tx.log,
             self.compacting.clone().unwrap_or_default(),
             summary.or(view.frame.summary.clone()),
-        );
+        )?;
         self.reframe(tx, view, usage);
         Ok(())
     }

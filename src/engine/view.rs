@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::fact::{Fact, Frame};
 use super::ids::Seq;
-use super::log::{self, LogError};
+use super::log::{self, Log, LogError};
 use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
 use super::transaction::Transaction;
 use crate::text;
@@ -65,13 +65,33 @@ impl View {
     }
 
     /// Takes `entries` out of sight, and leaves `summary` to stand for all that is hidden.
-    pub fn hide(&mut self, entries: Range<Seq>, summary: Option<String>) {
+    pub fn hide(
+        &mut self,
+        log: &dyn Log,
+        entries: Range<Seq>,
+        summary: Option<String>,
+    ) -> Result<(), LogError> {
         let frame = Rc::make_mut(&mut self.frame);
-        let hidden = self.items.extract_if(.., |item| entries.contains(&item.seq));
-        frame.writes.extend(hidden.filter_map(|item| item.write));
+        // Newer entries may have been hidden first. Their writes must stay last, since the oldest
+        // are the ones that get dropped.
+        let newer = frame.hidden.iter().filter(|range| range.start > entries.start);
+        let mut writes = Vec::new();
+        for entry in newer.flat_map(|range| log::scan(log, range.clone(), None)) {
+            let entry = entry?;
+            writes.extend(entry.facts.iter().filter_map(|fact| Some((entry.seq, write_in(fact)?))));
+        }
+        frame.writes.truncate(frame.writes.len().saturating_sub(writes.len()));
+        for item in self.items.extract_if(.., |item| entries.contains(&item.seq)) {
+            if let Some(write) = item.write {
+                writes
+                    .insert(writes.partition_point(|(seq, _)| *seq <= item.seq), (item.seq, write));
+            }
+        }
+        frame.writes.extend(writes.into_iter().map(|(_, write)| write));
         frame.writes.drain(..frame.writes.len().saturating_sub(RESTATED_WRITES));
         frame.summary = summary;
         frame.hide(entries);
+        Ok(())
     }
 
     /// The messages, in a shape that every provider accepts.
