@@ -9,10 +9,12 @@ use stayline::engine::{
 };
 use stayline::limits::Limits;
 
+use crate::faults::Faults;
 use crate::trace::{Observation, Seen};
 
 #[derive(Debug)]
 pub struct Evidence {
+    pub faults: Faults,
     pub limits: Limits,
     pub trace: Vec<Observation>,
     pub tasks: Vec<TaskLog>,
@@ -28,7 +30,13 @@ pub struct TaskLog {
 }
 
 impl Evidence {
-    pub fn new(limits: Limits, trace: Vec<Observation>, log: Vec<Entry>, writes: u64) -> Self {
+    pub fn new(
+        faults: Faults,
+        limits: Limits,
+        trace: Vec<Observation>,
+        log: Vec<Entry>,
+        writes: u64,
+    ) -> Self {
         let mut tasks: Vec<TaskLog> = Vec::new();
         for (Entry { seq, task, at, facts }, expected) in log.into_iter().zip(1..) {
             assert_eq!(seq, expected, "the log has a gap");
@@ -38,7 +46,7 @@ impl Evidence {
             let task = tasks.iter_mut().find(|it| it.id().seq == task).expect("a stray entry");
             task.records.extend(facts.into_iter().map(|fact| Record { seq, at, fact }));
         }
-        Self { limits, trace, tasks, writes }
+        Self { faults, limits, trace, tasks, writes }
     }
 
     pub fn seen(&self) -> impl DoubleEndedIterator<Item = &Seen> {

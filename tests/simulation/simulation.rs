@@ -28,7 +28,7 @@ pub fn run(seed: u64, faults: Faults) -> Evidence {
     let writes = simulation.world.disk.writes();
     simulation.come_back();
     let World { agent, disk, trace, .. } = simulation.world;
-    Evidence::new(agent.policy.limits.clone(), trace, disk.entries(), writes)
+    Evidence::new(faults, agent.policy.limits.clone(), trace, disk.entries(), writes)
 }
 
 impl Simulation {

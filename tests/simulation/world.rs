@@ -15,7 +15,7 @@ use crate::tools::ToolCall;
 use crate::trace::{Observation, Response, Seen};
 
 /// How soon the runtime rings again when the process died under the alarm's handler.
-const ALARM_RETRY_MS: Millis = 2000;
+pub const ALARM_RETRY_MS: Millis = 2000;
 
 pub enum Event {
     Client,

@@ -4,6 +4,7 @@ use stayline::engine::{Fact, Seq};
 
 use crate::evidence::{Evidence, TaskLog};
 use crate::trace::{Observation, Seen};
+use crate::world::ALARM_RETRY_MS;
 
 pub fn check(evidence: &Evidence) {
     for Observation { stored, seen, .. } in &evidence.trace {
@@ -28,6 +29,7 @@ pub fn check(evidence: &Evidence) {
         ends_once(task);
         leaves_nothing_open(task);
         keeps_to_its_model_calls(evidence, task);
+        recovers_in_time(evidence, task);
     }
     for pair in evidence.turns().windows(2) {
         assert!(pair[0].has_ended_by(pair[1].began().unwrap()), "two turns ran at once");
@@ -83,5 +85,20 @@ fn keeps_to_its_model_calls(evidence: &Evidence, task: &TaskLog) {
     for same in Vec::from_iter(requests).chunk_by(PartialEq::eq) {
         assert!(same.len() <= limits.attempts as usize, "{id} made {} attempts", same.len());
         assert!(same[0].0 < limits.model_calls as usize, "{id} passed its model calls");
+    }
+}
+
+/// Where alarms are punctual, work that was cut off waits no longer than the watchdog.
+fn recovers_in_time(evidence: &Evidence, task: &TaskLog) {
+    if evidence.faults.is_storm() {
+        return;
+    }
+    let patience = evidence.limits.watchdog_ms.max(ALARM_RETRY_MS);
+    for recovery in task.records.iter().filter(|record| record.fact == Fact::Restarted) {
+        let cut_off = evidence.trace.iter().rfind(|it| {
+            it.stored < recovery.seq && matches!(it.seen, Seen::Restarted | Seen::Fault(_))
+        });
+        let waited = recovery.at - cut_off.expect("a task recovered from nothing").at;
+        assert!(waited <= patience, "{} waited {waited} ms to recover", task.id());
     }
 }
