@@ -275,13 +275,14 @@ impl Task {
         if live {
             return None;
         }
-        let thinking = std::mem::take(&mut cursor.thinking);
-        let superseded = matches!(output, Output::Dead) && (cursor.part, cursor.offset) != (0, 0);
-        // The cursor leaves with the attempt's last event, so that no two events share one.
-        if !(thinking && superseded) {
-            *cursor = Cursor { fact: cursor.fact + 1, part: 0, offset: 0, ..*cursor };
+        if std::mem::take(&mut cursor.thinking) {
+            // The attempt died. A reader that was told only that it began to think saw some of it.
+            cursor.offset = cursor.offset.max(1);
+            return Some(Event::ReasoningEnded);
         }
-        thinking.then_some(Event::ReasoningEnded).or(superseded.then_some(Event::Superseded))
+        let saw_some = (cursor.part, cursor.offset) != (0, 0);
+        *cursor = Cursor { fact: cursor.fact + 1, part: 0, offset: 0, ..*cursor };
+        (saw_some && matches!(output, Output::Dead)).then_some(Event::Superseded)
     }
 
     fn output_of(&self, attempt: usize) -> Output<'_> {
