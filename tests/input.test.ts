@@ -221,3 +221,10 @@ test("a command may be typed with its slash, and /abort may have any body", asyn
   assert.equal((await send(chat, "/abort/", "not JSON")).status, 200);
   assert.equal((await stream.all()).at(-1)?.event, "interrupted");
 });
+
+test("a client that sends all of a large body before it reads still gets its 413", async () => {
+  const chat = untouched.chat();
+  for (let round = 0; round < 10; round++) {
+    assertRefused(await chat.post("/submit", { prompt: "a".repeat(8 << 20) }), 413, /bodyBytes/);
+  }
+});

@@ -117,6 +117,10 @@ impl Front<'_> {
         let limit = self.agent.limits().body_bytes;
         let declared = self.header("content-length").and_then(|length| length.parse::<u64>().ok());
         if declared.is_some_and(|length| length > limit as u64) {
+            // A client whose upload is cut off may never read the answer.
+            if let Some(body) = self.request.body() {
+                drop(js::settled(Ok(js::discard(&body))).await);
+            }
             return Err(Refusal::too_large(limit));
         }
         if self.request.body_used() {

@@ -20,6 +20,8 @@ extern "C" {
         each: &Closure<dyn FnMut(Uint8Array) -> bool>,
     ) -> Promise;
 
+    pub fn discard(stream: &ReadableStream) -> Promise;
+
     pub type Outlet;
 
     #[wasm_bindgen(constructor, catch)]

@@ -1,4 +1,4 @@
-// The two stream loops whose every step would otherwise cross into wasm several times.
+// Stream loops whose every step would otherwise cross into wasm several times.
 
 /**
  * Hands each chunk of `stream` to `each`, until it ends or `each` returns false.
@@ -27,6 +27,21 @@ function release(reader) {
   };
   const timer = setTimeout(cancel, 1000);
   reader.read().then(cancel, cancel);
+}
+
+/**
+ * Throws away what comes of `stream` within half a second.
+ * @param {ReadableStream} stream
+ * @returns {Promise<void>}
+ */
+export async function discard(stream) {
+  const reader = stream.getReader();
+  const timer = setTimeout(() => reader.cancel().catch(() => {}), 500);
+  try {
+    while (!(await reader.read()).done);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** The writing end of a response body. */
