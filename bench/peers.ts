@@ -7,6 +7,7 @@ export type PeerName = "stayline" | "think" | "hono" | "floor";
 export interface Peer {
   name: PeerName;
   nodejsCompat?: boolean;
+  objects?: Record<string, string>;
   /** The answer text that an event carries. */
   textOf(event: EventSourceMessage): string;
   /** Whether an event says that the turn ended well. */
@@ -18,7 +19,12 @@ const deltaOf: Peer["textOf"] = ({ event, data }) =>
   event === "text_delta" ? JSON.parse(data).delta : "";
 
 export const PEERS: Peer[] = [
-  { name: "stayline", textOf: deltaOf, completes },
+  {
+    name: "stayline",
+    objects: { SESSION: "Session", DIRECTORY: "Directory" },
+    textOf: deltaOf,
+    completes,
+  },
   {
     name: "think",
     nodejsCompat: true,

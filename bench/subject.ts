@@ -20,6 +20,7 @@ export class Subject {
     const server = await Workerd.start({
       entry: await build(peer, kind),
       nodejsCompat: peer.nodejsCompat,
+      objects: peer.objects,
       vars: { TOKEN, MODEL_URL: modelUrl, MODEL_KEY: "scripted", MODEL: "scripted" },
     });
     return new Subject(peer, server);

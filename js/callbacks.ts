@@ -1,8 +1,19 @@
 // The door through which the wasm module calls the user's code; `src/host/agent.rs` is its other
 // side. Data crosses as JSON, beside `env` and one of the runtime's objects.
 
-import type { AgentOptions } from "./agent.ts";
-import type { AnyEnv, Awaitable, CallerContext, Dynamic, TaskContext } from "./context.ts";
+import type { AskResponse } from "./ask.ts";
+import type {
+  AnyEnv,
+  Awaitable,
+  Caller,
+  CallerContext,
+  Dynamic,
+  Json,
+  TaskContext,
+} from "./context.ts";
+import { demand } from "./demand.ts";
+import type { AgentOptions } from "./options.ts";
+import type { AgentEvent, TaskRecord } from "./records.ts";
 import type { ActionContext, ToolContext } from "./tool.ts";
 import type { CompiledTool } from "./toolbox.ts";
 
@@ -12,11 +23,10 @@ interface ToolMessage {
   tool: string;
   input: unknown;
   context: ActionContext;
-}
-
-interface RunMessage
-  extends ToolMessage,
-    Pick<ToolContext, "idempotencyKey" | "answers" | "state"> {
+  validated: boolean;
+  idempotencyKey: string;
+  answers: [string, AskResponse][];
+  state?: Json;
   maxLength: number;
 }
 
@@ -28,27 +38,42 @@ interface CommandMessage {
 
 export interface Callbacks {
   call(name: string, message: string, env: AnyEnv, extra: never): Awaitable<string | undefined>;
-  report(error: unknown): void;
+  log(line: string, env: AnyEnv, error: unknown): void;
 }
 
 export function callbacks(options: AgentOptions, tools: Map<string, CompiledTool>): Callbacks {
   const handlers: Record<string, Handler> = {
+    ...ofRequests(options),
+    ...ofTasks(options),
+    ...ofTools(tools),
+  };
+  return {
+    call: (name, message, env, extra) =>
+      then(handlers[name]?.(JSON.parse(message) as never, env, extra), encode),
+    log(line, env, error) {
+      if (error === undefined) return console.log(line);
+      console.error(JSON.stringify({ ...JSON.parse(line), ...outline(error) }));
+      // Later, so that the hook never runs inside a call into the engine.
+      Promise.resolve()
+        .then(() => options.onStreamFailure?.(error, { env }))
+        .catch((thrown) =>
+          console.error(JSON.stringify({ event: "onStreamFailure.threw", ...outline(thrown) })),
+        );
+    },
+  };
+}
+
+function ofRequests(options: AgentOptions): Record<string, Handler> {
+  return {
     admission: (_, env) => resolve(options.admission, { env }),
     authenticate: (_, env, request: Request) =>
       then(options.authenticate?.(request, { env }), identity),
+    limit: ({ caller }: CallerContext, env, request: Request) =>
+      then(options.limit?.(caller, { env, request }), passes),
     context: (context: CallerContext, env, request: Request) =>
       options.context?.(request, { ...context, env }),
-    model: (context: TaskContext, env, signal: AbortSignal) =>
-      resolve(options.model, { ...context, env, signal }),
-    system: (context: TaskContext, env, signal: AbortSignal) =>
-      resolve(options.system ?? "", { ...context, env, signal }),
-    check: (
-      { tool, input, validated, context }: ToolMessage & { validated: boolean },
-      env,
-      signal: AbortSignal,
-    ) => tools.get(tool)?.check(input, validated, { ...context, env, signal }),
-    run: ({ tool, input, context, maxLength, ...rest }: RunMessage, env, signal: AbortSignal) =>
-      tools.get(tool)?.run(input, { ...context, ...rest, env, signal }, maxLength),
+    authorize: ([caller, task, operation]: [Required<Caller>, TaskRecord, "read"], env) =>
+      then(options.authorize?.(caller, task, operation, { env }), (allowed) => allowed === true),
     async command({ name, args, context }: CommandMessage, env) {
       const result = await options.commands?.[name]?.run(args, { ...context, env });
       return typeof result === "string"
@@ -56,18 +81,38 @@ export function callbacks(options: AgentOptions, tools: Map<string, CompiledTool
         : { success: true, ...result };
     },
   };
+}
+
+function ofTasks(options: AgentOptions): Record<string, Handler> {
   return {
-    call: (name, message, env, extra) =>
-      then(handlers[name]?.(JSON.parse(message) as never, env, extra), encode),
-    report(error) {
-      const { onStreamFailure = console.error } = options;
-      // Later, so that the hook never runs inside a call into the engine.
-      Promise.resolve(error).then(onStreamFailure).catch(console.error);
+    model: (context: TaskContext, env, signal: AbortSignal) =>
+      resolve(options.model, { ...context, env, signal }),
+    system: (context: TaskContext, env, signal: AbortSignal) =>
+      resolve(options.system ?? "", { ...context, env, signal }),
+    async event(event: AgentEvent, env, signal: AbortSignal) {
+      await options.onEvent?.(event, { env, signal });
     },
   };
 }
 
-function resolve<T, Context>(option: Dynamic<T, Context>, context: Context): Awaitable<T> {
+function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
+  const dispatch =
+    (method: "run" | "reconcile") => (message: ToolMessage, env: AnyEnv, signal: AbortSignal) => {
+      const { tool, input, context, idempotencyKey, answers, state, maxLength } = message;
+      const more = { idempotencyKey, answers: Object.fromEntries(answers), state };
+      return tools
+        .get(tool)
+        ?.[method](input, { ...context, ...more, env, signal } as ToolContext, maxLength);
+    };
+  return {
+    check: ({ tool, input, validated, context }: ToolMessage, env, signal: AbortSignal) =>
+      tools.get(tool)?.check(input, validated, { ...context, env, signal }),
+    run: dispatch("run"),
+    reconcile: dispatch("reconcile"),
+  };
+}
+
+export function resolve<T, Context>(option: Dynamic<T, Context>, context: Context): Awaitable<T> {
   return typeof option === "function"
     ? (option as (context: Context) => Awaitable<T>)(context)
     : option;
@@ -80,18 +125,34 @@ function then<T, U>(value: Awaitable<T>, next: (value: T) => U): Awaitable<U> {
 }
 
 /** Half a character, such as `slice` leaves, is not text that Rust can hold. */
-function encode(value: unknown): string | undefined {
+export function encode(value: unknown): string | undefined {
   return JSON.stringify(value, (_, item) =>
     typeof item === "string" ? item.toWellFormed() : item,
   );
 }
 
-function identity(caller: unknown): object | null {
+export function identity(caller: unknown): Required<Caller> | null {
   if (!caller) return null;
   const { tenantId, actorId, roles } = Object(caller);
-  // Mending such an id could turn it into another caller's.
-  const sound = [tenantId, actorId].every((id) => typeof id === "string" && id.isWellFormed());
-  if (!sound)
-    throw new TypeError("authenticate must give strings as tenantId and actorId, or null");
+  // Mending such a name could turn it into another's.
+  const sound = (name: unknown) => typeof name === "string" && name.isWellFormed();
+  demand(sound(tenantId) && sound(actorId), "A caller needs strings as its tenantId and actorId");
+  demand(
+    roles == null || (Array.isArray(roles) && roles.every(sound)),
+    "A caller's roles must be a list of strings",
+  );
   return { tenantId, actorId, roles: roles ?? [] };
+}
+
+function passes(verdict: boolean | { success: boolean } | undefined): boolean {
+  const success = typeof verdict === "object" ? verdict?.success : verdict;
+  demand(typeof success === "boolean", "limit must give a boolean, or { success }");
+  return success;
+}
+
+/** What kind of error it is and where it was thrown, without its message. */
+function outline(error: unknown): object {
+  if (!(error instanceof Error)) return { error: typeof error };
+  const frames = error.stack?.slice(String(error).length);
+  return { error: error.name, at: frames?.match(/^\s+at (.+)$/m)?.[1] };
 }

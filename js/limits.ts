@@ -28,6 +28,10 @@ export interface Limits {
   retryAfterMs: number;
   /** How long a tool may run, unless it names its own time-out. 60 s. */
   toolTimeoutMs: number;
+  /** How long after a write's time-out it may first be called absent. 60 s. */
+  graceMs: number;
+  /** Actions in one session that wait on staff or an outside job, or are unknown. 100. */
+  waitingActions: number;
   /** How long a prompt stays open. 24 h. */
   promptMs: number;
   /** How soon work that a restart cut off is picked up when no client asks. 30 s. */

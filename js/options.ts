@@ -1,11 +1,70 @@
-/** Throws at a key that is not `known`: a misspelt `approval` must not leave a tool unguarded. */
-export function refuseUnknown(options: object, known: readonly string[]): void {
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined) {
-    throw new TypeError(`${unknown} is not an option; the options are ${known.join(", ")}`);
-  }
+import type {
+  AnyEnv,
+  Awaitable,
+  Caller,
+  CallerContext,
+  Dynamic,
+  EnvContext,
+  TaskContext,
+} from "./context.ts";
+import type { Limits } from "./limits.ts";
+import type { Model } from "./model.ts";
+import type { AgentEvent, TaskRecord } from "./records.ts";
+import type { Tool } from "./tool.ts";
+
+/** One shared bearer token, or none, with the reason why that is safe. */
+export type Admission = { token: string } | { open: true; openReason: string };
+
+export interface CommandResult {
+  message: string;
+  /** True unless you say. */
+  success?: boolean;
+  data?: unknown;
 }
 
-export function demand(condition: unknown, remedy: string): asserts condition {
-  if (!condition) throw new TypeError(remedy);
+export interface Command<Env = AnyEnv> {
+  description: string;
+  run(args: string, context: CallerContext<Env>): Awaitable<string | CommandResult>;
+}
+
+export interface AgentOptions<Env = AnyEnv> {
+  name: string;
+  system?: Dynamic<string, TaskContext<Env>>;
+  /** `GET /context` also asks for the model, outside any task. */
+  model: Dynamic<Model, CallerContext<Env> & Partial<TaskContext<Env>>>;
+  tools?: Record<string, Tool<never, Env>>;
+  /** Gives the model an `ask_user` tool. */
+  askUser?: boolean;
+  commands?: Record<string, Command<Env>>;
+  /** Says who is asking, or null for no one. Give this or `admission`. */
+  authenticate?(request: Request, context: EnvContext<Env>): Awaitable<Caller | null | undefined>;
+  /** For a deployment with one user. Give this or `authenticate`. */
+  admission?: Dynamic<Admission, EnvContext<Env>>;
+  /** Can only narrow what a caller may do with a task. Anything but `true` hides the task. */
+  authorize?(
+    caller: Required<Caller>,
+    task: TaskRecord,
+    operation: "read" | "cancel" | "input" | "wake",
+    context: EnvContext<Env>,
+  ): Awaitable<boolean>;
+  /** Refuses with 429, before any object wakes, by giving `false` or `{ success: false }`. */
+  limit?(
+    caller: Required<Caller>,
+    context: EnvContext<Env> & { request: Request },
+  ): Awaitable<boolean | { success: boolean }>;
+  /** Told, at least once, of what happens in the inbox. If it throws, it is tried again for a day. */
+  onEvent?(event: AgentEvent, context: EnvContext<Env> & { signal: AbortSignal }): unknown;
+  /** Picks facts from a request, such as its locale. The model sees them beside the message. */
+  context?(request: Request, context: CallerContext<Env>): unknown;
+  /** Other sites whose pages may call this agent. */
+  allowedOrigins?: readonly string[];
+  /** The path under which every route is served. */
+  basePath?: string;
+  /** Our own origin as browsers see it, when a proxy hides it. */
+  publicUrl?: string;
+  /** The names that the classes are bound to: `SESSION` and `DIRECTORY` unless you say. */
+  bindings?: { session?: string; directory?: string };
+  limits?: Partial<Limits>;
+  /** Gets each failure in full. The log leaves that out, since it may quote prompts or secrets. */
+  onStreamFailure?(error: unknown, context: EnvContext<Env>): unknown;
 }

@@ -1,5 +1,6 @@
 import type { AskResponse } from "./ask.ts";
 import type { AnyEnv, Awaitable, Json, TaskContext } from "./context.ts";
+import { demand } from "./demand.ts";
 import type { JsonSchema, StandardSchema } from "./schema.ts";
 
 /** Who must agree before a call runs: no one, its caller, or a holder of a role. */
@@ -18,10 +19,15 @@ export interface ToolContext<Env = AnyEnv> extends ActionContext<Env> {
   state?: Json;
 }
 
+export type Reconciled =
+  { outcome: "confirmed"; result?: unknown } | { outcome: "absent" | "unknown" };
+
 interface ToolRules<Input, Env> {
   description: string;
   /** A `read` that is cut off runs again. A `write` never does. */
   effect: "read" | "write";
+  /** What a write is about, such as an order. Within a tenant, each has one unsettled at most. */
+  subject?(input: Input, context: ActionContext<Env>): Awaitable<string | number>;
   /** Runs when the call is prepared, and again just before it is dispatched. */
   approval?: Approval | ((input: Input, context: ActionContext<Env>) => Awaitable<Approval>);
   /** Change this when the tool's meaning changes, to void the approvals given so far. */
@@ -29,6 +35,8 @@ interface ToolRules<Input, Env> {
   timeoutMs?: number;
   /** A string reaches the model as it is, and anything else as JSON. */
   execute(input: Input, context: ToolContext<Env>): unknown;
+  /** Finds out what became of a write whose outcome is unknown. */
+  reconcile?(input: Input, context: ToolContext<Env>): Awaitable<Reconciled>;
 }
 
 export interface Tool<Input = never, Env = AnyEnv> extends ToolRules<Input, Env> {
@@ -59,4 +67,21 @@ export function tool(definition: Tool): Tool {
  */
 export class ToolError extends Error {
   override name = "ToolError";
+}
+
+export class Pending {
+  readonly timeoutMs: number;
+
+  constructor(timeoutMs: number) {
+    this.timeoutMs = timeoutMs;
+  }
+}
+
+/**
+ * Return this from a tool that has started an outside job, and later give its result to
+ * `agent.as(env, caller).settle(actionId, …)`. Past the time-out, a write is unknown.
+ */
+export function pending({ timeoutMs }: { timeoutMs: number }): Pending {
+  demand(Number.isFinite(timeoutMs) && timeoutMs > 0, "pending() needs a positive timeoutMs");
+  return new Pending(Math.min(Math.ceil(timeoutMs), Number.MAX_SAFE_INTEGER));
 }

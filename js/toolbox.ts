@@ -1,7 +1,7 @@
 import { NeedsInput } from "./ask.ts";
-import { demand, refuseUnknown } from "./options.ts";
+import { demand, refuseUnknown } from "./demand.ts";
 import { compile, type InputSchema } from "./schema.ts";
-import { type ActionContext, type Tool, type ToolContext, ToolError } from "./tool.ts";
+import { type ActionContext, Pending, type Tool, type ToolContext, ToolError } from "./tool.ts";
 
 const FIELDS = [
   "description",
@@ -11,13 +11,17 @@ const FIELDS = [
   "version",
   "timeoutMs",
   "execute",
+  "subject",
+  "reconcile",
 ];
 const SHOWN_PROBLEMS = 10;
+const LINE_LENGTH = 2000;
 const DAY_MS = 86_400_000;
 
 /** A tool that has been found sound. What its methods return is read by `src/host/tools.rs`. */
 export class CompiledTool {
   readonly spec: { name: string; description: string; parameters: object };
+  readonly reconciles: boolean;
   readonly #tool: Tool<unknown>;
   readonly #schema: InputSchema;
 
@@ -29,6 +33,7 @@ export class CompiledTool {
     } catch (cause) {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
     }
+    this.reconciles = definition.reconcile !== undefined;
     this.spec = { name, description: definition.description, parameters: this.#schema.parameters };
   }
 
@@ -45,9 +50,17 @@ export class CompiledTool {
     const rule =
       typeof approval === "function" ? await approval(JSON.parse(input), context) : approval;
     const decision = decide(rule);
-    if ("denied" in decision) return decision;
+    const subject =
+      this.#tool.subject && nameOf(await this.#tool.subject(JSON.parse(input), context));
     return {
-      ready: { ...decision, input: JSON.parse(input), effect, version, timeout_ms: timeoutMs },
+      ready: {
+        ...decision,
+        input: JSON.parse(input),
+        effect,
+        subject,
+        version,
+        timeout_ms: timeoutMs,
+      },
     };
   }
 
@@ -62,7 +75,19 @@ export class CompiledTool {
     if (result instanceof NeedsInput) {
       return { needsInput: { asks: Object.entries(result.asks), state: result.state } };
     }
+    if (result instanceof Pending) return { pending: result.timeoutMs };
     return { text: render(result).slice(0, maxLength) };
+  }
+
+  async reconcile(input: unknown, context: ToolContext, maxLength: number): Promise<unknown> {
+    const found = await this.#tool.reconcile?.(input, context);
+    if (found?.outcome === "confirmed")
+      return { confirmed: render(found.result).slice(0, maxLength) };
+    demand(
+      found?.outcome === "absent" || found?.outcome === "unknown",
+      'reconcile must give an outcome of "confirmed", "absent" or "unknown"',
+    );
+    return found.outcome;
   }
 }
 
@@ -79,23 +104,39 @@ function inspect(name: string, tool: Tool): void {
     Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs <= DAY_MS,
     `its timeoutMs must be a whole number from 1 to ${DAY_MS}`,
   );
+  for (const field of ["subject", "reconcile"] as const) {
+    demand(
+      tool[field] === undefined || typeof tool[field] === "function",
+      `its ${field} must be a function`,
+    );
+    demand(tool[field] === undefined || effect === "write", `only a write has a ${field}`);
+  }
   if (approval !== undefined && typeof approval !== "function") decide(approval);
 }
 
-function decide(approval: unknown): { approver: unknown } | { denied: string } {
+function decide(approval: unknown): { approver: unknown; summary?: string } {
   if (approval === false) return { approver: "nobody" };
   if (approval === "caller") return { approver: "caller" };
-  const { role, deny } = Object(approval);
-  if (typeof deny === "string") return { denied: deny };
+  const { role, summary, deny } = Object(approval);
+  if (typeof deny === "string") return { approver: { refused: deny.slice(0, LINE_LENGTH) } };
   demand(
     typeof role === "string" && role !== "" && deny === undefined,
     'an approval must be false, "caller", { role } or { deny: reason }',
   );
-  return { approver: { role } };
+  return { approver: { role }, ...(summary && { summary: String(summary).slice(0, LINE_LENGTH) }) };
+}
+
+/** A subject that is missing would be shared by every call, or by none. */
+function nameOf(subject: unknown): string {
+  demand(
+    typeof subject === "string" || Number.isFinite(subject),
+    "subject must give a string or a number",
+  );
+  return String(subject);
 }
 
 /** The tool has returned, so a result that cannot be written must not make it look failed. */
-function render(result: unknown): string {
+export function render(result: unknown): string {
   if (typeof result === "string") return result;
   try {
     return (

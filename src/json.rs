@@ -46,6 +46,11 @@ pub fn digest(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
 
+/// SHA-256 over canonical JSON (RFC 8785), in hex.
+pub fn canonical_digest(value: &impl Serialize) -> serde_json::Result<String> {
+    serde_json_canonicalizer::to_string(value).map(|text| digest(&text))
+}
+
 /// The bytes of a JSON text, with each string emptied to its opening quote.
 fn structure(text: &str) -> impl Iterator<Item = u8> {
     let mut bytes = text.bytes();

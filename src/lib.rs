@@ -16,6 +16,7 @@
     )
 )]
 
+pub mod directory;
 pub mod engine;
 mod host;
 pub mod json;

@@ -81,6 +81,10 @@ limits! {
     "retryAfterMs" => retry_after_ms: u64 = 10 * MINUTE, 0..=DAY;
     /// How long a tool may run, unless it names its own time-out.
     "toolTimeoutMs" => tool_timeout_ms: u64 = 60 * SECOND, 1..=DAY;
+    /// How long after a write's time-out it may first be called absent.
+    "graceMs" => grace_ms: u64 = 60 * SECOND, 0..=DAY;
+    /// Actions in one session that wait on staff or an outside job, or are unknown.
+    "waitingActions" => waiting_actions: usize = 100, 1..=10_000;
     /// How long a prompt stays open.
     "promptMs" => prompt_ms: u64 = DAY, 1..=LONGEST_WAIT;
     /// How soon work that a restart cut off is picked up when no client asks.

@@ -10,5 +10,5 @@ const agent = createAgent({
   limits: LIMITS,
 });
 
-export const { Session } = agent;
+export const { Session, Directory } = agent;
 export default { fetch: agent.fetch };

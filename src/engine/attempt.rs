@@ -9,10 +9,7 @@ use super::log::LogError;
 use super::message::{Call, Finish, Message, Part, Reply, Usage, text_of, tokens_of};
 use super::step::Step;
 use super::task::{Calling, Phase, Task};
-use super::transaction::Transaction;
-
-const FIRST_BACKOFF_MS: u64 = 500;
-const LONGEST_BACKOFF_MS: u64 = 30_000;
+use super::transaction::{Transaction, backoff};
 
 /// The space that a model has, in tokens.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +67,7 @@ impl Task {
             self.fail(tx, Cause::Silence, None)?;
         }
         let due = match self.phase {
-            Phase::Acting => self.is_settled(),
+            Phase::Acting => self.is_answered(),
             Phase::BackingOff { until } => until <= tx.now,
             _ => false,
         };
@@ -159,10 +156,9 @@ impl Task {
         Ok(())
     }
 
-    /// Doubles with each attempt. The task's nonce spreads out sessions that failed together.
+    /// The task's nonce spreads out sessions that failed together.
     fn backoff(&self) -> u64 {
-        let doublings = self.attempts.saturating_sub(1).min(16);
-        let wait = (FIRST_BACKOFF_MS << doublings).min(LONGEST_BACKOFF_MS);
+        let wait = backoff(self.attempts);
         let nonce = self.id().nonce;
         let jitter = nonce.get(self.journal.len() % nonce.len()).copied().unwrap_or_default();
         wait - wait * u64::from(jitter) / 1024

@@ -114,9 +114,12 @@ impl Task {
         Ok(())
     }
 
-    /// The entry that holds this task's message.
+    /// The entry that holds the message which began this turn.
     fn heard_at(&self) -> Seq {
-        let heard = self.journal.iter().find(|record| matches!(record.fact, Fact::Heard(_)));
+        let heard = self
+            .journal
+            .iter()
+            .rfind(|record| matches!(record.fact, Fact::Heard(_) | Fact::Resumed(_)));
         heard.map_or(self.id().seq, |record| record.seq)
     }
 

@@ -1,11 +1,14 @@
 //! What the engine asks its host to do, and what the host reports back.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::fact::{Accepted, Cause, Terms};
+use serde::{Deserialize, Serialize};
+
+use super::hold::HoldClaim;
 use super::ids::ActionId;
 use super::message::{Call, Finish, Opaque, Part, Usage};
+use super::outbox::Delivery;
 use super::question::{Answer, Ask};
 use crate::json::Json;
 
@@ -24,6 +27,12 @@ pub enum Effect {
     Check(Job, Scope, Check),
     /// Run the tool and report to [`Step::ran`](super::Step::ran).
     Run(Job, Scope, Run),
+    /// Ask the subject's directory, and report to [`Step::claimed`](super::Step::claimed).
+    Claim(Job, Scope, HoldClaim),
+    /// Run the tool's `reconcile`, and report to [`Step::reconciled`](super::Step::reconciled).
+    Reconcile(Job, Scope, Run),
+    /// Hand over letters, and report to [`Step::delivered`](super::Step::delivered).
+    Deliver(Job, Delivery),
     /// Signal the job to stop.
     Stop(Job),
 }
@@ -42,13 +51,19 @@ pub struct Check {
     pub input: Json,
     /// The input is a validator's output already. Validators transform, so it is not run again.
     pub validated: bool,
+    /// If the rule gives "caller", ask the caller's directory whether the tool is granted.
+    pub wants_grant: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Verdict {
     Invalid(String),
-    Denied(String),
-    Ready(Terms),
+    /// A validator or a rule threw, or gave nonsense.
+    Broken,
+    Ready {
+        terms: Terms,
+        granted: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -57,8 +72,8 @@ pub struct Run {
     pub tool: String,
     pub input: Json,
     pub idempotency_key: String,
-    /// The answers to every round of questions so far; a later one replaces its key.
-    pub answers: BTreeMap<String, Answer>,
+    /// The answers to every round of questions so far, oldest first.
+    pub answers: Vec<(String, Answer)>,
     pub state: Option<Json>,
 }
 
@@ -74,6 +89,19 @@ pub enum Ran {
         asks: Vec<(String, Ask)>,
         state: Option<Json>,
     },
+    /// It started an outside job.
+    Pending {
+        timeout_ms: u64,
+    },
+}
+
+/// What became of a write whose outcome was unknown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Confirmed(String),
+    Absent,
+    Unknown,
 }
 
 /// What a finished model call adds to its draft.
@@ -90,13 +118,15 @@ pub struct Failure {
     pub cause: Cause,
     /// How long the provider asked us to wait.
     pub retry_after: Option<u64>,
-    /// For the host's log only: it may quote the provider.
+    /// Our own words, for the log.
     pub detail: String,
+    /// The provider's, which may repeat a prompt. Only the agent's `onStreamFailure` gets them.
+    pub quote: String,
 }
 
 impl Failure {
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
-        Self { cause, retry_after: None, detail: detail.into() }
+        Self { cause, retry_after: None, detail: detail.into(), quote: String::new() }
     }
 }
 
@@ -106,6 +136,9 @@ impl Effect {
             Self::CallModel(job, _)
             | Self::Check(job, ..)
             | Self::Run(job, ..)
+            | Self::Claim(job, ..)
+            | Self::Reconcile(job, ..)
+            | Self::Deliver(job, _)
             | Self::Stop(job) => *job,
         }
     }

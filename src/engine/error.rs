@@ -16,6 +16,10 @@ pub enum Error {
     NotOpen,
     #[error("{0}")]
     Unfit(String),
+    #[error("{0}")]
+    Conflict(&'static str),
+    #[error("the request may still be on its way; absent can be accepted in {0} s")]
+    TooSoon(u64),
     #[error("the cursor is not from this session")]
     UnknownCursor,
     #[error("not found")]

@@ -19,6 +19,12 @@ pub enum Fact {
     Queued(Rc<Input>),
     TurnBegan,
     Heard(Rc<Input>),
+    /// In a later turn: this action's long wait has ended.
+    Reported {
+        action: usize,
+    },
+    /// In a later turn: what the model is asked to tell the user.
+    Resumed(String),
     /// Stored before the model is called, so that a crash loop runs out of attempts.
     Attempted(Goal),
     AttemptFailed {
@@ -38,6 +44,16 @@ pub enum Fact {
         terms: Rc<Terms>,
         hash: Rc<str>,
     },
+    /// Stored before a subject's directory is asked.
+    Claiming {
+        action: usize,
+        subject: Rc<str>,
+        not_after: Millis,
+    },
+    Claimed {
+        action: usize,
+        inherited_key: Option<String>,
+    },
     Prompted {
         action: usize,
         question: Rc<Question>,
@@ -47,6 +63,7 @@ pub enum Fact {
         prompt: usize,
         answer: Answer,
         by: Option<String>,
+        reason: Option<String>,
     },
     /// Stored before the tool is called. For a write, this uses up its approval.
     Dispatched {
@@ -58,18 +75,39 @@ pub enum Fact {
         action: usize,
         state: Option<Json>,
     },
+    /// The tool started an outside job.
+    Pending {
+        action: usize,
+        deadline: Millis,
+    },
+    /// The call is answered for now, and its action waits on.
+    Deferred {
+        action: usize,
+        result: Rc<ToolResult>,
+        role: Option<String>,
+        expires_at: Millis,
+    },
     Settled {
         action: usize,
         result: Rc<ToolResult>,
+        by: Settler,
     },
     /// The real outcome of an action whose call has already been answered.
     SettledLate {
         action: usize,
         result: Rc<ToolResult>,
+        by: Settler,
+    },
+    /// Stored before the tool is asked what happened, so that a restart keeps the backoff.
+    Reconciling {
+        action: usize,
+        next_at: Option<Millis>,
     },
     /// The object lost its memory while this task had work in flight.
     Restarted,
     CancelRequested,
+    /// The caller's data was erased.
+    Erased,
     TurnEnded {
         ending: Ending,
         context: ContextState,
@@ -83,12 +121,41 @@ impl Fact {
         Some(match self {
             Self::Heard(input) => Message::User(input.clone()),
             Self::Replied(reply) => Message::Assistant(reply.clone()),
-            Self::Settled { result, .. } => Message::Tool(result.clone()),
+            Self::Settled { result, .. } | Self::Deferred { result, .. } => {
+                Message::Tool(result.clone())
+            }
             Self::SettledLate { result, .. } => {
                 Message::Note(format!("An earlier call has ended. {}", result.restated(usize::MAX)))
             }
             _ => return None,
         })
+    }
+
+    /// What this fact adds to the model's view.
+    pub(super) fn for_model(&self) -> Option<Message> {
+        match self {
+            Self::Resumed(request) => Some(Message::Note(request.clone())),
+            _ => self.message(),
+        }
+    }
+
+    /// The action that this fact is about.
+    pub fn action(&self) -> Option<usize> {
+        match self {
+            Self::Reported { action }
+            | Self::Prepared { action, .. }
+            | Self::Claiming { action, .. }
+            | Self::Claimed { action, .. }
+            | Self::Prompted { action, .. }
+            | Self::Dispatched { action, .. }
+            | Self::Paused { action, .. }
+            | Self::Pending { action, .. }
+            | Self::Deferred { action, .. }
+            | Self::Settled { action, .. }
+            | Self::SettledLate { action, .. }
+            | Self::Reconciling { action, .. } => Some(*action),
+            _ => None,
+        }
     }
 }
 
@@ -134,8 +201,18 @@ pub struct Terms {
     pub input: Json,
     pub effect: ToolEffect,
     pub approver: Approver,
+    /// What a write holds across the tenant until it is settled.
+    pub subject: Option<String>,
+    /// A line for the approver.
+    pub summary: Option<String>,
     pub version: Option<String>,
     pub timeout_ms: Option<u64>,
+}
+
+impl Terms {
+    pub(super) fn writes(&self) -> bool {
+        self.effect == ToolEffect::Write
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,6 +230,24 @@ pub enum Approver {
     Nobody,
     Caller,
     Role(String),
+    /// No one can: the rule said no, for this reason.
+    Refused(String),
+}
+
+/// Who said how an action ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settler {
+    /// The tool itself, or the engine for want of its word.
+    Tool,
+    Reconcile,
+    Host {
+        actor: String,
+    },
+    Operator {
+        actor: String,
+        reason: Option<String>,
+    },
 }
 
 /// How a turn or a task ended.
@@ -181,13 +276,13 @@ pub enum Cause {
     Outage,
     #[error("the model provider has an outage: it sent nothing within the silenceMs limit")]
     Silence,
-    #[error("the model provider rejected the request; the server's log has its reason")]
+    #[error("the model provider rejected the request; the server's log has its status and code")]
     Rejected,
     #[error("the model provider's content filter stopped the answer")]
     Filtered,
     #[error("the model's answer passed the replyBytes or toolCalls limit")]
     Oversize,
-    #[error("the agent's model is not set up correctly; the server's log has the reason")]
+    #[error("the agent's model is not set up correctly; the server's log has more")]
     Setup,
     #[error("the server restarted during every attempt at this answer")]
     Restarts,

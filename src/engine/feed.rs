@@ -9,7 +9,7 @@ use super::cursor::{Cursor, Resume};
 use super::error::{Error, Result};
 use super::fact::{ContextState, Ending, Fact, Goal, Work};
 use super::history::{self, Logged};
-use super::ids::{ActionId, PromptId, Seq, TaskId};
+use super::ids::{ActionId, Millis, PromptId, Seq, TaskId};
 use super::log;
 use super::message::{Call, Part, ToolResult};
 use super::prompt::OpenPrompt;
@@ -24,6 +24,13 @@ pub enum Event {
     ReasoningEnded,
     ToolBegan(ActionId, Rc<Call>),
     ToolEnded(ActionId, Rc<Call>, Rc<ToolResult>),
+    /// The action waits on `role`, or else on an outside job, and the turn goes on without it.
+    Waiting {
+        action: ActionId,
+        tool: String,
+        role: Option<String>,
+        expires_at: Millis,
+    },
     Prompted(OpenPrompt),
     Resolved {
         prompt: PromptId,
@@ -47,9 +54,17 @@ pub struct TurnSummary {
 pub struct Feed {
     cursor: Cursor,
     with_prompts: bool,
-    /// Go on into later turns, until none is running.
-    follow: bool,
+    follow: Follow,
+    first_task: Seq,
     finished: bool,
+}
+
+/// How far a feed goes on, while there are turns.
+#[derive(Clone, Copy, Debug)]
+enum Follow {
+    Turn,
+    FirstTask,
+    Session,
 }
 
 impl Feed {
@@ -57,12 +72,28 @@ impl Feed {
     pub fn is_finished(&self) -> bool {
         self.finished
     }
+
+    /// The task that its first event is from.
+    pub fn first_task(&self) -> Seq {
+        self.first_task
+    }
+
+    /// This feed, ending where a later task takes a turn.
+    pub fn within_first_task(self) -> Self {
+        Self { follow: Follow::FirstTask, ..self }
+    }
 }
 
 impl Step<'_> {
     /// Reads one task's turn, from its start.
     pub fn feed(&self, task: TaskId, with_prompts: bool) -> Feed {
-        Feed { cursor: self.start_of(task.seq), with_prompts, follow: false, finished: false }
+        Feed {
+            cursor: self.start_of(task.seq),
+            with_prompts,
+            follow: Follow::Turn,
+            first_task: task.seq,
+            finished: false,
+        }
     }
 
     /// Reads on from `resume`, or from the start of the running turn, until no turn is running.
@@ -73,31 +104,45 @@ impl Step<'_> {
                 Err(Error::NotFound) => return Err(Error::UnknownCursor),
                 found => found.map(drop).map(|()| Some(self.start_of(id.seq)))?,
             },
-            None => self
-                .tasks
-                .iter()
-                .find(|task| task.holds_turn())
-                .map(|task| self.start_of(task.id().seq)),
+            None => self.running().map(|task| task.turn_at(self.start_of(task.id().seq), Seq::MAX)),
         };
         let feed = Feed {
             cursor: cursor.unwrap_or_default(),
             with_prompts: true,
-            follow: true,
+            follow: Follow::Session,
+            first_task: 0,
             finished: cursor.is_none(),
         };
         // Looking ahead lets a protocol say at once that there is nothing to send.
         let mut ahead = feed.clone();
-        Ok(if self.read(&mut ahead)?.is_some() { feed } else { ahead })
+        let chosen = if self.read(&mut ahead)?.is_some() { feed } else { ahead.clone() };
+        Ok(Feed { first_task: ahead.cursor.task, ..chosen })
     }
 
     /// The next event and the cursor that follows it, if there is one yet.
     pub fn read(&mut self, feed: &mut Feed) -> Result<Option<(Cursor, Event)>> {
         let context = self.context();
         while !feed.finished {
+            if self.epoch() != Some(feed.cursor.epoch) {
+                feed.finished = true;
+                let deleted = TurnSummary {
+                    ending: Ending::Canceled,
+                    context: ContextState::default(),
+                    messages: Vec::new(),
+                };
+                return Ok(Some((feed.cursor, Event::TurnEnded(deleted))));
+            }
             let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
             if let Some(seq) = task.left_turn_at(&feed.cursor) {
-                match if feed.follow { self.turn_after(seq)? } else { None } {
-                    Some(next) => feed.cursor = self.start_of(next),
+                let next = match feed.follow {
+                    Follow::Turn => None,
+                    Follow::FirstTask if feed.cursor.task == feed.first_task => {
+                        self.turn_after(seq)?.filter(|next| next.task == feed.first_task)
+                    }
+                    Follow::FirstTask | Follow::Session => self.turn_after(seq)?,
+                };
+                match next {
+                    Some(next) => feed.cursor = next,
                     None => feed.finished = true,
                 }
             } else if let Some(event) =
@@ -112,22 +157,27 @@ impl Step<'_> {
     }
 
     fn start_of(&self, task: Seq) -> Cursor {
-        let epoch = self.owner.as_ref().map_or(0, |owner| owner.epoch);
-        Cursor { epoch, task, ..Cursor::default() }
+        Cursor { epoch: self.epoch().unwrap_or_default(), task, ..Cursor::default() }
+    }
+
+    /// Names this life of the session, if it has one.
+    fn epoch(&self) -> Option<u32> {
+        self.tx.owner.as_ref().filter(|owner| owner.name.is_some()).map(|owner| owner.epoch)
     }
 
     fn verify(&mut self, cursor: Cursor) -> Result<Cursor> {
-        let ours = self.owner.as_ref().is_some_and(|owner| owner.epoch == cursor.epoch);
+        let ours = self.epoch() == Some(cursor.epoch);
         let known = ours && self.task_at(cursor.task)?.is_some_and(|task| task.has_place(&cursor));
         known.then_some(cursor).ok_or(Error::UnknownCursor)
     }
 
-    /// The task that took the first turn after entry `seq`.
-    fn turn_after(&self, seq: Seq) -> Result<Option<Seq>> {
+    /// The start of the first turn after entry `seq`.
+    fn turn_after(&mut self, seq: Seq) -> Result<Option<Cursor>> {
         for entry in log::scan(self.tx.log, seq + 1..self.tx.stored().end, None) {
             let entry = entry?;
             if entry.facts.contains(&Fact::TurnBegan) {
-                return Ok(Some(entry.task));
+                let start = self.start_of(entry.task);
+                return Ok(self.task_at(entry.task)?.map(|task| task.turn_at(start, entry.seq)));
             }
         }
         Ok(None)
@@ -142,6 +192,15 @@ enum Output<'a> {
 }
 
 impl Task {
+    /// `start`, moved into the last turn that began by entry `seq`.
+    fn turn_at(&self, start: Cursor, seq: Seq) -> Cursor {
+        let began = self
+            .journal
+            .iter()
+            .rposition(|record| record.seq <= seq && record.fact == Fact::TurnBegan);
+        Cursor { fact: began.map_or(0, |index| index + 1), ..start }
+    }
+
     /// The entry in which the task let go of the conversation, if `cursor` is past that.
     fn left_turn_at(&self, cursor: &Cursor) -> Option<Seq> {
         let last = self.journal.get(cursor.fact.checked_sub(1)?)?;
@@ -195,8 +254,9 @@ impl Task {
             return None;
         }
         let passed = self.prompts_before(cursor.fact);
-        let missed =
-            self.open_prompts().find(|(index, _)| (cursor.prompts..passed).contains(index));
+        let missed = self.open_prompts().find(|(index, prompt)| {
+            (cursor.prompts..passed).contains(index) && prompt.question.role().is_none()
+        });
         cursor.prompts = missed.map_or(passed.max(cursor.prompts), |(index, _)| index + 1);
         self.show_prompt(missed?.0)
     }
@@ -219,22 +279,52 @@ impl Task {
                 cursor.prompts = self.prompts_before(index) + 1;
                 self.show_prompt(cursor.prompts - 1).map(Event::Prompted)
             }
-            Fact::Resolved { prompt, by, .. } if with_prompts => {
-                Some(Event::Resolved { prompt: self.prompt_id(*prompt), by: by.clone() })
-            }
-            Fact::Settled { action, result } => {
-                let call = self.actions.get(*action)?.call.clone();
-                Some(Event::ToolEnded(self.action_id(*action), call, result.clone()))
+            Fact::Resolved { prompt, by, .. } if with_prompts => self
+                .show_prompt(*prompt)
+                .map(|prompt| Event::Resolved { prompt: prompt.id, by: by.clone() }),
+            Fact::Settled { action, .. }
+            | Fact::SettledLate { action, .. }
+            | Fact::Reported { action } => {
+                let result = self.journal.iter().take(index + 1).rev().find_map(|record| {
+                    match &record.fact {
+                        Fact::Settled { action: of, result, .. }
+                        | Fact::SettledLate { action: of, result, .. }
+                            if of == action =>
+                        {
+                            Some(result)
+                        }
+                        _ => None,
+                    }
+                });
+                Some(Event::ToolEnded(
+                    self.action_id(*action),
+                    self.actions.get(*action)?.call.clone(),
+                    result?.clone(),
+                ))
             }
             Fact::TurnEnded { ending, context } => self.last_event(index, *ending, *context),
             // Readers stop at the end of a turn, so this message was canceled before it had one.
             Fact::Ended(ending) => self.last_event(index, *ending, context),
+            Fact::Deferred { action, result, role, expires_at } => Some(Event::Waiting {
+                action: self.action_id(*action),
+                tool: result.tool.clone(),
+                role: role.clone(),
+                expires_at: *expires_at,
+            }),
             _ => None,
         }
     }
 
     fn last_event(&self, index: usize, ending: Ending, context: ContextState) -> Option<Event> {
-        let messages = history::messages_in(self.journal.get(..index)?);
+        let past = self.journal.get(..index)?;
+        let began = past
+            .iter()
+            .rfind(|record| record.fact == Fact::TurnBegan)
+            .map_or(0, |record| record.seq);
+        let messages = history::messages_in(
+            self.id(),
+            past.get(past.partition_point(|record| record.seq < began)..)?,
+        );
         let summary = TurnSummary { ending, context, messages };
         (self.accepted.work == Work::Message).then_some(Event::TurnEnded(summary))
     }

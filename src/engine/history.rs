@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Result;
 use super::fact::Fact;
-use super::ids::{Malformed, Millis, Seq};
+use super::ids::{Malformed, Millis, Seq, TaskId};
 use super::log::{Entry, PAGE};
 use super::message::Message;
 use super::step::Step;
@@ -24,6 +24,8 @@ pub struct MessageId {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logged {
     pub id: MessageId,
+    /// Its task's first entry.
+    pub task: Seq,
     pub at: Millis,
     pub message: Message,
 }
@@ -41,15 +43,19 @@ pub struct History(Range<MessageId>);
 
 impl Step<'_> {
     pub fn history(&self, page: Page) -> Result<History> {
-        let end = MessageId::start_of(self.tx.stored().end);
+        let Range { start: first, end } = self.tx.stored();
+        let end = MessageId::start_of(end);
         let end = page.before.map_or(end, |before| before.min(end));
-        let Some(mut wanted) = page.limit else { return Ok(History(MessageId::start_of(1)..end)) };
+        let Some(mut wanted) = page.limit else {
+            return Ok(History(MessageId::start_of(first)..end));
+        };
         let (mut start, mut unread) = (end, end.seq + 1);
-        while wanted > 0 && unread > 0 {
+        while wanted > 0 && unread > first {
             let entries = unread.saturating_sub(PAGE)..unread;
             unread = entries.start;
-            let older = self.messages(entries)?.into_iter().rev().filter(|logged| logged.id < end);
-            for logged in older.take(wanted) {
+            let older: Vec<_> =
+                messages_of(&self.entries(entries)?).filter(|logged| logged.id < end).collect();
+            for logged in older.into_iter().rev().take(wanted) {
                 (start, wanted) = (logged.id, wanted - 1);
             }
         }
@@ -57,33 +63,39 @@ impl Step<'_> {
     }
 
     /// The next few messages, oldest first, so that a long history is never in memory at once.
-    pub fn read_history(&self, History(range): &mut History) -> Result<Option<Vec<Logged>>> {
+    pub fn read_history(&self, history: &mut History) -> Result<Option<Vec<Logged>>> {
+        let wanted = history.0.clone();
+        let Some(entries) = self.read_entries(history)? else { return Ok(None) };
+        Ok(Some(messages_of(&entries).filter(|logged| wanted.contains(&logged.id)).collect()))
+    }
+
+    /// The same, with every fact and not only the messages.
+    pub fn read_entries(&self, History(range): &mut History) -> Result<Option<Vec<Entry>>> {
         if range.is_empty() {
             return Ok(None);
         }
         let entries = range.start.seq..range.start.seq + PAGE;
-        let mut messages = self.messages(entries.clone())?;
-        messages.retain(|logged| range.contains(&logged.id));
         range.start = MessageId::start_of(entries.end);
-        Ok(Some(messages))
+        self.entries(entries).map(Some)
     }
 
-    fn messages(&self, entries: Range<Seq>) -> Result<Vec<Logged>> {
-        let mut messages = Vec::new();
-        if self.owner.is_some() {
-            for Entry { seq, at, facts, .. } in self.tx.log.read(entries, None)? {
-                messages.extend(logged(seq, at, facts.iter()));
-            }
-        }
-        Ok(messages)
+    fn entries(&self, range: Range<Seq>) -> Result<Vec<Entry>> {
+        let mut entries =
+            if self.tx.owner.is_some() { self.tx.log.read(range, None)? } else { Vec::new() };
+        entries.retain(|entry| self.tx.is_current(entry.task));
+        Ok(entries)
     }
 }
 
-pub(super) fn messages_in(journal: &[Record]) -> Vec<Logged> {
+fn messages_of(entries: &[Entry]) -> impl Iterator<Item = Logged> {
+    entries.iter().flat_map(|entry| logged(entry.seq, entry.task, entry.at, entry.facts.iter()))
+}
+
+pub(super) fn messages_in(task: TaskId, journal: &[Record]) -> Vec<Logged> {
     let mut messages = Vec::new();
     for entry in journal.chunk_by(|a, b| a.seq == b.seq) {
         if let Some(Record { seq, at, .. }) = entry.first() {
-            messages.extend(logged(*seq, *at, entry.iter().map(|record| &record.fact)));
+            messages.extend(logged(*seq, task.seq, *at, entry.iter().map(|record| &record.fact)));
         }
     }
     messages
@@ -91,11 +103,12 @@ pub(super) fn messages_in(journal: &[Record]) -> Vec<Logged> {
 
 fn logged<'a>(
     seq: Seq,
+    task: Seq,
     at: Millis,
     facts: impl Iterator<Item = &'a Fact>,
 ) -> impl Iterator<Item = Logged> {
     facts.enumerate().filter_map(move |(index, fact)| {
-        Some(Logged { id: MessageId { seq, fact: index }, at, message: fact.message()? })
+        Some(Logged { id: MessageId { seq, fact: index }, task, at, message: fact.message()? })
     })
 }
 

@@ -27,6 +27,13 @@ pub struct Caller {
     pub roles: Vec<String>,
 }
 
+impl Caller {
+    /// Whether this is the same person, whatever roles they hold now.
+    pub fn is(&self, other: &Self) -> bool {
+        self.tenant_id == other.tenant_id && self.actor_id == other.actor_id
+    }
+}
+
 /// Where a session lives within its tenant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address([u8; 16]);
@@ -39,36 +46,37 @@ impl Address {
     /// The name of the object at this address. The tenant always comes from the caller, so no id
     /// can reach into another tenant.
     pub fn object_name(&self, tenant_id: &str) -> String {
-        format!("{}:{tenant_id}", hex::encode(self.0))
+        format!("{self}:{tenant_id}")
     }
 }
 
-/// Whose session this is. Written once, with its first entry.
+/// Whose session this is, and which life of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Owner {
     pub tenant_id: String,
     pub actor_id: String,
-    pub name: String,
+    pub address: Address,
+    /// Absent once the session is deleted.
+    pub name: Option<String>,
+    pub created_at: Millis,
     /// Tells this life of the session from an earlier one of the same name.
     pub epoch: u32,
 }
 
 impl Owner {
-    pub(super) fn new(caller: &Caller, name: &str, nonce: &Nonce) -> Self {
+    pub(super) fn new(caller: &Caller, name: &str, nonce: &Nonce, now: Millis) -> Self {
         Self {
             tenant_id: caller.tenant_id.clone(),
             actor_id: caller.actor_id.clone(),
-            name: name.to_owned(),
+            address: Address::of_session(&caller.actor_id, name),
+            name: Some(name.to_owned()),
+            created_at: now,
             epoch: u32::from_be_bytes(hash_prefix(nonce)),
         }
     }
 
     pub fn is(&self, caller: &Caller) -> bool {
         self.tenant_id == caller.tenant_id && self.actor_id == caller.actor_id
-    }
-
-    pub fn address(&self) -> Address {
-        Address::of_session(&self.actor_id, &self.name)
     }
 }
 
@@ -98,22 +106,68 @@ pub struct PromptId {
     pub index: usize,
 }
 
+/// Names something in the inbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemId {
+    Approval(PromptId),
+    Unknown(ActionId),
+}
+
+impl ItemId {
+    pub fn task(self) -> TaskId {
+        match self {
+            Self::Approval(id) => id.task,
+            Self::Unknown(id) => id.task,
+        }
+    }
+}
+
 /// Text that is not an id of the expected kind.
 #[derive(Debug, thiserror::Error)]
 #[error("malformed id")]
 pub struct Malformed;
 
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl FromStr for Address {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        hex::FromHex::from_hex(text).map(Self).or(Err(Malformed))
+    }
+}
+
+impl fmt::Display for ItemId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Approval(id) => id.fmt(f),
+            Self::Unknown(id) => id.fmt(f),
+        }
+    }
+}
+
+impl FromStr for ItemId {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        text.parse().map(Self::Approval).or_else(|_| text.parse().map(Self::Unknown))
+    }
+}
+
 impl TaskId {
     fn write(&self, kind: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (address, nonce) = (hex::encode(self.address.0), hex::encode(self.nonce));
-        write!(f, "{kind}{address}{nonce}_{}", self.seq)
+        write!(f, "{kind}{}{}_{}", self.address, hex::encode(self.nonce), self.seq)
     }
 
     fn read(kind: &str, text: &str) -> Option<Self> {
         let (key, seq) = text.strip_prefix(kind)?.split_once('_')?;
         let (address, nonce) = key.split_at_checked(32)?;
         Some(Self {
-            address: Address(hex::FromHex::from_hex(address).ok()?),
+            address: address.parse().ok()?,
             nonce: hex::FromHex::from_hex(nonce).ok()?,
             seq: seq.parse().ok()?,
         })
@@ -176,4 +230,4 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(TaskId, ActionId, PromptId, super::Cursor, super::MessageId);
+serde_as_text!(Address, ItemId, TaskId, ActionId, PromptId, super::Cursor, super::MessageId);

@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::fact::{ContextState, Fact};
 use super::ids::{Millis, Owner, Seq};
+use super::outbox::Posted;
 
 /// How many entries are read at once, which bounds the memory that a scan takes.
 pub(super) const PAGE: Seq = 16;
 
 /// Facts about one task that were committed together.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {
     pub seq: Seq,
-    /// The task's first entry.
+    /// The task's first entry; zero for an entry that only carries the head.
     pub task: Seq,
     pub at: Millis,
     pub facts: Vec<Fact>,
@@ -25,6 +26,9 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     pub last: Seq,
+    /// Where this life of the session begins, if an earlier one was deleted.
+    #[serde(default)]
+    pub first: Seq,
     pub context: ContextState,
     /// The entry that holds the current frame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,10 +52,31 @@ pub struct RequestKey {
 /// All of this is stored, or none of it.
 #[derive(Debug, Default)]
 pub struct Commit {
-    /// Set in the commit that creates the session.
+    /// Nothing is stored yet, not even the tables.
+    pub creates: bool,
+    /// Set when a life of the session begins or ends.
     pub owner: Option<Owner>,
+    /// Removed before `entries` are added.
+    pub purged: Vec<Range<Seq>>,
     pub entries: Vec<Entry>,
+    pub forget_requests: bool,
     pub request: Option<(RequestKey, Seq)>,
+    pub posted: Vec<Posted>,
+    pub withdrawn: Vec<u64>,
+}
+
+impl Commit {
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.posted.is_empty() && self.withdrawn.is_empty()
+    }
+}
+
+/// What waking needs.
+#[derive(Debug)]
+pub struct Opened {
+    pub owner: Owner,
+    pub head: Head,
+    pub outbox: Vec<Posted>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,9 +91,12 @@ pub enum LogError {
 
 pub trait Log {
     /// Nothing, for a session that was never written.
-    fn open(&self) -> Result<Option<(Owner, Head)>, LogError>;
+    fn open(&self) -> Result<Option<Opened>, LogError>;
 
     fn append(&self, commit: &Commit, head: &Head) -> Result<(), LogError>;
+
+    /// Removes everything, as if the session had never been written.
+    fn erase(&self) -> Result<(), LogError>;
 
     /// The entries in `range`, in order: all of them, or one task's.
     fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError>;

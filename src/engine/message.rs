@@ -84,7 +84,7 @@ pub struct ToolResult {
     pub tool: String,
     pub outcome: Outcome,
     pub parts: Vec<Part>,
-    /// The start of the arguments, when a write was dispatched with them.
+    /// The start of the arguments, for a write that the model must not forget.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wrote: Option<String>,
 }
@@ -102,6 +102,25 @@ pub enum Outcome {
     /// It never ran: a rule or a person said no.
     Rejected,
     Canceled,
+    /// A write that was unknown, and was then found not to have happened.
+    Absent,
+    /// Not an end: what the model is told while the action waits.
+    Waiting,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Confirmed => "confirmed",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+            Self::Invalid => "invalid",
+            Self::Rejected => "rejected",
+            Self::Canceled => "canceled",
+            Self::Absent => "absent",
+            Self::Waiting => "waiting",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,6 +201,8 @@ impl ToolResult {
             Outcome::Confirmed => "succeeded",
             Outcome::Unknown => "may or may not have happened",
             Outcome::Failed => "failed",
+            Outcome::Absent => "did not happen",
+            Outcome::Waiting => "is still waiting",
             Outcome::Invalid | Outcome::Rejected | Outcome::Canceled => "did not run",
         };
         let (arguments, text) = (self.wrote.as_deref().unwrap_or_default(), text_of(&self.parts));

@@ -5,19 +5,30 @@
 
 mod action;
 mod attempt;
+mod audit;
 mod compaction;
 mod cursor;
 mod draft;
 mod effect;
+mod erasure;
 mod error;
 mod fact;
 mod feed;
 mod history;
+mod hold;
 mod ids;
+mod inbox;
+mod ledger;
+mod letter;
 mod log;
 mod message;
+mod notice;
+mod outbox;
+mod outcome;
 mod prompt;
 mod question;
+mod reconcile;
+mod status;
 mod step;
 mod task;
 mod transaction;
@@ -27,23 +38,36 @@ mod view;
 use std::rc::Rc;
 
 pub use self::attempt::{Request, Room};
+pub use self::audit::{ActionReport, AuditRow};
 pub use self::cursor::{Cursor, Resume};
 pub use self::draft::Draft;
-pub use self::effect::{Check, Completion, Effect, Failure, Job, Ran, Run, Scope, Verdict};
+pub use self::effect::{
+    Check, Completion, Effect, Failure, Finding, Job, Ran, Run, Scope, Verdict,
+};
+pub use self::erasure::Depth;
 pub use self::error::{Error, Result};
 pub use self::fact::{
-    Accepted, Approver, Budget, Cause, ContextState, Ending, Fact, Frame, Goal, Terms, ToolEffect,
-    Work,
+    Accepted, Approver, Budget, Cause, ContextState, Ending, Fact, Frame, Goal, Settler, Terms,
+    ToolEffect, Work,
 };
 pub use self::feed::{Event, Feed, TurnSummary};
 pub use self::history::{History, Logged, MessageId, Page};
-pub use self::ids::{ActionId, Address, Caller, Millis, Nonce, Owner, PromptId, Seq, TaskId};
-pub use self::log::{Commit, Entry, Head, Log, LogError, RequestKey};
+pub use self::hold::{Hold, HoldClaim, KeyFate, Release};
+pub use self::ids::{
+    ActionId, Address, Caller, ItemId, Millis, Nonce, Owner, PromptId, Seq, TaskId,
+};
+pub use self::inbox::{Decision, InboxItem, ItemKind, OPERATOR, Ruling};
+pub use self::letter::{Destination, HookEvent, Letter, Listing};
+pub use self::log::{Commit, Entry, Head, Log, LogError, Opened, RequestKey};
 pub use self::message::{
     Call, Finish, Input, Message, Opaque, Outcome, Part, Reply, ToolResult, Usage, text_of,
 };
+pub use self::notice::Notice;
+use self::outbox::Outbox;
+pub use self::outbox::{Delivery, Posted, Receipt};
 pub use self::prompt::OpenPrompt;
 pub use self::question::{Answer, Ask, Choice, Question, Reach};
+pub use self::status::{Details, Moment, TaskState, TaskStatus};
 pub use self::step::Step;
 pub use self::task::{Record, Task};
 use self::transaction::Transaction;
@@ -56,6 +80,16 @@ pub struct Policy {
     pub limits: Limits,
     /// The one caller holds every role, and decides a role's approval as its own.
     pub single_user: bool,
+    /// The tools that have a `reconcile`.
+    pub reconcilers: Vec<String>,
+    /// The agent has an `onEvent`.
+    pub has_hook: bool,
+}
+
+impl Policy {
+    pub fn holds(&self, caller: &Caller, role: &str) -> bool {
+        self.single_user || caller.roles.iter().any(|held| held == role)
+    }
 }
 
 pub struct Engine {
@@ -63,24 +97,39 @@ pub struct Engine {
     policy: Rc<Policy>,
     /// Absent until it is first needed, and again after a failed commit.
     state: Option<State>,
-    last_job: Job,
-    effects: Vec<Effect>,
-    commits: u64,
+    output: Output,
 }
 
 #[derive(Default)]
 struct State {
-    owner: Option<Owner>,
-    head: Head,
+    books: Books,
     /// The tasks that have something left to happen, oldest first.
     tasks: Vec<Task>,
     /// The closed task that was last read, which its readers will want again.
     closed: Option<Task>,
 }
 
+/// What is stored beside the tasks.
+#[derive(Default)]
+struct Books {
+    owner: Option<Owner>,
+    head: Head,
+    outbox: Outbox,
+}
+
+/// What outlives a failed commit.
+#[derive(Default)]
+struct Output {
+    last_job: Job,
+    effects: Vec<Effect>,
+    notices: Vec<Notice>,
+    commits: u64,
+    erasures: u64,
+}
+
 impl Engine {
     pub fn new(log: Box<dyn Log>, policy: Rc<Policy>) -> Self {
-        Self { log, policy, state: None, last_job: Job::default(), effects: Vec::new(), commits: 0 }
+        Self { log, policy, state: None, output: Output::default() }
     }
 
     /// Does whatever is due at `now`, then `command`, and commits.
@@ -109,22 +158,16 @@ impl Engine {
     ) -> Result<(), LogError> {
         let waking = self.state.is_none();
         let mut state = self.state.take().map_or_else(|| State::load(&*self.log), Ok)?;
-        let transaction =
-            Transaction::new(&*self.log, &self.policy, now, &mut state.head, &mut self.last_job);
-        let mut step = Step {
-            owner: &mut state.owner,
-            tasks: &mut state.tasks,
-            closed: &mut state.closed,
-            tx: transaction,
-        };
-        let result = step.carry_out(waking, command);
-        self.commits += step.tx.commits;
-        self.effects.append(&mut step.tx.effects);
+        let tx =
+            Transaction::new(&*self.log, &self.policy, now, &mut state.books, &mut self.output);
+        let result = Step { tasks: &mut state.tasks, closed: &mut state.closed, tx }
+            .carry_out(waking, command);
         match result {
             Ok(()) => self.state = Some(state),
             // The write may have landed or not. Only the log knows, so carry on as after a
             // restart. A dispatched write is left running, since it may yet report.
             Err(_) => self
+                .output
                 .effects
                 .extend(state.tasks.iter().flat_map(Task::stoppable_jobs).map(Effect::Stop)),
         }
@@ -133,22 +176,32 @@ impl Engine {
 
     /// The effects of everything committed so far.
     pub fn take_effects(&mut self) -> Vec<Effect> {
-        std::mem::take(&mut self.effects)
+        std::mem::take(&mut self.output.effects)
+    }
+
+    /// The log lines of everything committed so far.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.output.notices)
     }
 
     /// Counts commits, so that a host can tell whether anything was stored since it last looked.
     pub fn commits(&self) -> u64 {
-        self.commits
+        self.output.commits
+    }
+
+    /// Counts the times that the storage was erased, which takes the alarm with it.
+    pub fn erasures(&self) -> u64 {
+        self.output.erasures
     }
 
     /// When [`run`](Self::run) must next be called, even if nothing else happens.
     pub fn deadline(&self, now: Millis) -> Option<Millis> {
-        let limits = &self.policy.limits;
-        let watchdog = now + limits.watchdog_ms;
+        let watchdog = now + self.policy.limits.watchdog_ms;
         let Some(state) = &self.state else { return Some(watchdog) };
-        let deadlines =
-            |task: &Task| [task.deadline(limits), task.is_in_flight().then_some(watchdog)];
-        state.tasks.iter().flat_map(deadlines).flatten().min()
+        let outbox = state.books.owner.as_ref().map(|_| &state.books.outbox)?;
+        let watched = outbox.is_in_flight() || state.tasks.iter().any(Task::needs_watchdog);
+        let tasks = state.tasks.iter().filter_map(|task| task.deadline(&self.policy));
+        tasks.chain(outbox.deadline()).chain(watched.then_some(watchdog)).min()
     }
 
     /// Lets `write` add to the reply that `job` is streaming, unless that call was abandoned.
@@ -180,7 +233,7 @@ impl Engine {
 
 impl State {
     fn load(log: &dyn Log) -> Result<Self, LogError> {
-        let Some((owner, head)) = log.open()? else { return Ok(Self::default()) };
+        let Some(Opened { owner, head, outbox }) = log.open()? else { return Ok(Self::default()) };
         let mut tasks = Vec::new();
         for ranges in &head.open {
             let mut task = None;
@@ -189,6 +242,10 @@ impl State {
             }
             tasks.push(task.ok_or_else(|| LogError::Damaged("an open task is missing".into()))?);
         }
-        Ok(Self { owner: Some(owner), head, tasks, closed: None })
+        Ok(Self {
+            books: Books { owner: Some(owner), head, outbox: Outbox::new(outbox) },
+            tasks,
+            closed: None,
+        })
     }
 }

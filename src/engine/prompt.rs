@@ -1,6 +1,5 @@
 //! Questions to people: opening them, answering them and letting them lapse.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::error::{Error, Result};
@@ -27,7 +26,7 @@ pub struct OpenPrompt {
 }
 
 impl Step<'_> {
-    /// The open prompts, oldest first.
+    /// The open prompts that are the owner's to answer, oldest first.
     pub fn prompts(&self) -> Vec<OpenPrompt> {
         let tasks = self.tasks.iter();
         tasks
@@ -35,26 +34,30 @@ impl Step<'_> {
             .collect()
     }
 
-    pub fn answer(&mut self, caller: &Caller, id: PromptId, answer: Answer) -> Result<()> {
+    /// An open prompt that `caller` may answer, if `answer` fits it.
+    pub fn answerable(&self, caller: &Caller, id: PromptId, answer: &Answer) -> Result<OpenPrompt> {
         self.check_owner(caller).or(Err(Error::NotOpen))?;
-        let task = self.tasks.iter_mut().find(|task| task.id() == id.task).ok_or(Error::NotOpen)?;
-        let prompt = task.prompts.get(id.index).filter(|prompt| prompt.answer.is_none());
-        let prompt = prompt.ok_or(Error::NotOpen)?;
-        prompt.question.check(&answer).map_err(Error::Unfit)?;
-        if answer == Answer::Allow(Reach::Session)
-            && let Some(action) = task.actions.get(prompt.action)
-            && !self.tx.head.grants.contains(&action.call.tool)
-        {
-            self.tx.head.grants.push(action.call.tool.clone());
+        let prompt =
+            self.prompts().into_iter().find(|prompt| prompt.id == id).ok_or(Error::NotOpen)?;
+        prompt.question.check(answer).map_err(Error::Unfit)?;
+        Ok(prompt)
+    }
+
+    pub fn answer(&mut self, caller: &Caller, id: PromptId, answer: Answer) -> Result<()> {
+        let OpenPrompt { tool, .. } = self.answerable(caller, id, &answer)?;
+        let (task, tx) = self.reopen(id.task)?.ok_or(Error::NotOpen)?;
+        if answer == Answer::Allow(Reach::Session) && !tx.head.grants.contains(&tool) {
+            tx.head.grants.push(tool);
         }
-        task.resolve(&mut self.tx, id.index, answer, Some(caller), "The user denied this.");
+        task.resolve(tx, id.index, answer, Some((caller, None)), "The user denied this.");
         Ok(())
     }
 }
 
 impl Task {
+    /// A prompt, if it is the owner's to answer.
     pub(super) fn show_prompt(&self, index: usize) -> Option<OpenPrompt> {
-        let prompt = self.prompts.get(index)?;
+        let prompt = self.prompts.get(index).filter(|prompt| prompt.question.role().is_none())?;
         let prepared = prompt.prepared.as_ref()?;
         Some(OpenPrompt {
             id: self.prompt_id(index),
@@ -67,18 +70,17 @@ impl Task {
         })
     }
 
-    pub(super) fn prompt(
-        &mut self,
-        tx: &mut Transaction,
-        action: usize,
-        questions: impl IntoIterator<Item = Question>,
-    ) {
+    pub(super) fn prompt(&mut self, tx: &mut Transaction, action: usize, questions: Vec<Question>) {
         let expires_at = tx.now + tx.limits.prompt_ms;
         for question in questions {
             tx.record(self, Fact::Prompted { action, question: Rc::new(question), expires_at });
         }
         if !self.accepted.attended {
-            self.refuse_prompts(tx, "This needs approval, and no one was there to ask.", |_| true);
+            self.refuse_prompts(
+                tx,
+                "This needs approval, and no one was there to ask.",
+                &|prompt| prompt.question.role().is_none(),
+            );
         }
     }
 
@@ -99,22 +101,29 @@ impl Task {
             );
         }
         tx.record(self, Fact::Paused { action, state });
-        self.prompt(tx, action, asks.into_iter().map(|(key, ask)| Question::Ask { key, ask }));
+        self.prompt(
+            tx,
+            action,
+            asks.into_iter().map(|(key, ask)| Question::Ask { key, ask }).collect(),
+        );
     }
 
-    pub(super) fn answers_for(&self, action: usize) -> BTreeMap<String, Answer> {
-        let mut answers = BTreeMap::new();
-        for prompt in self.prompts.iter().filter(|prompt| prompt.action == action) {
-            if let (Question::Ask { key, .. }, Some(answer)) = (&*prompt.question, &prompt.answer) {
-                answers.insert(key.clone(), answer.clone());
+    pub(super) fn answers_for(&self, action: usize) -> Vec<(String, Answer)> {
+        let prompts = self.prompts.iter().filter(|prompt| prompt.action == action);
+        let answers = prompts.filter_map(|prompt| match &*prompt.question {
+            Question::Ask { key, .. } => {
+                Some((key.clone(), prompt.resolution.as_ref()?.answer.clone()))
             }
-        }
-        answers
+            _ => None,
+        });
+        answers.collect()
     }
 
     pub(super) fn expire_prompts(&mut self, tx: &mut Transaction) {
         let now = tx.now;
-        self.refuse_prompts(tx, "No one approved this in time.", |prompt| prompt.expires_at <= now);
+        self.refuse_prompts(tx, "No one approved this in time.", &|prompt| {
+            prompt.expires_at <= now
+        });
     }
 
     /// Denies or cancels the open prompts that pass `test`, in nobody's name.
@@ -122,7 +131,7 @@ impl Task {
         &mut self,
         tx: &mut Transaction,
         why: &str,
-        test: impl Fn(&Prompt) -> bool,
+        test: &dyn Fn(&Prompt) -> bool,
     ) {
         let refused = self.open_prompts().filter(|(_, prompt)| test(prompt));
         let refused: Vec<_> =
@@ -132,18 +141,19 @@ impl Task {
         }
     }
 
-    fn resolve(
+    pub(super) fn resolve(
         &mut self,
         tx: &mut Transaction,
         prompt: usize,
         answer: Answer,
-        by: Option<&Caller>,
+        by: Option<(&Caller, Option<String>)>,
         denial: &str,
     ) {
         let denied =
             self.prompts.get(prompt).filter(|_| answer == Answer::Deny).map(|it| it.action);
-        let by = by.map(|caller| caller.actor_id.clone());
-        tx.record(self, Fact::Resolved { prompt, answer, by });
+        let (by, reason) =
+            by.map_or((None, None), |(caller, reason)| (Some(caller.actor_id.clone()), reason));
+        tx.record(self, Fact::Resolved { prompt, answer, by, reason });
         if let Some(action) = denied {
             self.settle(tx, action, Outcome::Rejected, denial);
         }

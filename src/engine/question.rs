@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub enum Question {
     /// May the action run on the terms that were last prepared?
     Permission,
+    /// The same, asked of another caller of the tenant who holds `role`.
+    Approval { role: String },
     /// The tool gets the answer under `key`.
     Ask { key: String, ask: Ask },
 }
@@ -56,13 +58,23 @@ pub enum Answer {
 pub enum Reach {
     Once,
     Session,
+    /// All of the caller's sessions. Its directory holds that grant.
+    Project,
 }
 
 impl Question {
+    /// The role that answers it, if its task's owner does not.
+    pub fn role(&self) -> Option<&str> {
+        match self {
+            Self::Approval { role } => Some(role),
+            _ => None,
+        }
+    }
+
     /// The answer that stands when no one gives one.
     pub(super) fn refusal(&self) -> Answer {
         match self {
-            Self::Permission => Answer::Deny,
+            Self::Permission | Self::Approval { .. } => Answer::Deny,
             Self::Ask { .. } => Answer::Cancelled,
         }
     }
@@ -70,8 +82,10 @@ impl Question {
     /// Says what is wrong with `answer`, if it does not fit.
     pub(super) fn check(&self, answer: &Answer) -> Result<(), String> {
         match (self, answer) {
-            (Self::Permission, Answer::Allow(_) | Answer::Deny) => Ok(()),
-            (Self::Permission, _) => Err("this prompt is a permission: send result".into()),
+            (Self::Permission | Self::Approval { .. }, Answer::Allow(_) | Answer::Deny) => Ok(()),
+            (Self::Permission | Self::Approval { .. }, _) => {
+                Err("this prompt is a permission: send result".into())
+            }
             (Self::Ask { .. }, Answer::Cancelled) => Ok(()),
             (Self::Ask { ask, .. }, Answer::Given { values, text }) => {
                 ask.check(values, text.as_deref().is_some_and(|text| !text.trim().is_empty()))

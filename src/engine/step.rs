@@ -1,23 +1,23 @@
 //! One pass through the engine: what is due, a command, and what follows from it.
 
+use super::Policy;
 use super::effect::Job;
 use super::error::{Error, Result};
 use super::fact::{ContextState, Fact};
-use super::ids::{Caller, Millis, Owner, Seq, TaskId};
+use super::ids::{ActionId, Caller, Millis, Seq, TaskId};
+use super::ledger::{Action, Stage};
 use super::log::{self, LogError};
 use super::task::{Phase, Task};
 use super::transaction::Transaction;
-use crate::limits::Limits;
 
 /// The session, lent to one command. Its commands are spread over the modules that own their rules.
 pub struct Step<'a> {
-    pub(super) owner: &'a mut Option<Owner>,
     pub(super) tasks: &'a mut Vec<Task>,
     pub(super) closed: &'a mut Option<Task>,
     pub(super) tx: Transaction<'a>,
 }
 
-impl Step<'_> {
+impl<'a> Step<'a> {
     pub(super) fn carry_out(
         &mut self,
         waking: bool,
@@ -41,22 +41,22 @@ impl Step<'_> {
             task.advance(&mut self.tx)?;
         }
         while !self.is_executing() {
-            let Some(task) = self.tasks.iter_mut().find(|task| task.queued().is_some()) else {
-                break;
-            };
-            task.leave_queue(&mut self.tx);
+            let Some(task) = self.tasks.iter_mut().find(|task| task.wants_turn()) else { break };
+            task.take_turn(&mut self.tx);
             task.advance(&mut self.tx)?;
         }
+        self.tx.send();
         self.tx.commit(self.tasks)?;
         if let Some(task) = self.tasks.extract_if(.., |task| !task.is_open()).last() {
-            *self.closed = Some(task);
+            *self.closed = Some(task)
+                .filter(|task| self.tx.owner.is_some() && self.tx.is_current(task.id().seq));
         }
         Ok(())
     }
 
     /// Makes another caller's session look nonexistent.
     pub fn check_owner(&self, caller: &Caller) -> Result<()> {
-        match self.owner.as_ref() {
+        match self.tx.owner.as_ref() {
             Some(owner) if !owner.is(caller) => Err(Error::NotFound),
             _ => Ok(()),
         }
@@ -64,24 +64,59 @@ impl Step<'_> {
 
     /// Whether a task holds the conversation.
     pub fn is_executing(&self) -> bool {
-        self.tasks.iter().any(Task::holds_turn)
+        self.running().is_some()
+    }
+
+    /// The task that holds the conversation.
+    pub fn running(&self) -> Option<&Task> {
+        self.tasks.iter().find(|task| task.holds_turn())
     }
 
     pub fn context(&self) -> ContextState {
         self.tx.head.context
     }
 
-    /// A task of this session, open or closed.
+    /// A task of this life of the session, open or closed.
     pub fn task(&mut self, id: TaskId) -> Result<&Task> {
         self.task_at(id.seq)?.filter(|task| task.id() == id).ok_or(Error::NotFound)
     }
 
-    pub(super) fn task_at(&mut self, seq: Seq) -> Result<Option<&Task>, LogError> {
+    /// The task whose first entry is `seq`.
+    pub fn task_at(&mut self, seq: Seq) -> Result<Option<&Task>, LogError> {
+        if !self.tx.is_current(seq) {
+            return Ok(None);
+        }
         let is_it = |task: &&Task| task.id().seq == seq;
         if !self.tasks.iter().chain(&*self.closed).any(|task| is_it(&task)) {
             *self.closed = self.read_task(seq)?;
         }
         Ok(self.tasks.iter().chain(&*self.closed).find(is_it))
+    }
+
+    /// A task that more facts can be added to, even one that has closed or whose session is deleted.
+    pub fn reopened(&mut self, id: TaskId) -> Result<&Task> {
+        Ok(self.reopen(id)?.ok_or(Error::NotFound)?.0)
+    }
+
+    pub(super) fn reopen(
+        &mut self,
+        id: TaskId,
+    ) -> Result<Option<(&mut Task, &mut Transaction<'a>)>, LogError> {
+        if self.task_at(id.seq)?.is_some() {
+            self.tasks.extend(self.closed.take_if(|task| task.id() == id));
+        }
+        Ok(self.tasks.iter_mut().find(|task| task.id() == id).map(|task| (task, &mut self.tx)))
+    }
+
+    /// The task of an action that was waiting for `job`, and now no longer is.
+    pub(super) fn awaiting(
+        &mut self,
+        job: Job,
+        id: ActionId,
+    ) -> Option<(&mut Task, &mut Transaction<'a>)> {
+        let task = self.tasks.iter_mut().find(|task| task.id() == id.task)?;
+        task.actions.get_mut(id.index)?.job.take_if(|(awaited, _)| *awaited == job)?;
+        Some((task, &mut self.tx))
     }
 
     fn read_task(&self, seq: Seq) -> Result<Option<Task>, LogError> {
@@ -95,7 +130,7 @@ impl Step<'_> {
             Task::replay(&mut task, entry);
         }
         let mut rest = log::scan(self.tx.log, seq + 1..stored.end, Some(seq));
-        while task.as_ref().is_some_and(Task::is_open) {
+        while task.as_ref().is_some_and(Task::may_grow) {
             let Some(entry) = rest.next() else { break };
             Task::replay(&mut task, entry?);
         }
@@ -106,20 +141,34 @@ impl Step<'_> {
 impl Task {
     fn advance(&mut self, tx: &mut Transaction) -> Result<(), LogError> {
         self.expire_prompts(tx);
-        self.advance_actions(tx);
-        self.advance_model(tx)
+        self.time_out_actions(tx);
+        self.check_actions(tx);
+        self.reconcile_actions(tx);
+        self.advance_model(tx)?;
+        self.conclude(tx);
+        Ok(())
     }
 
     /// When this task next needs the clock.
-    pub(super) fn deadline(&self, limits: &Limits) -> Option<Millis> {
+    pub(super) fn deadline(&self, policy: &Policy) -> Option<Millis> {
         let model = match &self.phase {
-            Phase::Calling(Some(calling)) => Some(calling.heard_at + limits.silence_ms),
+            Phase::Calling(Some(calling)) => Some(calling.heard_at + policy.limits.silence_ms),
             Phase::BackingOff { until } => Some(*until),
             _ => None,
         };
-        let actions = self.actions.iter().filter_map(|action| action.job.map(|(_, at)| at));
+        let of_action = |action: &Action| match (action.job, action.stage) {
+            (Some((_, deadline)), _) => Some(deadline),
+            (None, Stage::Checking) => Some(action.rests_until),
+            (None, Stage::Pending) => action.deadline,
+            (None, _) => self.reconcile_at(action, policy),
+        };
         let prompts = self.open_prompts().map(|(_, prompt)| prompt.expires_at);
-        actions.chain(prompts).chain(model).min()
+        self.actions.iter().filter_map(of_action).chain(prompts).chain(model).min()
+    }
+
+    /// Whether a restart now would leave this task with no alarm to wake it in good time.
+    pub(super) fn needs_watchdog(&self) -> bool {
+        self.is_in_flight() || self.actions.iter().any(|action| action.job.is_some())
     }
 
     /// Every job in flight but the writes.

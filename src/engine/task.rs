@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use super::draft::Draft;
 use super::effect::{Job, Scope};
-use super::fact::{Accepted, Ending, Fact, Terms, ToolEffect};
+use super::fact::{Accepted, Ending, Fact, Goal};
 use super::ids::{ActionId, Millis, PromptId, Seq, TaskId};
+use super::ledger::{Action, Prepared, Stage};
 use super::log::Entry;
-use super::message::{Call, Input, Outcome, Usage};
+use super::message::{Input, Outcome, Usage};
 use super::question::{Answer, Question};
 use crate::json::Json;
 
@@ -21,6 +22,10 @@ pub struct Task {
     pub(super) prompts: Vec<Prompt>,
     pub(super) context: Option<Json>,
     pub(super) cancel_requested: bool,
+    /// Its caller's data was erased, so it may store no more of it.
+    pub(super) erased: bool,
+    /// Actions whose long wait has ended since the model was last called.
+    pub(super) unreported: Vec<usize>,
     /// The entries being summarised.
     pub(super) compacting: Option<Range<Seq>>,
     pub(super) model_calls: u32,
@@ -39,10 +44,10 @@ pub struct Record {
 
 #[derive(Debug)]
 pub(super) enum Phase {
-    /// Not holding the conversation.
-    Aside,
+    /// Not holding the conversation. It will end this way, unless it takes another turn.
+    Aside(Ending),
     Queued(Rc<Input>),
-    /// Holding it, until its actions are settled and the model can be called.
+    /// Holding it, until each of its calls has a result and the model can be called.
     Acting,
     /// The call is absent when a restart cut it off.
     Calling(Option<Calling>),
@@ -62,43 +67,23 @@ pub(super) struct Calling {
 }
 
 #[derive(Debug)]
-pub(super) struct Action {
-    pub call: Rc<Call>,
-    pub stage: Stage,
-    pub prepared: Option<Prepared>,
-    pub dispatched: bool,
-    /// The state that its last round of questions left.
-    pub saved: Option<Json>,
-    pub rounds: u32,
-    pub restarts: u32,
-    /// The check or run in flight, and when it times out. Not stored.
-    pub job: Option<(Job, Millis)>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Prepared {
-    pub terms: Rc<Terms>,
-    pub hash: Rc<str>,
-    pub approved: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Stage {
-    /// Its tool's rules must run. Every dispatch follows straight on from them.
-    Checking,
-    Prompting,
-    Executing,
-    Settled(Outcome),
-}
-
-#[derive(Debug)]
 pub(super) struct Prompt {
     pub action: usize,
     pub question: Rc<Question>,
     /// The action's terms when it was asked.
     pub prepared: Option<Prepared>,
+    pub opened_at: Millis,
     pub expires_at: Millis,
-    pub answer: Option<Answer>,
+    pub resolution: Option<Resolution>,
+}
+
+#[derive(Debug)]
+pub(super) struct Resolution {
+    pub answer: Answer,
+    /// No one, for a prompt that lapsed or was withdrawn.
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    pub at: Millis,
 }
 
 impl Task {
@@ -106,11 +91,13 @@ impl Task {
         Self {
             accepted,
             journal: Vec::new(),
-            phase: Phase::Aside,
+            phase: Phase::Aside(Ending::Completed),
             actions: Vec::new(),
             prompts: Vec::new(),
             context: None,
             cancel_requested: false,
+            erased: false,
+            unreported: Vec::new(),
             compacting: None,
             model_calls: 0,
             attempts: 0,
@@ -131,75 +118,79 @@ impl Task {
     }
 
     pub(super) fn apply(&mut self, record: Record) {
-        match &record.fact {
-            Fact::Accepted(_) => {}
+        let Record { at, ref fact, .. } = record;
+        if let Some(index) = fact.action()
+            && let Some(action) = self.actions.get_mut(index)
+        {
+            if matches!(fact, Fact::SettledLate { .. }) && action.outcome().is_none() {
+                self.unreported.push(index);
+            }
+            action.apply(fact, at);
+        }
+        match fact {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),
-            Fact::TurnBegan => self.phase = Phase::Acting,
+            Fact::TurnBegan => (self.phase, self.attempts) = (Phase::Acting, 0),
             Fact::Heard(input) => self.context = input.context.clone(),
-            Fact::Attempted(_) => {
+            Fact::Resumed(_) => self.unreported.clear(),
+            Fact::Attempted(goal) => {
                 self.attempts += 1;
                 self.phase = Phase::Calling(None);
+                self.unreported.retain(|_| *goal != Goal::Reply);
             }
             Fact::AttemptFailed { retry_at, .. } => {
-                self.phase = Phase::BackingOff { until: *retry_at };
+                self.phase = Phase::BackingOff { until: *retry_at }
             }
             Fact::Replied(reply) => {
                 self.finish_model_call(reply.usage);
-                self.actions.extend(reply.calls().cloned().map(Action::new));
+                let index = self.journal.len();
+                self.actions.extend(reply.calls().map(|call| Action::new(call.clone(), index, at)));
             }
             Fact::Compacting(entries) => {
                 self.compacting = Some(entries.clone());
-                self.attempts = 0;
-                self.phase = Phase::Acting;
+                (self.phase, self.attempts) = (Phase::Acting, 0);
             }
-            Fact::Reframed { usage, .. } => {
+            Fact::Reframed { usage, .. } if self.holds_turn() => {
                 self.compacting = None;
                 self.finish_model_call(*usage);
             }
-            Fact::Prepared { action, .. }
-            | Fact::Dispatched { action, .. }
-            | Fact::Paused { action, .. }
-            | Fact::Settled { action, .. }
-            | Fact::SettledLate { action, .. } => {
-                if let Some(action) = self.actions.get_mut(*action) {
-                    action.apply(&record.fact);
-                }
+            Fact::Prompted { action, question, expires_at } => self.prompts.push(Prompt {
+                action: *action,
+                question: question.clone(),
+                prepared: self.actions.get(*action).and_then(|action| action.prepared.clone()),
+                opened_at: at,
+                expires_at: *expires_at,
+                resolution: None,
+            }),
+            Fact::Resolved { prompt, answer, by, reason } => {
+                let (answer, by, reason) = (answer.clone(), by.clone(), reason.clone());
+                self.resolve_prompt(*prompt, Resolution { answer, by, reason, at });
             }
-            Fact::Prompted { action, question, expires_at } => {
-                self.open_prompt(*action, question.clone(), *expires_at);
-            }
-            Fact::Resolved { prompt, answer, .. } => self.resolve_prompt(*prompt, answer),
             Fact::Restarted => self.restart(),
             Fact::CancelRequested => self.cancel_requested = true,
-            Fact::TurnEnded { .. } => self.phase = Phase::Aside,
+            Fact::Erased => self.erased = true,
+            Fact::TurnEnded { ending, .. } => {
+                (self.phase, self.compacting) = (Phase::Aside(*ending), None)
+            }
             Fact::Ended(ending) => self.phase = Phase::Ended(*ending),
+            _ => {}
         }
         self.journal.push(record);
     }
 
     fn finish_model_call(&mut self, usage: Usage) {
         self.model_calls += 1;
-        self.attempts = 0;
         self.usage += usage;
-        self.phase = Phase::Acting;
+        (self.phase, self.attempts) = (Phase::Acting, 0);
     }
 
-    fn open_prompt(&mut self, action: usize, question: Rc<Question>, expires_at: Millis) {
-        let prepared = self.actions.get_mut(action).and_then(|action| {
-            action.stage = Stage::Prompting;
-            action.prepared.clone()
-        });
-        self.prompts.push(Prompt { action, question, prepared, expires_at, answer: None });
-    }
-
-    fn resolve_prompt(&mut self, prompt: usize, answer: &Answer) {
+    fn resolve_prompt(&mut self, prompt: usize, resolution: Resolution) {
         let Some(prompt) = self.prompts.get_mut(prompt) else { return };
-        prompt.answer = Some(answer.clone());
-        let index = prompt.action;
+        let (index, allowed) = (prompt.action, matches!(resolution.answer, Answer::Allow(_)));
+        prompt.resolution = Some(resolution);
         let unblocked = self.open_prompts().all(|(_, other)| other.action != index);
         let Some(action) = self.actions.get_mut(index) else { return };
-        if let (Answer::Allow(_), Some(prepared)) = (answer, &mut action.prepared) {
-            prepared.approved = true;
+        if let Some(prepared) = &mut action.prepared {
+            prepared.approved |= allowed;
         }
         if unblocked {
             action.stage = Stage::Checking;
@@ -245,6 +236,15 @@ impl Task {
         matches!(self.phase, Phase::Acting | Phase::Calling(_) | Phase::BackingOff { .. })
     }
 
+    /// Whether it waits for the conversation: with its message, or with news of a long wait.
+    pub(super) fn wants_turn(&self) -> bool {
+        match self.phase {
+            Phase::Queued(_) => true,
+            Phase::Aside(_) => !self.unreported.is_empty() && !self.cancel_requested,
+            _ => false,
+        }
+    }
+
     pub(super) fn queued(&self) -> Option<&Rc<Input>> {
         match &self.phase {
             Phase::Queued(input) => Some(input),
@@ -264,18 +264,23 @@ impl Task {
         matches!(self.phase, Phase::Calling(_)) || self.actions.iter().any(Action::is_in_flight)
     }
 
-    /// Whether any more facts can come. An unknown outcome may be settled after its task ends.
+    /// Whether more facts are expected. An unknown outcome is settled after its task ends.
     pub(super) fn is_open(&self) -> bool {
-        let unknown = |action: &Action| action.stage == Stage::Settled(Outcome::Unknown);
-        self.ending().is_none() || self.actions.iter().any(unknown)
+        self.ending().is_none() || self.actions.iter().any(Action::is_unknown)
+    }
+
+    /// Whether more facts are possible: a late result may still overturn an absent outcome.
+    pub(super) fn may_grow(&self) -> bool {
+        self.is_open()
+            || self.actions.iter().any(|action| action.outcome() == Some(Outcome::Absent))
     }
 
     pub(super) fn open_prompts(&self) -> impl Iterator<Item = (usize, &Prompt)> {
-        self.prompts.iter().enumerate().filter(|(_, prompt)| prompt.answer.is_none())
+        self.prompts.iter().enumerate().filter(|(_, prompt)| prompt.resolution.is_none())
     }
 
     /// The indexes of the actions that pass `test`.
-    pub(super) fn actions_where(&self, test: impl Fn(&Action) -> bool) -> Vec<usize> {
+    pub(super) fn actions_where(&self, test: &dyn Fn(&Action) -> bool) -> Vec<usize> {
         let actions = self.actions.iter().enumerate();
         actions.filter(|(_, action)| test(action)).map(|(index, _)| index).collect()
     }
@@ -290,57 +295,5 @@ impl Task {
             }
         }
         ranges
-    }
-}
-
-impl Action {
-    fn new(call: Rc<Call>) -> Self {
-        Self {
-            call,
-            stage: Stage::Checking,
-            prepared: None,
-            dispatched: false,
-            saved: None,
-            rounds: 0,
-            restarts: 0,
-            job: None,
-        }
-    }
-
-    fn apply(&mut self, fact: &Fact) {
-        match fact {
-            Fact::Prepared { terms, hash, .. } => {
-                let approved =
-                    self.prepared.take().is_some_and(|old| old.approved && old.hash == *hash);
-                self.prepared =
-                    Some(Prepared { terms: terms.clone(), hash: hash.clone(), approved });
-            }
-            Fact::Dispatched { .. } => {
-                self.stage = Stage::Executing;
-                self.dispatched = true;
-            }
-            Fact::Paused { state, .. } => {
-                self.stage = Stage::Checking;
-                self.saved = state.clone();
-                self.rounds += 1;
-            }
-            Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
-                self.stage = Stage::Settled(result.outcome);
-            }
-            _ => {}
-        }
-    }
-
-    pub fn is_in_flight(&self) -> bool {
-        matches!(self.stage, Stage::Checking | Stage::Executing)
-    }
-
-    pub fn is_settled(&self) -> bool {
-        matches!(self.stage, Stage::Settled(_))
-    }
-
-    pub fn is_dispatched_write(&self) -> bool {
-        let writes = |prepared: &Prepared| prepared.terms.effect == ToolEffect::Write;
-        self.dispatched && self.prepared.as_ref().is_some_and(writes)
     }
 }

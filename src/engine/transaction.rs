@@ -1,26 +1,38 @@
 //! The facts and effects of a step, held back until they are committed.
 
-use super::Policy;
+use std::ops::Range;
+
+use super::audit::ActionReport;
 use super::effect::{Effect, Job};
 use super::fact::Fact;
-use super::ids::{Millis, Seq};
+use super::ids::{Millis, Owner, Seq};
+use super::letter::Letter;
 use super::log::{Commit, Entry, Head, Log, LogError};
+use super::notice::Notice;
+use super::outbox::{Outbox, Posted};
 use super::task::{Record, Task};
+use super::{Books, Output, Policy};
 use crate::limits::Limits;
+
+/// The wait after `failures` in a row: half a second, doubling to half a minute.
+pub(super) fn backoff(failures: u32) -> u64 {
+    (500 << failures.saturating_sub(1).min(16)).min(30_000)
+}
 
 pub(super) struct Transaction<'a> {
     pub log: &'a dyn Log,
+    pub policy: &'a Policy,
     pub limits: &'a Limits,
-    pub single_user: bool,
     pub now: Millis,
+    /// Absent while nothing is stored.
+    pub owner: &'a mut Option<Owner>,
     pub head: &'a mut Head,
+    pub outbox: &'a mut Outbox,
     pub pending: Commit,
-    /// Effects that are free to run.
-    pub effects: Vec<Effect>,
-    pub commits: u64,
+    pub notices: Vec<Notice>,
     /// Effects that wait for `pending` to be stored.
     held: Vec<Effect>,
-    last_job: &'a mut Job,
+    output: &'a mut Output,
 }
 
 impl<'a> Transaction<'a> {
@@ -28,20 +40,23 @@ impl<'a> Transaction<'a> {
         log: &'a dyn Log,
         policy: &'a Policy,
         now: Millis,
-        head: &'a mut Head,
-        last_job: &'a mut Job,
+        books: &'a mut Books,
+        output: &'a mut Output,
     ) -> Self {
+        let Books { owner, head, outbox } = books;
+        let (pending, notices, held) = Default::default();
         Self {
             log,
+            policy,
             limits: &policy.limits,
-            single_user: policy.single_user,
             now,
+            owner,
             head,
-            pending: Commit::default(),
-            effects: Vec::new(),
-            commits: 0,
-            held: Vec::new(),
-            last_job,
+            outbox,
+            pending,
+            notices,
+            held,
+            output,
         }
     }
 
@@ -49,51 +64,98 @@ impl<'a> Transaction<'a> {
         self.head.last + 1
     }
 
-    /// The entries that the log holds already.
-    pub fn stored(&self) -> std::ops::Range<Seq> {
-        1..self.pending.entries.first().map_or(self.next_seq(), |entry| entry.seq)
+    /// The entries of this life of the session that the log holds already.
+    pub fn stored(&self) -> Range<Seq> {
+        self.head.first.max(1)
+            ..self.pending.entries.first().map_or(self.next_seq(), |entry| entry.seq)
+    }
+
+    /// Whether `task` belongs to this life. An earlier one may linger, to settle its writes.
+    pub fn is_current(&self, task: Seq) -> bool {
+        task >= self.head.first.max(1)
     }
 
     /// Adds `fact` to `task`, and to what will be committed.
     pub fn record(&mut self, task: &mut Task, fact: Fact) {
-        if let Some(message) = fact.message() {
+        let task_seq = task.id().seq;
+        if let Some(message) = fact.for_model().filter(|_| self.is_current(task_seq)) {
             let tokens = message.clipped(self.limits.tool_result_view_bytes).tokens();
             self.head.context.used = self.head.context.used.saturating_add(tokens);
         }
-        let (task_seq, at) = (task.id().seq, self.now);
-        // A row is billed whatever its size, so neighbouring facts of one task share one.
+        // A row is billed whatever its size, so neighbouring facts of one task share one. Only a
+        // later turn begins a row of its own, so that readers can find it.
+        let parts_turns = |entry: &Entry| {
+            fact == Fact::TurnBegan
+                && entry.facts.iter().any(|it| matches!(it, Fact::TurnEnded { .. }))
+        };
         match self.pending.entries.last_mut() {
-            Some(entry) if entry.task == task_seq => entry.facts.push(fact.clone()),
-            _ => {
-                self.head.last += 1;
-                let facts = vec![fact.clone()];
-                self.pending.entries.push(Entry { seq: self.head.last, task: task_seq, at, facts });
+            Some(entry) if entry.task == task_seq && !parts_turns(entry) => {
+                entry.facts.push(fact.clone())
             }
+            _ => self.open_entry(task_seq, vec![fact.clone()]),
         }
-        task.apply(Record { seq: self.head.last, at, fact });
+        let item = task.action_of(&fact).and_then(|index| task.item(index));
+        task.apply(Record { seq: self.head.last, at: self.now, fact: fact.clone() });
+        task.announce(self, &fact, item);
+        self.notices.extend(task.notice(&fact, self.now));
+    }
+
+    fn open_entry(&mut self, task: Seq, facts: Vec<Fact>) {
+        self.head.last += 1;
+        self.pending.entries.push(Entry { seq: self.head.last, task, at: self.now, facts });
+    }
+
+    /// Posts `report`, in place of any on the same action that has not been stored yet.
+    pub fn report(&mut self, report: Option<ActionReport>) {
+        let Some(report) = report else { return };
+        let same = |it: &&Posted| matches!(&*it.letter, Letter::Action(old) if old.action == report.action);
+        if let Some(id) = self.pending.posted.iter().find(same).map(|posted| posted.id) {
+            self.withdraw(&|posted| posted.id == id);
+        }
+        self.post(Letter::Action(Box::new(report)));
+    }
+
+    /// Removes stored entries. The head may have ridden on one, so it gets an empty one of its own.
+    pub fn purge(&mut self, entries: Vec<Range<Seq>>) {
+        self.pending.purged.extend(entries);
+        self.open_entry(0, Vec::new());
     }
 
     pub fn start(&mut self, effect: impl FnOnce(Job) -> Effect) -> Job {
-        self.last_job.0 += 1;
-        self.held.push(effect(*self.last_job));
-        *self.last_job
+        self.output.last_job.0 += 1;
+        self.held.push(effect(self.output.last_job));
+        self.output.last_job
     }
 
     pub fn stop(&mut self, job: Job) {
         let never_started = self.held.extract_if(.., |effect| effect.job() == job).count() > 0;
         if !never_started {
-            self.effects.push(Effect::Stop(job));
+            self.output.effects.push(Effect::Stop(job));
         }
     }
 
     pub fn commit(&mut self, tasks: &[Task]) -> Result<(), LogError> {
-        if !self.pending.entries.is_empty() {
-            self.head.open =
-                tasks.iter().filter(|task| task.is_open()).map(Task::entries).collect();
-            self.commits += 1;
+        let (open, closed): (Vec<_>, Vec<_>) = tasks.iter().partition(|task| task.is_open());
+        let deleted = self.owner.as_ref().is_some_and(|owner| owner.name.is_none());
+        if deleted && open.is_empty() && self.outbox.posted.is_empty() {
+            (*self.owner, *self.head, self.pending) = Default::default();
+            self.output.commits += 1;
+            self.output.erasures += 1;
+            self.log.erase()?;
+        }
+        for task in closed {
+            if self.owner.is_some() && !self.is_current(task.id().seq) {
+                self.pending.entries.retain(|entry| entry.task != task.id().seq);
+                self.purge(task.entries());
+            }
+        }
+        if !self.pending.is_empty() {
+            self.head.open = open.into_iter().map(Task::entries).collect();
+            self.output.commits += 1;
             self.log.append(&std::mem::take(&mut self.pending), self.head)?;
         }
-        self.effects.append(&mut self.held);
+        self.output.effects.append(&mut self.held);
+        self.output.notices.append(&mut self.notices);
         Ok(())
     }
 }

@@ -4,12 +4,14 @@ use std::rc::Rc;
 
 use super::error::{Error, Result};
 use super::fact::{Accepted, Ending, Fact, Work};
-use super::ids::{Caller, Nonce, Owner, TaskId};
+use super::ids::{Address, Caller, Nonce, Owner, TaskId};
+use super::letter::Letter;
 use super::log::RequestKey;
 use super::message::Input;
 use super::step::Step;
-use super::task::Task;
+use super::task::{Phase, Task};
 use super::transaction::Transaction;
+use super::view::RESTATED_RESULT_BYTES;
 
 /// Who starts a task, and where.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,8 @@ pub struct Submission {
 pub struct Admitted {
     pub task: TaskId,
     pub queued: bool,
+    /// An earlier request with the same key began it.
+    pub repeated: bool,
 }
 
 impl Step<'_> {
@@ -61,11 +65,11 @@ impl Step<'_> {
         }
         self.tx.pending.request = submission.key.map(|key| (key, id.seq));
         self.tasks.push(task);
-        Ok(Admitted { task: id, queued })
+        Ok(Admitted { task: id, queued, repeated: false })
     }
 
     fn repeated(&mut self, key: &RequestKey) -> Result<Option<Admitted>> {
-        if self.owner.is_none() {
+        if self.tx.owner.is_none() {
             return Ok(None);
         }
         let Some((fingerprint, seq)) = self.tx.log.request(&key.key)? else { return Ok(None) };
@@ -73,16 +77,24 @@ impl Step<'_> {
             return Err(Error::KeyReused);
         }
         let task = self.task_at(seq)?.ok_or(Error::NotFound)?;
-        Ok(Some(Admitted { task: task.id(), queued: task.queued().is_some() }))
+        Ok(Some(Admitted { task: task.id(), queued: task.queued().is_some(), repeated: true }))
     }
 
     /// Stores a new task, and the session too if this is its first.
     pub(super) fn accept(&mut self, origin: Origin, work: Work, attended: bool) -> Task {
         let Origin { caller, session, nonce } = origin;
-        let owner = self.owner.get_or_insert_with(|| {
-            self.tx.pending.owner.insert(Owner::new(caller, session, &nonce)).clone()
-        });
-        let id = TaskId { address: owner.address(), nonce, seq: self.tx.next_seq() };
+        if self.tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
+            let owner = Owner::new(caller, session, &nonce, self.tx.now);
+            self.tx.post(Letter::from(&owner));
+            self.tx.pending.creates = self.tx.owner.replace(owner.clone()).is_none();
+            self.tx.pending.owner = Some(owner);
+        }
+        let address = self
+            .tx
+            .owner
+            .as_ref()
+            .map_or_else(|| Address::of_session(&caller.actor_id, session), |owner| owner.address);
+        let id = TaskId { address, nonce, seq: self.tx.next_seq() };
         let accepted = Rc::new(Accepted { id, caller: caller.clone(), work, attended });
         let mut task = Task::new(accepted.clone());
         self.tx.record(&mut task, Fact::Accepted(accepted));
@@ -90,21 +102,26 @@ impl Step<'_> {
     }
 
     /// The messages that wait for the conversation, next first.
-    pub fn queue(&self) -> impl Iterator<Item = &Rc<Input>> {
-        self.tasks.iter().filter_map(Task::queued)
+    pub fn queue(&self) -> impl Iterator<Item = (TaskId, &Rc<Input>)> {
+        self.tasks.iter().filter_map(|task| Some((task.id(), task.queued()?)))
     }
 
-    /// Cancels the task that holds the conversation.
-    pub fn abort(&mut self) {
-        self.cancel_where(Task::holds_turn);
-    }
-
-    pub fn cancel_queue(&mut self) {
-        self.cancel_where(|task| task.queued().is_some());
+    /// The tasks that a cancel could still stop.
+    pub fn unfinished(&self) -> Vec<TaskId> {
+        self.tasks
+            .iter()
+            .filter(|task| task.ending().is_none() && !task.cancel_requested)
+            .map(Task::id)
+            .collect()
     }
 
     pub fn cancel(&mut self, id: TaskId) {
         self.cancel_where(|task| task.id() == id);
+    }
+
+    /// Cancels a task only if it still holds the conversation.
+    pub fn abort_turn(&mut self, id: TaskId) {
+        self.cancel_where(|task| task.id() == id && task.holds_turn());
     }
 
     fn cancel_where(&mut self, test: impl Fn(&Task) -> bool) {
@@ -120,31 +137,59 @@ impl Task {
         tx.record(self, Fact::Heard(input));
     }
 
-    pub(super) fn leave_queue(&mut self, tx: &mut Transaction) {
+    /// Begins a turn with its queued message, or to tell the user how a long wait ended.
+    pub(super) fn take_turn(&mut self, tx: &mut Transaction) {
         if let Some(input) = self.queued().cloned() {
-            self.begin_turn(tx, input);
+            return self.begin_turn(tx, input);
         }
+        tx.record(self, Fact::TurnBegan);
+        let mut request = String::from("Tell the user how this ended:");
+        for action in self.unreported.clone() {
+            if let Some(result) = self.actions.get(action).and_then(|action| action.told.as_ref()) {
+                request.extend(["\n- ", &result.restated(RESTATED_RESULT_BYTES)]);
+            }
+            tx.record(self, Fact::Reported { action });
+        }
+        tx.record(self, Fact::Resumed(request));
     }
 
     /// Stops all that can be stopped. A dispatched write cannot, so the task may end later.
-    fn cancel(&mut self, tx: &mut Transaction) {
+    pub(super) fn cancel(&mut self, tx: &mut Transaction) {
         if self.ending().is_some() || self.cancel_requested {
             return;
         }
         self.interrupt(tx);
         tx.record(self, Fact::CancelRequested);
-        self.refuse_prompts(tx, "The turn was stopped before this was approved.", |_| true);
+        self.refuse_prompts(tx, "The task was stopped before this was approved.", &|_| true);
         self.cancel_actions(tx);
-        if self.is_settled() {
+        if self.is_answered() {
             self.end(tx, Ending::Canceled);
         }
     }
 
+    /// Whether each of its calls has a result for the model, if only that it must wait.
+    pub(super) fn is_answered(&self) -> bool {
+        self.actions.iter().all(|action| action.told.is_some())
+    }
+
+    /// Lets go of the conversation. The task ends too, unless an action still waits.
     pub(super) fn end(&mut self, tx: &mut Transaction, ending: Ending) {
         if self.holds_turn() {
             let context = tx.head.context;
             tx.record(self, Fact::TurnEnded { ending, context });
         }
-        tx.record(self, Fact::Ended(ending));
+        self.conclude(tx);
+    }
+
+    /// Ends a task that has nothing left to wait for or to tell.
+    pub(super) fn conclude(&mut self, tx: &mut Transaction) {
+        let ending = match self.phase {
+            Phase::Aside(_) | Phase::Queued(_) if self.cancel_requested => Ending::Canceled,
+            Phase::Aside(ending) if !self.wants_turn() => ending,
+            _ => return,
+        };
+        if self.actions.iter().all(|action| action.outcome().is_some()) {
+            tx.record(self, Fact::Ended(ending));
+        }
     }
 }

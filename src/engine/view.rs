@@ -13,7 +13,7 @@ use crate::text;
 
 /// How many hidden writes are restated, and how much of each result.
 const RESTATED_WRITES: usize = 20;
-const RESTATED_RESULT_BYTES: usize = 300;
+pub(super) const RESTATED_RESULT_BYTES: usize = 300;
 
 /// The share of the space, in percent, that may stand in for what is hidden. Nothing ever hides the
 /// preamble, so one that outgrew the window would fail every later turn.
@@ -41,8 +41,8 @@ impl View {
         let mut items = Vec::new();
         for entry in frame.visible(tx.stored()).flat_map(|range| log::scan(tx.log, range, None)) {
             let entry = entry?;
-            for fact in &entry.facts {
-                let Some(message) = fact.message() else { continue };
+            for fact in entry.facts.iter().filter(|_| tx.is_current(entry.task)) {
+                let Some(message) = fact.for_model() else { continue };
                 let message = message.clipped(tx.limits.tool_result_view_bytes);
                 items.push(Item {
                     seq: entry.seq,
@@ -128,7 +128,9 @@ fn read_frame(tx: &Transaction) -> Result<Rc<Frame>, LogError> {
 
 fn write_in(fact: &Fact) -> Option<String> {
     match fact {
-        Fact::Settled { result, .. } | Fact::SettledLate { result, .. }
+        Fact::Deferred { result, .. }
+        | Fact::Settled { result, .. }
+        | Fact::SettledLate { result, .. }
             if result.wrote.is_some() =>
         {
             Some(result.restated(RESTATED_RESULT_BYTES))
@@ -199,7 +201,7 @@ impl Frame {
     fn visible(&self, all: Range<Seq>) -> impl Iterator<Item = Range<Seq>> {
         let starts = std::iter::once(all.start).chain(self.hidden.iter().map(|range| range.end));
         let ends = self.hidden.iter().map(|range| range.start).chain([all.end]);
-        starts.zip(ends).map(|(start, end)| start..end)
+        starts.zip(ends).map(move |(start, end)| start.max(all.start)..end)
     }
 
     /// What the model is told about the part that it cannot see, in about `tokens`.

@@ -9,12 +9,13 @@ use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
 use super::origin::Origins;
+use super::remote::Binding;
 use super::{commands, js};
-use crate::engine::{ActionId, Caller, Policy, Scope, TaskId};
+use crate::engine::{ActionId, Caller, Notice, Policy, Scope, TaskId};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
-use crate::protocol::http;
+use crate::protocol::http::{self, Refusal};
 
 #[wasm_bindgen]
 extern "C" {
@@ -31,16 +32,18 @@ extern "C" {
     ) -> Result<JsValue, JsValue>;
 
     #[wasm_bindgen(method, catch)]
-    fn report(this: &Callbacks, error: &JsValue) -> Result<(), JsValue>;
+    fn log(this: &Callbacks, line: &str, env: &JsValue, error: &JsValue) -> Result<(), JsValue>;
 }
 
 /// The options of `createAgent` that are plain data.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Config {
-    single_user: bool,
-    has_context: bool,
-    binding: String,
+    /// Which of the optional ones it has.
+    callbacks: Vec<String>,
+    session_binding: String,
+    directory_binding: String,
+    reconcilers: Vec<String>,
     base_path: String,
     public_url: Option<String>,
     allowed_origins: Vec<String>,
@@ -52,7 +55,10 @@ struct Config {
 pub struct Agent {
     pub policy: Rc<Policy>,
     pub has_context: bool,
-    pub binding: String,
+    pub has_authorize: bool,
+    pub has_limit: bool,
+    pub sessions: Binding,
+    pub directories: Binding,
     pub base_path: Vec<String>,
     pub origins: Origins,
     pub tools: Vec<ToolSpec>,
@@ -60,6 +66,13 @@ pub struct Agent {
     /// The agent's own commands, and what each does.
     pub commands: BTreeMap<String, String>,
     callbacks: Callbacks,
+}
+
+/// An agent, with the bindings of one request or object.
+#[derive(Clone)]
+pub struct Host {
+    pub agent: Rc<Agent>,
+    pub env: JsValue,
 }
 
 /// What a callback's context object holds besides `env`.
@@ -99,10 +112,20 @@ impl Agent {
         if let Some(name) = config.commands.keys().find(|name| commands::is_built_in(name)) {
             return Err(format!("the command {name} is built in; give yours another name"));
         }
+        let has = |callback: &str| config.callbacks.iter().any(|name| name == callback);
+        let (single_user, has_hook) = (has("admission"), has("onEvent"));
         Ok(Self {
-            policy: Rc::new(Policy { limits, single_user: config.single_user }),
-            has_context: config.has_context,
-            binding: config.binding,
+            policy: Rc::new(Policy {
+                limits,
+                single_user,
+                reconcilers: config.reconcilers,
+                has_hook,
+            }),
+            has_context: has("context"),
+            has_authorize: has("authorize"),
+            has_limit: has("limit"),
+            sessions: Binding { class: "Session", name: config.session_binding },
+            directories: Binding { class: "Directory", name: config.directory_binding },
             base_path: http::segments(&config.base_path).into_iter().map(String::from).collect(),
             origins: Origins::new(config.public_url.as_deref(), &config.allowed_origins)?,
             tool_tokens: config.tools.iter().map(ToolSpec::tokens).sum(),
@@ -111,9 +134,11 @@ impl Agent {
             callbacks,
         })
     }
+}
 
+impl Host {
     pub fn limits(&self) -> &Limits {
-        &self.policy.limits
+        &self.agent.policy.limits
     }
 
     /// Runs the callback `name`. Data crosses as JSON; `extra` is a request or a signal.
@@ -121,10 +146,9 @@ impl Agent {
         &self,
         name: &str,
         message: &impl Serialize,
-        env: &JsValue,
         extra: &JsValue,
     ) -> Result<T, JsValue> {
-        let answer = self.exchange(name, &json::encode(message), env, extra).await?;
+        let answer = self.exchange(name, &json::encode(message), extra).await?;
         serde_json::from_str(&answer)
             .map_err(|error| js::error(&format!("{name} gave a malformed value: {error}")))
     }
@@ -133,19 +157,63 @@ impl Agent {
         &self,
         name: &str,
         message: &str,
-        env: &JsValue,
         extra: &JsValue,
     ) -> Result<String, JsValue> {
-        let answer = match self.callbacks.call(name, message, env, extra)?.dyn_into::<Promise>() {
-            Ok(promise) => js::settled(Ok(promise)).await?,
-            Err(answer) => answer,
-        };
+        let answer =
+            match self.agent.callbacks.call(name, message, &self.env, extra)?.dyn_into::<Promise>()
+            {
+                Ok(promise) => js::settled(Ok(promise)).await?,
+                Err(answer) => answer,
+            };
         Ok(answer.as_string().unwrap_or_else(|| "null".into()))
     }
 
-    /// Gives the host, in full, a failure that clients hear of only in general terms.
-    pub fn report(&self, error: &JsValue) {
-        // If the hook itself throws, there is no one left to tell.
-        let _ = self.callbacks.report(error);
+    /// A caller that the host's own code vouches for.
+    pub fn vouched(&self, caller: &str) -> Result<Caller, Refusal> {
+        let caller = serde_json::from_str(caller).ok().filter(|caller| self.is_sound(caller));
+        caller.ok_or_else(|| {
+            Refusal::unauthorized().because("agent.as was given a malformed caller".into())
+        })
+    }
+
+    pub fn is_sound(&self, caller: &Caller) -> bool {
+        [&caller.tenant_id, &caller.actor_id]
+            .iter()
+            .all(|id| (1..=self.limits().id_bytes).contains(&id.len()))
+    }
+
+    /// Writes one line to the log. An `error` may hold anything, so it goes only to the agent's
+    /// `onStreamFailure`.
+    pub fn log(&self, notice: &Notice, error: &JsValue) {
+        // If logging itself throws, there is no one left to tell.
+        let _ = self.agent.callbacks.log(&json::encode(notice), &self.env, error);
+    }
+
+    pub fn report(&self, event: &'static str, error: &JsValue) {
+        self.log(&Notice { event, ..Notice::default() }, error);
+    }
+
+    /// Reports `error`, and gives what the client is told of it.
+    pub fn failed(&self, event: &'static str, error: &JsValue) -> Refusal {
+        self.report(event, error);
+        Refusal::internal()
+    }
+
+    /// Reports a failure that we describe in our own words.
+    pub fn explain(&self, event: &'static str, detail: &dyn ToString) {
+        let detail = detail.to_string();
+        let error = js::error(&detail);
+        self.log(&Notice { event, detail: Some(detail), ..Notice::default() }, &error);
+    }
+
+    /// Reports a refusal, if it was a failure on our side.
+    pub fn note(&self, event: &'static str, refusal: &Refusal) {
+        match &refusal.detail {
+            Some(detail) => self.explain(event, detail),
+            None if refusal.status >= 500 && refusal.code != "internal" => {
+                self.explain(event, &refusal.message)
+            }
+            None => {}
+        }
     }
 }

@@ -1,16 +1,14 @@
 //! The built-in commands, and the agent's own.
 
-use std::future::poll_fn;
-
 use serde::Serialize;
 use wasm_bindgen::JsValue;
 
 use super::agent::Context;
 use super::durable::DurableSession;
-use crate::engine::{Ending, Error, TaskId};
+use crate::engine::{Ending, Error};
 use crate::json::Json;
 use crate::protocol::http::Refusal;
-use crate::protocol::session::{CommandResult, News, Session};
+use crate::protocol::session::{CommandResult, Session};
 use crate::protocol::sessions::WireContext;
 
 const BUILT_IN: [(&str, &str); 4] = [
@@ -27,7 +25,7 @@ pub fn is_built_in(name: &str) -> bool {
 }
 
 pub async fn run(
-    session: &DurableSession<'_>,
+    session: &DurableSession,
     name: &str,
     args: &str,
 ) -> Result<Option<CommandResult>, Refusal> {
@@ -36,7 +34,9 @@ pub async fn run(
         "clear" => clear(session)?,
         "compact" => compact(session).await?,
         "context" => context(session).await?,
-        _ if session.object.agent.commands.contains_key(name) => own(session, name, args).await,
+        _ if session.visit.object.host.agent.commands.contains_key(name) => {
+            own(session, name, args).await
+        }
         _ => return Ok(None),
     }))
 }
@@ -57,8 +57,14 @@ fn help(session: &DurableSession) -> CommandResult {
         commands: Vec<Command<'a>>,
     }
 
-    let own =
-        session.object.agent.commands.iter().map(|(name, about)| (name.as_str(), about.as_str()));
+    let own = session
+        .visit
+        .object
+        .host
+        .agent
+        .commands
+        .iter()
+        .map(|(name, about)| (name.as_str(), about.as_str()));
     let commands: Vec<_> = BUILT_IN
         .into_iter()
         .chain(own)
@@ -71,23 +77,23 @@ fn help(session: &DurableSession) -> CommandResult {
 
 fn clear(session: &DurableSession) -> Result<CommandResult, Refusal> {
     let origin = session.origin()?;
-    session.run(|step| match step.clear(origin) {
+    Ok(session.visit.run(|step| match step.clear(origin) {
         Err(Error::Busy) => Ok(result(false, BUSY)),
         cleared => cleared.map(|()| {
             result(true, "The model no longer sees earlier messages. They stay in the history.")
         }),
-    })
+    })?)
 }
 
-async fn compact(session: &DurableSession<'_>) -> Result<CommandResult, Refusal> {
+async fn compact(session: &DurableSession) -> Result<CommandResult, Refusal> {
     let origin = session.origin()?;
     if session.is_executing()? {
         return Ok(result(false, BUSY));
     }
-    let Some(task) = session.run(|step| step.compact(origin))? else {
+    let Some(task) = session.visit.run(|step| step.compact(origin))? else {
         return Ok(result(true, "There is nothing to compact."));
     };
-    Ok(match ending(session, task).await? {
+    Ok(match session.visit.object.until(|step| Ok(step.task(task)?.ending())).await? {
         Ending::Completed => result(true, "The model now sees a summary of earlier messages."),
         Ending::Canceled => result(false, "Nothing was compacted: it was aborted."),
         Ending::Failed(cause) => result(false, format!("Nothing was compacted: {cause}.")),
@@ -95,24 +101,13 @@ async fn compact(session: &DurableSession<'_>) -> Result<CommandResult, Refusal>
     })
 }
 
-async fn ending(session: &DurableSession<'_>, task: TaskId) -> Result<Ending, Refusal> {
-    let bell = session.object.bells.hang();
-    loop {
-        bell.silence();
-        match session.run(|step| Ok(step.task(task)?.ending()))? {
-            Some(ending) => return Ok(ending),
-            None => poll_fn(|cx| bell.poll(cx, News::Stored)).await,
-        }
-    }
-}
-
-async fn context(session: &DurableSession<'_>) -> Result<CommandResult, Refusal> {
+async fn context(session: &DurableSession) -> Result<CommandResult, Refusal> {
     let state = WireContext::from(session.context().await?);
     let message = format!("{} of {} tokens are in use.", state.used_tokens, state.max_tokens);
     Ok(CommandResult { data: Json::of(&state).ok(), ..result(true, message) })
 }
 
-async fn own(session: &DurableSession<'_>, name: &str, args: &str) -> CommandResult {
+async fn own(session: &DurableSession, name: &str, args: &str) -> CommandResult {
     #[derive(Serialize)]
     struct Message<'a> {
         name: &'a str,
@@ -120,12 +115,12 @@ async fn own(session: &DurableSession<'_>, name: &str, args: &str) -> CommandRes
         context: Context<'a>,
     }
 
-    let (object, message) =
-        (session.object, Message { name, args, context: (&session.caller).into() });
-    object.agent.call("command", &message, &object.env, &JsValue::UNDEFINED).await.unwrap_or_else(
-        |error| {
-            object.agent.report(&error);
-            result(false, "The command failed.")
-        },
-    )
+    let (host, message) = (
+        &session.visit.object.host,
+        Message { name, args, context: (&session.visit.caller).into() },
+    );
+    host.call("command", &message, &JsValue::UNDEFINED).await.unwrap_or_else(|error| {
+        host.report("command.threw", &error);
+        result(false, "The command failed.")
+    })
 }

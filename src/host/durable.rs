@@ -1,63 +1,54 @@
 //! The engine's session, behind the trait that protocols speak to.
 
-use std::rc::Rc;
-
+use futures::{StreamExt, TryStreamExt, stream};
 use wasm_bindgen::JsValue;
 
-use super::envelope::Envelope;
-use super::object::Object;
+use super::access::{Access, Visit};
+use super::directories::Directories;
 use super::reader::FeedReader;
-use super::{commands, js, model, response};
+use super::{commands, js, model};
 use crate::engine::{
-    self, Answer, Caller, ContextState, OpenPrompt, Origin, Page, PromptId, Resume, Step,
-    Submission, text_of,
+    self, Admitted, Answer, ContextState, Logged, OpenPrompt, Origin, Page, PromptId, Reach,
+    Resume, Seq, Submission, Task, TaskId, text_of,
 };
 use crate::protocol::http::Refusal;
 use crate::protocol::session::{CommandResult, Listener, Messages, Reader, Session, Submitted};
-use crate::protocol::sessions;
-
-pub async fn fetch(
-    object: &Rc<Object>,
-    request: &web_sys::Request,
-) -> Result<web_sys::Response, JsValue> {
-    let served = async {
-        let Envelope { caller, session: name, operation } = Envelope::receive(request).await?;
-        sessions::serve(&DurableSession { object, caller, name }, operation).await
-    };
-    match served.await {
-        Ok(response) => response::build(&object.agent, response),
-        Err(refusal) => response::refuse(&object.agent, refusal),
-    }
-}
 
 /// A session, as one caller may use it.
-pub struct DurableSession<'a> {
-    pub object: &'a Rc<Object>,
-    pub caller: Caller,
-    name: String,
+pub struct DurableSession {
+    pub visit: Visit,
+    pub name: String,
 }
 
-impl DurableSession<'_> {
-    /// Runs `command` if the caller owns this session.
-    pub fn run<T>(
-        &self,
-        command: impl FnOnce(&mut Step) -> engine::Result<T>,
-    ) -> Result<T, Refusal> {
-        Ok(self.object.run(|step| step.check_owner(&self.caller).and_then(|()| command(step)))?)
-    }
-
-    fn with<T>(&self, command: impl FnOnce(&mut Step) -> T) -> Result<T, Refusal> {
-        self.run(|step| Ok(command(step)))
-    }
-
+impl DurableSession {
     pub fn origin(&self) -> Result<Origin<'_>, Refusal> {
         let nonce = js::nonce().map_err(|error| Refusal::internal().because(error.to_string()))?;
-        Ok(Origin { caller: &self.caller, session: &self.name, nonce })
+        Ok(Origin { caller: &self.visit.caller, session: &self.name, nonce })
+    }
+
+    pub async fn enqueue(&self, submission: Submission) -> Result<TaskId, Refusal> {
+        self.admit(submission).await.map(|admitted| admitted.task)
+    }
+
+    async fn admit(&self, submission: Submission) -> Result<Admitted, Refusal> {
+        let origin = self.origin()?;
+        let admitted = self.visit.run(|step| step.submit(origin, submission))?;
+        if admitted.repeated {
+            self.visit.authorize(admitted.task, Access::Read).await?;
+        }
+        Ok(admitted)
+    }
+
+    async fn cancel_all(&self, tasks: Vec<TaskId>) -> Result<(), Refusal> {
+        for task in &tasks {
+            self.visit.authorize(*task, Access::Cancel).await?;
+        }
+        Ok(self.visit.with(|step| tasks.into_iter().for_each(|task| step.cancel(task)))?)
     }
 
     fn check_readers(&self) -> Result<(), Refusal> {
-        let limit = self.object.agent.limits().readers;
-        if self.object.bells.count() < limit {
+        let limit = self.visit.object.host.limits().readers;
+        if self.visit.object.readers.get() < limit {
             return Ok(());
         }
         Err(Refusal::new(
@@ -68,70 +59,139 @@ impl DurableSession<'_> {
     }
 }
 
-impl Session for DurableSession<'_> {
-    fn submit(&self, submission: Submission, listener: Listener) -> Result<Submitted, Refusal> {
+impl Visit {
+    async fn may_read(&self, task: Seq) -> engine::Result<bool> {
+        if !self.object.host.agent.has_authorize {
+            return Ok(true);
+        }
+        match self.run(|step| Ok(step.task_at(task)?.map(Task::id)))? {
+            Some(task) => self.may(task, Access::Read).await,
+            None => Ok(false),
+        }
+    }
+
+    async fn readable(self, messages: Vec<Logged>) -> engine::Result<Vec<Logged>> {
+        let mut readable = Vec::new();
+        for of_one_task in messages.chunk_by(|a, b| a.task == b.task) {
+            if self.may_read(of_one_task.first().map_or(0, |message| message.task)).await? {
+                readable.extend_from_slice(of_one_task);
+            }
+        }
+        Ok(readable)
+    }
+}
+
+impl Session for DurableSession {
+    async fn submit(
+        &self,
+        submission: Submission,
+        listener: Listener,
+    ) -> Result<Submitted, Refusal> {
         // A busy session refuses or queues a new message, and neither needs a reader.
         if submission.key.is_some() || !self.is_executing()? {
             self.check_readers()?;
         }
-        let origin = self.origin()?;
-        let (admitted, feed) = self.run(|step| {
-            let admitted = step.submit(origin, submission)?;
-            Ok((admitted, step.feed(admitted.task, listener.with_prompts)))
-        })?;
-        let attached = listener.attached.then_some(admitted.task);
-        let reader = (!admitted.queued).then(|| FeedReader::open(self.object, feed, attached));
-        Ok(Submitted { task: admitted.task, reader })
+        let Admitted { task, queued, .. } = self.admit(submission).await?;
+        let feed = self.visit.with(|step| step.feed(task, listener.with_prompts))?;
+        let reader = (!queued)
+            .then(|| FeedReader::open(&self.visit.object, feed, listener.attached.then_some(task)));
+        Ok(Submitted { task, reader })
     }
 
     async fn command(&self, name: &str, args: &str) -> Result<Option<CommandResult>, Refusal> {
-        self.with(|_| ())?;
+        self.visit.with(|_| ())?;
         commands::run(self, name, args).await
     }
 
-    fn abort(&self) -> Result<(), Refusal> {
-        self.with(|step| step.abort())
+    async fn abort(&self) -> Result<(), Refusal> {
+        self.cancel_all(self.visit.with(|step| Vec::from_iter(step.running().map(Task::id)))?).await
     }
 
-    fn cancel_queue(&self) -> Result<(), Refusal> {
-        self.with(|step| step.cancel_queue())
+    async fn cancel_queue(&self) -> Result<(), Refusal> {
+        self.cancel_all(self.visit.with(|step| step.queue().map(|(task, _)| task).collect())?).await
     }
 
     fn messages(&self, page: Page) -> Result<Messages, Refusal> {
-        let (object, mut history) = (self.object.clone(), self.run(|step| step.history(page))?);
-        Ok(Box::new(std::iter::from_fn(move || {
+        let (visit, mut history) = (self.visit.clone(), self.visit.run(|step| step.history(page))?);
+        let object = visit.object.clone();
+        let pages = std::iter::from_fn(move || {
             object.run(|step| step.read_history(&mut history)).transpose()
-        })))
+        });
+        Ok(stream::iter(pages).and_then(move |page| visit.clone().readable(page)).boxed_local())
     }
 
     async fn context(&self) -> Result<ContextState, Refusal> {
-        let model = model::resolve(self.object, &(&self.caller).into(), &JsValue::UNDEFINED).await;
-        let window = model.map_err(|failure| Refusal::internal().because(failure.detail))?.window();
-        self.with(|step| ContextState { window, ..step.context() })
+        let Visit { object, caller } = &self.visit;
+        let model = model::resolve(&object.host, &caller.into(), &JsValue::UNDEFINED).await;
+        let window = model.map_err(|error| object.host.failed("model.failed", &error))?.window();
+        Ok(self.visit.with(|step| ContextState { window, ..step.context() })?)
     }
 
     fn is_executing(&self) -> Result<bool, Refusal> {
-        self.with(|step| step.is_executing())
+        Ok(self.visit.with(|step| step.is_executing())?)
     }
 
-    fn pending(&self) -> Result<Option<String>, Refusal> {
-        self.with(|step| step.queue().next().map(|input| text_of(&input.parts).into()))
+    async fn pending(&self) -> Result<Option<String>, Refusal> {
+        Ok(
+            match self
+                .visit
+                .with(|step| step.queue().next().map(|(task, input)| (task, input.clone())))?
+            {
+                Some((task, input)) if self.visit.may(task, Access::Read).await? => {
+                    Some(text_of(&input.parts).into())
+                }
+                _ => None,
+            },
+        )
     }
 
-    fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal> {
-        self.with(|step| step.prompts())
+    async fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal> {
+        let mut answerable = Vec::new();
+        for prompt in self.visit.with(|step| step.prompts())? {
+            if self.visit.may(prompt.id.task, Access::Read).await?
+                && self.visit.may(prompt.id.task, Access::Input).await?
+            {
+                answerable.push(prompt);
+            }
+        }
+        Ok(answerable)
     }
 
-    fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal> {
-        self.run(|step| step.answer(&self.caller, prompt, answer))
+    async fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal> {
+        let Visit { object, caller } = &self.visit;
+        if !self.visit.may(prompt.task, Access::Input).await? {
+            return Err(engine::Error::NotOpen.into());
+        }
+        // The grant is stored first, so that the very next call finds it.
+        if answer == Answer::Allow(Reach::Project) {
+            let OpenPrompt { tool, .. } =
+                object.run(|step| step.answerable(caller, prompt, &answer))?;
+            let untaken = Refusal::new(
+                409,
+                "not_taken",
+                "the grant could not be stored, and the prompt is still open",
+            );
+            let granted = Directories::of(&object.host, caller).grant(tool).await;
+            granted.map_err(|refusal| Refusal { detail: refusal.detail, ..untaken })?;
+        }
+        Ok(object.run(|step| step.answer(caller, prompt, answer))?)
     }
 
-    fn follow(&self, resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
-        let feed = self.run(|step| step.follow(resume))?;
+    async fn follow(&self, resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
+        let mut feed = self.visit.run(|step| step.follow(resume))?;
         if feed.is_finished() {
             return Ok(None);
         }
+        // Each task is authorised on a connection of its own.
+        if self.visit.object.host.agent.has_authorize {
+            self.visit
+                .may_read(feed.first_task())
+                .await?
+                .then_some(())
+                .ok_or_else(Refusal::not_found)?;
+            feed = feed.within_first_task();
+        }
         self.check_readers()?;
-        Ok(Some(FeedReader::open(self.object, feed, None)))
+        Ok(Some(FeedReader::open(&self.visit.object, feed, None)))
     }
 }

@@ -1,79 +1,123 @@
 //! What the front sends to a session's object. It is built afresh, so nothing that a client sent
 //! reaches the object unread.
 
-use std::time::Duration;
+use std::rc::Rc;
 
-use js_sys::{Promise, Reflect};
+use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use wasm_bindgen::prelude::*;
-use web_sys::{Request, RequestInit, Response};
-use worker::Delay;
-use worker::worker_sys::DurableObjectNamespace;
+use wasm_bindgen::JsValue;
 
-use super::agent::Agent;
-use super::js;
-use crate::engine::{Address, Caller};
+use super::access::{Access, Visit};
+use super::agent::Host;
+use super::durable::DurableSession;
+use super::object::Object;
+use super::{remote, response};
+use crate::engine::{ActionId, Address, Caller, Decision, Depth, ItemId, Page, TaskId};
 use crate::json;
-use crate::protocol::http::Refusal;
-use crate::protocol::sessions::Operation;
-
-const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(400)];
-
-#[wasm_bindgen]
-extern "C" {
-    type Stub;
-
-    #[wasm_bindgen(method, catch)]
-    fn fetch(this: &Stub, url: &str, init: &RequestInit) -> Result<Promise, JsValue>;
-}
+use crate::protocol::http::{self, Body, Refusal, Response};
+use crate::protocol::{inbox, sessions, tasks};
 
 #[derive(Serialize, Deserialize)]
-pub struct Envelope {
-    pub caller: Caller,
-    pub session: String,
-    pub operation: Operation,
+pub enum Command {
+    Session {
+        name: String,
+        operation: sessions::Operation,
+    },
+    /// A message that no one will listen to.
+    Enqueue {
+        name: String,
+        submit: sessions::Submit,
+    },
+    Task(tasks::Operation),
+    Item(ItemId),
+    /// Does `authorize` let the caller see what a directory holds on this task of this actor?
+    MayRead(TaskId, String),
+    Decide(ItemId, Decision),
+    Settle(ActionId, Result<String, String>),
+    Delete(Depth),
+    Export,
 }
 
-impl Envelope {
-    pub async fn send(&self, agent: &Agent, env: &JsValue) -> Result<Response, Refusal> {
-        let namespace = namespace(&agent.binding, env)?;
-        let name = Address::of_session(&self.caller.actor_id, &self.session)
-            .object_name(&self.caller.tenant_id);
-        let init = RequestInit::new();
-        init.set_method("POST");
-        init.set_body(&json::encode(self).into());
-        let mut waits = RETRY_AFTER.into_iter().filter(|_| self.operation.is_idempotent());
-        loop {
-            // A stub that has failed stays broken, so each try takes a new one.
-            let stub = namespace.get_by_name(&name).map(JsCast::unchecked_into::<Stub>);
-            let error =
-                match js::settled(stub.and_then(|stub| stub.fetch("http://session/", &init))).await
-                {
-                    Ok(response) => return Ok(response.unchecked_into()),
-                    Err(error) => error,
-                };
-            let says =
-                |flag: &str| Reflect::get(&error, &flag.into()).is_ok_and(|flag| flag.is_truthy());
-            match waits.next().filter(|_| says("retryable") && !says("overloaded")) {
-                Some(wait) => Delay::from(wait).await,
-                None => return Err(Refusal::unavailable().because(js::describe(&error))),
-            }
+impl Command {
+    /// Whether sending it twice is the same as sending it once.
+    fn is_idempotent(&self) -> bool {
+        match self {
+            Self::Session { operation, .. } => operation.is_idempotent(),
+            Self::Enqueue { submit, .. } => submit.key.is_some(),
+            _ => true,
         }
     }
-
-    pub async fn receive(request: &Request) -> Result<Self, Refusal> {
-        let unreadable = |detail| Refusal::unavailable().because(detail);
-        let text =
-            js::settled(request.text()).await.map_err(|error| unreadable(js::describe(&error)))?;
-        // During a deploy, the front may be of another version.
-        serde_json::from_str(&text.as_string().unwrap_or_default())
-            .map_err(|_| unreadable("the envelope is of another version".into()))
-    }
 }
 
-fn namespace(binding: &str, env: &JsValue) -> Result<DurableObjectNamespace, Refusal> {
-    let found = Reflect::get(env, &binding.into()).ok().filter(JsValue::is_object);
-    found.map(JsCast::unchecked_into).ok_or_else(|| {
-        Refusal::misconfigured(format!("env.{binding} is missing; bind the Session class to that name in durable_objects.bindings, and pass env to fetch"))
-    })
+/// The tenant always comes from the caller, so no address can lead into another.
+pub async fn send(
+    host: &Host,
+    caller: &Caller,
+    to: Address,
+    command: Command,
+) -> Result<web_sys::Response, Refusal> {
+    let (object, message) = (to.object_name(&caller.tenant_id), json::encode(&(caller, &command)));
+    host.agent.sessions.post(host, &object, &message, command.is_idempotent()).await
+}
+
+pub async fn receive(
+    object: &Rc<Object>,
+    request: &web_sys::Request,
+) -> Result<web_sys::Response, JsValue> {
+    let served = async {
+        let (caller, command) = remote::read(request.text()).await?;
+        serve(Visit { object: object.clone(), caller }, command).await
+    };
+    response::build(&object.host, served.await)
+}
+
+async fn serve(visit: Visit, command: Command) -> Result<Response, Refusal> {
+    let Visit { object, caller } = &visit;
+    match command {
+        Command::Session { name, operation } => {
+            return sessions::serve(&DurableSession { visit, name }, operation).await;
+        }
+        Command::Enqueue { name, submit } => {
+            let task = DurableSession { visit, name }.enqueue(submit.into()).await?;
+            return Ok(Response::field("taskId", &task));
+        }
+        Command::Task(operation) => return tasks::serve(&visit, operation).await,
+        Command::Item(id) => {
+            visit.authorize(id.task(), Access::Read).await?;
+            let (item, messages) = object.run(|step| step.item(caller, id))?;
+            return Ok(inbox::detail(&item, &messages));
+        }
+        Command::MayRead(task, actor_id) => {
+            return Ok(Response::json(&visit.may_see_rows(task, &actor_id).await?));
+        }
+        Command::Decide(id, decision) => {
+            visit.authorize(id.task(), Access::Input).await?;
+            object.run(|step| step.decide(caller, id, decision))?;
+        }
+        Command::Settle(id, result) => {
+            visit.authorize(id.task, Access::Wake).await?;
+            object.run(|step| step.settle(caller, id, result))?;
+        }
+        Command::Delete(depth) => {
+            if depth == Depth::Messages {
+                for task in visit.with(|step| step.unfinished())? {
+                    visit.authorize(task, Access::Cancel).await?;
+                }
+            }
+            visit.with(|step| step.delete(depth))?;
+        }
+        Command::Export => {
+            let (object, mut history) =
+                (object.clone(), visit.run(|step| step.history(Page::default()))?);
+            let pages = std::iter::from_fn(move || {
+                object.run(|step| step.read_entries(&mut history)).transpose()
+            });
+            let pages =
+                stream::iter(pages).map(|page| Ok(page?.iter().map(json::encode).collect()));
+            return Ok(Response::new(200, Body::Pieces(http::array(pages.boxed_local()))));
+        }
+    }
+    // So that a listing agrees with what this caller was just told.
+    object.directories_told().await;
+    Ok(Response::ok())
 }

@@ -1,39 +1,44 @@
 //! The front door: authenticate, bound the body, find the object.
 
+use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 use web_sys::Request;
 
-use super::agent::{Agent, Context};
-use super::envelope::Envelope;
-use super::{js, origin, response};
-use crate::engine::Caller;
+use super::agent::{Context, Host};
+
+use super::{js, origin, response, router};
+use crate::engine::{Caller, Notice};
 use crate::json::Json;
 use crate::protocol::admission::Admission;
 use crate::protocol::http::{self, Body, Refusal, Response};
-use crate::protocol::sessions::{Operation, Route};
+use crate::protocol::routes::Route;
+use crate::protocol::sessions::Operation;
 
 pub async fn fetch(
-    agent: &Agent,
+    host: &Host,
     request: &Request,
-    env: &JsValue,
+    vouched: Option<String>,
 ) -> Result<web_sys::Response, JsValue> {
     let url = request.url();
-    let front = Front { agent, request, headers: request.headers(), env, url: Url::split(&url) };
-    let (served, shared_with) = match agent.origins.check(front.header("origin"), front.url.origin)
-    {
-        Ok(origin) => (front.serve().await, origin),
-        Err(refusal) => (Err(refusal), None),
-    };
-    let response = served.or_else(|refusal| response::refuse(agent, refusal))?;
-    shared_with
-        .map_or_else(|| Ok(Clone::clone(&response)), |origin| origin::share(&response, &origin))
+    let front = Front { host, request, headers: request.headers(), url: Url::split(&url), vouched };
+    let (served, shared_with) =
+        match host.agent.origins.check(front.header("origin"), front.url.origin) {
+            Ok(origin) => (front.serve().await, origin),
+            Err(refusal) => (Err(refusal), None),
+        };
+    let response = served.or_else(|refusal| response::build(host, Err(refusal)))?;
+    match shared_with {
+        Some(origin) => origin::share(&response, &origin),
+        None => Ok(response),
+    }
 }
 
 struct Front<'a> {
-    agent: &'a Agent,
+    host: &'a Host,
     request: &'a Request,
     headers: web_sys::Headers,
-    env: &'a JsValue,
+    /// The caller, where the host's own code has authenticated it.
+    vouched: Option<String>,
     url: Url<'a>,
 }
 
@@ -56,30 +61,33 @@ impl<'a> Url<'a> {
 
 impl Front<'_> {
     async fn serve(&self) -> Result<web_sys::Response, Refusal> {
-        let (method, limits) = (self.request.method(), self.agent.limits());
+        let (method, agent) = (self.request.method(), &self.host.agent);
         let segments = http::segments(self.url.path);
-        let (base, path) =
-            segments.split_at_checked(self.agent.base_path.len()).ok_or_else(Refusal::not_found)?;
-        if base != self.agent.base_path {
-            return Err(Refusal::not_found());
-        }
+        let under_base = segments
+            .split_at_checked(agent.base_path.len())
+            .filter(|(base, _)| *base == agent.base_path);
+        let (_, path) = under_base.ok_or_else(Refusal::not_found)?;
         if let Some(response) = self.serve_anyone(&method, path) {
-            return response::plain(response).map_err(|error| self.failed(&error));
+            return response::local(self.host, response);
         }
         let caller = self.identify().await?;
-        let route = Route::find(&method, path, limits)?;
-        let body = if route.has_body { self.body().await? } else { Vec::new() };
+        self.limit(&caller).await?;
+        let body = if method == "POST" { self.body().await? } else { Vec::new() };
+        let (header, limits) = (|name: &str| self.header(name), self.host.limits());
         let request = http::Request {
+            method: &method,
             query: self.url.query,
-            header: &|name| self.header(name),
+            header: &header,
             body: &body,
             limits,
         };
-        let mut operation = route.parse(&request)?;
-        if let Operation::Submit(submit) = &mut operation {
+        let mut route = Route::parse(path, &request)?;
+        if let Route::Session { operation: Operation::Submit(submit), .. } = &mut route {
+            // A missing directory would otherwise show only later, and only in the log.
+            agent.directories.find(self.host)?;
             submit.context = self.context(&caller).await?;
         }
-        Envelope { caller, session: route.session, operation }.send(self.agent, self.env).await
+        router::serve(self.host, &caller, route).await
     }
 
     /// The routes that need no credentials.
@@ -95,31 +103,36 @@ impl Front<'_> {
     }
 
     async fn identify(&self) -> Result<Caller, Refusal> {
-        if self.agent.policy.single_user {
-            let admission = self.call::<Option<Admission>>("admission", Context::default()).await;
-            let admission = admission.map_err(|error| self.failed(&error))?.unwrap_or_default();
-            return admission.admit(self.header("authorization").as_deref());
+        if let Some(caller) = &self.vouched {
+            return self.host.vouched(caller);
         }
-        let caller = self.call::<Option<Caller>>("authenticate", Context::default()).await;
-        let caller = caller.inspect_err(|error| self.agent.report(error)).ok().flatten();
-        let caller = caller.ok_or_else(Refusal::unauthorized)?;
-        let fits = |id: &String| (1..=self.agent.limits().id_bytes).contains(&id.len());
-        if fits(&caller.tenant_id) && fits(&caller.actor_id) {
-            Ok(caller)
-        } else {
-            Err(Refusal::unauthorized().because(
+        if self.host.agent.policy.single_user {
+            let admission: Option<Admission> = self.call("admission", Context::default()).await?;
+            return admission.unwrap_or_default().admit(self.header("authorization").as_deref());
+        }
+        match self.call("authenticate", Context::default()).await {
+            Ok(Some(caller)) if self.host.is_sound(&caller) => Ok(caller),
+            Ok(Some(_)) => Err(Refusal::unauthorized().because(
                 "authenticate gave an id that is empty, or longer than limits.idBytes".into(),
-            ))
+            )),
+            Ok(None) | Err(_) => Err(Refusal::unauthorized()),
         }
     }
 
+    async fn limit(&self, caller: &Caller) -> Result<(), Refusal> {
+        if !self.host.agent.has_limit || self.call("limit", caller.into()).await? {
+            return Ok(());
+        }
+        Err(Refusal::new(429, "rate_limited", "too many requests; try again later"))
+    }
+
     async fn body(&self) -> Result<Vec<u8>, Refusal> {
-        let limit = self.agent.limits().body_bytes;
+        let limit = self.host.limits().body_bytes;
         let declared = self.header("content-length").and_then(|length| length.parse::<u64>().ok());
         if declared.is_some_and(|length| length > limit as u64) {
             // A client whose upload is cut off may never read the answer.
             if let Some(body) = self.request.body() {
-                drop(js::settled(Ok(js::discard(&body))).await);
+                drop(js::settled(js::discard(&body)).await);
             }
             return Err(Refusal::too_large(limit));
         }
@@ -136,26 +149,32 @@ impl Front<'_> {
     }
 
     async fn context(&self, caller: &Caller) -> Result<Option<Json>, Refusal> {
-        if !self.agent.has_context {
-            return Ok(None);
+        if self.host.agent.has_context {
+            self.call("context", caller.into()).await
+        } else {
+            Ok(None)
         }
-        self.call("context", caller.into()).await.map_err(|error| self.failed(&error))
     }
 
-    async fn call<T: serde::de::DeserializeOwned>(
+    async fn call<T: DeserializeOwned>(
         &self,
         name: &str,
         context: Context<'_>,
-    ) -> Result<T, JsValue> {
-        self.agent.call(name, &context, self.env, self.request).await
+    ) -> Result<T, Refusal> {
+        self.host.call(name, &context, self.request).await.map_err(|error| {
+            self.host.log(
+                &Notice {
+                    event: "callback.threw",
+                    detail: Some(format!("in {name}")),
+                    ..Notice::default()
+                },
+                &error,
+            );
+            Refusal::internal()
+        })
     }
 
     fn header(&self, name: &str) -> Option<String> {
         self.headers.get(name).ok().flatten()
-    }
-
-    fn failed(&self, error: &JsValue) -> Refusal {
-        self.agent.report(error);
-        Refusal::internal()
     }
 }

@@ -3,24 +3,29 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures::future::{Either, select};
 use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::ReadableStream;
+use worker::Delay;
 
 use crate::engine::{Millis, Nonce};
 
 #[wasm_bindgen(module = "/src/host/streams.js")]
 extern "C" {
-    #[wasm_bindgen(js_name = drain)]
+    #[wasm_bindgen(js_name = drain, catch)]
     fn drain_stream(
         stream: &ReadableStream,
         each: &Closure<dyn FnMut(Uint8Array) -> bool>,
-    ) -> Promise;
+    ) -> Result<Promise, JsValue>;
 
-    pub fn discard(stream: &ReadableStream) -> Promise;
+    #[wasm_bindgen(catch)]
+    pub fn discard(stream: &ReadableStream) -> Result<Promise, JsValue>;
 
     pub type Outlet;
 
@@ -84,7 +89,7 @@ pub async fn drain<S: 'static>(
     let Some(stream) = stream else { return Ok(()) };
     let state = state.clone();
     let on_chunk = Closure::new(move |chunk| each(&mut state.borrow_mut(), chunk).is_continue());
-    JsFuture::from(drain_stream(&stream, &on_chunk)).await.map(drop)
+    settled(drain_stream(&stream, &on_chunk)).await.map(drop)
 }
 
 /// A body's bytes. Reading stops one byte past `limit`, which shows that there was more.
@@ -98,4 +103,12 @@ pub async fn read_body(body: Option<ReadableStream>, limit: usize) -> Result<Vec
     })
     .await?;
     Ok(state.take().0)
+}
+
+/// Nothing, if `future` takes longer than `patience`.
+pub async fn within<T>(patience: Duration, future: impl Future<Output = T>) -> Option<T> {
+    match select(pin!(future), Delay::from(patience)).await {
+        Either::Left((output, _)) => Some(output),
+        Either::Right(_) => None,
+    }
 }

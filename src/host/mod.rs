@@ -1,7 +1,12 @@
-//! All that touches JavaScript. The npm package's glue calls the two classes here.
+//! All that touches JavaScript. The npm package's glue calls the three classes here.
 
+mod access;
 mod agent;
 mod commands;
+mod delivery;
+mod direct;
+mod directories;
+mod directory;
 mod durable;
 mod envelope;
 mod front;
@@ -10,7 +15,9 @@ mod model;
 mod object;
 mod origin;
 mod reader;
+mod remote;
 mod response;
+mod router;
 mod sql;
 mod stream;
 mod tools;
@@ -22,7 +29,8 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::future_to_promise;
 use worker::worker_sys::DurableObjectState;
 
-use self::agent::{Agent, Callbacks};
+use self::agent::{Agent, Callbacks, Host};
+use self::directory::Directory;
 use self::object::Object;
 
 /// An agent's definition, and the front that serves it.
@@ -37,12 +45,25 @@ impl AgentHandle {
         Ok(Self(Rc::new(Agent::new(config, callbacks).map_err(|problem| JsError::new(&problem))?)))
     }
 
+    /// With a `caller`, the host has authenticated the request itself.
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
-    pub fn fetch(&self, request: web_sys::Request, env: JsValue) -> Promise {
-        let agent = self.0.clone();
+    pub fn fetch(
+        &self,
+        request: web_sys::Request,
+        env: JsValue,
+        caller: Option<String>,
+    ) -> Promise {
+        let host = self.host(env);
         future_to_promise(
-            async move { front::fetch(&agent, &request, &env).await.map(JsValue::from) },
+            async move { front::fetch(&host, &request, caller).await.map(JsValue::from) },
         )
+    }
+
+    /// Does something for the host's own code. A refusal rejects with its status, code and error.
+    #[wasm_bindgen(unchecked_return_type = "Promise<unknown>")]
+    pub fn act(&self, env: JsValue, caller: String, act: String) -> Promise {
+        let host = self.host(env);
+        future_to_promise(async move { direct::act(&host, &caller, &act).await })
     }
 
     pub fn session(
@@ -50,7 +71,19 @@ impl AgentHandle {
         state: DurableObjectState,
         env: JsValue,
     ) -> Result<SessionHandle, JsValue> {
-        Ok(SessionHandle(Rc::new(Object::new(self.0.clone(), state, env)?)))
+        Ok(SessionHandle(Rc::new(Object::new(self.host(env), state)?)))
+    }
+
+    pub fn directory(
+        &self,
+        state: &DurableObjectState,
+        env: JsValue,
+    ) -> Result<DirectoryHandle, JsValue> {
+        Ok(DirectoryHandle(Rc::new(Directory::new(self.host(env), state)?)))
+    }
+
+    fn host(&self, env: JsValue) -> Host {
+        Host { agent: self.0.clone(), env }
     }
 }
 
@@ -63,10 +96,29 @@ impl SessionHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
         let object = self.0.clone();
-        future_to_promise(async move { durable::fetch(&object, &request).await.map(JsValue::from) })
+        future_to_promise(
+            async move { envelope::receive(&object, &request).await.map(JsValue::from) },
+        )
     }
 
     pub fn alarm(&self) {
         self.0.alarm();
+    }
+}
+
+/// The inside of one directory's Durable Object.
+#[wasm_bindgen]
+pub struct DirectoryHandle(Rc<Directory>);
+
+#[wasm_bindgen]
+impl DirectoryHandle {
+    #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
+    pub fn fetch(&self, request: web_sys::Request) -> Promise {
+        let directory = self.0.clone();
+        future_to_promise(async move { directory.fetch(&request).await.map(JsValue::from) })
+    }
+
+    pub fn alarm(&self) -> Result<(), JsError> {
+        Ok(self.0.release(&[])?)
     }
 }

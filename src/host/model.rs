@@ -8,10 +8,10 @@ use js_sys::Uint8Array;
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{AbortSignal, Headers, RequestInit, RequestRedirect, Response};
 
-use super::agent::Context;
+use super::agent::{Context, Host};
 use super::js;
 use super::object::Object;
-use crate::engine::{Cause, Completion, Failure, Job, Room, Scope};
+use crate::engine::{Cause, Completion, Failure, Job, Notice, Room, Scope};
 use crate::model::{Conversation, Decoder, Exchange, Model, Rejection};
 use crate::text;
 
@@ -19,11 +19,11 @@ use crate::text;
 type Outcome<T> = Result<Option<T>, Failure>;
 
 pub async fn resolve(
-    object: &Object,
+    host: &Host,
     context: &Context<'_>,
     signal: &JsValue,
-) -> Result<Model, Failure> {
-    object.agent.call("model", context, &object.env, signal).await.map_err(setup)
+) -> Result<Model, JsValue> {
+    host.call("model", context, signal).await
 }
 
 pub async fn call(object: &Rc<Object>, job: Job, scope: &Scope, signal: &AbortSignal) {
@@ -31,8 +31,13 @@ pub async fn call(object: &Rc<Object>, job: Job, scope: &Scope, signal: &AbortSi
     let Some(result) = attempt.make().await.transpose().filter(|_| !signal.aborted()) else {
         return;
     };
-    if let Err(Failure { detail, .. }) = &result {
-        object.agent.report(&js::error(&format!("The model call failed: {detail}")));
+    if let Err(Failure { cause, detail, quote, .. }) = &result {
+        let notice = Notice {
+            cause: Some(*cause),
+            detail: Some(detail.clone()),
+            ..scope.notice("model.failed")
+        };
+        object.host.log(&notice, &js::error(&format!("The model call failed: {detail}. {quote}")));
     }
     object.tell(|step| step.replied(job, result));
 }
@@ -46,16 +51,16 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn make(&self) -> Outcome<Completion> {
-        let model = resolve(self.object, &self.context, self.signal).await?;
+        let model = resolve(&self.object.host, &self.context, self.signal).await.map_err(setup)?;
         let Some(exchange) = self.prepare(&model).await? else { return Ok(None) };
         let outcome = self.send(exchange).await;
-        outcome.map_err(|failure| Failure { detail: model.redact(&failure.detail), ..failure })
+        outcome.map_err(|failure| Failure { quote: model.redact(&failure.quote), ..failure })
     }
 
     async fn prepare(&self, model: &Model) -> Outcome<Exchange> {
-        let Object { agent, env, .. } = &**self.object;
+        let host @ Host { agent, .. } = &self.object.host;
         let system: String =
-            agent.call("system", &self.context, env, self.signal).await.map_err(setup)?;
+            host.call("system", &self.context, self.signal).await.map_err(setup)?;
         let room =
             Room { window: model.window(), overhead: text::tokens(&system) + agent.tool_tokens };
         let request = self.object.run(|step| step.request(self.job, room));
@@ -66,7 +71,7 @@ impl Attempt<'_> {
             None => (system.as_str(), agent.tools.as_slice()),
         };
         let conversation = Conversation { system, tools, messages: &request.messages };
-        model.exchange(conversation, agent.limits()).map(Some)
+        model.exchange(conversation, host.limits()).map(Some)
     }
 
     async fn send(
@@ -82,7 +87,10 @@ impl Attempt<'_> {
         init.set_redirect(RequestRedirect::Manual);
         let response = js::settled(js::fetch(&url, &init)).await;
         let response: Response = response
-            .map_err(|error| Failure::new(Cause::Outage, js::describe(&error)))?
+            .map_err(|error| Failure {
+                quote: js::describe(&error),
+                ..Failure::new(Cause::Outage, "no connection")
+            })?
             .unchecked_into();
         let header = |name| response.headers().get(name).ok().flatten();
         let is_document = |kind: String| kind.contains("application/json") || kind.contains("html");
@@ -143,5 +151,6 @@ fn to_headers(pairs: &[(String, String)]) -> Result<Headers, Failure> {
 }
 
 fn setup(error: JsValue) -> Failure {
-    Failure::new(Cause::Setup, js::describe(&error))
+    let detail = "the model or system callback threw, or gave a malformed value";
+    Failure { quote: js::describe(&error), ..Failure::new(Cause::Setup, detail) }
 }

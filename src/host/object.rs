@@ -2,47 +2,52 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::rc::Rc;
+use std::time::Duration;
 
-use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen::JsValue;
 use wasm_bindgen_futures::future_to_promise;
 use web_sys::{AbortController, AbortSignal};
-use worker::worker_sys::{DurableObjectState, DurableObjectStorage};
+use worker::worker_sys::DurableObjectState;
 
-use super::agent::Agent;
+use super::agent::Host;
 use super::reader::Bells;
-use super::sql::{self, ObjectSql};
-use super::{js, model, tools};
+use super::sql::ObjectSql;
+use super::tools::Errand;
+use super::{delivery, js, model};
 use crate::engine::{self, Draft, Effect, Engine, Job, Millis, Step};
 use crate::protocol::session::News;
 use crate::store::SqlLog;
 
+/// How long a response waits for the directories to hear what it did.
+const DIRECTORY_PATIENCE: Duration = Duration::from_secs(2);
+
 pub struct Object {
-    pub agent: Rc<Agent>,
-    pub env: JsValue,
+    pub host: Host,
     pub bells: Bells,
+    pub readers: Cell<usize>,
     state: DurableObjectState,
-    storage: DurableObjectStorage,
+    storage: ObjectSql,
     /// Borrowed only within synchronous calls that run none of the user's code.
     engine: RefCell<Engine>,
     jobs: RefCell<BTreeMap<Job, AbortController>>,
-    /// When the alarm that this instance set will ring.
-    alarm: Cell<Option<Millis>>,
+    /// When the alarm that this instance set will ring, and the engine's erasures until then.
+    alarm: Cell<Option<(Millis, u64)>>,
     /// How many of the engine's commits are known to be durable.
     synced: Cell<u64>,
 }
 
 impl Object {
-    pub fn new(agent: Rc<Agent>, state: DurableObjectState, env: JsValue) -> Result<Self, JsValue> {
-        let storage = state.storage()?;
-        let log = SqlLog(ObjectSql::new(JsValue::clone(&storage).unchecked_into()));
+    pub fn new(host: Host, state: DurableObjectState) -> Result<Self, JsValue> {
+        let log = SqlLog(ObjectSql::new(state.storage()?));
         Ok(Self {
-            engine: RefCell::new(Engine::new(Box::new(log), agent.policy.clone())),
-            agent,
-            env,
+            engine: RefCell::new(Engine::new(Box::new(log), host.agent.policy.clone())),
+            host,
             bells: Bells::default(),
+            readers: Cell::new(0),
+            storage: ObjectSql::new(state.storage()?),
             state,
-            storage,
             jobs: RefCell::default(),
             alarm: Cell::new(None),
             synced: Cell::new(0),
@@ -55,15 +60,19 @@ impl Object {
     ) -> engine::Result<T> {
         let (now, commits) = (js::now(), self.commits());
         let result = self.engine.borrow_mut().run(now, command);
-        self.act(now, self.commits() > commits);
+        if self.commits() > commits {
+            self.moved(now);
+        }
+        self.act();
         result
     }
 
-    /// [`run`](Self::run), for a command that no client waits on.
+    /// [`run`](Self::run), for an effect's report. It may move a deadline and store nothing.
     pub fn tell(self: &Rc<Self>, command: impl FnOnce(&mut Step) -> engine::Result<()>) {
         if let Err(error) = self.run(command) {
-            self.agent.report(&js::error(&error.to_string()));
+            self.host.explain("storage.failed", &error);
         }
+        self.moved(js::now());
     }
 
     /// Starts what is due, re-arms and returns. It never throws, since the runtime retries a
@@ -71,7 +80,30 @@ impl Object {
     pub fn alarm(self: &Rc<Self>) {
         self.alarm.set(None);
         self.tell(|_| Ok(()));
-        self.arm(js::now());
+    }
+
+    /// Waits until `found` finds something.
+    pub async fn until<T>(
+        self: &Rc<Self>,
+        found: impl Fn(&mut Step) -> engine::Result<Option<T>>,
+    ) -> engine::Result<T> {
+        let bell = self.bells.hang();
+        loop {
+            bell.silence();
+            match self.run(&found)? {
+                Some(found) => return Ok(found),
+                None => poll_fn(|cx| bell.poll(cx, News::Stored)).await,
+            }
+        }
+    }
+
+    /// Gives the outbox a moment to reach its directories. It carries on alone if it needs longer.
+    pub async fn directories_told(self: &Rc<Self>) {
+        js::within(
+            DIRECTORY_PATIENCE,
+            self.until(|step| Ok((!step.is_telling_directories()).then_some(()))),
+        )
+        .await;
     }
 
     /// Lets `write` add to the reply that `job` is streaming, unless that call was abandoned.
@@ -90,7 +122,7 @@ impl Object {
     pub async fn sync(&self) -> engine::Result<()> {
         let commits = self.commits();
         if self.synced.get() < commits {
-            js::settled(self.storage.sync()).await.map_err(|error| sql::failed(&error))?;
+            self.storage.sync().await?;
             self.synced.set(self.synced.get().max(commits));
         }
         Ok(())
@@ -98,7 +130,7 @@ impl Object {
 
     /// Frees what only readers need, if there are none.
     pub fn rest(&self) {
-        if self.bells.count() == 0 {
+        if self.readers.get() == 0 {
             self.engine.borrow_mut().rest();
         }
     }
@@ -107,17 +139,24 @@ impl Object {
         self.engine.borrow().commits()
     }
 
-    fn act(self: &Rc<Self>, now: Millis, committed: bool) {
-        if committed {
-            // No await lies between the commit and this, so the alarm is stored with the facts.
-            self.arm(now);
-            self.bells.ring(News::Stored);
+    /// No await lies between a commit and this, so the alarm is stored with the facts.
+    fn moved(&self, now: Millis) {
+        self.arm(now);
+        self.bells.ring(News::Stored);
+    }
+
+    fn act(self: &Rc<Self>) {
+        let (notices, effects) = {
+            let mut engine = self.engine.borrow_mut();
+            (engine.take_notices(), engine.take_effects())
+        };
+        for notice in notices {
+            self.host.log(&notice, &JsValue::UNDEFINED);
         }
-        let effects = self.engine.borrow_mut().take_effects();
         for effect in effects {
             if let Err(error) = self.start(effect) {
                 // The job's deadline ends it.
-                self.agent.report(&error);
+                self.host.report("effect.failed", &error);
             }
         }
         self.rest();
@@ -126,14 +165,15 @@ impl Object {
     /// The alarm only ever moves earlier. Ringing for nothing is cheaper than a billed row to move
     /// or delete it.
     fn arm(&self, now: Millis) {
-        let deadline = self.engine.borrow().deadline(now);
-        let Some(at) = deadline.filter(|at| self.alarm.get().is_none_or(|set| *at < set)) else {
-            return;
+        let (deadline, erasures) =
+            (self.engine.borrow().deadline(now), self.engine.borrow().erasures());
+        let covered = |at: &Millis| {
+            self.alarm.get().is_some_and(|(set, then)| set <= *at && then == erasures)
         };
-        match self.storage.set_alarm(js_sys::Date::new(&(at as f64).into()), js_sys::Object::new())
-        {
-            Ok(_) => self.alarm.set(Some(at)),
-            Err(error) => self.agent.report(&error),
+        let Some(at) = deadline.filter(|at| !covered(at)) else { return };
+        match self.storage.set_alarm(at) {
+            Ok(()) => self.alarm.set(Some((at, erasures))),
+            Err(error) => self.host.explain("storage.failed", &error),
         }
     }
 
@@ -154,17 +194,25 @@ impl Object {
     }
 
     async fn perform(self: &Rc<Self>, effect: Effect, signal: &AbortSignal) {
+        // A fact that was lost after its effect began would have that effect begin again.
+        if !matches!(effect, Effect::Check(..))
+            && let Err(error) = self.sync().await
+        {
+            return self.host.explain("storage.failed", &error);
+        }
+        let errand = |job, scope| Errand { object: self, job, scope, signal };
         match effect {
             Effect::CallModel(job, scope) => model::call(self, job, &scope, signal).await,
-            Effect::Check(job, scope, check) => {
-                tools::check(self, job, &scope, &check, signal).await
-            }
-            Effect::Run(job, scope, run) => tools::run(self, job, &scope, run, signal).await,
+            Effect::Check(job, ref scope, ref check) => errand(job, scope).check(check).await,
+            Effect::Run(job, ref scope, ref run) => errand(job, scope).run(run).await,
+            Effect::Reconcile(job, ref scope, ref run) => errand(job, scope).reconcile(run).await,
+            Effect::Claim(job, scope, claim) => delivery::claim(self, job, &scope, claim).await,
+            Effect::Deliver(job, letters) => delivery::deliver(self, job, letters, signal).await,
             Effect::Stop(_) => {}
         }
     }
 
-    pub fn stop(&self, job: Job) {
+    fn stop(&self, job: Job) {
         let controller = self.jobs.borrow_mut().remove(&job);
         controller.inspect(AbortController::abort);
     }

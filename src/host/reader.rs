@@ -33,10 +33,6 @@ impl Bells {
         bell
     }
 
-    pub fn count(&self) -> usize {
-        self.0.borrow().iter().filter(|bell| bell.strong_count() > 0).count()
-    }
-
     pub fn ring(&self, news: News) {
         self.0.borrow().iter().filter_map(Weak::upgrade).for_each(|bell| bell.ring(news));
     }
@@ -74,6 +70,7 @@ pub struct FeedReader {
 
 impl FeedReader {
     pub fn open(object: &Rc<Object>, feed: Feed, attached: Option<TaskId>) -> Box<dyn Reader> {
+        object.readers.update(|readers| readers + 1);
         Box::new(Self { object: object.clone(), feed, bell: object.bells.hang(), attached })
     }
 }
@@ -105,7 +102,7 @@ impl Reader for FeedReader {
     fn hang_up(&mut self) {
         if let Some(task) = self.attached {
             self.object.tell(|step| {
-                step.cancel(task);
+                step.abort_turn(task);
                 Ok(())
             });
         }
@@ -114,7 +111,7 @@ impl Reader for FeedReader {
 
 impl Drop for FeedReader {
     fn drop(&mut self) {
-        self.bell = Rc::default();
+        self.object.readers.update(|readers| readers - 1);
         self.object.rest();
     }
 }

@@ -1,66 +1,58 @@
 //! A protocol's response, as the runtime's.
 
-use std::rc::Rc;
-
 use wasm_bindgen::JsValue;
 use web_sys::{Headers, ResponseInit};
 
-use super::agent::Agent;
-use super::{js, stream};
+use super::agent::Host;
+use super::stream;
 use crate::protocol::http::{Body, Refusal, Response};
 
-const JSON: &[(&str, &str)] =
-    &[("content-type", "application/json"), ("cache-control", "no-store")];
+type Fixed = &'static [(&'static str, &'static str)];
+
+const EMPTY: Fixed = &[("cache-control", "no-store")];
+const JSON: Fixed = &[("content-type", "application/json"), ("cache-control", "no-store")];
+const EVENT_BATCH: Fixed = &[("content-type", "text/event-stream"), ("cache-control", "no-store")];
 
 /// A proxy that compresses a stream also buffers it.
-const EVENTS: &[(&str, &str)] = &[
+const EVENTS: Fixed = &[
     ("content-type", "text/event-stream"),
     ("cache-control", "no-cache, no-store, no-transform"),
     ("x-accel-buffering", "no"),
 ];
 
-pub fn build(agent: &Rc<Agent>, response: Response) -> Result<web_sys::Response, JsValue> {
-    let (kind, body) = match response.body {
-        Body::Events(reader, encoder) => (EVENTS, stream::events(agent.clone(), reader, encoder)?),
-        Body::Pieces(pieces) => (JSON, stream::pieces(agent.clone(), pieces)?),
-        _ => return plain(response),
+pub fn build(host: &Host, served: Result<Response, Refusal>) -> Result<web_sys::Response, JsValue> {
+    let Response { status, headers: own, body } = served.unwrap_or_else(|refusal| {
+        host.note("request.failed", &refusal);
+        refusal.into()
+    });
+    let init = |fixed: Fixed| {
+        let headers = Headers::new()?;
+        for (name, value) in
+            fixed.iter().copied().chain(own.iter().map(|(name, value)| (*name, value.as_str())))
+        {
+            headers.set(name, value)?;
+        }
+        let init = ResponseInit::new();
+        init.set_status(status);
+        init.set_headers(&headers);
+        Ok::<_, JsValue>(init)
     };
-    let init = init(response.status, kind, &response.headers)?;
-    web_sys::Response::new_with_opt_readable_stream_and_init(Some(&body), &init)
-}
-
-/// A response that does not stream.
-pub fn plain(response: Response) -> Result<web_sys::Response, JsValue> {
-    let (kind, body) = match &response.body {
-        Body::Json(json) => (JSON, Some(json.as_str())),
-        _ => (JSON.split_at(1).1, None),
+    let whole = |text, fixed| web_sys::Response::new_with_opt_str_and_init(text, &init(fixed)?);
+    let streamed = |body, fixed| {
+        web_sys::Response::new_with_opt_readable_stream_and_init(Some(&body), &init(fixed)?)
     };
-    web_sys::Response::new_with_opt_str_and_init(
-        body,
-        &init(response.status, kind, &response.headers)?,
-    )
+    match body {
+        Body::Empty => whole(None, EMPTY),
+        Body::Json(ref json) => whole(Some(json), JSON),
+        Body::EventBatch(ref events) => whole(Some(events), EVENT_BATCH),
+        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces)?, JSON),
+        Body::Events(reader, encoder) => {
+            streamed(stream::events(host.clone(), reader, encoder)?, EVENTS)
+        }
+    }
 }
 
-pub fn refuse(agent: &Agent, refusal: Refusal) -> Result<web_sys::Response, JsValue> {
-    if let Some(detail) = &refusal.detail {
-        agent.report(&js::error(detail));
-    }
-    plain(refusal.into())
-}
-
-fn init(
-    status: u16,
-    kind: &[(&str, &str)],
-    own: &[(&str, String)],
-) -> Result<ResponseInit, JsValue> {
-    let headers = Headers::new()?;
-    for (name, value) in
-        kind.iter().copied().chain(own.iter().map(|(name, value)| (*name, value.as_str())))
-    {
-        headers.set(name, value)?;
-    }
-    let init = ResponseInit::new();
-    init.set_status(status);
-    init.set_headers(&headers);
-    Ok(init)
+/// A response that the front makes itself.
+pub fn local(host: &Host, response: Response) -> Result<web_sys::Response, Refusal> {
+    build(host, Ok(response)).map_err(|error| host.failed("request.failed", &error))
 }

@@ -5,7 +5,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use worker::worker_sys::{DurableObjectStorage, SqlStorage};
 
 use super::js;
-use crate::engine::LogError;
+use crate::engine::{LogError, Millis};
 use crate::store::{Row, Sql, Value};
 
 pub struct ObjectSql {
@@ -16,6 +16,16 @@ pub struct ObjectSql {
 impl ObjectSql {
     pub fn new(storage: DurableObjectStorage) -> Self {
         Self { sql: storage.sql(), storage }
+    }
+
+    pub fn set_alarm(&self, at: Millis) -> Result<(), LogError> {
+        let set =
+            self.storage.set_alarm(js_sys::Date::new(&(at as f64).into()), js_sys::Object::new());
+        set.map(drop).map_err(|error| failed(&error))
+    }
+
+    pub async fn sync(&self) -> Result<(), LogError> {
+        js::settled(self.storage.sync()).await.map(drop).map_err(|error| failed(&error))
     }
 
     fn rows(&self, statement: &str, parameters: &[Value]) -> Result<Vec<Row>, JsValue> {
@@ -40,9 +50,14 @@ impl Sql for ObjectSql {
         });
         outcome.and(committed.map(drop).map_err(|error| failed(&error)))
     }
+
+    fn erase(&self) -> Result<(), LogError> {
+        // With SQLite storage this takes effect at once; the promise only applies back-pressure.
+        self.storage.delete_all().map(drop).map_err(|error| failed(&error))
+    }
 }
 
-pub fn failed(error: &JsValue) -> LogError {
+fn failed(error: &JsValue) -> LogError {
     LogError::Storage(js::describe(error))
 }
 

@@ -5,17 +5,17 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::FutureExt;
 use futures::task::AtomicWaker;
+use futures::{FutureExt, StreamExt};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 use web_sys::ReadableStream;
 use worker::Delay;
 
-use super::agent::Agent;
+use super::agent::Host;
 use super::js::{self, Outlet};
 use crate::engine::{self, Event, Millis};
-use crate::protocol::http::Encoder;
+use crate::protocol::http::{Encoder, Lazy};
 use crate::protocol::session::{News, Reader};
 
 /// How long a delta may wait for others to share its write, which costs far more than it does.
@@ -39,17 +39,17 @@ impl From<engine::Error> for Stop {
 }
 
 pub fn events(
-    agent: Rc<Agent>,
+    host: Host,
     mut reader: Box<dyn Reader>,
     mut encoder: Box<dyn Encoder>,
 ) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(agent, ":\n\n")?;
+    let mut pipe = Pipe::new(host, ":\n\n")?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         match relay(&mut pipe, &mut *reader, &mut *encoder).await {
             Err(Stop::HungUp) => reader.hang_up(),
             Err(Stop::Failed(error)) => {
-                pipe.agent.report(&error);
+                pipe.host.report("stream.failed", &error);
                 let mut frame = String::new();
                 encoder.failure(&mut frame);
                 pipe.write(&frame);
@@ -95,15 +95,12 @@ async fn relay(
     }
 }
 
-pub fn pieces(
-    agent: Rc<Agent>,
-    pieces: Box<dyn Iterator<Item = engine::Result<String>>>,
-) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(agent, "")?;
+pub fn pieces(host: Host, mut pieces: Lazy<String>) -> Result<ReadableStream, JsValue> {
+    let mut pipe = Pipe::new(host, "")?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         let copied: Result<(), Stop> = async {
-            for piece in pieces {
+            while let Some(piece) = pieces.next().await {
                 pipe.until(|_| Poll::Ready(())).await?;
                 pipe.write(&piece?);
             }
@@ -111,7 +108,7 @@ pub fn pieces(
         }
         .await;
         if let Err(Stop::Failed(error)) = &copied {
-            pipe.agent.report(error);
+            pipe.host.report("stream.failed", error);
         }
         pipe.end(copied.is_ok());
     });
@@ -119,7 +116,7 @@ pub fn pieces(
 }
 
 struct Pipe {
-    agent: Rc<Agent>,
+    host: Host,
     outlet: Outlet,
     /// What to write when nothing else is. Only a write finds out that a client has gone.
     heartbeat: &'static str,
@@ -131,11 +128,11 @@ struct Pipe {
 }
 
 impl Pipe {
-    fn new(agent: Rc<Agent>, heartbeat: &'static str) -> Result<Self, JsValue> {
+    fn new(host: Host, heartbeat: &'static str) -> Result<Self, JsValue> {
         let waker = Rc::new(AtomicWaker::new());
         let woken = waker.clone();
         let wake = Closure::new(move || woken.wake());
-        let limits = agent.limits();
+        let limits = host.limits();
         Ok(Self {
             outlet: Outlet::new(&wake)?,
             heartbeat,
@@ -144,7 +141,7 @@ impl Pipe {
             expires_at: js::now() + limits.stream_ms,
             waker,
             _wake: wake,
-            agent,
+            host,
         })
     }
 
@@ -168,7 +165,7 @@ impl Pipe {
         if left == 0 {
             return Err(Stop::Expired);
         }
-        self.next_beat = Duration::from_millis(self.agent.limits().heartbeat_ms.min(left)).into();
+        self.next_beat = Duration::from_millis(self.host.limits().heartbeat_ms.min(left)).into();
         if !self.outlet.full() {
             self.write(self.heartbeat);
             return Ok(());
@@ -182,13 +179,13 @@ impl Pipe {
         if !text.is_empty()
             && let Err(error) = self.outlet.write(text.as_bytes())
         {
-            self.agent.report(&error);
+            self.host.report("stream.failed", &error);
         }
     }
 
     fn end(self, whole: bool) {
         if let Err(error) = self.outlet.end(whole) {
-            self.agent.report(&error);
+            self.host.report("stream.failed", &error);
         }
     }
 }

@@ -43,15 +43,12 @@ impl Rejection<'_> {
             (200..300, Some(error)) => error.cause(error.status()),
             (status, Some(error)) => error.cause(status),
             (status, None) => {
-                ProviderError { code: None, words: body.to_ascii_lowercase() }.cause(status)
+                ProviderError { code: None, labels: Vec::new(), words: body.to_ascii_lowercase() }
+                    .cause(status)
             }
         };
-        let detail = format!(
-            "HTTP {} and no event stream: {}",
-            self.status,
-            text::brief(&body, DETAIL_BYTES)
-        );
-        Failure { cause, retry_after: self.wait(now), detail }
+        let detail = format!("HTTP {} and no event stream", self.status);
+        Failure { retry_after: self.wait(now), ..quoting(cause, detail, error, &body) }
     }
 
     fn wait(&self, now: Millis) -> Option<u64> {
@@ -71,14 +68,21 @@ impl Rejection<'_> {
 pub(super) fn in_stream(data: &[u8]) -> Failure {
     let data = String::from_utf8_lossy(data);
     let data = text::brief(&data, Rejection::BODY_BYTES);
-    let cause =
-        ProviderError::read(&data).map_or(Cause::Outage, |error| error.cause(error.status()));
-    Failure::new(cause, format!("an error in the stream: {}", text::brief(&data, DETAIL_BYTES)))
+    let error = ProviderError::read(&data);
+    let cause = error.as_ref().map_or(Cause::Outage, |error| error.cause(error.status()));
+    quoting(cause, "an error in the stream".into(), error, &data)
+}
+
+fn quoting(cause: Cause, mut detail: String, error: Option<ProviderError>, body: &str) -> Failure {
+    detail.extend(error.iter().flat_map(|error| &error.labels).flat_map(|label| [", ", label]));
+    Failure { quote: text::brief(body, DETAIL_BYTES).into(), ..Failure::new(cause, detail) }
 }
 
 struct ProviderError {
     code: Option<u16>,
     words: String,
+    /// Its type, code and parameter: identifiers, which are safe to log.
+    labels: Vec<String>,
 }
 
 impl ProviderError {
@@ -88,7 +92,14 @@ impl ProviderError {
         let error = body.get(0).unwrap_or(&body).get("error").filter(|error| !error.is_null())?;
         let code =
             error.get("code").and_then(|code| code.to_string().trim_matches('"').parse().ok());
+        let is_identifier = |text: &&str| {
+            text.len() <= 64 && text.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_')
+        };
+        let labels = ["type", "code", "param"]
+            .into_iter()
+            .filter_map(|key| error.get(key)?.as_str().filter(is_identifier));
         Some(Self {
+            labels: labels.map(String::from).collect(),
             code: code.filter(|code| (400..600).contains(code)),
             words: error.to_string().to_ascii_lowercase(),
         })

@@ -2,15 +2,19 @@
 
 use std::borrow::Cow;
 
+use futures::stream::{self, LocalBoxStream, StreamExt};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::session::Reader;
 use crate::engine::{self, Cursor, Event, LogError};
 use crate::json;
 use crate::limits::Limits;
 
-/// What a route may read of a request, once its path has been matched.
+/// What a route may read of a request.
 pub struct Request<'a> {
+    pub method: &'a str,
     pub query: &'a str,
     pub header: &'a dyn Fn(&str) -> Option<String>,
     pub body: &'a [u8],
@@ -23,11 +27,16 @@ pub struct Response {
     pub body: Body,
 }
 
+/// Something that is read from a session only as its client takes it.
+pub type Lazy<T> = LocalBoxStream<'static, engine::Result<T>>;
+
 pub enum Body {
     Empty,
     Json(String),
     /// JSON that may be too large to hold at once.
-    Pieces(Box<dyn Iterator<Item = engine::Result<String>>>),
+    Pieces(Lazy<String>),
+    /// Server-sent events that are all known already.
+    EventBatch(String),
     Events(Box<dyn Reader>, Box<dyn Encoder>),
 }
 
@@ -120,6 +129,8 @@ impl From<engine::Error> for Refusal {
             KeyReused => (422, "idempotency_key_reused"),
             NotOpen => (404, "prompt_not_open"),
             Unfit(_) => (400, "invalid_request"),
+            Conflict(_) => (409, "conflict"),
+            TooSoon(_) => (409, "too_soon"),
             UnknownCursor => (409, "unknown_cursor"),
             NotFound => (404, "not_found"),
             Log(LogError::Newer(_)) => (500, "newer_format"),
@@ -142,6 +153,10 @@ impl Response {
         Self { status, headers: Vec::new(), body }
     }
 
+    pub fn ok() -> Self {
+        Self::field("ok", &true)
+    }
+
     /// An object with one field.
     pub fn field(name: &'static str, value: &impl Serialize) -> Self {
         Self::new(200, Body::Json(format!(r#"{{"{name}":{}}}"#, json::encode(value))))
@@ -157,6 +172,22 @@ impl<'a> Request<'a> {
     pub fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
         let mut pairs = form_urlencoded::parse(self.query.as_bytes());
         pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    /// Refuses a method that is not among `allowed`.
+    pub fn expect(&self, allowed: &'static str) -> Result<(), Refusal> {
+        if allowed.split(", ").any(|method| method == self.method) {
+            Ok(())
+        } else {
+            Err(Refusal::wrong_method(allowed))
+        }
+    }
+
+    /// Where a stream should resume. An EventSource reconnects to its first URL, so the header is
+    /// the newer of the two.
+    pub fn cursor(&self) -> Option<String> {
+        self.header("last-event-id")
+            .or_else(|| self.parameter("after").map(|after| after.trim().to_owned()))
     }
 
     /// A header that is not blank.
@@ -197,4 +228,29 @@ pub fn decode_segment(what: &str, segment: &str, limits: &Limits) -> Result<Stri
         text if text.len() > limits.id_bytes => Err(Refusal::too_long(what, limits)),
         text => Ok(text.into_owned()),
     }
+}
+
+/// Fields are read one by one, so that each refusal can name its own.
+pub type Field<'a> = Option<&'a RawValue>;
+
+pub fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<Option<T>, Refusal> {
+    raw.map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
+        // The body has been parsed once, so the only faults of syntax left are a number out of
+        // range and half a character.
+        let halved = error.is_syntax() && raw.is_some_and(|raw| raw.get().contains("\\u"));
+        let half = "a string in the body holds half of a surrogate pair";
+        Refusal::invalid(if halved { half } else { problem })
+    })
+}
+
+/// One JSON array, from pages of its encoded elements.
+pub fn array(pages: Lazy<Vec<String>>) -> Lazy<String> {
+    let mut separator = "";
+    let pieces = pages.map(move |page| {
+        Ok(page?
+            .iter()
+            .flat_map(|element| [std::mem::replace(&mut separator, ","), element])
+            .collect())
+    });
+    stream::iter([Ok("[".into())]).chain(pieces).chain(stream::iter([Ok("]".into())])).boxed_local()
 }

@@ -2,5 +2,8 @@
 
 pub mod admission;
 pub mod http;
+pub mod inbox;
+pub mod routes;
 pub mod session;
 pub mod sessions;
+pub mod tasks;

@@ -3,9 +3,10 @@
 use std::task::{Context, Poll};
 
 use futures::future::LocalBoxFuture;
+
 use serde::{Deserialize, Serialize};
 
-use super::http::Refusal;
+use super::http::{Lazy, Refusal};
 use crate::engine::{
     self, Answer, ContextState, Cursor, Event, Logged, OpenPrompt, Page, PromptId, Resume,
     Submission, TaskId,
@@ -13,19 +14,23 @@ use crate::engine::{
 use crate::json::Json;
 
 /// Messages, a few at a time and oldest first.
-pub type Messages = Box<dyn Iterator<Item = engine::Result<Vec<Logged>>>>;
+pub type Messages = Lazy<Vec<Logged>>;
 
 /// One session, as one caller may use it.
 #[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
 pub trait Session {
-    fn submit(&self, submission: Submission, listener: Listener) -> Result<Submitted, Refusal>;
+    async fn submit(
+        &self,
+        submission: Submission,
+        listener: Listener,
+    ) -> Result<Submitted, Refusal>;
 
     /// Nothing, if there is no such command.
     async fn command(&self, name: &str, args: &str) -> Result<Option<CommandResult>, Refusal>;
 
-    fn abort(&self) -> Result<(), Refusal>;
+    async fn abort(&self) -> Result<(), Refusal>;
 
-    fn cancel_queue(&self) -> Result<(), Refusal>;
+    async fn cancel_queue(&self) -> Result<(), Refusal>;
 
     fn messages(&self, page: Page) -> Result<Messages, Refusal>;
 
@@ -34,15 +39,15 @@ pub trait Session {
     fn is_executing(&self) -> Result<bool, Refusal>;
 
     /// The text of the next queued message.
-    fn pending(&self) -> Result<Option<String>, Refusal>;
+    async fn pending(&self) -> Result<Option<String>, Refusal>;
 
-    fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal>;
+    async fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal>;
 
-    fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal>;
+    async fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal>;
 
     /// Reads on from `resume` until no turn is running; nothing, if there is nothing to read.
     /// Optional: only a session that keeps its events can offer it.
-    fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
+    async fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
         Err(Refusal::not_found())
     }
 }

@@ -21,6 +21,9 @@ pub trait Sql {
 
     /// Runs `body`, and undoes its statements if it fails.
     fn transaction(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError>;
+
+    /// Drops every table, and the object's alarm. It cannot be part of a transaction.
+    fn erase(&self) -> Result<(), LogError>;
 }
 
 impl From<u64> for Value<'_> {
@@ -32,5 +35,17 @@ impl From<u64> for Value<'_> {
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {
         Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, T::into)
     }
 }

@@ -14,5 +14,5 @@ const agent = createAgent({
   admission: ({ env }) => ({ token: env.TOKEN }),
 });
 
-export const { Session } = agent;
+export const { Session, Directory } = agent;
 export default { fetch: agent.fetch };

@@ -107,7 +107,10 @@ export async function startApp(settings: Settings = {}) {
     MODEL_URL: model.url,
     SERVICE_URL: `http://127.0.0.1:${(service.address() as AddressInfo).port}`,
   });
-  const objects = { [settings.bindings?.session ?? "SESSION"]: "Session" };
+  const objects = {
+    [settings.bindings?.session ?? "SESSION"]: "Session",
+    [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
+  };
   const server = await Workerd.start({ entry: await worker, vars: vars(), objects });
   after(async () => {
     await server.stop();

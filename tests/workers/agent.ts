@@ -96,5 +96,5 @@ const agent = createAgent({
   ...options,
 });
 
-export const { Session } = agent;
+export const { Session, Directory } = agent;
 export default { fetch: agent.fetch };

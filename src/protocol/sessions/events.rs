@@ -7,10 +7,10 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::wire::{WireContext, WireMessage, WirePrompt};
+use super::wire::{PromptEvent, WireContext, WireMessage, WirePrompt};
 use crate::engine::{
-    ActionId, Call, Cursor, Ending, Event, Message, Outcome, PromptId, ToolResult, TurnSummary,
-    Usage, text_of,
+    ActionId, Call, Cursor, Ending, Event, Message, Millis, Outcome, PromptId, TaskId, ToolResult,
+    TurnSummary, Usage, text_of,
 };
 use crate::protocol::http::Encoder;
 use crate::{json, text};
@@ -41,7 +41,15 @@ enum Data<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         tool_result_data: Option<Cow<'a, str>>,
     },
-    Prompt(super::wire::PromptEvent<'a>),
+    Waiting {
+        task_id: TaskId,
+        action_id: ActionId,
+        tool_name: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        role: Option<&'a str>,
+        expires_at: Millis,
+    },
+    Prompt(PromptEvent<'a>),
     Resolved {
         id: PromptId,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,6 +91,16 @@ impl Encoder for SessionEvents {
             Event::ReasoningEnded => ("thinking", Data::Thinking { is_thinking: false }),
             Event::ToolBegan(id, call) => ("tool_start", tool(*id, call, None)),
             Event::ToolEnded(id, call, result) => ("tool_end", tool(*id, call, Some(result))),
+            Event::Waiting { action, tool, role, expires_at } => (
+                "waiting",
+                Data::Waiting {
+                    task_id: action.task,
+                    action_id: *action,
+                    tool_name: tool,
+                    role: role.as_deref(),
+                    expires_at: *expires_at,
+                },
+            ),
             Event::Prompted(prompt) => {
                 let WirePrompt { name, event } = prompt.into();
                 (name, Data::Prompt(event))
@@ -129,9 +147,9 @@ fn tool<'a>(id: ActionId, call: &'a Call, result: Option<&'a ToolResult>) -> Dat
         execution_id: id,
         result: result.map(|result| match result.outcome {
             Outcome::Confirmed => "success",
-            Outcome::Failed | Outcome::Invalid | Outcome::Canceled => "error",
+            Outcome::Failed | Outcome::Invalid | Outcome::Canceled | Outcome::Absent => "error",
             Outcome::Rejected => "denied",
-            Outcome::Unknown => "unknown",
+            Outcome::Unknown | Outcome::Waiting => "unknown",
         }),
         tool_result_data: result.map(|result| text_of(&result.parts)),
     }

@@ -1,24 +1,14 @@
 //! From a request to what it asks for. All of this happens before any object wakes.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::wire::AskResponse;
-use crate::engine::{self, Answer, Page, PromptId, Reach, RequestKey, Resume};
+use crate::engine::{
+    self, Answer, Input, Page, Part, PromptId, Reach, RequestKey, Resume, Submission,
+};
 use crate::json::{self, Json};
-use crate::limits::Limits;
-use crate::protocol::http::{Refusal, Request, decode_segment};
-
-/// A path and method that we serve.
-pub struct Route {
-    pub session: String,
-    pub has_body: bool,
-    prompt: String,
-    parse: Parse,
-}
-
-type Parse = fn(&Route, &Request) -> Result<Operation, Refusal>;
+use crate::protocol::http::{Field, Refusal, Request, decode_segment, field};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Operation {
@@ -46,41 +36,33 @@ pub struct Submit {
     pub key: Option<RequestKey>,
 }
 
-impl Route {
-    pub fn find(method: &str, path: &[&str], limits: &Limits) -> Result<Self, Refusal> {
-        let (session, path) = match path {
-            ["sessions", name, path @ ..] => {
-                (decode_segment("the session name", name, limits)?, path)
-            }
-            _ => ("default".to_owned(), path),
-        };
-        let (allowed, has_body, parse): (_, _, Parse) = match path {
-            ["submit"] => ("POST", true, submit),
-            ["command"] => ("POST", true, command),
-            ["abort"] => ("POST", false, |_, _| Ok(Operation::Abort)),
-            ["cancel-queue"] => ("POST", false, |_, _| Ok(Operation::CancelQueue)),
-            ["messages"] => ("GET", false, messages),
-            ["context"] => ("GET", false, |_, _| Ok(Operation::Context)),
-            ["executing"] => ("GET", false, |_, _| Ok(Operation::Executing)),
-            ["pending"] => ("GET", false, |_, _| Ok(Operation::Pending)),
-            ["prompts"] => ("GET", false, |_, _| Ok(Operation::Prompts)),
-            ["prompts", _] => ("POST", true, answer),
-            ["events"] => ("GET", false, events),
-            _ => return Err(Refusal::not_found()),
-        };
-        if method != allowed {
-            return Err(Refusal::wrong_method(allowed));
-        }
-        let prompt = decode_segment("the prompt id", path.get(1).unwrap_or(&""), limits)?;
-        Ok(Self { session, has_body, prompt, parse })
-    }
-
-    pub fn parse(&self, request: &Request) -> Result<Operation, Refusal> {
-        (self.parse)(self, request)
+impl From<Submit> for Submission {
+    fn from(Submit { prompt, context, receive_prompts, detach, queue, key }: Submit) -> Self {
+        let input = Input { parts: vec![Part::Text(prompt)], context };
+        Self { input, attended: receive_prompts || detach, queue, key }
     }
 }
 
 impl Operation {
+    /// `path` begins after the session's name.
+    pub fn parse(path: &[&str], request: &Request) -> Result<Self, Refusal> {
+        let (get, post) = (request.expect("GET"), request.expect("POST"));
+        match path {
+            ["submit"] => post.and_then(|()| submit(request)),
+            ["command"] => post.and_then(|()| command(request)),
+            ["abort"] => post.map(|()| Self::Abort),
+            ["cancel-queue"] => post.map(|()| Self::CancelQueue),
+            ["messages"] => get.and_then(|()| messages(request)),
+            ["context"] => get.map(|()| Self::Context),
+            ["executing"] => get.map(|()| Self::Executing),
+            ["pending"] => get.map(|()| Self::Pending),
+            ["prompts"] => get.map(|()| Self::Prompts),
+            ["prompts", id] => post.and_then(|()| answer(id, request)),
+            ["events"] => get.and_then(|()| events(request)),
+            _ => Err(Refusal::not_found()),
+        }
+    }
+
     /// Whether sending it twice is the same as sending it once.
     pub fn is_idempotent(&self) -> bool {
         match self {
@@ -91,25 +73,12 @@ impl Operation {
     }
 }
 
-/// Fields are read one by one, so that each refusal can name its own.
-type Field<'a> = Option<&'a RawValue>;
-
-fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<Option<T>, Refusal> {
-    raw.map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
-        // The body has been parsed once, so the only faults of syntax left are a number out of
-        // range and half a character.
-        let halved = error.is_syntax() && raw.is_some_and(|raw| raw.get().contains("\\u"));
-        let half = "a string in the body holds half of a surrogate pair";
-        Refusal::invalid(if halved { half } else { problem })
-    })
-}
-
 fn required_text(raw: Field, problem: &'static str) -> Result<String, Refusal> {
     let text: Option<String> = field(raw, problem)?;
     text.filter(|text| !text.trim().is_empty()).ok_or_else(|| Refusal::invalid(problem))
 }
 
-fn submit(_: &Route, request: &Request) -> Result<Operation, Refusal> {
+fn submit(request: &Request) -> Result<Operation, Refusal> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", bound = "'de: 'a")]
     struct Body<'a> {
@@ -140,7 +109,7 @@ fn submit(_: &Route, request: &Request) -> Result<Operation, Refusal> {
     Ok(Operation::Submit(submit))
 }
 
-fn command(_: &Route, request: &Request) -> Result<Operation, Refusal> {
+fn command(request: &Request) -> Result<Operation, Refusal> {
     #[derive(Deserialize)]
     #[serde(bound = "'de: 'a")]
     struct Body<'a> {
@@ -158,7 +127,7 @@ fn command(_: &Route, request: &Request) -> Result<Operation, Refusal> {
     })
 }
 
-fn answer(route: &Route, request: &Request) -> Result<Operation, Refusal> {
+fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
     #[derive(Deserialize)]
     #[serde(bound = "'de: 'a")]
     struct Body<'a> {
@@ -166,16 +135,17 @@ fn answer(route: &Route, request: &Request) -> Result<Operation, Refusal> {
         response: Field<'a>,
     }
 
-    const RESULT: &str = r#"result must be true, false or "allow-session""#;
+    const RESULT: &str = r#"result must be true, false, "allow-session" or "allow-project""#;
     const RESPONSE: &str =
         r#"response must be {"type":"answer","values":[…],"text":…} or {"type":"cancelled"}"#;
-    let prompt = route.prompt.parse().or(Err(engine::Error::NotOpen))?;
+    let id = decode_segment("the prompt id", id, request.limits)?;
     let body: Body = request.json()?;
     let answer =
         match (body.result.map(RawValue::get), field::<AskResponse>(body.response, RESPONSE)?) {
             (Some("true"), None) => Answer::Allow(Reach::Once),
             (Some("false"), None) => Answer::Deny,
             (Some(r#""allow-session""#), None) => Answer::Allow(Reach::Session),
+            (Some(r#""allow-project""#), None) => Answer::Allow(Reach::Project),
             (Some(_), None) => return Err(Refusal::invalid(RESULT)),
             (None, Some(response)) => response.into(),
             _ => {
@@ -184,10 +154,10 @@ fn answer(route: &Route, request: &Request) -> Result<Operation, Refusal> {
                 ));
             }
         };
-    Ok(Operation::Answer { prompt, answer })
+    Ok(Operation::Answer { prompt: id.parse().or(Err(engine::Error::NotOpen))?, answer })
 }
 
-fn messages(_: &Route, request: &Request) -> Result<Operation, Refusal> {
+fn messages(request: &Request) -> Result<Operation, Refusal> {
     let limit = request.parameter("limit").map(|limit| limit.parse()).transpose();
     let before = request.parameter("before").map(|before| before.parse()).transpose();
     Ok(Operation::Messages(Page {
@@ -196,11 +166,8 @@ fn messages(_: &Route, request: &Request) -> Result<Operation, Refusal> {
     }))
 }
 
-fn events(_: &Route, request: &Request) -> Result<Operation, Refusal> {
-    // An EventSource reconnects to its first URL, so the header is the newer of the two.
-    let cursor =
-        request.header("last-event-id").or_else(|| request.parameter("after").map(String::from));
-    let resume = cursor.map(|cursor| cursor.trim().parse()).transpose();
+fn events(request: &Request) -> Result<Operation, Refusal> {
+    let resume = request.cursor().map(|cursor| cursor.parse()).transpose();
     resume
         .map(Operation::Events)
         .map_err(|_| Refusal::invalid("the cursor must be the id of an event or of a task"))

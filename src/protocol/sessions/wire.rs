@@ -40,7 +40,7 @@ struct WireFunction<'a> {
 }
 
 impl<'a> From<&'a Logged> for WireMessage<'a> {
-    fn from(Logged { id, at, message }: &'a Logged) -> Self {
+    fn from(Logged { id, at, message, .. }: &'a Logged) -> Self {
         let plain = |role, content| Self {
             id: *id,
             timestamp: timestamp(*at),
@@ -137,7 +137,7 @@ impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
     fn from(prompt: &'a OpenPrompt) -> Self {
         let OpenPrompt { id, expires_at, .. } = *prompt;
         match &*prompt.question {
-            Question::Permission => Self {
+            Question::Permission | Question::Approval { .. } => Self {
                 name: "permission_request",
                 event: PromptEvent::Permission {
                     id,

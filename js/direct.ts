@@ -1,0 +1,90 @@
+import type { AgentHandle } from "#wasm/stayline.js";
+import { encode, identity } from "./callbacks.ts";
+import type { Caller, Json } from "./context.ts";
+import { demand } from "./demand.ts";
+import type { CallerExport, Decision, TaskStatus } from "./records.ts";
+import { render } from "./toolbox.ts";
+
+/** A refusal, with the status and code that the routes would give. */
+export class StaylineError extends Error {
+  override name = "StaylineError";
+  readonly status: number;
+  readonly code: string;
+
+  constructor({ error, status, code }: { error: string; status: number; code: string }) {
+    super(error);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+export interface Message {
+  prompt: string;
+  /** `default` unless you say. */
+  session?: string;
+  /** A repeat with the same key gives the first task, and starts nothing. */
+  idempotencyKey?: string;
+  context?: Json;
+}
+
+/** The agent, for the host's own code, acting as a caller that the host vouches for. */
+export interface AgentAs {
+  /** Serves a request without `authenticate`. */
+  fetch(request: Request): Promise<Response>;
+  /** Stores a message, which runs detached as soon as its session is free. */
+  submit(message: Message): Promise<{ taskId: string }>;
+  task(taskId: string): Promise<TaskStatus>;
+  /** Decides an inbox item. */
+  decide(itemId: string, decision: Decision): Promise<void>;
+  /** Ends a `pending` action, as its owner or an operator. A repeat changes nothing. */
+  settle(actionId: string, outcome: { result: unknown } | { error: string | Error }): Promise<void>;
+  /** All that is stored about this caller. */
+  export(): Promise<CallerExport>;
+  /** Deletes that, and strips this caller's audit rows. If it throws, call it again. */
+  erase(): Promise<void>;
+}
+
+/** Runs one of the acts of `src/host/direct.rs`. */
+export async function act<T>(
+  agent: AgentHandle,
+  env: unknown,
+  caller: Caller,
+  what: unknown,
+): Promise<T> {
+  try {
+    return (await agent.act(env, JSON.stringify(identity(caller)), encode(what) ?? "")) as T;
+  } catch (thrown) {
+    throw thrown instanceof Error ? thrown : new StaylineError(thrown as never);
+  }
+}
+
+export function as(agent: AgentHandle, env: unknown, caller: Caller): AgentAs {
+  demand(identity(caller), "agent.as needs a caller");
+  const run = <T>(what: unknown) => act<T>(agent, env, caller, what);
+  const route = <T>(method: string, path: string[], rest?: object) =>
+    run<T>({ route: { method, path: path.map(encodeURIComponent), ...rest } });
+  return {
+    fetch: (request) => agent.fetch(request, env, JSON.stringify(identity(caller))),
+    submit: async ({ prompt, session = "default", idempotencyKey, context }) => {
+      demand(session, "A session needs a name");
+      const body = { prompt, detach: true, queue: true };
+      return route("POST", ["sessions", session, "submit"], { body, idempotencyKey, context });
+    },
+    task: (taskId) => route("GET", ["tasks", taskId]),
+    async decide(itemId, body) {
+      await route("POST", ["inbox", itemId], { body });
+    },
+    async settle(actionId, outcome) {
+      await run({ settle: { actionId, outcome: toResult(outcome) } });
+    },
+    export: () => run("export"),
+    erase: () => run("erase"),
+  };
+}
+
+function toResult(outcome: { result?: unknown; error?: string | Error }): object {
+  const { result, error } = outcome;
+  if (error != null) return { Err: error instanceof Error ? error.message : render(error) };
+  demand("result" in outcome, "settle takes { result } or { error }");
+  return { Ok: render(result) };
+}

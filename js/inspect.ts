@@ -1,0 +1,85 @@
+import { demand, refuseUnknown } from "./demand.ts";
+import type { Admission, AgentOptions } from "./options.ts";
+
+const OPTIONS: (keyof AgentOptions)[] = [
+  "name",
+  "system",
+  "model",
+  "tools",
+  "askUser",
+  "commands",
+  "authenticate",
+  "admission",
+  "context",
+  "allowedOrigins",
+  "basePath",
+  "publicUrl",
+  "bindings",
+  "limits",
+  "onStreamFailure",
+  "authorize",
+  "limit",
+  "onEvent",
+];
+
+const isFunction = (value: unknown) => typeof value === "function";
+const isString = (value: unknown) => typeof value === "string";
+const isRecord = (value: unknown) =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** A bundler strips types without checking them, so the wrong kind of value does get here. */
+const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
+  [
+    ["authenticate", "context", "onStreamFailure", "authorize", "limit", "onEvent"],
+    isFunction,
+    "a function",
+  ],
+  [["system"], (it) => isString(it) || isFunction(it), "a string, or a function that gives one"],
+  [["admission"], (it) => isRecord(it) || isFunction(it), "{ token }, or a function that gives it"],
+  [["tools", "commands", "bindings", "limits"], isRecord, "an object that holds each by name"],
+  [["basePath", "publicUrl"], isString, "a string"],
+  [["allowedOrigins"], (it) => Array.isArray(it) && it.every(isString), "a list of strings"],
+  [["askUser"], (it) => typeof it === "boolean", "true or false"],
+];
+
+/** Throws at an option that cannot work, and names the remedy. */
+export function inspect(options: AgentOptions): void {
+  refuseUnknown(options, OPTIONS);
+  demand(typeof options.name === "string" && options.name, "An agent needs a name");
+  demand(
+    typeof options.model === "function" || isRecord(options.model?.openai),
+    "An agent needs a model, such as openai({ apiKey, model })",
+  );
+  for (const [names, fits, kind] of KINDS) {
+    for (const name of names) {
+      demand(options[name] === undefined || fits(options[name]), `${name} must be ${kind}`);
+    }
+  }
+  refuseUnknown(options.bindings ?? {}, ["session", "directory"]);
+  demand(
+    options.authenticate || options.admission,
+    "An agent must know who may call it: pass authenticate, or for a single user " +
+      "admission: ({ env }) => ({ token: env.TOKEN })",
+  );
+  demand(!(options.authenticate && options.admission), "Pass authenticate or admission, not both");
+  if (typeof options.admission === "object") inspectAdmission(options.admission);
+  demand(
+    !(options.askUser && options.tools?.ask_user),
+    "askUser adds a tool named ask_user; rename yours",
+  );
+  for (const [name, { description, run }] of Object.entries(options.commands ?? {})) {
+    demand(/^[^\s/]+$/.test(name), `The command "${name}" must have no space or slash in its name`);
+    demand(
+      typeof description === "string" && typeof run === "function",
+      `The command ${name} needs a description and a run function`,
+    );
+  }
+}
+
+/** An empty token is left to each request to refuse: the secret may be set after the deploy. */
+function inspectAdmission(admission: Admission): void {
+  if (!("open" in admission && admission.open)) return;
+  const { token, openReason } = admission as { token?: string; openReason?: string };
+  demand(!token, "admission has both a token and open: true; remove one");
+  demand(openReason?.trim(), "Open admission needs an openReason that says why it is safe");
+}

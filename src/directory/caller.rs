@@ -1,0 +1,141 @@
+//! One caller's sessions and grants.
+
+use serde::{Deserialize, Serialize};
+
+use super::page::{Key, Listed, Paging};
+use super::{Result, write};
+use crate::engine::{Address, Depth, Listing, Millis, Receipt};
+use crate::json;
+use crate::store::{Sql, object};
+
+const SCHEMA: &[&str] = &[
+    "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID",
+    // These keep a late letter from listing a session again, and lead erasure to its ledger.
+    "CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID",
+];
+
+const ERASURE_BATCH: u64 = 25;
+
+pub struct CallerDirectory<'a>(pub &'a dyn Sql);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct State {
+    /// The tenant's directory knows of this caller.
+    enrolled: bool,
+    /// Sessions created until then are to be erased, whenever we hear of them.
+    erased: Option<(Millis, Depth)>,
+    grants: Vec<Grant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    pub tool_name: String,
+    pub created_at: Millis,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionItem<'a> {
+    name: &'a str,
+    created_at: Millis,
+}
+
+impl CallerDirectory<'_> {
+    pub fn is_enrolled(&self) -> Result<bool> {
+        Ok(self.state()?.is_some_and(|state| state.enrolled))
+    }
+
+    /// Notes that the tenant knows of this caller, and when that tenant was last erased.
+    pub fn enrol(&self, tenant_erased_at: Option<Millis>) -> Result<()> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            state.enrolled = true;
+            state.erased = state.erased.max(tenant_erased_at.map(|at| (at, Depth::Tenant)));
+            Ok(())
+        })
+    }
+
+    pub fn receive(&self, listings: &[Listing]) -> Result<Receipt> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            let mut receipt = Receipt::Taken;
+            for Listing { address, epoch, created_at, name } in listings {
+                let key = Key::new(*created_at, format_args!("{address}.{epoch}"));
+                match (state.erased.filter(|(until, _)| created_at <= until), name) {
+                    (Some((_, depth)), _) => receipt = Receipt::Erased { epoch: *epoch, depth },
+                    (None, Some(name)) => {
+                        let item = json::encode(&SessionItem { name, created_at: *created_at });
+                        let list = "INSERT OR IGNORE INTO sessions SELECT ?1, ?2 \
+                            WHERE NOT EXISTS (SELECT 1 FROM deleted WHERE key = ?1)";
+                        self.0.run(list, &[(&key).into(), item.into()])?;
+                    }
+                    (None, None) => {
+                        self.0.run("DELETE FROM sessions WHERE key = ?", &[(&key).into()])?;
+                        self.0.run("INSERT OR IGNORE INTO deleted VALUES (?)", &[(&key).into()])?;
+                    }
+                }
+            }
+            Ok(receipt)
+        })
+    }
+
+    /// Newest first.
+    pub fn sessions(&self, paging: &Paging) -> Result<Listed> {
+        if self.state()?.is_none() {
+            return Ok(Listed::default());
+        }
+        let query = "SELECT key FROM sessions WHERE key < ? ORDER BY key DESC LIMIT ?";
+        let keys = object::texts(self.0.run(query, &[paging.before(), paging.keys_wanted()])?);
+        paging.fill(self.0, keys, "SELECT item FROM sessions WHERE key = ?")
+    }
+
+    pub fn grants(&self) -> Result<Vec<Grant>> {
+        Ok(self.state()?.unwrap_or_default().grants)
+    }
+
+    pub fn grant(&self, tool: &str, now: Millis) -> Result<()> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            if state.grants.iter().all(|grant| grant.tool_name != tool) {
+                state.grants.push(Grant { tool_name: tool.to_owned(), created_at: now });
+            }
+            Ok(())
+        })
+    }
+
+    pub fn revoke(&self, tool: &str) -> Result<()> {
+        let Some(mut state) = self.state()? else { return Ok(()) };
+        let revoked = state.grants.extract_if(.., |grant| grant.tool_name == tool).count();
+        if revoked == 0 { Ok(()) } else { object::save(self.0, &state) }
+    }
+
+    /// Drops the grants, and dooms every session created until `now`.
+    pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            *state = State { erased: Some((now, depth)), ..State::default() };
+            Ok(())
+        })
+    }
+
+    /// Forgets the sessions that have been erased, and names some that are yet to be.
+    pub fn continue_erasure(&self, done: &[Key]) -> Result<Vec<(Key, Address)>> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            for key in done {
+                self.0.run("DELETE FROM sessions WHERE key = ?", &[key.into()])?;
+                self.0.run("DELETE FROM deleted WHERE key = ?", &[key.into()])?;
+            }
+            let end = Key::new(state.erased.map_or(0, |(until, _)| until + 1), "");
+            let query = "SELECT key FROM sessions WHERE key < ?1 UNION ALL SELECT key FROM deleted WHERE key < ?1 LIMIT ?2";
+            let keys = object::texts(self.0.run(query, &[(&end).into(), ERASURE_BATCH.into()])?);
+            let addressed = |key: Key| {
+                let address = key.id().split('.').next().and_then(|address| address.parse().ok());
+                address
+                    .map(|address| (key.clone(), address))
+                    .ok_or_else(|| object::damaged("sessions"))
+            };
+            keys.into_iter().map(Key).map(addressed).collect()
+        })
+    }
+
+    fn state(&self) -> Result<Option<State>> {
+        object::load(self.0)
+    }
+}

@@ -1,0 +1,62 @@
+//! What spans sessions: one directory for each caller, each tenant and each held subject.
+//!
+//! Like the engine, these are synchronous and take time as an input. Sessions feed them through
+//! their outboxes, so a letter may come twice, or after a later one.
+
+mod caller;
+mod page;
+mod subject;
+mod tenant;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::caller::{CallerDirectory, Grant};
+pub use self::page::{Key, Listed, Paging};
+pub use self::subject::SubjectDirectory;
+pub use self::tenant::TenantDirectory;
+use crate::engine::LogError;
+use crate::json;
+use crate::store::{Sql, object};
+
+type Result<T> = std::result::Result<T, LogError>;
+
+/// Which directory, within a tenant.
+#[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    Caller(&'a str),
+    Tenant,
+    Subject(&'a str),
+}
+
+impl Place<'_> {
+    pub fn object_name(self, tenant_id: &str) -> String {
+        match self {
+            Self::Caller(actor_id) => format!("caller:{}:{tenant_id}", json::digest(actor_id)),
+            Self::Tenant => format!("tenant:{tenant_id}"),
+            Self::Subject(hash) => format!("subject:{hash}:{tenant_id}"),
+        }
+    }
+}
+
+/// Runs `change` on a directory's state in one transaction, creating the directory if need be.
+fn write<S, T>(
+    sql: &dyn Sql,
+    schema: &[&'static str],
+    mut change: impl FnMut(&mut S) -> Result<T>,
+) -> Result<T>
+where
+    S: Clone + Default + PartialEq + Serialize + DeserializeOwned,
+{
+    let mut outcome = None;
+    sql.transaction(&mut || {
+        let stored: Option<S> = object::load(sql)?;
+        if stored.is_none() {
+            object::create(sql, schema)?;
+        }
+        let mut state = stored.clone().unwrap_or_default();
+        outcome = Some(change(&mut state)?);
+        if stored.as_ref() == Some(&state) { Ok(()) } else { object::save(sql, &state) }
+    })?;
+    outcome.ok_or_else(|| LogError::Storage("the transaction did not run".into()))
+}

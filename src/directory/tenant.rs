@@ -1,0 +1,210 @@
+//! One tenant's inbox, audit and callers.
+
+use serde::{Deserialize, Serialize};
+
+use super::page::{Key, Listed, Paging};
+use super::{Result, write};
+use crate::engine::{
+    ActionReport, AuditRow, Caller, InboxItem, ItemKind, Millis, OPERATOR, Policy,
+};
+use crate::json;
+use crate::store::{Sql, Value, object};
+
+const SCHEMA: &[&str] = &[
+    // A row stays even for a read, whose version keeps a late letter from reopening its item.
+    "CREATE TABLE actions (key TEXT NOT NULL UNIQUE, actor TEXT NOT NULL, version INTEGER NOT NULL, \
+     place TEXT, audit TEXT)",
+    "CREATE INDEX actions_of_actor ON actions (actor, key)",
+    "CREATE TABLE inbox (place TEXT NOT NULL UNIQUE, queue TEXT NOT NULL, barred TEXT, \
+     expires INTEGER, item TEXT NOT NULL)",
+    // A queue for each role, so that no role's items are hidden behind another's.
+    "CREATE INDEX inbox_queues ON inbox (queue, place)",
+    "CREATE TABLE callers (actor TEXT PRIMARY KEY, erased_at INTEGER) WITHOUT ROWID",
+];
+
+const ERASURE_BATCH: u64 = 100;
+
+pub struct TenantDirectory<'a>(pub &'a dyn Sql);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct State {
+    /// Letters about actions until then are dropped.
+    erased_at: Option<Millis>,
+}
+
+impl TenantDirectory<'_> {
+    /// Adds a caller, so that erasing the tenant finds it. Says when that was last done.
+    pub fn enrol(&self, actor_id: &str) -> Result<Option<Millis>> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            self.0.run("INSERT OR IGNORE INTO callers (actor) VALUES (?)", &[actor_id.into()])?;
+            Ok(state.erased_at)
+        })
+    }
+
+    pub fn receive(&self, reports: &[ActionReport]) -> Result<()> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            let mut wanted =
+                reports.iter().filter(|report| Some(report.created_at) > state.erased_at);
+            wanted.try_for_each(|report| self.file(report.clone()))
+        })
+    }
+
+    fn file(&self, mut report: ActionReport) -> Result<()> {
+        let key = Key::new(report.created_at, report.action);
+        match object::only(
+            &self.0.run("SELECT version, place FROM actions WHERE key = ?", &[(&key).into()])?,
+        ) {
+            [Value::Integer(filed), _] if *filed >= report.version => return Ok(()),
+            [_, place @ Value::Text(_)] => {
+                drop(self.0.run("DELETE FROM inbox WHERE place = ?", std::slice::from_ref(place))?)
+            }
+            _ => {}
+        }
+        let erased = "SELECT 1 FROM callers WHERE actor = ? AND erased_at >= ?";
+        if !self
+            .0
+            .run(erased, &[report.actor_id.as_str().into(), report.created_at.into()])?
+            .is_empty()
+        {
+            report.strip();
+        }
+        let place = report.item.as_ref().map(|item| self.enqueue(item)).transpose()?;
+        let audit = report.audit.as_ref().map(json::encode);
+        let upsert = "INSERT INTO actions VALUES (?1, ?2, ?3, ?4, ?5) \
+            ON CONFLICT (key) DO UPDATE SET version = ?3, place = ?4, audit = ?5";
+        let row = [
+            (&key).into(),
+            report.actor_id.into(),
+            report.version.into(),
+            place.as_ref().into(),
+            audit.into(),
+        ];
+        self.0.run(upsert, &row).map(drop)
+    }
+
+    fn enqueue(&self, item: &InboxItem) -> Result<Key> {
+        let place = Key::new(item.created_at, item.id);
+        // No one approves their own request.
+        let barred = (item.kind == ItemKind::Approval).then_some(item.requested_by.as_str());
+        let row = [
+            (&place).into(),
+            item.role.as_str().into(),
+            barred.into(),
+            item.expires_at.into(),
+            json::encode(item).into(),
+        ];
+        self.0.run("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", &row)?;
+        Ok(place)
+    }
+
+    /// What `caller` may decide, oldest first.
+    pub fn inbox(
+        &self,
+        caller: &Caller,
+        policy: &Policy,
+        paging: &Paging,
+        now: Millis,
+    ) -> Result<Listed> {
+        if self.state()?.is_none() {
+            return Ok(Listed::default());
+        }
+        let query = "SELECT place FROM inbox WHERE queue = ? AND place > ? AND barred IS NOT ? \
+            AND (expires IS NULL OR expires > ?) ORDER BY place LIMIT ?";
+        let mut places = Vec::new();
+        for queue in
+            caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR))
+        {
+            let parameters = [
+                queue.into(),
+                paging.after(),
+                caller.actor_id.as_str().into(),
+                now.into(),
+                paging.keys_wanted(),
+            ];
+            places.extend(object::texts(self.0.run(query, &parameters)?));
+        }
+        places.sort_unstable();
+        places.dedup();
+        paging.fill(self.0, places, "SELECT item FROM inbox WHERE place = ?")
+    }
+
+    /// Each write action, or each of one caller's, newest first.
+    pub fn audit(&self, actor_id: Option<&str>, paging: &Paging) -> Result<Listed> {
+        if self.state()?.is_none() {
+            return Ok(Listed::default());
+        }
+        let (before, wanted) = (paging.before(), paging.keys_wanted());
+        let keys = match actor_id {
+            None => self.0.run("SELECT key FROM actions WHERE key < ? AND audit NOT NULL ORDER BY key DESC LIMIT ?", &[before, wanted]),
+            Some(actor_id) => self.0.run(
+                "SELECT key FROM actions WHERE actor = ? AND key < ? AND audit NOT NULL ORDER BY key DESC LIMIT ?",
+                &[actor_id.into(), before, wanted],
+            ),
+        };
+        paging.fill(self.0, object::texts(keys?), "SELECT audit FROM actions WHERE key = ?")
+    }
+
+    /// Takes arguments and results out of a caller's rows, and out of those still on their way.
+    pub fn strip(&self, actor_id: &str, now: Millis) -> Result<()> {
+        write(self.0, SCHEMA, |_: &mut State| {
+            self.0.run(
+                "INSERT OR REPLACE INTO callers VALUES (?, ?)",
+                &[actor_id.into(), now.into()],
+            )?;
+            for row in
+                self.0.run("SELECT key, place FROM actions WHERE actor = ?", &[actor_id.into()])?
+            {
+                let [key, place] = row.as_slice() else { return Err(object::damaged("actions")) };
+                let (read, update) = (
+                    "SELECT audit FROM actions WHERE key = ?",
+                    "UPDATE actions SET audit = ? WHERE key = ?",
+                );
+                self.rewrite(key, read, update, AuditRow::strip)?;
+                let (read, update) = (
+                    "SELECT item FROM inbox WHERE place = ?",
+                    "UPDATE inbox SET item = ? WHERE place = ?",
+                );
+                self.rewrite(place, read, update, InboxItem::strip)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn rewrite<T>(
+        &self,
+        key: &Value,
+        read: &'static str,
+        update: &'static str,
+        change: fn(&mut T),
+    ) -> Result<()>
+    where
+        T: Serialize + serde::de::DeserializeOwned,
+    {
+        for text in object::texts(self.0.run(read, std::slice::from_ref(key))?) {
+            let mut value = object::decode(&text)?;
+            change(&mut value);
+            self.0.run(update, &[json::encode(&value).into(), key.clone()])?;
+        }
+        Ok(())
+    }
+
+    /// Drops the inbox and the audit, forgets the callers that have been erased, and names some
+    /// that are yet to be.
+    pub fn continue_erasure(&self, done: &[String], now: Millis) -> Result<Vec<String>> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            state.erased_at = Some(now);
+            self.0.run("DELETE FROM inbox", &[])?;
+            self.0.run("DELETE FROM actions", &[])?;
+            for actor_id in done {
+                self.0.run("DELETE FROM callers WHERE actor = ?", &[actor_id.as_str().into()])?;
+            }
+            Ok(object::texts(
+                self.0.run("SELECT actor FROM callers LIMIT ?", &[ERASURE_BATCH.into()])?,
+            ))
+        })
+    }
+
+    fn state(&self) -> Result<Option<State>> {
+        object::load(self.0)
+    }
+}

@@ -1,0 +1,164 @@
+//! An action as its facts add up.
+
+use std::rc::Rc;
+
+use super::effect::Job;
+use super::fact::{Fact, Terms};
+use super::ids::Millis;
+use super::message::{Call, Outcome, ToolResult};
+use crate::json::Json;
+
+#[derive(Debug)]
+pub(super) struct Action {
+    pub call: Rc<Call>,
+    /// The reply that it came in, as an index into its task's journal.
+    pub reply: usize,
+    pub created_at: Millis,
+    pub stage: Stage,
+    pub prepared: Option<Prepared>,
+    pub claim: Option<Claim>,
+    /// When its last dispatch, or the outside job that it started, runs out of time.
+    pub deadline: Option<Millis>,
+    /// The last that the model was told of it. Until there is something, it holds the turn.
+    pub told: Option<Rc<ToolResult>>,
+    pub settled_at: Millis,
+    /// When its tool was last asked what happened, and when it will next be.
+    pub reconciled: Option<(Millis, Option<Millis>)>,
+    /// The state that its last round of questions left.
+    pub saved: Option<Json>,
+    pub rounds: u32,
+    pub restarts: u32,
+    /// The effect in flight, and when it times out. Not stored.
+    pub job: Option<(Job, Millis)>,
+    /// A failed claim is not tried again before this. Not stored.
+    pub rests_until: Millis,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Prepared {
+    pub terms: Rc<Terms>,
+    pub hash: Rc<str>,
+    pub approved: bool,
+}
+
+/// A write's attempts to hold its subject.
+#[derive(Clone, Debug)]
+pub(super) struct Claim {
+    pub subject: Rc<str>,
+    pub tries: u32,
+    /// No try can be granted after this.
+    pub not_after: Millis,
+    pub granted: bool,
+    /// The key of an earlier action with the same arguments that turned out absent.
+    pub inherited_key: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Stage {
+    /// Its tool's rules must run. Every dispatch follows straight on from them.
+    Checking,
+    Prompting,
+    Executing,
+    /// An outside job has it.
+    Pending,
+    Settled(Outcome),
+}
+
+impl Action {
+    pub fn new(call: Rc<Call>, reply: usize, created_at: Millis) -> Self {
+        Self {
+            call,
+            reply,
+            created_at,
+            stage: Stage::Checking,
+            prepared: None,
+            claim: None,
+            deadline: None,
+            told: None,
+            settled_at: 0,
+            reconciled: None,
+            saved: None,
+            rounds: 0,
+            restarts: 0,
+            job: None,
+            rests_until: 0,
+        }
+    }
+
+    pub fn apply(&mut self, fact: &Fact, at: Millis) {
+        match fact {
+            Fact::Prepared { terms, hash, .. } => {
+                let approved =
+                    self.prepared.take().is_some_and(|old| old.approved && old.hash == *hash);
+                self.prepared =
+                    Some(Prepared { terms: terms.clone(), hash: hash.clone(), approved });
+            }
+            Fact::Claiming { subject, not_after, .. } => {
+                let tries = self.claim.as_ref().map_or(0, |claim| claim.tries) + 1;
+                let (subject, not_after) = (subject.clone(), *not_after);
+                self.claim =
+                    Some(Claim { subject, tries, not_after, granted: false, inherited_key: None });
+            }
+            Fact::Claimed { inherited_key, .. } => {
+                if let Some(claim) = &mut self.claim {
+                    (claim.granted, claim.inherited_key) = (true, inherited_key.clone());
+                }
+            }
+            Fact::Prompted { .. } => self.stage = Stage::Prompting,
+            Fact::Dispatched { deadline, .. } => {
+                (self.stage, self.deadline) = (Stage::Executing, Some(*deadline))
+            }
+            Fact::Pending { deadline, .. } => {
+                (self.stage, self.deadline) = (Stage::Pending, Some(*deadline))
+            }
+            Fact::Paused { state, .. } => {
+                (self.stage, self.saved) = (Stage::Checking, state.clone());
+                self.rounds += 1;
+            }
+            Fact::Deferred { result, .. } => self.told = Some(result.clone()),
+            Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
+                (self.stage, self.settled_at) = (Stage::Settled(result.outcome), at);
+                self.told = Some(result.clone());
+            }
+            Fact::Reconciling { next_at, .. } => self.reconciled = Some((at, *next_at)),
+            _ => {}
+        }
+    }
+
+    pub fn terms(&self) -> Option<&Rc<Terms>> {
+        self.prepared.as_ref().map(|prepared| &prepared.terms)
+    }
+
+    /// Its tool's name, once that is known to be a tool's and not whatever a model wrote.
+    pub fn tool_name(&self) -> Option<&str> {
+        self.prepared.as_ref().map(|_| self.call.tool.as_str())
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self.stage {
+            Stage::Settled(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn is_in_flight(&self) -> bool {
+        matches!(self.stage, Stage::Checking | Stage::Executing)
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.outcome() == Some(Outcome::Unknown)
+    }
+
+    /// Whether it may yet change the world, or may have without our knowing.
+    pub fn is_unsettled(&self) -> bool {
+        self.outcome().is_none() || self.is_unknown()
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.terms().is_some_and(|terms| terms.writes())
+    }
+
+    pub fn is_dispatched_write(&self) -> bool {
+        self.deadline.is_some() && self.is_write()
+    }
+}

@@ -1,0 +1,67 @@
+//! A session's dealings with directories and with the agent's `onEvent`.
+
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+use web_sys::AbortSignal;
+
+use super::agent::Host;
+use super::directories::Directories;
+use super::directory::Call;
+use super::object::Object;
+use crate::directory::Place;
+use crate::engine::{Caller, Delivery, Destination, Hold, HoldClaim, Job, Letter, Receipt, Scope};
+use crate::protocol::http::Refusal;
+
+pub async fn claim(object: &Rc<Object>, job: Job, scope: &Scope, claim: HoldClaim) {
+    let (action, subject) = (claim.action, claim.subject.clone());
+    let directories = Directories::of(&object.host, &scope.task.caller);
+    let hold = directories.at(Place::Subject(&subject), Call::Claim(claim)).await;
+    let hold = hold
+        .inspect_err(|refusal| object.host.note("claim.failed", refusal))
+        .unwrap_or(Hold::Undecided);
+    object.tell(|step| {
+        step.claimed(job, action, hold);
+        Ok(())
+    });
+}
+
+pub async fn deliver(object: &Rc<Object>, job: Job, delivery: Delivery, signal: &AbortSignal) {
+    let receipt = hand_over(&object.host, delivery, signal).await;
+    let receipt = receipt.inspect_err(|refusal| object.host.note("directory.failed", refusal));
+    object.tell(|step| {
+        step.delivered(job, receipt.unwrap_or(Receipt::Failed));
+        Ok(())
+    });
+}
+
+async fn hand_over(
+    host: &Host,
+    Delivery { from, to, letters }: Delivery,
+    signal: &AbortSignal,
+) -> Result<Receipt, Refusal> {
+    let owner = Caller { tenant_id: from.tenant_id, actor_id: from.actor_id, roles: Vec::new() };
+    let (mut listings, mut reports, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+    for letter in letters {
+        match Rc::unwrap_or_clone(letter) {
+            Letter::Session(listing) => listings.push(listing),
+            Letter::Action(report) => reports.push(*report),
+            Letter::Release(release) => releases.push(release),
+            Letter::Event(event) => {
+                if let Err(error) = host.call::<IgnoredAny>("event", &event, signal).await {
+                    host.report("onEvent.failed", &error);
+                    return Ok(Receipt::Failed);
+                }
+            }
+        }
+    }
+    let directories = Directories::of(host, &owner);
+    match to {
+        Destination::Caller => directories.own(Call::Listings(owner.clone(), listings)).await,
+        Destination::Tenant => directories.tenant(Call::Reports(reports)).await,
+        Destination::Subject(subject) => {
+            directories.at(Place::Subject(&subject), Call::Releases(releases)).await
+        }
+        Destination::Hook => Ok(Receipt::Taken),
+    }
+}

@@ -1,0 +1,106 @@
+//! A directory's Durable Object.
+
+use serde::{Deserialize, Serialize};
+use wasm_bindgen::JsValue;
+use worker::worker_sys::DurableObjectState;
+
+use super::agent::Host;
+use super::directories::Directories;
+use super::sql::ObjectSql;
+use super::{js, remote, response};
+use crate::directory::{CallerDirectory, Key, Paging, SubjectDirectory, TenantDirectory};
+use crate::engine::{
+    self, ActionReport, Caller, Depth, HoldClaim, Listing, LogError, Receipt, Release,
+};
+use crate::protocol::http::{Refusal, Response};
+
+/// Each of these can be repeated safely.
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    // To a caller's directory.
+    Listings(Caller, Vec<Listing>),
+    Sessions(Paging),
+    Grants,
+    Grant(String),
+    Revoke(String),
+    BeginErasure(Depth),
+    ContinueErasure(Vec<Key>),
+    // To a tenant's.
+    Enrol(String),
+    Reports(Vec<ActionReport>),
+    Inbox(Caller, Paging),
+    Audit(Option<String>, Paging),
+    Strip(String),
+    EraseTenant(Vec<String>),
+    // To a subject's.
+    Claim(HoldClaim),
+    Releases(Vec<Release>),
+}
+
+pub struct Directory {
+    host: Host,
+    sql: ObjectSql,
+}
+
+impl Directory {
+    pub fn new(host: Host, state: &DurableObjectState) -> Result<Self, JsValue> {
+        Ok(Self { host, sql: ObjectSql::new(state.storage()?) })
+    }
+
+    pub async fn fetch(&self, request: &web_sys::Request) -> Result<web_sys::Response, JsValue> {
+        let served = async {
+            let call = remote::read(request.text()).await?;
+            if let Call::Listings(owner, _) = &call {
+                self.enrol(owner).await?;
+            }
+            Ok(self.serve(call).map_err(engine::Error::from)?)
+        };
+        response::build(&self.host, served.await)
+    }
+
+    /// If this fails, so does the delivery, and the session's outbox tries both again.
+    async fn enrol(&self, owner: &Caller) -> Result<(), Refusal> {
+        let directory = CallerDirectory(&self.sql);
+        if !directory.is_enrolled().map_err(engine::Error::from)? {
+            let erased_at = Directories::of(&self.host, owner)
+                .tenant(Call::Enrol(owner.actor_id.clone()))
+                .await?;
+            directory.enrol(erased_at).map_err(engine::Error::from)?;
+        }
+        Ok(())
+    }
+
+    fn serve(&self, call: Call) -> Result<Response, LogError> {
+        let (caller, tenant, now) =
+            (CallerDirectory(&self.sql), TenantDirectory(&self.sql), js::now());
+        let taken = |()| Response::json(&Receipt::Taken);
+        Ok(match call {
+            Call::Listings(_, listings) => Response::json(&caller.receive(&listings)?),
+            Call::Sessions(paging) => Response::json(&caller.sessions(&paging)?),
+            Call::Grants => Response::json(&caller.grants()?),
+            Call::Grant(tool) => taken(caller.grant(&tool, now)?),
+            Call::Revoke(tool) => taken(caller.revoke(&tool)?),
+            Call::BeginErasure(depth) => taken(caller.begin_erasure(depth, now)?),
+            Call::ContinueErasure(done) => Response::json(&caller.continue_erasure(&done)?),
+            Call::Enrol(actor_id) => Response::json(&tenant.enrol(&actor_id)?),
+            Call::Reports(reports) => taken(tenant.receive(&reports)?),
+            Call::Inbox(caller, paging) => {
+                Response::json(&tenant.inbox(&caller, &self.host.agent.policy, &paging, now)?)
+            }
+            Call::Audit(actor_id, paging) => {
+                Response::json(&tenant.audit(actor_id.as_deref(), &paging)?)
+            }
+            Call::Strip(actor_id) => taken(tenant.strip(&actor_id, now)?),
+            Call::EraseTenant(done) => Response::json(&tenant.continue_erasure(&done, now)?),
+            Call::Claim(claim) => Response::json(&SubjectDirectory(&self.sql).claim(&claim, now)?),
+            Call::Releases(releases) => taken(self.release(&releases)?),
+        })
+    }
+
+    /// Only a subject's directory has an alarm, to drop the keys that it keeps.
+    pub fn release(&self, releases: &[Release]) -> Result<(), LogError> {
+        let subject = SubjectDirectory(&self.sql);
+        subject.release(releases, js::now())?;
+        subject.deadline()?.map_or(Ok(()), |at| self.sql.set_alarm(at))
+    }
+}

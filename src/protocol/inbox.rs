@@ -1,0 +1,66 @@
+//! The shapes of an inbox item's routes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::http::{Field, Refusal, Request, Response, field};
+use super::sessions::WireMessage;
+use crate::engine::{Decision, Finding, InboxItem, Logged, Ruling};
+
+/// A reason is copied into the audit, beside arguments that may fill most of a row.
+const REASON_BYTES: usize = 4096;
+
+/// An item, with the messages of its task, so that staff see what was asked.
+pub fn detail(item: &InboxItem, messages: &[Logged]) -> Response {
+    #[derive(Serialize)]
+    struct Detail<'a> {
+        #[serde(flatten)]
+        item: &'a InboxItem,
+        messages: Vec<WireMessage<'a>>,
+    }
+
+    Response::json(&Detail { item, messages: messages.iter().map(WireMessage::from).collect() })
+}
+
+pub fn decision(request: &Request) -> Result<Decision, Refusal> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase", bound = "'de: 'a")]
+    struct Body<'a> {
+        prepared_hash: Field<'a>,
+        approved: Field<'a>,
+        outcome: Field<'a>,
+        result: Field<'a>,
+        reason: Field<'a>,
+    }
+
+    const OUTCOME: &str = r#"outcome must be "confirmed" or "absent""#;
+    let body: Body = request.json()?;
+    let ruling = match (
+        field(body.approved, "approved must be a boolean")?,
+        field::<String>(body.outcome, OUTCOME)?.as_deref(),
+    ) {
+        (Some(approved), None) => {
+            let hash = field(body.prepared_hash, "preparedHash must be a string")?;
+            Ruling::Approval {
+                hash: hash.ok_or_else(|| Refusal::invalid("preparedHash is required"))?,
+                approved,
+            }
+        }
+        (None, Some("confirmed")) => Ruling::Outcome(Finding::Confirmed(
+            body.result.map_or_else(|| "An operator confirmed it.".into(), text),
+        )),
+        (None, Some("absent")) => Ruling::Outcome(Finding::Absent),
+        (None, Some(_)) => return Err(Refusal::invalid(OUTCOME)),
+        _ => return Err(Refusal::invalid("send either preparedHash and approved, or outcome")),
+    };
+    let reason: Option<String> = field(body.reason, "reason must be a string")?;
+    if reason.as_ref().is_some_and(|reason| reason.len() > REASON_BYTES) {
+        return Err(Refusal::invalid(format!("reason is longer than {REASON_BYTES} bytes")));
+    }
+    Ok(Decision { ruling, reason: reason.filter(|reason| !reason.trim().is_empty()) })
+}
+
+/// A string as it is, and anything else as JSON, as with a tool's own result.
+fn text(result: &RawValue) -> String {
+    serde_json::from_str(result.get()).unwrap_or_else(|_| result.get().to_owned())
+}

@@ -1,0 +1,77 @@
+//! Every route that needs a caller, from its path to what it asks for.
+
+use super::http::{Refusal, Request, decode_segment};
+use super::{inbox, sessions, tasks};
+use crate::directory::Paging;
+use crate::engine::{Decision, ItemId};
+
+const PAGE: usize = 50;
+const LONGEST_PAGE: usize = 200;
+
+pub enum Route {
+    Session { name: String, operation: sessions::Operation },
+    DeleteSession(String),
+    Task(tasks::Operation),
+    Item(ItemId),
+    Decide(ItemId, Decision),
+    Directory(Query),
+}
+
+/// What a directory answers.
+pub enum Query {
+    Sessions(Paging),
+    Inbox(Paging),
+    Audit(Paging),
+    Grants,
+    Revoke(String),
+}
+
+impl Route {
+    pub fn parse(path: &[&str], request: &Request) -> Result<Self, Refusal> {
+        let named = |what, segment| decode_segment(what, segment, request.limits);
+        let session = |name, path| {
+            Ok(Self::Session { name, operation: sessions::Operation::parse(path, request)? })
+        };
+        match path {
+            ["sessions"] => paging(request).map(Query::Sessions).map(Self::Directory),
+            ["sessions", name] => request
+                .expect("DELETE")
+                .and_then(|()| named("the session name", name))
+                .map(Self::DeleteSession),
+            ["sessions", name, path @ ..] => session(named("the session name", name)?, path),
+            ["tasks", path @ ..] => tasks::Operation::parse(path, request).map(Self::Task),
+            ["inbox"] => paging(request).map(Query::Inbox).map(Self::Directory),
+            ["inbox", id] => Self::item(&named("the item's id", id)?, request),
+            ["audit"] => paging(request).map(Query::Audit).map(Self::Directory),
+            ["grants"] => request.expect("GET").map(|()| Self::Directory(Query::Grants)),
+            ["grants", tool] => request
+                .expect("DELETE")
+                .and_then(|()| named("the tool's name", tool))
+                .map(Query::Revoke)
+                .map(Self::Directory),
+            _ => session("default".to_owned(), path),
+        }
+    }
+
+    fn item(id: &str, request: &Request) -> Result<Self, Refusal> {
+        request.expect("GET, POST")?;
+        // The body is judged first, so that the answer does not depend on whose id this is.
+        let decision = (request.method == "POST").then(|| inbox::decision(request)).transpose()?;
+        let id = id.parse().map_err(|_| Refusal::not_found())?;
+        Ok(decision.map_or(Self::Item(id), |decision| Self::Decide(id, decision)))
+    }
+}
+
+fn paging(request: &Request) -> Result<Paging, Refusal> {
+    request.expect("GET")?;
+    let limit = request.parameter("limit").map_or(Some(PAGE), |limit| limit.parse().ok());
+    let limit = limit.filter(|limit| (1..=LONGEST_PAGE).contains(limit));
+    let cursor = request.parameter("cursor").map(|cursor| cursor.parse()).transpose();
+    Ok(Paging {
+        limit: limit.ok_or_else(|| {
+            Refusal::invalid(format!("limit must be a whole number from 1 to {LONGEST_PAGE}"))
+        })?,
+        cursor: cursor
+            .map_err(|()| Refusal::invalid("cursor must be the next of an earlier page"))?,
+    })
+}

@@ -1,0 +1,148 @@
+//! The task routes: status, cancel and bounded replay. They never show a task's content.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use super::http::{Body, Refusal, Request, Response, decode_segment};
+use crate::engine::{Details, Millis, Moment, TaskStatus};
+use crate::json;
+
+/// The most events in one response. The client comes back for more.
+const BATCH: usize = 256;
+
+/// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+pub trait Tasks {
+    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal>;
+
+    /// Stores the cancel. The flag is set if whoever runs the task could not be woken.
+    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal>;
+
+    /// The events that follow the first `after`.
+    async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
+}
+
+pub enum Replay {
+    Events(Vec<Moment>),
+    Gap { earliest: u64, latest: u64 },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Operation {
+    pub id: String,
+    verb: Verb,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Verb {
+    Status,
+    Cancel,
+    Events { after: u64 },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WireStatus<'a> {
+    task_id: &'a str,
+    state: &'static str,
+    revision: usize,
+    updated_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delivery_pending: Option<bool>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WireEvent<'a> {
+    sequence: u64,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempt_id: Option<String>,
+    data: &'a Details,
+}
+
+#[derive(Serialize)]
+struct Gap {
+    error: &'static str,
+    code: &'static str,
+    earliest: u64,
+    latest: u64,
+}
+
+impl Operation {
+    /// `path` begins at the task's id.
+    pub fn parse(path: &[&str], request: &Request) -> Result<Self, Refusal> {
+        let [id, rest @ ..] = path else { return Err(Refusal::not_found()) };
+        let verb = match rest {
+            [] => request.expect("GET").map(|()| Verb::Status)?,
+            ["cancel"] => request.expect("POST").map(|()| Verb::Cancel)?,
+            ["events"] => request
+                .expect("GET")
+                .and_then(|()| Ok(Verb::Events { after: sequence(request)? }))?,
+            _ => return Err(Refusal::not_found()),
+        };
+        Ok(Self { id: decode_segment("the task id", id, request.limits)?, verb })
+    }
+}
+
+fn sequence(request: &Request) -> Result<u64, Refusal> {
+    let cursor = request.cursor().unwrap_or_else(|| "0".into());
+    let plain = cursor.bytes().all(|byte| byte.is_ascii_digit());
+    cursor
+        .parse()
+        .ok()
+        .filter(|_| plain)
+        .ok_or_else(|| Refusal::invalid("the cursor must be a non-negative integer"))
+}
+
+pub async fn serve(
+    tasks: &impl Tasks,
+    Operation { id, verb }: Operation,
+) -> Result<Response, Refusal> {
+    let wire = |status: TaskStatus, delivery_pending| {
+        let TaskStatus { state, revision, updated_at, .. } = status;
+        Response::json(&WireStatus {
+            task_id: &id,
+            state: state.name(),
+            revision,
+            updated_at,
+            delivery_pending,
+        })
+    };
+    Ok(match verb {
+        Verb::Status => wire(tasks.status(&id).await?, None),
+        Verb::Cancel => {
+            let (status, delivery_pending) = tasks.cancel(&id).await?;
+            Response { status: 202, ..wire(status, Some(delivery_pending)) }
+        }
+        Verb::Events { after } => match tasks.events(&id, after).await? {
+            Replay::Events(moments) => {
+                Response::new(200, Body::EventBatch(batch(&id, after, &moments)))
+            }
+            Replay::Gap { earliest, latest } => {
+                let gap = Gap {
+                    error: "the cursor is outside the retained events",
+                    code: "unknown_cursor",
+                    earliest,
+                    latest,
+                };
+                Response { status: 409, ..Response::json(&gap) }
+            }
+        },
+    })
+}
+
+fn batch(task: &str, after: u64, moments: &[Moment]) -> String {
+    let mut out = String::from("retry: 1000\n\n");
+    for (Moment { kind, at, attempt, details }, sequence) in
+        moments.iter().take(BATCH).zip(after + 1..)
+    {
+        let attempt_id = attempt.map(|attempt| format!("{task}_attempt_{attempt}"));
+        let data = json::encode(&WireEvent { sequence, kind, at: *at, attempt_id, data: details });
+        let _infallible = write!(out, "id: {sequence}\nevent: durable.event\ndata: {data}\n\n");
+    }
+    out
+}

@@ -1,0 +1,156 @@
+//! A session's log and outbox in SQL.
+
+use std::ops::Range;
+
+use super::object::{self, damaged, decode, only};
+use super::sql::{Row, Sql, Value};
+use crate::engine::{Commit, Entry, Head, Log, LogError, Opened, Posted, Seq};
+use crate::json;
+
+/// Every key is the table's own, since each index entry would be billed as another row.
+const SCHEMA: &[&str] = &[
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY, due INTEGER NOT NULL, letter TEXT NOT NULL)",
+    "CREATE TABLE log (id INTEGER PRIMARY KEY, task INTEGER NOT NULL, at INTEGER NOT NULL, \
+     head TEXT, facts TEXT NOT NULL)",
+    "CREATE TABLE requests (key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, \
+     task INTEGER NOT NULL) WITHOUT ROWID",
+];
+
+/// A row holds 2 MB, so a larger entry is split. Its rows have the ids from `seq * PIECES`.
+const PIECE_BYTES: usize = 1_500_000;
+const PIECES: u64 = 1000;
+
+pub struct SqlLog<S>(pub S);
+
+impl<S: Sql> SqlLog<S> {
+    fn insert(&self, entry: &Entry, head: Option<&str>) -> Result<(), LogError> {
+        let facts = json::encode(&entry.facts);
+        let mut rest = facts.as_str();
+        for id in rows(entry.seq..entry.seq + 1) {
+            let piece;
+            (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+            let head = head.filter(|_| rest.is_empty()).into();
+            let row = [id.into(), entry.task.into(), entry.at.into(), head, piece.into()];
+            self.0.run("INSERT INTO log VALUES (?, ?, ?, ?, ?)", &row)?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(LogError::Storage("the entry is too large".into()))
+    }
+
+    fn update_requests(&self, commit: &Commit) -> Result<(), LogError> {
+        if commit.forget_requests {
+            self.0.run("DELETE FROM requests", &[])?;
+        }
+        if let Some((request, task)) = &commit.request {
+            let row =
+                [request.key.as_str().into(), request.fingerprint.as_str().into(), (*task).into()];
+            self.0.run("INSERT INTO requests VALUES (?, ?, ?)", &row)?;
+        }
+        Ok(())
+    }
+
+    fn update_outbox(&self, commit: &Commit) -> Result<(), LogError> {
+        for id in &commit.withdrawn {
+            self.0.run("DELETE FROM outbox WHERE id = ?", &[(*id).into()])?;
+        }
+        for Posted { id, due, letter } in &commit.posted {
+            self.0.run(
+                "INSERT INTO outbox VALUES (?, ?, ?)",
+                &[(*id).into(), (*due).into(), json::encode(letter).into()],
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl<S: Sql> Log for SqlLog<S> {
+    fn open(&self) -> Result<Option<Opened>, LogError> {
+        let Some(owner) = object::load(&self.0)? else { return Ok(None) };
+        let head = match only(&self.0.run("SELECT head FROM log ORDER BY id DESC LIMIT 1", &[])?) {
+            [Value::Text(head)] => decode(head)?,
+            _ => return Err(damaged("log")),
+        };
+        let posted = |row: &Row| match row.as_slice() {
+            [Value::Integer(id), Value::Integer(due), Value::Text(letter)] => {
+                Ok(Posted { id: *id, due: *due, letter: decode(letter)? })
+            }
+            _ => Err(damaged("outbox")),
+        };
+        let outbox = self.0.run("SELECT id, due, letter FROM outbox ORDER BY id", &[])?;
+        Ok(Some(Opened {
+            owner,
+            head,
+            outbox: outbox.iter().map(posted).collect::<Result<_, _>>()?,
+        }))
+    }
+
+    fn append(&self, commit: &Commit, head: &Head) -> Result<(), LogError> {
+        let encoded_head = json::encode(head);
+        self.0.transaction(&mut || {
+            if commit.creates {
+                object::create(&self.0, SCHEMA)?;
+            }
+            if let Some(owner) = &commit.owner {
+                object::save(&self.0, owner)?;
+            }
+            for Range { start, end } in commit.purged.iter().cloned().map(rows) {
+                self.0
+                    .run("DELETE FROM log WHERE id >= ? AND id < ?", &[start.into(), end.into()])?;
+            }
+            for entry in &commit.entries {
+                self.insert(entry, (entry.seq == head.last).then_some(&encoded_head))?;
+            }
+            self.update_requests(commit)?;
+            self.update_outbox(commit)
+        })
+    }
+
+    fn erase(&self) -> Result<(), LogError> {
+        self.0.erase()
+    }
+
+    fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError> {
+        let query = "SELECT id, task, at, facts FROM log \
+            WHERE id >= ?1 AND id < ?2 AND (?3 IS NULL OR task = ?3) ORDER BY id";
+        let Range { start, end } = rows(range);
+        let found = self.0.run(query, &[start.into(), end.into(), task.into()])?;
+        let mut joined: Vec<(Entry, String)> = Vec::new();
+        for row in found {
+            let Ok(
+                [Value::Integer(id), Value::Integer(task), Value::Integer(at), Value::Text(piece)],
+            ) = <[Value; 4]>::try_from(row)
+            else {
+                return Err(damaged("log"));
+            };
+            match joined.last_mut() {
+                Some((_, text)) if id % PIECES > 0 => text.push_str(&piece),
+                _ => joined.push((
+                    Entry { seq: id / PIECES, task, at, facts: Vec::new() },
+                    piece.into_owned(),
+                )),
+            }
+        }
+        joined
+            .into_iter()
+            .map(|(entry, text)| Ok(Entry { facts: decode(&text)?, ..entry }))
+            .collect()
+    }
+
+    fn request(&self, key: &str) -> Result<Option<(String, Seq)>, LogError> {
+        match only(
+            &self.0.run("SELECT fingerprint, task FROM requests WHERE key = ?", &[key.into()])?,
+        ) {
+            [] => Ok(None),
+            [Value::Text(fingerprint), Value::Integer(task)] => {
+                Ok(Some((fingerprint.to_string(), *task)))
+            }
+            _ => Err(damaged("requests")),
+        }
+    }
+}
+
+fn rows(entries: Range<Seq>) -> Range<u64> {
+    entries.start * PIECES..entries.end * PIECES
+}
