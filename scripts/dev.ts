@@ -9,17 +9,22 @@ import { wranglerDev } from "../tests/support/wrangler.ts";
 
 const DEV_VARS = ".dev.vars";
 
+/** The example's customer, its member of staff and its operator. */
+const TOKENS = ["TOKEN", "STAFF_TOKEN", "OPERATOR_TOKEN"];
+
 type Vars = Record<string, string | undefined>;
 
-/** Reads `.dev.vars`, adding a token if it has none. Nothing else is ever written there. */
+/** Reads `.dev.vars`, adding the tokens that it lacks. Nothing else is ever written there. */
 function devVars(): Vars {
   const text = existsSync(DEV_VARS) ? readFileSync(DEV_VARS, "utf8") : "";
   const vars = parseEnv(text.trimStart());
-  if (vars.TOKEN) return vars;
-  const TOKEN = randomBytes(32).toString("hex");
-  const gap = text === "" || text.endsWith("\n") ? "" : "\n";
-  appendFileSync(DEV_VARS, `${gap}TOKEN=${TOKEN}\n`, { mode: 0o600 });
-  return { ...vars, TOKEN };
+  let gap = text === "" || text.endsWith("\n") ? "" : "\n";
+  for (const name of TOKENS.filter((name) => !vars[name])) {
+    vars[name] = randomBytes(32).toString("hex");
+    appendFileSync(DEV_VARS, `${gap}${name}=${vars[name]}\n`, { mode: 0o600 });
+    gap = "";
+  }
+  return vars;
 }
 
 /** The user's model, if they chose one. The environment wins over the file. */
@@ -51,7 +56,7 @@ function port(text = process.env.PORT || "8787"): number {
 try {
   const file = devVars();
   const chosen = chosenModel(file, process.env);
-  const vars = { ...file, ...(chosen ?? (await scriptedModel())) };
+  const vars = { VERBOSE: "1", ...file, ...(chosen ?? (await scriptedModel())) };
   const server = await wranglerDev({ config: "wrangler.toml", vars, port: port(), persist: true });
 
   const model = chosen
@@ -61,6 +66,12 @@ try {
 ${model} Try:
 
   curl -N ${server.url}/submit -H 'Authorization: Bearer ${file.TOKEN}' -d '{"prompt":"Where is order 1001?"}'
+
+Ask it to "Refund $120 of order 1002", and staff will find that in their inbox:
+
+  curl ${server.url}/inbox -H 'Authorization: Bearer ${file.STAFF_TOKEN}'
+
+The operator's token is in ${DEV_VARS}.
 `);
   await server.died;
 } catch (error) {

@@ -1,47 +1,80 @@
 import { createAgent, openai, ToolError, tool } from "stayline";
 import { z } from "zod";
-import type { Orders } from "./orders.ts";
+import { ORDERS } from "./orders.ts";
+import type { Payments } from "./payments.ts";
+import { type Tokens, whoIs } from "./people.ts";
 
-interface Env {
-  TOKEN: string;
+interface Env extends Tokens {
   MODEL_URL: string;
   MODEL_KEY?: string;
   MODEL: string;
-  ORDERS: DurableObjectNamespace<Orders>;
+  /** Set this to log failures in full. They may quote prompts. */
+  VERBOSE?: string;
+  PAYMENTS: DurableObjectNamespace<Payments>;
+  RATE_LIMIT: RateLimit;
 }
 
-const order = z.string().describe("The order's number, such as 1001");
+/** Past this much on one order, staff must agree. */
+const SMALL_REFUND_CENTS = 5000;
+
+const payments = (env: Env) => env.PAYMENTS.getByName("shop");
+const order = z.string().trim().describe("The order's number, such as 1001");
 
 const agent = createAgent<Env>({
   name: "shop",
   system: "You help customers with their orders. Look an order up before you refund it. Be brief.",
   model: ({ env }) => openai({ baseUrl: env.MODEL_URL, apiKey: env.MODEL_KEY, model: env.MODEL }),
-  admission: ({ env }) => ({ token: env.TOKEN }),
+  authenticate: (request, { env }) => whoIs(request, env),
+  limit: ({ actorId }, { env }) => env.RATE_LIMIT.limit({ key: actorId }),
+  onStreamFailure: (error, { env }) => env.VERBOSE && console.error(error),
   tools: {
     lookUpOrder: tool({
       description: "Look up an order: its item, status, price and refunds",
       inputSchema: z.object({ order }),
       effect: "read",
       async execute({ order }, { env }) {
-        const found = await env.ORDERS.getByName("shop").find(order);
-        if (!found) throw new ToolError(`There is no order ${order}.`);
-        return found;
+        if (!ORDERS.has(order)) throw new ToolError(`There is no order ${order}.`);
+        return { ...ORDERS.get(order), refundedCents: await payments(env).refundedSoFar(order) };
       },
     }),
     refund: tool({
       description: "Refund some or all of an order",
       inputSchema: z.object({ order, cents: z.number().int().positive() }),
       effect: "write",
-      approval: "caller",
-      async execute({ order, cents }, { env, idempotencyKey }) {
-        const refused = await env.ORDERS.getByName("shop").refund(order, cents, idempotencyKey);
-        if (refused) throw new ToolError(refused);
-        return { order, refundedCents: cents };
+      subject: ({ order }) => order,
+      async approval({ order, cents }, { env }) {
+        const total = (await payments(env).refundedSoFar(order)) + cents;
+        if (total > (ORDERS.get(order)?.cents ?? 0)) return { deny: "That is more than was paid." };
+        const summary = `Refund ${(cents / 100).toFixed(2)} on order ${order}`;
+        return total > SMALL_REFUND_CENTS ? { role: "staff", summary } : "caller";
       },
+      execute: (refund, { env, idempotencyKey }) => payments(env).refund(refund, idempotencyKey),
+      async reconcile(_, { env, idempotencyKey }) {
+        const result = await payments(env).find(idempotencyKey);
+        return result ? { outcome: "confirmed", result } : { outcome: "absent" };
+      },
+      timeoutMs: 5000,
     }),
   },
 });
 
-export { Orders } from "./orders.ts";
-export const { Session } = agent;
-export default { fetch: agent.fetch };
+/** An operator's window on the payment service, to try out what happens when it hangs. */
+async function paymentDesk(request: Request, env: Env, path: string): Promise<Response> {
+  if (!whoIs(request, env)?.roles?.includes("operator")) {
+    return Response.json({ error: "unauthorized" }, { status: 401 });
+  }
+  if (request.method === "POST" && path === "/payments/hang") await payments(env).hangOnce();
+  return Response.json({ ledger: await payments(env).ledger() });
+}
+
+export { Payments } from "./payments.ts";
+export const { Session, Directory } = agent;
+
+export default {
+  fetch(request: Request, env: Env): Promise<Response> {
+    const { pathname } = new URL(request.url);
+    return pathname.startsWith("/payments")
+      ? paymentDesk(request, env, pathname)
+      : agent.fetch(request, env);
+  },
+};

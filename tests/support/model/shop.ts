@@ -9,6 +9,9 @@ export function shop({ messages, tools }: ChatRequest): Reply {
   const said = textOf(last);
   if (last?.role === "tool") return say(`Here is what the shop says: ${said}`);
 
+  const news = said.match(/Tell the user how this ended:\s*- (.*)<\/note>$/s)?.[1];
+  if (news) return say(`I have news from the shop: ${news}`);
+
   const order = said.match(/\border\s+#?(\d+)/i)?.[1] ?? said.match(/(?<!\$)\b\d{4}\b/)?.[0];
   if (!order || !tools) {
     return say(
