@@ -5,6 +5,7 @@ import { callbacks } from "./callbacks.ts";
 import type { AnyEnv, Caller } from "./context.ts";
 import { type AgentAs, act, as } from "./direct.ts";
 import { inspect } from "./inspect.ts";
+import { catalog } from "./mcp.ts";
 import type { AgentOptions } from "./options.ts";
 import { CompiledTool } from "./toolbox.ts";
 
@@ -36,10 +37,7 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
   });
   const tools = new Map(definitions.map(([name, it]) => [name, new CompiledTool(name, it)]));
   initSync({ module });
-  const agent = new AgentHandle(
-    JSON.stringify(config(options, [...tools.values()])),
-    callbacks(options, tools),
-  );
+  const agent = new AgentHandle(JSON.stringify(config(options, tools)), callbacks(options, tools));
   return {
     name: options.name,
     fetch: (request, env) => agent.fetch(request, env),
@@ -51,7 +49,8 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
 }
 
 /** The options that are plain data, as `src/host/agent.rs` reads them. */
-function config(options: AgentOptions, tools: CompiledTool[]): object {
+function config(options: AgentOptions, byName: Map<string, CompiledTool>): object {
+  const tools = [...byName.values()];
   const commands = Object.entries(options.commands ?? {});
   return {
     callbacks: Object.entries(options).flatMap(([name, value]) => (value ? [name] : [])),
@@ -62,6 +61,7 @@ function config(options: AgentOptions, tools: CompiledTool[]): object {
     allowedOrigins: options.allowedOrigins ?? [],
     limits: options.limits ?? {},
     tools: tools.map(({ spec }) => spec),
+    mcp: options.mcp && catalog(options.name, options.mcp, byName),
     reconcilers: tools.filter(({ reconciles }) => reconciles).map(({ spec }) => spec.name),
     commands: Object.fromEntries(commands.map(([name, { description }]) => [name, description])),
   };

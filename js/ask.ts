@@ -17,14 +17,20 @@ export interface Ask {
   placeholder?: string;
 }
 
+/** A request in MCP's own terms. Where no MCP client can answer, it gets `{ action: "cancel" }`. */
+export interface InputRequest {
+  method: "elicitation/create" | "sampling/createMessage" | "roots/list";
+  params?: Record<string, Json>;
+}
+
 export type AskResponse =
   { type: "answer"; values: string[]; text?: string } | { type: "cancelled" };
 
 export class NeedsInput {
-  readonly asks: Record<string, Ask>;
+  readonly asks: Record<string, Ask | InputRequest>;
   readonly state: Json | undefined;
 
-  constructor(asks: Record<string, Ask>, state?: Json) {
+  constructor(asks: Record<string, Ask | InputRequest>, state?: Json) {
     this.asks = asks;
     this.state = state;
   }
@@ -34,7 +40,7 @@ export class NeedsInput {
  * Return this from a `read` tool to ask the caller something. The tool is then called again, with
  * `answers` under the same keys and with `state`, so the wait survives restarts.
  */
-export function needsInput(asks: Record<string, Ask>, state?: Json): NeedsInput {
+export function needsInput(asks: Record<string, Ask | InputRequest>, state?: Json): NeedsInput {
   return new NeedsInput(asks, state);
 }
 

@@ -1,17 +1,9 @@
 // The door through which the wasm module calls the user's code; `src/host/agent.rs` is its other
 // side. Data crosses as JSON, beside `env` and one of the runtime's objects.
 
-import type { AskResponse } from "./ask.ts";
-import type {
-  AnyEnv,
-  Awaitable,
-  Caller,
-  CallerContext,
-  Dynamic,
-  Json,
-  TaskContext,
-} from "./context.ts";
+import type { AnyEnv, Awaitable, Caller, CallerContext, Dynamic, TaskContext } from "./context.ts";
 import { demand } from "./demand.ts";
+import type { Verifier } from "./jwt.ts";
 import type { AgentOptions } from "./options.ts";
 import type { AgentEvent, TaskRecord } from "./records.ts";
 import type { ActionContext, ToolContext } from "./tool.ts";
@@ -24,11 +16,12 @@ interface ToolMessage {
   input: unknown;
   context: ActionContext;
   validated: boolean;
-  idempotencyKey: string;
-  answers: [string, AskResponse][];
-  state?: Json;
+  withRule: boolean;
+  given: Pick<ToolContext, "idempotencyKey" | "answers" | "responses" | "state">;
   maxLength: number;
 }
+
+type ToolExtras = [signal: AbortSignal, report?: (progress: string) => void];
 
 interface CommandMessage {
   name: string;
@@ -67,7 +60,18 @@ function ofRequests(options: AgentOptions): Record<string, Handler> {
   return {
     admission: (_, env) => resolve(options.admission, { env }),
     authenticate: (_, env, request: Request) =>
-      then(options.authenticate?.(request, { env }), identity),
+      then(options.authenticate?.(request, { env }), (caller) => {
+        if (caller === "insufficient_scope") return "insufficientScope";
+        return caller ? { caller: identity(caller) } : "nobody";
+      }),
+    secret: (_, env) => resolve(options.mcp?.secret, { env }),
+    async resource(_, env) {
+      const { issuer, scopes } = (options.authenticate ?? {}) as Partial<Verifier>;
+      const issuers =
+        (await resolve(options.mcp?.authorizationServers, { env })) ??
+        (issuer && [(await resolve(issuer, { env })).trim()]);
+      return issuers ? { issuers, scopes } : null;
+    },
     limit: ({ caller }: CallerContext, env, request: Request) =>
       then(options.limit?.(caller, { env, request }), passes),
     context: (context: CallerContext, env, request: Request) =>
@@ -97,16 +101,22 @@ function ofTasks(options: AgentOptions): Record<string, Handler> {
 
 function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
   const dispatch =
-    (method: "run" | "reconcile") => (message: ToolMessage, env: AnyEnv, signal: AbortSignal) => {
-      const { tool, input, context, idempotencyKey, answers, state, maxLength } = message;
-      const more = { idempotencyKey, answers: Object.fromEntries(answers), state };
+    (method: "run" | "reconcile") =>
+    (message: ToolMessage, env: AnyEnv, [signal, report]: ToolExtras) => {
+      const { tool, input, context, given, maxLength } = message;
+      const progress: ToolContext["progress"] = (progress, { total, message } = {}) => {
+        if (Number.isFinite(progress)) report?.(encode({ progress, total, message }) ?? "");
+      };
       return tools
         .get(tool)
-        ?.[method](input, { ...context, ...more, env, signal } as ToolContext, maxLength);
+        ?.[method](input, { ...context, ...given, env, signal, progress }, maxLength);
     };
   return {
-    check: ({ tool, input, validated, context }: ToolMessage, env, signal: AbortSignal) =>
-      tools.get(tool)?.check(input, validated, { ...context, env, signal }),
+    check: (
+      { tool, input, validated, withRule, context }: ToolMessage,
+      env,
+      [signal]: ToolExtras,
+    ) => tools.get(tool)?.check(input, validated, withRule, { ...context, env, signal }),
     run: dispatch("run"),
     reconcile: dispatch("reconcile"),
   };

@@ -1,12 +1,21 @@
 export { type Agent, createAgent } from "./agent.ts";
-export { type Ask, type AskResponse, type NeedsInput, needsInput } from "./ask.ts";
+export {
+  type Ask,
+  type AskResponse,
+  type InputRequest,
+  type NeedsInput,
+  needsInput,
+} from "./ask.ts";
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
 export { type AgentAs, StaylineError } from "./direct.ts";
 export { type JwtOptions, jwt } from "./jwt.ts";
 export type { Limits } from "./limits.ts";
+export type { McpOptions } from "./mcp.ts";
 export { type Model, type OpenAIOptions, openai } from "./model.ts";
 export type { Admission, AgentOptions, Command, CommandResult } from "./options.ts";
 export type * from "./records.ts";
+export type { Content, ContentBlock, NeedsTask, Pending } from "./results.ts";
+export { content, needsTask, ProtocolError, pending, ToolError } from "./results.ts";
 export type { JsonSchema } from "./schema.ts";
-export type { ActionContext, Approval, Pending, Reconciled, Tool, ToolContext } from "./tool.ts";
-export { pending, ToolError, tool } from "./tool.ts";
+export type { ActionContext, Approval, Reconciled, Tool, ToolContext } from "./tool.ts";
+export { tool } from "./tool.ts";

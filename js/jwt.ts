@@ -9,26 +9,34 @@ export interface JwtOptions<Env = AnyEnv> {
   audience: Dynamic<string, EnvContext<Env>>;
   /** Who a verified token's claims stand for, or null for no one. */
   identity(claims: JWTPayload, context: EnvContext<Env>): Awaitable<Caller | null | undefined>;
+  /** Scopes that a token must all have. One without them gets 403. */
+  scopes?: readonly string[];
   /** Finds the token, where it is not in `Authorization: Bearer`. */
   token?(request: Request): string | null | undefined;
+}
+
+/** An `authenticate` that also tells MCP clients where to get a token. */
+export interface Verifier<Env = AnyEnv> extends Pick<JwtOptions<Env>, "issuer" | "scopes"> {
+  (
+    request: Request,
+    context: EnvContext<Env>,
+  ): Promise<Caller | null | undefined | "insufficient_scope">;
 }
 
 /** These say that the key set could not be had, and nothing about the token. */
 const OUR_FAULTS = [errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code];
 
 /** An `authenticate` that verifies JSON Web Tokens against an issuer's published keys. */
-export function jwt<Env = AnyEnv>(
-  options: JwtOptions<Env>,
-): (request: Request, context: EnvContext<Env>) => Promise<Caller | null | undefined> {
-  refuseUnknown(options, ["jwksUrl", "issuer", "audience", "identity", "token"]);
-  const { jwksUrl, issuer, audience, identity, token: find = bearer } = options;
+export function jwt<Env = AnyEnv>(options: JwtOptions<Env>): Verifier<Env> {
+  refuseUnknown(options, ["jwksUrl", "issuer", "audience", "identity", "scopes", "token"]);
+  const { jwksUrl, issuer, audience, identity, scopes, token: find = bearer } = options;
   demand(
     jwksUrl && issuer && audience && identity,
     "jwt() needs jwksUrl, issuer, audience and identity",
   );
   const keySets = new Map<string, ReturnType<typeof createRemoteJWKSet>>();
 
-  return async (request, context) => {
+  const verify = async (request: Request, context: EnvContext<Env>) => {
     const token = find(request);
     if (!token) return null;
     const settings = await Promise.all(
@@ -41,12 +49,16 @@ export function jwt<Env = AnyEnv>(
     keySets.set(url, keys);
     try {
       const expected = { issuer: iss, audience: aud, requiredClaims: ["exp"], clockTolerance: 5 };
-      return await identity((await jwtVerify(token, keys, expected)).payload, context);
+      const { payload } = await jwtVerify(token, keys, expected);
+      const held = String(payload.scope ?? payload.scp ?? "").split(/[ ,]/);
+      if (scopes?.some((scope) => !held.includes(scope))) return "insufficient_scope" as const;
+      return await identity(payload, context);
     } catch (error) {
       if (error instanceof errors.JOSEError && !OUR_FAULTS.includes(error.code)) return null;
       throw error;
     }
   };
+  return Object.assign(verify, { issuer, scopes });
 }
 
 function bearer(request: Request): string | undefined {

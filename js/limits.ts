@@ -36,6 +36,12 @@ export interface Limits {
   promptMs: number;
   /** How soon work that a restart cut off is picked up when no client asks. 30 s. */
   watchdogMs: number;
+  /** How long an identical write over MCP counts as a repeat of one that has ended. 10 min. */
+  repeatMs: number;
+  /** How long a task that was begun over MCP is kept. 30 days. */
+  retentionMs: number;
+  /** How long an MCP client without Tasks waits for a result before it gets a handle. 20 s. */
+  blockingMs: number;
   /** Messages waiting behind the running turn. 1. */
   queue: number;
   /** Open event streams on one session. 32. */

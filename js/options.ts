@@ -8,6 +8,7 @@ import type {
   TaskContext,
 } from "./context.ts";
 import type { Limits } from "./limits.ts";
+import type { McpOptions } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { AgentEvent, TaskRecord } from "./records.ts";
 import type { Tool } from "./tool.ts";
@@ -37,7 +38,10 @@ export interface AgentOptions<Env = AnyEnv> {
   askUser?: boolean;
   commands?: Record<string, Command<Env>>;
   /** Says who is asking, or null for no one. Give this or `admission`. */
-  authenticate?(request: Request, context: EnvContext<Env>): Awaitable<Caller | null | undefined>;
+  authenticate?(
+    request: Request,
+    context: EnvContext<Env>,
+  ): Awaitable<Caller | null | undefined | "insufficient_scope">;
   /** For a deployment with one user. Give this or `authenticate`. */
   admission?: Dynamic<Admission, EnvContext<Env>>;
   /** Can only narrow what a caller may do with a task. Anything but `true` hides the task. */
@@ -56,6 +60,8 @@ export interface AgentOptions<Env = AnyEnv> {
   onEvent?(event: AgentEvent, context: EnvContext<Env> & { signal: AbortSignal }): unknown;
   /** Picks facts from a request, such as its locale. The model sees them beside the message. */
   context?(request: Request, context: CallerContext<Env>): unknown;
+  /** Serves some of the tools to MCP clients, at `/mcp`. */
+  mcp?: McpOptions<Env>;
   /** Other sites whose pages may call this agent. */
   allowedOrigins?: readonly string[];
   /** The path under which every route is served. */

@@ -39,8 +39,8 @@ export interface InboxItem {
   /** Null once its caller is erased. */
   toolArgs: Json;
   summary?: string;
-  /** Who may decide it. */
-  role: string;
+  /** Who may decide it, if not its requester. */
+  role?: string;
   preparedHash: string;
   /** For an unknown outcome: what to look for at the service that was called. */
   idempotencyKey?: string;
@@ -98,6 +98,8 @@ export interface AgentEvent {
 export interface CallerExport {
   /** `log` holds every stored fact of the session, in its stored form. */
   sessions: { name: string; createdAt: number; messages: Json[]; log: Json[] }[];
+  /** The stored facts of tasks that were begun over MCP. */
+  mcpLogs: Json[][];
   grants: { toolName: string; createdAt: number }[];
   audit: AuditRow[];
 }

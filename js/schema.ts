@@ -14,8 +14,7 @@ export type StandardSchema<Output = unknown> = StandardSchemaV1<unknown, Output>
 export type Validated = { value: unknown } | { problems: string[] };
 
 export interface InputSchema {
-  /** What the model is shown. */
-  parameters: object;
+  json: Record<string, unknown>;
   validate(input: unknown): Promise<Validated>;
 }
 
@@ -26,11 +25,10 @@ const DRAFTS: Record<string, SchemaDraft> = {
 };
 
 export function compile(schema: StandardSchema | JsonSchema): InputSchema {
-  const { parameters, validate } = isStandard(schema) ? fromStandard(schema) : fromJson(schema);
-  // Some providers refuse `$schema`, and none needs it.
-  const { $schema: _, ...shown } = parameters as Record<string, unknown>;
-  if (shown.type !== "object") throw new TypeError("its inputSchema must describe an object");
-  return { parameters: shown, validate };
+  const compiled = isStandard(schema) ? fromStandard(schema) : fromJson(schema);
+  if (compiled.json.type !== "object")
+    throw new TypeError("its inputSchema must describe an object");
+  return compiled;
 }
 
 function isStandard(schema: StandardSchema | JsonSchema): schema is StandardSchema {
@@ -45,7 +43,7 @@ function fromStandard({ "~standard": standard }: StandardSchema): InputSchema {
     );
   }
   return {
-    parameters: standard.jsonSchema.input({ target: "draft-2020-12" }),
+    json: standard.jsonSchema.input({ target: "draft-2020-12" }),
     async validate(input) {
       const result = await standard.validate(input);
       return result.issues ? { problems: result.issues.map(describe) } : { value: result.value };
@@ -63,7 +61,7 @@ function fromJson(schema: JsonSchema): InputSchema {
   // The validator annotates the schema that it is given.
   const validator = new Validator(structuredClone(schema) as Schema, draft?.[1] ?? "2020-12");
   return {
-    parameters: schema,
+    json: schema,
     async validate(value) {
       const { valid, errors } = validator.validate(value);
       return valid

@@ -1,13 +1,16 @@
 import type { AskResponse } from "./ask.ts";
 import type { AnyEnv, Awaitable, Json, TaskContext } from "./context.ts";
-import { demand } from "./demand.ts";
+
 import type { JsonSchema, StandardSchema } from "./schema.ts";
 
 /** Who must agree before a call runs: no one, its caller, or a holder of a role. */
 export type Approval = false | "caller" | { role: string; summary?: string } | { deny: string };
 
+/** A plain read that an MCP client calls has no task, and so none of these ids. */
 export interface ActionContext<Env = AnyEnv> extends TaskContext<Env> {
   actionId: string;
+  /** What the MCP client declared, if the call came from one. */
+  clientCapabilities?: Record<string, Json>;
 }
 
 export interface ToolContext<Env = AnyEnv> extends ActionContext<Env> {
@@ -15,6 +18,10 @@ export interface ToolContext<Env = AnyEnv> extends ActionContext<Env> {
   idempotencyKey: string;
   /** The answers to this call's `needsInput`, by key. */
   answers: Partial<Record<string, AskResponse>>;
+  /** The same for its requests in MCP's own terms: the client's responses, as they came. */
+  responses: Partial<Record<string, Record<string, Json>>>;
+  /** Tells an MCP client that waits on a plain read how far it has got. */
+  progress(progress: number, more?: { total?: number; message?: string }): void;
   /** The state that this call last gave to `needsInput`. */
   state?: Json;
 }
@@ -33,6 +40,8 @@ interface ToolRules<Input, Env> {
   /** Change this when the tool's meaning changes, to void the approvals given so far. */
   version?: string;
   timeoutMs?: number;
+  /** Over MCP, run as a stored task. Writes always do. `required` refuses clients without Tasks. */
+  task?: boolean | "required";
   /** A string reaches the model as it is, and anything else as JSON. */
   execute(input: Input, context: ToolContext<Env>): unknown;
   /** Finds out what became of a write whose outcome is unknown. */
@@ -59,29 +68,4 @@ export function tool<Input = Record<string, Json>, Env = AnyEnv>(
 ): Tool<Input, Env>;
 export function tool(definition: Tool): Tool {
   return definition;
-}
-
-/**
- * Throw this from a tool to say that nothing happened. Its message is shown to the model and the
- * caller. Any other error is kept from both, and makes a write's outcome `unknown`.
- */
-export class ToolError extends Error {
-  override name = "ToolError";
-}
-
-export class Pending {
-  readonly timeoutMs: number;
-
-  constructor(timeoutMs: number) {
-    this.timeoutMs = timeoutMs;
-  }
-}
-
-/**
- * Return this from a tool that has started an outside job, and later give its result to
- * `agent.as(env, caller).settle(actionId, …)`. Past the time-out, a write is unknown.
- */
-export function pending({ timeoutMs }: { timeoutMs: number }): Pending {
-  demand(Number.isFinite(timeoutMs) && timeoutMs > 0, "pending() needs a positive timeoutMs");
-  return new Pending(Math.min(Math.ceil(timeoutMs), Number.MAX_SAFE_INTEGER));
 }

@@ -1,7 +1,8 @@
-import { NeedsInput } from "./ask.ts";
+import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { demand, refuseUnknown } from "./demand.ts";
+import { Content, NeedsTask, Pending, ProtocolError, ToolError } from "./results.ts";
 import { compile, type InputSchema } from "./schema.ts";
-import { type ActionContext, Pending, type Tool, type ToolContext, ToolError } from "./tool.ts";
+import type { ActionContext, Tool, ToolContext } from "./tool.ts";
 
 const FIELDS = [
   "description",
@@ -13,6 +14,7 @@ const FIELDS = [
   "execute",
   "subject",
   "reconcile",
+  "task",
 ];
 const SHOWN_PROBLEMS = 10;
 const LINE_LENGTH = 2000;
@@ -21,6 +23,8 @@ const DAY_MS = 86_400_000;
 /** A tool that has been found sound. What its methods return is read by `src/host/tools.rs`. */
 export class CompiledTool {
   readonly spec: { name: string; description: string; parameters: object };
+  /** What an MCP client is told of it. */
+  readonly offer: { inputSchema: object; [field: string]: unknown };
   readonly reconciles: boolean;
   readonly #tool: Tool<unknown>;
   readonly #schema: InputSchema;
@@ -34,10 +38,27 @@ export class CompiledTool {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
     }
     this.reconciles = definition.reconcile !== undefined;
-    this.spec = { name, description: definition.description, parameters: this.#schema.parameters };
+    const { description, effect, approval, task } = definition;
+    // Some providers refuse `$schema`, and none needs it.
+    const { $schema: _, ...parameters } = this.#schema.json;
+    this.spec = { name, description, parameters };
+    const support = task === "required" ? task : task ? "optional" : null;
+    this.offer = {
+      name,
+      description,
+      inputSchema: this.#schema.json,
+      effect,
+      task: support,
+      guarded: Boolean(approval),
+    };
   }
 
-  async check(given: unknown, validated: boolean, context: ActionContext): Promise<object> {
+  async check(
+    given: unknown,
+    validated: boolean,
+    withRule: boolean,
+    context: ActionContext,
+  ): Promise<object> {
     const result = validated ? { value: given } : await this.#schema.validate(given);
     if ("problems" in result) {
       return {
@@ -47,6 +68,7 @@ export class CompiledTool {
     const { approval = false, effect, version, timeoutMs } = this.#tool;
     // The rule gets a copy, so it sees what will be stored and cannot change it.
     const input = JSON.stringify(result.value);
+    if (!withRule) return { ready: { approver: "nobody", input: {}, effect } };
     const rule =
       typeof approval === "function" ? await approval(JSON.parse(input), context) : approval;
     const decision = decide(rule);
@@ -69,14 +91,17 @@ export class CompiledTool {
     try {
       result = await this.#tool.execute(input, context);
     } catch (error) {
-      if (error instanceof ToolError) return { refused: error.message.slice(0, maxLength) };
+      if (error instanceof ToolError) return { refused: [refusal(error, maxLength)] };
       throw error;
     }
     if (result instanceof NeedsInput) {
-      return { needsInput: { asks: Object.entries(result.asks), state: result.state } };
+      return {
+        needsInput: { questions: Object.entries(result.asks).map(question), state: result.state },
+      };
     }
     if (result instanceof Pending) return { pending: result.timeoutMs };
-    return { text: render(result).slice(0, maxLength) };
+    if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
+    return { parts: parts(result, maxLength) };
   }
 
   async reconcile(input: unknown, context: ToolContext, maxLength: number): Promise<unknown> {
@@ -104,6 +129,10 @@ function inspect(name: string, tool: Tool): void {
     Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs <= DAY_MS,
     `its timeoutMs must be a whole number from 1 to ${DAY_MS}`,
   );
+  demand(
+    [undefined, true, false, "required"].includes(tool.task),
+    'its task must be true or "required"',
+  );
   for (const field of ["subject", "reconcile"] as const) {
     demand(
       tool[field] === undefined || typeof tool[field] === "function",
@@ -124,6 +153,35 @@ function decide(approval: unknown): { approver: unknown; summary?: string } {
     'an approval must be false, "caller", { role } or { deny: reason }',
   );
   return { approver: { role }, ...(summary && { summary: String(summary).slice(0, LINE_LENGTH) }) };
+}
+
+function question([key, it]: [string, Ask | InputRequest]): object {
+  return "method" in it
+    ? { request: { key, kind: it.method, params: it.params ?? {} } }
+    : { ask: { key, ask: it } };
+}
+
+function refusal(error: ToolError, maxLength: number): object {
+  const message = error.message.slice(0, maxLength);
+  return error instanceof ProtocolError
+    ? { fault: { code: error.code, message, data: error.data } }
+    : { text: message };
+}
+
+function parts(result: unknown, maxLength: number): object[] {
+  if (!(result instanceof Content)) return [{ text: render(result).slice(0, maxLength) }];
+  let room = maxLength;
+  return result.blocks.flatMap((block) => {
+    const text = block.type === "text" ? block.text : render(block);
+    const kept = text.slice(0, Math.max(room, 0));
+    room -= text.length;
+    if (block.type === "text") return [{ text: kept }];
+    return [
+      kept === text
+        ? { content: block }
+        : { text: `[cut: ${block.type} passed the toolResultBytes limit]` },
+    ];
+  });
 }
 
 /** A subject that is missing would be shared by every call, or by none. */

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
@@ -21,7 +22,7 @@ impl Json {
     }
 
     pub fn empty_object() -> Self {
-        Self(RawValue::from_string("{}".into()).unwrap_or_default().into())
+        object().done()
     }
 
     pub fn text(&self) -> &str {
@@ -35,8 +36,86 @@ impl PartialEq for Json {
     }
 }
 
+impl From<&RawValue> for Json {
+    fn from(raw: &RawValue) -> Self {
+        Self(raw.to_owned().into())
+    }
+}
+
+/// An object that is written field by field, for shapes that depend on much.
+#[derive(Default)]
+pub struct Object {
+    names: Vec<String>,
+    fields: String,
+}
+
+pub fn object() -> Object {
+    Object::default()
+}
+
+impl Object {
+    pub fn with<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Self {
+        self.push(name, &encode(value))
+    }
+
+    pub fn maybe<T: Serialize + ?Sized>(self, name: &str, value: Option<&T>) -> Self {
+        match value {
+            Some(value) => self.with(name, value),
+            None => self,
+        }
+    }
+
+    /// Adds a field unless it is there already.
+    pub fn or<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Self {
+        if self.names.iter().any(|taken| taken == name) { self } else { self.with(name, value) }
+    }
+
+    /// Adds the fields of `other`.
+    pub fn merge(self, other: &Json) -> Self {
+        entries(other.text())
+            .into_iter()
+            .flatten()
+            .fold(self, |all, (name, value)| all.or(&name, value))
+    }
+
+    pub fn done(self) -> Json {
+        // Each field was written by serde, so the whole parses.
+        Json(RawValue::from_string(format!("{{{}}}", self.fields)).unwrap_or_default().into())
+    }
+
+    fn push(mut self, name: &str, value: &str) -> Self {
+        self.fields.extend([
+            if self.names.is_empty() { "" } else { "," },
+            &encode(name),
+            ":",
+            value,
+        ]);
+        self.names.push(name.to_owned());
+        self
+    }
+}
+
+/// An object's fields in the order that they were written; nothing, if `text` is not an object.
+pub fn entries(text: &str) -> Option<Vec<(String, &RawValue)>> {
+    struct Entries;
+
+    impl<'de> Visitor<'de> for Entries {
+        type Value = Vec<(String, &'de RawValue)>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+        }
+    }
+
+    serde_json::Deserializer::from_str(text).deserialize_map(Entries).ok()
+}
+
 /// Serialises one of our own types.
-pub fn encode(value: &impl Serialize) -> String {
+pub fn encode<T: Serialize + ?Sized>(value: &T) -> String {
     // Writing to a string fails only for a map with keys that are not strings, and we have none.
     serde_json::to_string(value).unwrap_or_default()
 }

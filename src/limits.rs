@@ -89,6 +89,12 @@ limits! {
     "promptMs" => prompt_ms: u64 = DAY, 1..=LONGEST_WAIT;
     /// How soon work that a restart cut off is picked up when no client asks.
     "watchdogMs" => watchdog_ms: u64 = 30 * SECOND, 10..=DAY;
+    /// How long an identical write over MCP counts as a repeat of one that has ended.
+    "repeatMs" => repeat_ms: u64 = 10 * MINUTE, 0..=LONGEST_WAIT;
+    /// How long a task that was begun over MCP is kept.
+    "retentionMs" => retention_ms: u64 = 30 * DAY, 1..=LONGEST_WAIT;
+    /// How long an MCP client without Tasks waits for a result before it gets a handle.
+    "blockingMs" => blocking_ms: u64 = 20 * SECOND, 1..=LONGEST_TIMER;
     /// Messages waiting behind the running turn.
     "queue" => queue: usize = 1, 0..=100;
     /// Open event streams on one session.

@@ -27,6 +27,7 @@ const agent = createAgent<Env>({
   authenticate: (request, { env }) => whoIs(request, env),
   limit: ({ actorId }, { env }) => env.RATE_LIMIT.limit({ key: actorId }),
   onStreamFailure: (error, { env }) => env.VERBOSE && console.error(error),
+  mcp: { tools: ["lookUpOrder", "refund"], ask: true },
   tools: {
     lookUpOrder: tool({
       description: "Look up an order: its item, status, price and refunds",

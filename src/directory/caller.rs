@@ -10,6 +10,8 @@ use crate::store::{Sql, object};
 
 const SCHEMA: &[&str] = &[
     "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID",
+    // The sessions of tasks that stand alone, which only export and erasure look for.
+    "CREATE TABLE errands (key TEXT PRIMARY KEY) WITHOUT ROWID",
     // These keep a late letter from listing a session again, and lead erasure to its ledger.
     "CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID",
 ];
@@ -58,10 +60,16 @@ impl CallerDirectory<'_> {
     pub fn receive(&self, listings: &[Listing]) -> Result<Receipt> {
         write(self.0, SCHEMA, |state: &mut State| {
             let mut receipt = Receipt::Taken;
-            for Listing { address, epoch, created_at, name } in listings {
+            for Listing { address, epoch, created_at, name, listed } in listings {
                 let key = Key::new(*created_at, format_args!("{address}.{epoch}"));
                 match (state.erased.filter(|(until, _)| created_at <= until), name) {
                     (Some((_, depth)), _) => receipt = Receipt::Erased { epoch: *epoch, depth },
+                    (None, Some(_)) if !listed => drop(
+                        self.0.run("INSERT OR IGNORE INTO errands VALUES (?)", &[(&key).into()])?,
+                    ),
+                    (None, None) if !listed => {
+                        drop(self.0.run("DELETE FROM errands WHERE key = ?", &[(&key).into()])?)
+                    }
                     (None, Some(name)) => {
                         let item = json::encode(&SessionItem { name, created_at: *created_at });
                         let list = "INSERT OR IGNORE INTO sessions SELECT ?1, ?2 \
@@ -86,6 +94,17 @@ impl CallerDirectory<'_> {
         let query = "SELECT key FROM sessions WHERE key < ? ORDER BY key DESC LIMIT ?";
         let keys = object::texts(self.0.run(query, &[paging.before(), paging.keys_wanted()])?);
         paging.fill(self.0, keys, "SELECT item FROM sessions WHERE key = ?")
+    }
+
+    /// The addresses of the sessions that are not listed.
+    pub fn errands(&self, paging: &Paging) -> Result<Listed> {
+        if self.state()?.is_none() {
+            return Ok(Listed::default());
+        }
+        let query = "SELECT key FROM errands WHERE key < ? ORDER BY key DESC LIMIT ?";
+        let keys = object::texts(self.0.run(query, &[paging.before(), paging.keys_wanted()])?);
+        // The address follows the key's time and its dot.
+        paging.fill(self.0, keys, "SELECT json_quote(substr(?, 17, 32))")
     }
 
     pub fn grants(&self) -> Result<Vec<Grant>> {
@@ -121,9 +140,11 @@ impl CallerDirectory<'_> {
             for key in done {
                 self.0.run("DELETE FROM sessions WHERE key = ?", &[key.into()])?;
                 self.0.run("DELETE FROM deleted WHERE key = ?", &[key.into()])?;
+                self.0.run("DELETE FROM errands WHERE key = ?", &[key.into()])?;
             }
             let end = Key::new(state.erased.map_or(0, |(until, _)| until + 1), "");
-            let query = "SELECT key FROM sessions WHERE key < ?1 UNION ALL SELECT key FROM deleted WHERE key < ?1 LIMIT ?2";
+            let query = "SELECT key FROM sessions WHERE key < ?1 UNION ALL SELECT key FROM deleted WHERE key < ?1 \
+                UNION ALL SELECT key FROM errands WHERE key < ?1 LIMIT ?2";
             let keys = object::texts(self.0.run(query, &[(&end).into(), ERASURE_BATCH.into()])?);
             let addressed = |key: Key| {
                 let address = key.id().split('.').next().and_then(|address| address.parse().ok());

@@ -85,10 +85,13 @@ impl TenantDirectory<'_> {
     fn enqueue(&self, item: &InboxItem) -> Result<Key> {
         let place = Key::new(item.created_at, item.id);
         // No one approves their own request.
-        let barred = (item.kind == ItemKind::Approval).then_some(item.requested_by.as_str());
+        let barred = (item.kind == ItemKind::Approval && item.role.is_some())
+            .then_some(item.requested_by.as_str());
+        let queue =
+            item.role.as_deref().map_or_else(|| queue_of_actor(&item.requested_by), queue_of_role);
         let row = [
             (&place).into(),
-            item.role.as_str().into(),
+            queue.into(),
             barred.into(),
             item.expires_at.into(),
             json::encode(item).into(),
@@ -111,9 +114,9 @@ impl TenantDirectory<'_> {
         let query = "SELECT place FROM inbox WHERE queue = ? AND place > ? AND barred IS NOT ? \
             AND (expires IS NULL OR expires > ?) ORDER BY place LIMIT ?";
         let mut places = Vec::new();
-        for queue in
-            caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR))
-        {
+        let roles =
+            caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR));
+        for queue in roles.map(queue_of_role).chain([queue_of_actor(&caller.actor_id)]) {
             let parameters = [
                 queue.into(),
                 paging.after(),
@@ -207,4 +210,12 @@ impl TenantDirectory<'_> {
     fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
     }
+}
+
+fn queue_of_role(role: &str) -> String {
+    format!("role {role}")
+}
+
+fn queue_of_actor(actor_id: &str) -> String {
+    format!("actor {actor_id}")
 }

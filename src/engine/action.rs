@@ -21,6 +21,8 @@ use crate::text;
 /// Prepared arguments must fit one row of a directory, whole.
 const INPUT_BYTES: usize = 1 << 20;
 
+pub const BROKEN: &str = "The tool's checks failed, so it was not run.";
+
 impl Step<'_> {
     /// Reports what a tool's validator and approval rule made of an action.
     pub fn checked(&mut self, job: Job, id: ActionId, verdict: Verdict) {
@@ -32,12 +34,7 @@ impl Step<'_> {
         match verdict {
             Verdict::Invalid(why) => task.settle(tx, id.index, Outcome::Invalid, &why),
             Verdict::Broken => {
-                task.settle(
-                    tx,
-                    id.index,
-                    Outcome::Rejected,
-                    "The tool's checks failed, so it was not run.",
-                );
+                task.settle(tx, id.index, Outcome::Rejected, BROKEN);
             }
             Verdict::Ready { terms, granted } => {
                 match task.prepare(tx, id.index, terms).and(obstacle.map_or(Ok(()), Err)) {
@@ -211,7 +208,8 @@ impl Task {
     }
 }
 
-fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
+/// Says what is wrong with arguments that no tool should be shown.
+pub fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
     if arguments.trim().is_empty() {
         return Ok(());
     }

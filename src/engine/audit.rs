@@ -9,7 +9,7 @@ use super::ids::{ActionId, Millis, Seq, TaskId};
 use super::inbox::InboxItem;
 use super::ledger::Stage;
 use super::message::{Outcome, ToolResult, text_of};
-use super::question::{Answer, Question};
+use super::question::Answer;
 use super::task::Task;
 use crate::json::Json;
 use crate::text;
@@ -109,7 +109,7 @@ impl Task {
         let action = self.actions.get(index).filter(|action| action.is_write())?;
         let prepared = action.prepared.as_ref()?;
         let mut prompts = self.prompts.iter().filter(|prompt| prompt.action == index);
-        let asked = prompts.rfind(|prompt| !matches!(*prompt.question, Question::Ask { .. }));
+        let asked = prompts.rfind(|prompt| prompt.question.key().is_none());
         let decision = asked.and_then(|prompt| prompt.resolution.as_ref());
         let dispatch = self
             .journal

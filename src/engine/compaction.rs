@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::attempt::{Request, Room};
 use super::error::{Error, Result};
-use super::fact::{Cause, Ending, Fact, Work};
+use super::fact::{Cause, Ending, Fact, Via, Work};
 use super::ids::{Seq, TaskId};
 use super::log::LogError;
 use super::message::{Input, Message, Part, Usage, text_of};
@@ -34,7 +34,7 @@ impl Step<'_> {
         let mut view = self.view_at_rest(origin)?;
         if !view.items.is_empty() || view.frame.summary.is_some() {
             view.hide(self.tx.log, self.tx.stored(), None)?;
-            let mut task = self.accept(origin, Work::Clear, false);
+            let mut task = self.accept(origin, Work::Clear, false, Via::Session);
             self.tx.record(&mut task, Fact::TurnBegan);
             task.reframe(&mut self.tx, view, Usage::default());
             task.end(&mut self.tx, Ending::Completed);
@@ -49,7 +49,7 @@ impl Step<'_> {
             return Ok(None);
         }
         let entries = self.tx.stored();
-        let mut task = self.accept(origin, Work::Compact, false);
+        let mut task = self.accept(origin, Work::Compact, false, Via::Session);
         self.tx.record(&mut task, Fact::TurnBegan);
         self.tx.record(&mut task, Fact::Compacting(entries));
         let id = task.id();

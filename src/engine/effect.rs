@@ -9,7 +9,7 @@ use super::hold::HoldClaim;
 use super::ids::ActionId;
 use super::message::{Call, Finish, Opaque, Part, Usage};
 use super::outbox::Delivery;
-use super::question::{Answer, Ask};
+use super::question::{Answer, Question};
 use crate::json::Json;
 
 /// Names one effect while it runs, so that a report from an abandoned one is ignored.
@@ -82,13 +82,15 @@ pub struct Run {
 pub enum Ran {
     Returned(Vec<Part>),
     /// The tool says that nothing happened.
-    Refused(String),
+    Refused(Vec<Part>),
     /// The tool threw, and nobody knows how far it got.
     Threw,
     NeedsInput {
-        asks: Vec<(String, Ask)>,
+        questions: Vec<Question>,
         state: Option<Json>,
     },
+    /// It wants to be called again with this state, within a task.
+    NeedsTask(Option<Json>),
     /// It started an outside job.
     Pending {
         timeout_ms: u64,

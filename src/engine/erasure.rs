@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fact::{Approver, Ending, Fact, Settler, Terms};
+use super::fact::{Approver, Direct, Ending, Fact, Settler, Terms};
 use super::inbox::InboxItem;
 use super::letter::Letter;
 use super::log::{Entry, Head};
@@ -129,6 +129,11 @@ impl Task {
                 });
                 *reply = Rc::new(Reply { parts: calls.collect(), opaque: None, ..**reply });
             }
+            Fact::Called(direct) => {
+                let call = Rc::new(Call { tool: direct.call.tool.clone(), ..Call::default() });
+                let context = direct.context.clone().filter(|_| whole);
+                *direct = Rc::new(Direct { call, context, answers: Vec::new(), state: None });
+            }
             Fact::Resumed(note) => note.clear(),
             Fact::Reframed { frame, .. } => *frame = Rc::default(),
             Fact::Prepared { terms, .. } if !whole => {
@@ -144,12 +149,12 @@ impl Task {
                     timeout_ms: None,
                 });
             }
-            Fact::Prompted { question, .. } if matches!(**question, Question::Ask { .. }) => {
+            Fact::Prompted { question, .. } if question.key().is_some() => {
                 *question = Rc::new(Question::Ask { key: String::new(), ask: Ask::default() });
             }
             Fact::Resolved { answer, reason, .. } if !whole => {
                 *reason = None;
-                if matches!(answer, Answer::Given { .. }) {
+                if matches!(answer, Answer::Given { .. } | Answer::Response(_)) {
                     *answer = Answer::Cancelled;
                 }
             }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{Caller, Millis, Seq, TaskId};
-use super::message::{Input, Message, Reply, ToolResult, Usage};
-use super::question::{Answer, Question};
+use super::message::{Call, Input, Message, Reply, ToolResult, Usage};
+use super::question::{Answer, InputKind, Question};
 use crate::json::Json;
 
 /// Something that happened to a task. Actions and prompts are numbered within it, in order.
@@ -19,6 +19,8 @@ pub enum Fact {
     Queued(Rc<Input>),
     TurnBegan,
     Heard(Rc<Input>),
+    /// A direct call, which becomes the task's one action.
+    Called(Rc<Direct>),
     /// In a later turn: this action's long wait has ended.
     Reported {
         action: usize,
@@ -74,6 +76,7 @@ pub enum Fact {
     Paused {
         action: usize,
         state: Option<Json>,
+        unanswerable: Vec<(String, Answer)>,
     },
     /// The tool started an outside job.
     Pending {
@@ -166,12 +169,39 @@ pub struct Accepted {
     pub work: Work,
     /// Whether anyone will see its prompts. If not, they are refused at once.
     pub attended: bool,
+    pub via: Via,
+}
+
+/// The protocol that a task was begun over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Session,
+    Mcp(Peer),
+}
+
+/// An MCP client.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub capabilities: Json,
+    /// The kinds of question that it can answer for a task.
+    pub answers: Vec<InputKind>,
+}
+
+/// A tool call that no model made, with what its earlier rounds outside any task gathered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Direct {
+    pub call: Rc<Call>,
+    pub context: Option<Json>,
+    pub answers: Vec<(String, Answer)>,
+    pub state: Option<Json>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Message,
+    Call,
     Compact,
     Clear,
 }
@@ -286,6 +316,8 @@ pub enum Cause {
     Setup,
     #[error("the server restarted during every attempt at this answer")]
     Restarts,
+    #[error("the tool gave a protocol error")]
+    Tool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -295,6 +327,8 @@ pub enum Budget {
     ModelCalls,
     #[error("the task was stopped at its taskTokens limit")]
     Tokens,
+    #[error("the outcome of the call is unknown")]
+    UnknownOutcome,
 }
 
 /// How full the model's context window is, in tokens.

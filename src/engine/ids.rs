@@ -43,6 +43,11 @@ impl Address {
         Self(hash_prefix(json::encode(&["session", actor_id, name]).as_bytes()))
     }
 
+    /// A session of tasks that stand alone. No name that a caller chooses can lead to one.
+    pub fn of_errand(actor_id: &str, name: &str) -> Self {
+        Self(hash_prefix(json::encode(&["errand", actor_id, name]).as_bytes()))
+    }
+
     /// The name of the object at this address. The tenant always comes from the caller, so no id
     /// can reach into another tenant.
     pub fn object_name(&self, tenant_id: &str) -> String {
@@ -58,6 +63,8 @@ pub struct Owner {
     pub address: Address,
     /// Absent once the session is deleted.
     pub name: Option<String>,
+    /// It is a conversation, which its owner sees in the list of sessions.
+    pub listed: bool,
     pub created_at: Millis,
     /// Tells this life of the session from an earlier one of the same name.
     pub epoch: u32,
@@ -70,6 +77,7 @@ impl Owner {
             actor_id: caller.actor_id.clone(),
             address: Address::of_session(&caller.actor_id, name),
             name: Some(name.to_owned()),
+            listed: true,
             created_at: now,
             epoch: u32::from_be_bytes(hash_prefix(nonce)),
         }

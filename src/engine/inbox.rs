@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::Finding;
 use super::error::{Error, Result};
-use super::fact::Settler;
+use super::fact::{Settler, Via};
 use super::history::{self, Logged};
 use super::ids::{ActionId, Caller, ItemId, Millis, PromptId, TaskId};
 use super::message::Outcome;
@@ -31,8 +31,9 @@ pub struct InboxItem {
     pub tool_args: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
-    /// Who may decide it.
-    pub role: String,
+    /// Who may decide it, if not its requester.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     pub prepared_hash: Rc<str>,
     /// For an unknown outcome: what to look for at the service that was called.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -134,7 +135,7 @@ impl Task {
                     && caller.roles.contains(role)
                     && !owner.is(caller)
             }
-            Question::Ask { .. } => false,
+            Question::Ask { .. } | Question::Request { .. } => false,
         }
     }
 
@@ -150,18 +151,22 @@ impl Task {
             (
                 ItemId::Unknown(self.action_id(index)),
                 ItemKind::Unknown,
-                OPERATOR,
+                Some(OPERATOR),
                 action.settled_at,
                 None,
             )
         } else {
             let (number, prompt) =
                 self.open_prompts().find(|(_, prompt)| prompt.action == index)?;
-            let id = ItemId::Approval(self.prompt_id(number));
+            // An MCP client may have no way to ask its user, who has no conversation to look in.
+            let unseen = *prompt.question == Question::Permission
+                && matches!(self.accepted.via, Via::Mcp(_));
+            let id = (unseen || prompt.question.role().is_some())
+                .then(|| ItemId::Approval(self.prompt_id(number)))?;
             (
                 id,
                 ItemKind::Approval,
-                prompt.question.role()?,
+                prompt.question.role(),
                 prompt.opened_at,
                 Some(prompt.expires_at),
             )
@@ -175,7 +180,7 @@ impl Task {
             tool_name: action.call.tool.clone(),
             tool_args: (!self.erased).then(|| prepared.terms.input.clone()),
             summary: prepared.terms.summary.clone(),
-            role: role.to_owned(),
+            role: role.map(String::from),
             prepared_hash: prepared.hash.clone(),
             idempotency_key: action.is_unknown().then(|| self.idempotency_key(index)),
             created_at,

@@ -6,6 +6,7 @@ use super::effect::Job;
 use super::fact::{Fact, Terms};
 use super::ids::Millis;
 use super::message::{Call, Outcome, ToolResult};
+use super::question::Answer;
 use crate::json::Json;
 
 #[derive(Debug)]
@@ -26,6 +27,8 @@ pub(super) struct Action {
     pub reconciled: Option<(Millis, Option<Millis>)>,
     /// The state that its last round of questions left.
     pub saved: Option<Json>,
+    /// Answers that came with no prompt: before its task began, or for want of anyone to ask.
+    pub given: Vec<(String, Answer)>,
     pub rounds: u32,
     pub restarts: u32,
     /// The effect in flight, and when it times out. Not stored.
@@ -78,6 +81,7 @@ impl Action {
             settled_at: 0,
             reconciled: None,
             saved: None,
+            given: Vec::new(),
             rounds: 0,
             restarts: 0,
             job: None,
@@ -111,7 +115,8 @@ impl Action {
             Fact::Pending { deadline, .. } => {
                 (self.stage, self.deadline) = (Stage::Pending, Some(*deadline))
             }
-            Fact::Paused { state, .. } => {
+            Fact::Paused { state, unanswerable, .. } => {
+                self.given.extend_from_slice(unanswerable);
                 (self.stage, self.saved) = (Stage::Checking, state.clone());
                 self.rounds += 1;
             }

@@ -42,6 +42,7 @@ pub struct Listing {
     pub created_at: Millis,
     /// Absent once it is deleted.
     pub name: Option<String>,
+    pub listed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,12 +73,13 @@ impl Letter {
 }
 
 impl From<&Owner> for Letter {
-    fn from(Owner { address, epoch, created_at, name, .. }: &Owner) -> Self {
+    fn from(Owner { address, epoch, created_at, name, listed, .. }: &Owner) -> Self {
         Self::Session(Listing {
             address: *address,
             epoch: *epoch,
             created_at: *created_at,
             name: name.clone(),
+            listed: *listed,
         })
     }
 }

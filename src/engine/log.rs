@@ -30,6 +30,11 @@ pub struct Head {
     #[serde(default)]
     pub first: Seq,
     pub context: ContextState,
+    /// In a session of tasks that stand alone: the newest, and when the oldest is to be erased.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub latest: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Millis>,
     /// The entry that holds the current frame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub frame: Option<Seq>,

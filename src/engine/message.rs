@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use crate::json::Json;
+use crate::limits::Limits;
 use crate::text;
 
 /// What a provider spends on a message's role and separators.
@@ -27,6 +28,10 @@ pub enum Part {
     Text(String),
     Reasoning(String),
     Call(Rc<Call>),
+    /// A tool's image, audio or resource, as an MCP content block.
+    Content(Json),
+    /// A tool's protocol error: `{code, message, data?}`.
+    Fault(Json),
 }
 
 /// A caller's message, with the facts that the host picked from its request.
@@ -142,11 +147,13 @@ impl AddAssign for Usage {
     }
 }
 
-/// The text parts, joined.
+/// All that can be shown as text, joined.
 pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
     let texts = parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(text.as_str()),
-        _ => None,
+        Part::Fault(fault) => Some(fault.text()),
+        Part::Content(_) => Some("\n[content that is not text]\n"),
+        Part::Reasoning(_) | Part::Call(_) => None,
     });
     match parts {
         [Part::Text(text)] => text.into(),
@@ -154,11 +161,29 @@ pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
     }
 }
 
+/// A tool's result within the limit on what is stored. Past it, only its text is kept.
+pub fn bounded(parts: Vec<Part>, limits: &Limits) -> Vec<Part> {
+    let bytes = |part: &Part| match part {
+        Part::Text(text) | Part::Reasoning(text) => text.len(),
+        Part::Content(json) | Part::Fault(json) => json.text().len(),
+        Part::Call(call) => call.arguments.len(),
+    };
+    let limit = limits.tool_result_bytes;
+    if parts.iter().map(bytes).sum::<usize>() <= limit {
+        return parts;
+    }
+    let text = text_of(&parts);
+    let dropped =
+        if text.len() > limit { "" } else { "[cut: the rest passed the toolResultBytes limit]" };
+    vec![Part::Text(format!("{}{dropped}", text::cut(&text, limit)))]
+}
+
 /// A guess at what `parts` cost as input. Reasoning is not sent back, so it is free.
 pub(super) fn tokens_of(parts: &[Part]) -> u64 {
     let cost = |part: &Part| match part {
         Part::Text(text) => text::tokens(text),
         Part::Reasoning(_) => 0,
+        Part::Content(_) | Part::Fault(_) => text::tokens(&text_of(std::slice::from_ref(part))),
         Part::Call(call) => text::tokens(&call.tool) + text::tokens(&call.arguments),
     };
     parts.iter().map(cost).sum()

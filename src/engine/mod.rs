@@ -6,6 +6,7 @@
 mod action;
 mod attempt;
 mod audit;
+mod call;
 mod compaction;
 mod cursor;
 mod draft;
@@ -28,6 +29,7 @@ mod outcome;
 mod prompt;
 mod question;
 mod reconcile;
+mod snapshot;
 mod status;
 mod step;
 mod task;
@@ -37,8 +39,10 @@ mod view;
 
 use std::rc::Rc;
 
+pub use self::action::{BROKEN, screen};
 pub use self::attempt::{Request, Room};
 pub use self::audit::{ActionReport, AuditRow};
+pub use self::call::Errand;
 pub use self::cursor::{Cursor, Resume};
 pub use self::draft::Draft;
 pub use self::effect::{
@@ -47,8 +51,8 @@ pub use self::effect::{
 pub use self::erasure::Depth;
 pub use self::error::{Error, Result};
 pub use self::fact::{
-    Accepted, Approver, Budget, Cause, ContextState, Ending, Fact, Frame, Goal, Settler, Terms,
-    ToolEffect, Work,
+    Accepted, Approver, Budget, Cause, ContextState, Direct, Ending, Fact, Frame, Goal, Peer,
+    Settler, Terms, ToolEffect, Via, Work,
 };
 pub use self::feed::{Event, Feed, TurnSummary};
 pub use self::history::{History, Logged, MessageId, Page};
@@ -60,13 +64,14 @@ pub use self::inbox::{Decision, InboxItem, ItemKind, OPERATOR, Ruling};
 pub use self::letter::{Destination, HookEvent, Letter, Listing};
 pub use self::log::{Commit, Entry, Head, Log, LogError, Opened, RequestKey};
 pub use self::message::{
-    Call, Finish, Input, Message, Opaque, Outcome, Part, Reply, ToolResult, Usage, text_of,
+    Call, Finish, Input, Message, Opaque, Outcome, Part, Reply, ToolResult, Usage, bounded, text_of,
 };
 pub use self::notice::Notice;
 use self::outbox::Outbox;
 pub use self::outbox::{Delivery, Posted, Receipt};
 pub use self::prompt::OpenPrompt;
-pub use self::question::{Answer, Ask, Choice, Question, Reach};
+pub use self::question::{Answer, Ask, Choice, InputKind, Question, Reach};
+pub use self::snapshot::{Output, Snapshot};
 pub use self::status::{Details, Moment, TaskState, TaskStatus};
 pub use self::step::Step;
 pub use self::task::{Record, Task};
@@ -97,7 +102,7 @@ pub struct Engine {
     policy: Rc<Policy>,
     /// Absent until it is first needed, and again after a failed commit.
     state: Option<State>,
-    output: Output,
+    output: Yield,
 }
 
 #[derive(Default)]
@@ -119,7 +124,7 @@ struct Books {
 
 /// What outlives a failed commit.
 #[derive(Default)]
-struct Output {
+struct Yield {
     last_job: Job,
     effects: Vec<Effect>,
     notices: Vec<Notice>,
@@ -129,7 +134,7 @@ struct Output {
 
 impl Engine {
     pub fn new(log: Box<dyn Log>, policy: Rc<Policy>) -> Self {
-        Self { log, policy, state: None, output: Output::default() }
+        Self { log, policy, state: None, output: Yield::default() }
     }
 
     /// Does whatever is due at `now`, then `command`, and commits.
@@ -201,7 +206,8 @@ impl Engine {
         let outbox = state.books.owner.as_ref().map(|_| &state.books.outbox)?;
         let watched = outbox.is_in_flight() || state.tasks.iter().any(Task::needs_watchdog);
         let tasks = state.tasks.iter().filter_map(|task| task.deadline(&self.policy));
-        tasks.chain(outbox.deadline()).chain(watched.then_some(watchdog)).min()
+        let expiry = call::expiry(&state.books.head, &state.tasks);
+        tasks.chain(expiry).chain(outbox.deadline()).chain(watched.then_some(watchdog)).min()
     }
 
     /// Lets `write` add to the reply that `job` is streaming, unless that call was abandoned.

@@ -7,7 +7,7 @@ use super::error::{Error, Result};
 use super::fact::{Fact, Settler};
 use super::ids::{ActionId, Caller};
 use super::ledger::{Action, Stage};
-use super::message::{Outcome, Part, ToolResult, text_of};
+use super::message::{Outcome, Part, ToolResult, bounded};
 use super::step::Step;
 use super::task::Task;
 use super::transaction::Transaction;
@@ -26,10 +26,15 @@ impl Step<'_> {
         let (index, write) = (id.index, action.is_dispatched_write());
         match ran {
             _ if !awaited && !action.takes_late_result() => {}
-            Ran::Returned(parts) => task.settle(tx, index, Outcome::Confirmed, &text_of(&parts)),
-            Ran::Refused(why) => task.settle(tx, index, Outcome::Failed, &why),
+            Ran::Returned(parts) => {
+                task.settle_as(tx, index, Outcome::Confirmed, parts, Settler::Tool)
+            }
+            Ran::Refused(parts) => task.settle_as(tx, index, Outcome::Failed, parts, Settler::Tool),
             _ if !awaited => {}
-            Ran::NeedsInput { asks, state } if !write => task.pause(tx, index, asks, state),
+            Ran::NeedsInput { questions, state } if !write => {
+                task.pause(tx, index, questions, state)
+            }
+            Ran::NeedsTask(state) if !write => task.pause(tx, index, Vec::new(), state),
             Ran::Pending { timeout_ms } => {
                 tx.record(
                     task,
@@ -76,7 +81,7 @@ impl Step<'_> {
             tx,
             id.index,
             outcome,
-            &text,
+            vec![Part::Text(text)],
             Settler::Host { actor: caller.actor_id.clone() },
         );
         Ok(())
@@ -141,7 +146,7 @@ impl Task {
         let expires_at =
             prompt.map(|prompt| prompt.expires_at).or(action.deadline).unwrap_or_default();
         let text = format!("{why} You will be told how it ends. Do not call it again.");
-        let result = self.result(tx, action, Outcome::Waiting, &text);
+        let result = self.result(tx, action, Outcome::Waiting, vec![Part::Text(text)]);
         tx.record(self, Fact::Deferred { action: index, result, role, expires_at });
     }
 
@@ -152,7 +157,7 @@ impl Task {
         outcome: Outcome,
         text: &str,
     ) {
-        self.settle_as(tx, index, outcome, text, Settler::Tool);
+        self.settle_as(tx, index, outcome, vec![Part::Text(text.into())], Settler::Tool);
     }
 
     pub(super) fn settle_as(
@@ -160,14 +165,14 @@ impl Task {
         tx: &mut Transaction,
         index: usize,
         outcome: Outcome,
-        text: &str,
+        parts: Vec<Part>,
         by: Settler,
     ) {
         if let Some((job, _)) = self.actions.get_mut(index).and_then(|action| action.job.take()) {
             tx.stop(job);
         }
         let Some(action) = self.actions.get(index) else { return };
-        let (result, held) = (self.result(tx, action, outcome, text), action.is_unsettled());
+        let (result, held) = (self.result(tx, action, outcome, parts), action.is_unsettled());
         let fact = match action.told {
             Some(_) => Fact::SettledLate { action: index, result, by },
             None => Fact::Settled { action: index, result, by },
@@ -183,18 +188,18 @@ impl Task {
         tx: &Transaction,
         action: &Action,
         outcome: Outcome,
-        text: &str,
+        parts: Vec<Part>,
     ) -> Rc<ToolResult> {
         // A write is worth restating once it was dispatched, or the model was told that it may be.
         let of_note =
             action.deadline.is_some() || action.told.is_some() || outcome == Outcome::Waiting;
         let written = action.terms().filter(|terms| of_note && terms.writes());
-        let text = if self.erased { "" } else { text };
+
         Rc::new(ToolResult {
             call_id: action.call.id.clone(),
             tool: action.call.tool.clone(),
             outcome,
-            parts: vec![Part::Text(text::cut(text, tx.limits.tool_result_bytes).into())],
+            parts: if self.erased { Vec::new() } else { bounded(parts, tx.limits) },
             wrote: written
                 .map(|terms| text::brief(terms.input.text(), RESTATED_ARGUMENT_BYTES).into()),
         })

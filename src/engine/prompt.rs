@@ -2,18 +2,20 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, Result};
-use super::fact::Fact;
+use super::fact::{Fact, Via};
 use super::ids::{Caller, Millis, PromptId};
 use super::message::Outcome;
-use super::question::{Answer, Ask, Question, Reach};
+use super::question::{Answer, Question, Reach};
 use super::step::Step;
 use super::task::{Prompt, Task};
 use super::transaction::Transaction;
 use crate::json::Json;
 
 /// A prompt as the person who answers it sees it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OpenPrompt {
     pub id: PromptId,
     pub question: Rc<Question>,
@@ -89,7 +91,7 @@ impl Task {
         &mut self,
         tx: &mut Transaction,
         action: usize,
-        asks: Vec<(String, Ask)>,
+        questions: Vec<Question>,
         state: Option<Json>,
     ) {
         if self.actions.get(action).is_some_and(|action| action.rounds >= tx.limits.ask_rounds) {
@@ -100,23 +102,34 @@ impl Task {
                 "The tool passed the askRounds limit.",
             );
         }
-        tx.record(self, Fact::Paused { action, state });
-        self.prompt(
-            tx,
-            action,
-            asks.into_iter().map(|(key, ask)| Question::Ask { key, ask }).collect(),
-        );
+        let (questions, others): (Vec<_>, Vec<_>) =
+            questions.into_iter().partition(|it| self.can_ask(it));
+        let unanswerable =
+            others.iter().filter_map(|it| Some((it.key()?.to_owned(), it.refusal()))).collect();
+        tx.record(self, Fact::Paused { action, state, unanswerable });
+        self.prompt(tx, action, questions);
+    }
+
+    /// Whether this task's protocol can carry a tool's question, and its client answer it.
+    fn can_ask(&self, question: &Question) -> bool {
+        match (&self.accepted.via, question) {
+            (Via::Mcp(peer), _) => {
+                question.key().is_some()
+                    && peer.answers.contains(&question.kind())
+                    && !question.is_masked()
+            }
+            (_, question) => matches!(question, Question::Ask { .. }),
+        }
     }
 
     pub(super) fn answers_for(&self, action: usize) -> Vec<(String, Answer)> {
+        let given =
+            self.actions.get(action).into_iter().flat_map(|action| action.given.iter().cloned());
         let prompts = self.prompts.iter().filter(|prompt| prompt.action == action);
-        let answers = prompts.filter_map(|prompt| match &*prompt.question {
-            Question::Ask { key, .. } => {
-                Some((key.clone(), prompt.resolution.as_ref()?.answer.clone()))
-            }
-            _ => None,
+        let answered = prompts.filter_map(|it| {
+            Some((it.question.key()?.to_owned(), it.resolution.as_ref()?.answer.clone()))
         });
-        answers.collect()
+        given.chain(answered).collect()
     }
 
     pub(super) fn expire_prompts(&mut self, tx: &mut Transaction) {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::{self, Json};
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
@@ -11,6 +13,19 @@ pub enum Question {
     Approval { role: String },
     /// The tool gets the answer under `key`.
     Ask { key: String, ask: Ask },
+    /// A request in MCP's own terms, whose response the tool gets as it is.
+    Request { key: String, kind: InputKind, params: Json },
+}
+
+/// What an MCP client must be able to do, to answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum InputKind {
+    #[serde(rename = "elicitation/create")]
+    Form,
+    #[serde(rename = "sampling/createMessage")]
+    Sampling,
+    #[serde(rename = "roots/list")]
+    Roots,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +65,7 @@ pub enum Answer {
     Deny,
     Given { values: Vec<String>, text: Option<String> },
     Cancelled,
+    Response(Json),
 }
 
 /// How far a permission reaches.
@@ -71,22 +87,47 @@ impl Question {
         }
     }
 
+    /// The key that its tool gets the answer under, unless it is an approval.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Ask { key, .. } | Self::Request { key, .. } => Some(key),
+            Self::Permission | Self::Approval { .. } => None,
+        }
+    }
+
+    pub fn kind(&self) -> InputKind {
+        match self {
+            Self::Request { kind, .. } => *kind,
+            _ => InputKind::Form,
+        }
+    }
+
+    pub fn is_masked(&self) -> bool {
+        matches!(self, Self::Ask { ask, .. } if ask.masked == Some(true))
+    }
+
     /// The answer that stands when no one gives one.
-    pub(super) fn refusal(&self) -> Answer {
+    pub fn refusal(&self) -> Answer {
         match self {
             Self::Permission | Self::Approval { .. } => Answer::Deny,
             Self::Ask { .. } => Answer::Cancelled,
+            Self::Request { .. } => {
+                Answer::Response(json::object().with("action", "cancel").done())
+            }
         }
     }
 
     /// Says what is wrong with `answer`, if it does not fit.
-    pub(super) fn check(&self, answer: &Answer) -> Result<(), String> {
+    pub fn check(&self, answer: &Answer) -> Result<(), String> {
         match (self, answer) {
             (Self::Permission | Self::Approval { .. }, Answer::Allow(_) | Answer::Deny) => Ok(()),
             (Self::Permission | Self::Approval { .. }, _) => {
                 Err("this prompt is a permission: send result".into())
             }
-            (Self::Ask { .. }, Answer::Cancelled) => Ok(()),
+            (Self::Ask { .. }, Answer::Cancelled) | (Self::Request { .. }, Answer::Response(_)) => {
+                Ok(())
+            }
+            (Self::Request { .. }, _) => Err("this prompt is for an MCP client".into()),
             (Self::Ask { ask, .. }, Answer::Given { values, text }) => {
                 ask.check(values, text.as_deref().is_some_and(|text| !text.trim().is_empty()))
             }
@@ -96,10 +137,19 @@ impl Question {
 }
 
 impl Ask {
-    fn check(&self, values: &[String], has_text: bool) -> Result<(), String> {
+    /// The fewest and the most options that an answer may take.
+    pub fn bounds(&self) -> (usize, usize) {
         let min = self.min_select.unwrap_or(1);
-        let max = self.max_select.unwrap_or(min.max(1));
-        if has_text && !self.allow_free_text.unwrap_or(self.options.is_empty()) {
+        (min, self.max_select.unwrap_or(min.max(1)))
+    }
+
+    pub fn takes_text(&self) -> bool {
+        self.allow_free_text.unwrap_or(self.options.is_empty())
+    }
+
+    fn check(&self, values: &[String], has_text: bool) -> Result<(), String> {
+        let (min, max) = self.bounds();
+        if has_text && !self.takes_text() {
             return Err("this ask takes no free text: send values from its options".into());
         }
         if self.options.is_empty() && !values.is_empty() {

@@ -5,7 +5,7 @@ use super::effect::{Effect, Finding, Job};
 use super::fact::{Fact, Settler};
 use super::ids::{ActionId, Millis};
 use super::ledger::Action;
-use super::message::Outcome;
+use super::message::{Outcome, Part};
 use super::step::Step;
 use super::task::Task;
 use super::transaction::Transaction;
@@ -82,10 +82,16 @@ impl Task {
         by: Settler,
     ) {
         match finding {
-            Finding::Confirmed(text) => self.settle_as(tx, index, Outcome::Confirmed, &text, by),
-            Finding::Absent => {
-                self.settle_as(tx, index, Outcome::Absent, "It may be tried again.", by)
+            Finding::Confirmed(text) => {
+                self.settle_as(tx, index, Outcome::Confirmed, vec![Part::Text(text)], by)
             }
+            Finding::Absent => self.settle_as(
+                tx,
+                index,
+                Outcome::Absent,
+                vec![Part::Text("It did not happen, and may be tried again.".into())],
+                by,
+            ),
             Finding::Unknown => {}
         }
     }

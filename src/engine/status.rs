@@ -1,14 +1,17 @@
 //! A task as the task routes show it: its state and its timeline, and none of its content.
 
-use serde::Serialize;
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
 
 use super::fact::{Cause, Ending, Fact};
-use super::ids::{ActionId, Millis, PromptId, TaskId};
+use super::ids::{ActionId, Millis, PromptId};
 use super::ledger::Stage;
 use super::message::Outcome;
 use super::task::{Phase, Record, Task};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum TaskState {
     Queued,
     Running,
@@ -18,13 +21,13 @@ pub enum TaskState {
     Completed,
     Failed,
     Canceled,
-    /// A budget ran out.
+    /// A budget ran out, or a direct call's outcome is unknown.
     Stopped,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TaskStatus {
-    pub id: TaskId,
+    pub id: String,
     pub tenant_id: String,
     pub actor_id: String,
     pub state: TaskState,
@@ -34,22 +37,22 @@ pub struct TaskStatus {
     pub updated_at: Millis,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     pub at: Millis,
     /// Counts the task's attempts from 1.
     pub attempt: Option<usize>,
     pub details: Details,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub before: Option<&'static str>,
+    pub before: Option<TaskState>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub state: Option<&'static str>,
+    pub state: Option<TaskState>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action_id: Option<ActionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,6 +70,10 @@ pub struct Details {
 }
 
 impl TaskState {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Canceled | Self::Stopped)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Queued => "queued",
@@ -110,7 +117,7 @@ impl Task {
     pub fn status(&self) -> TaskStatus {
         let at = |record: Option<&Record>| record.map_or(0, |record| record.at);
         TaskStatus {
-            id: self.id(),
+            id: self.id().to_string(),
             tenant_id: self.accepted.caller.tenant_id.clone(),
             actor_id: self.accepted.caller.actor_id.clone(),
             state: self.state(),
@@ -129,7 +136,7 @@ impl Task {
                 replayed.apply(Record { seq: *seq, at: *at, fact: fact.clone() });
                 attempts += usize::from(matches!(fact, Fact::Attempted(_)));
                 moments.extend(replayed.moment(fact).map(|(kind, details)| Moment {
-                    kind,
+                    kind: kind.into(),
                     at: *at,
                     attempt: kind.starts_with("attempt.").then_some(attempts),
                     details,
@@ -137,12 +144,9 @@ impl Task {
             }
             let state = replayed.state();
             if let Some(Record { at, .. }) = entry.last().filter(|_| state != before) {
-                let details = Details {
-                    before: Some(before.name()),
-                    state: Some(state.name()),
-                    ..Details::default()
-                };
-                moments.push(Moment { kind: "task.state", at: *at, attempt: None, details });
+                let details =
+                    Details { before: Some(before), state: Some(state), ..Details::default() };
+                moments.push(Moment { kind: "task.state".into(), at: *at, attempt: None, details });
             }
             before = state;
         }

@@ -45,6 +45,7 @@ impl<'a> Step<'a> {
             task.take_turn(&mut self.tx);
             task.advance(&mut self.tx)?;
         }
+        self.expire()?;
         self.tx.send();
         self.tx.commit(self.tasks)?;
         if let Some(task) = self.tasks.extract_if(.., |task| !task.is_open()).last() {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::draft::Draft;
 use super::effect::{Job, Scope};
-use super::fact::{Accepted, Ending, Fact, Goal};
+use super::fact::{Accepted, Ending, Fact, Goal, Work};
 use super::ids::{ActionId, Millis, PromptId, Seq, TaskId};
 use super::ledger::{Action, Prepared, Stage};
 use super::log::Entry;
@@ -131,6 +131,15 @@ impl Task {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),
             Fact::TurnBegan => (self.phase, self.attempts) = (Phase::Acting, 0),
             Fact::Heard(input) => self.context = input.context.clone(),
+            Fact::Called(direct) => {
+                let action = Action::new(direct.call.clone(), self.journal.len(), at);
+                self.actions.push(Action {
+                    given: direct.answers.clone(),
+                    saved: direct.state.clone(),
+                    ..action
+                });
+                self.context = direct.context.clone();
+            }
             Fact::Resumed(_) => self.unreported.clear(),
             Fact::Attempted(goal) => {
                 self.attempts += 1;
@@ -240,7 +249,11 @@ impl Task {
     pub(super) fn wants_turn(&self) -> bool {
         match self.phase {
             Phase::Queued(_) => true,
-            Phase::Aside(_) => !self.unreported.is_empty() && !self.cancel_requested,
+            Phase::Aside(_) => {
+                self.accepted.work == Work::Message
+                    && !self.unreported.is_empty()
+                    && !self.cancel_requested
+            }
             _ => false,
         }
     }

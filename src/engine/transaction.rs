@@ -11,7 +11,7 @@ use super::log::{Commit, Entry, Head, Log, LogError};
 use super::notice::Notice;
 use super::outbox::{Outbox, Posted};
 use super::task::{Record, Task};
-use super::{Books, Output, Policy};
+use super::{Books, Policy, Yield};
 use crate::limits::Limits;
 
 /// The wait after `failures` in a row: half a second, doubling to half a minute.
@@ -32,7 +32,7 @@ pub(super) struct Transaction<'a> {
     pub notices: Vec<Notice>,
     /// Effects that wait for `pending` to be stored.
     held: Vec<Effect>,
-    output: &'a mut Output,
+    output: &'a mut Yield,
 }
 
 impl<'a> Transaction<'a> {
@@ -41,7 +41,7 @@ impl<'a> Transaction<'a> {
         policy: &'a Policy,
         now: Millis,
         books: &'a mut Books,
-        output: &'a mut Output,
+        output: &'a mut Yield,
     ) -> Self {
         let Books { owner, head, outbox } = books;
         let (pending, notices, held) = Default::default();

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::error::{Error, Result};
-use super::fact::{Accepted, Ending, Fact, Work};
+use super::fact::{Accepted, Ending, Fact, Via, Work};
 use super::ids::{Address, Caller, Nonce, Owner, TaskId};
 use super::letter::Letter;
 use super::log::RequestKey;
@@ -56,7 +56,8 @@ impl Step<'_> {
         if queued && self.queue().count() >= self.tx.limits.queue {
             return Err(Error::QueueFull(self.tx.limits.queue));
         }
-        let mut task = self.accept(origin, Work::Message, submission.attended || queued);
+        let mut task =
+            self.accept(origin, Work::Message, submission.attended || queued, Via::Session);
         let (id, input) = (task.id(), Rc::new(submission.input));
         if queued {
             self.tx.record(&mut task, Fact::Queued(input));
@@ -68,7 +69,7 @@ impl Step<'_> {
         Ok(Admitted { task: id, queued, repeated: false })
     }
 
-    fn repeated(&mut self, key: &RequestKey) -> Result<Option<Admitted>> {
+    pub(super) fn repeated(&mut self, key: &RequestKey) -> Result<Option<Admitted>> {
         if self.tx.owner.is_none() {
             return Ok(None);
         }
@@ -81,21 +82,24 @@ impl Step<'_> {
     }
 
     /// Stores a new task, and the session too if this is its first.
-    pub(super) fn accept(&mut self, origin: Origin, work: Work, attended: bool) -> Task {
+    pub(super) fn accept(&mut self, origin: Origin, work: Work, attended: bool, via: Via) -> Task {
         let Origin { caller, session, nonce } = origin;
+        let listed = !matches!(via, Via::Mcp(_));
+        let address = if listed {
+            Address::of_session(&caller.actor_id, session)
+        } else {
+            Address::of_errand(&caller.actor_id, session)
+        };
         if self.tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
-            let owner = Owner::new(caller, session, &nonce, self.tx.now);
+            let owner =
+                Owner { address, listed, ..Owner::new(caller, session, &nonce, self.tx.now) };
             self.tx.post(Letter::from(&owner));
             self.tx.pending.creates = self.tx.owner.replace(owner.clone()).is_none();
             self.tx.pending.owner = Some(owner);
         }
-        let address = self
-            .tx
-            .owner
-            .as_ref()
-            .map_or_else(|| Address::of_session(&caller.actor_id, session), |owner| owner.address);
+
         let id = TaskId { address, nonce, seq: self.tx.next_seq() };
-        let accepted = Rc::new(Accepted { id, caller: caller.clone(), work, attended });
+        let accepted = Rc::new(Accepted { id, caller: caller.clone(), work, attended, via });
         let mut task = Task::new(accepted.clone());
         self.tx.record(&mut task, Fact::Accepted(accepted));
         task
@@ -132,7 +136,7 @@ impl Step<'_> {
 }
 
 impl Task {
-    fn begin_turn(&mut self, tx: &mut Transaction, input: Rc<Input>) {
+    pub(super) fn begin_turn(&mut self, tx: &mut Transaction, input: Rc<Input>) {
         tx.record(self, Fact::TurnBegan);
         tx.record(self, Fact::Heard(input));
     }
@@ -183,7 +187,10 @@ impl Task {
 
     /// Ends a task that has nothing left to wait for or to tell.
     pub(super) fn conclude(&mut self, tx: &mut Transaction) {
+        let call = self.actions.first().filter(|_| self.accepted.work == Work::Call);
+        let call = call.filter(|action| !self.cancel_requested || action.is_dispatched_write());
         let ending = match self.phase {
+            Phase::Aside(_) if let Some(action) = call => Self::ending_of_call(action),
             Phase::Aside(_) | Phase::Queued(_) if self.cancel_requested => Ending::Canceled,
             Phase::Aside(ending) if !self.wants_turn() => ending,
             _ => return,

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use serde::Serialize;
 use wasm_bindgen::JsValue;
 
+use super::js;
 use super::object::Object;
-use crate::engine::{self, Caller, Millis, Step, Task, TaskId, TaskStatus};
+use crate::engine::{self, Caller, Millis, Origin, Step, Task, TaskId, TaskStatus};
 use crate::protocol::http::Refusal;
-use crate::protocol::tasks::{Replay, Tasks};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -64,11 +64,18 @@ impl Visit {
             return Ok(());
         }
         let status = self.object.run(|step| step.reopened(task).map(Task::status))?;
-        let TaskStatus { id, ref tenant_id, ref actor_id, state, revision, created_at, updated_at } =
-            status;
+        let TaskStatus {
+            ref tenant_id, ref actor_id, state, revision, created_at, updated_at, ..
+        } = status;
         let identity = Identity { tenant_id, actor_id };
-        let record =
-            TaskRecord { id, identity, state: state.name(), revision, created_at, updated_at };
+        let record = TaskRecord {
+            id: task,
+            identity,
+            state: state.name(),
+            revision,
+            created_at,
+            updated_at,
+        };
         self.ask(record, access).await.then_some(()).ok_or(engine::Error::NotFound)
     }
 
@@ -107,35 +114,8 @@ impl Visit {
         }
     }
 
-    /// One of the caller's own tasks.
-    async fn own(&self, id: &str, access: Access) -> Result<TaskId, Refusal> {
-        let id = id.parse().map_err(|_| Refusal::not_found())?;
-        self.run(|step| step.task(id).map(drop))?;
-        self.authorize(id, access).await?;
-        Ok(id)
-    }
-}
-
-impl Tasks for Visit {
-    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal> {
-        let id = self.own(id, Access::Read).await?;
-        Ok(self.run(|step| step.task(id).map(Task::status))?)
-    }
-
-    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal> {
-        let id = self.own(id, Access::Cancel).await?;
-        self.with(|step| step.cancel(id))?;
-        self.object.directories_told().await;
-        // The object that stores the cancel is the one that runs the task, so it is awake.
-        Ok((self.run(|step| step.task(id).map(Task::status))?, false))
-    }
-
-    async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal> {
-        let id = self.own(id, Access::Read).await?;
-        let mut timeline = self.run(|step| step.task(id).map(Task::timeline))?;
-        Ok(match usize::try_from(after) {
-            Ok(after) if after <= timeline.len() => Replay::Events(timeline.split_off(after)),
-            _ => Replay::Gap { earliest: 1, latest: timeline.len() as u64 },
-        })
+    /// What a new task in the session `name` begins from.
+    pub fn origin<'a>(&'a self, name: &'a str) -> Result<Origin<'a>, Refusal> {
+        Ok(Origin { caller: &self.caller, session: name, nonce: js::nonce()? })
     }
 }

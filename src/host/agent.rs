@@ -11,11 +11,12 @@ use wasm_bindgen::prelude::*;
 use super::origin::Origins;
 use super::remote::Binding;
 use super::{commands, js};
-use crate::engine::{ActionId, Caller, Notice, Policy, Scope, TaskId};
+use crate::engine::{ActionId, Caller, Notice, Policy, Scope, TaskId, Via};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
 use crate::protocol::http::{self, Refusal};
+use crate::protocol::mcp::Catalog;
 
 #[wasm_bindgen]
 extern "C" {
@@ -48,13 +49,15 @@ struct Config {
     public_url: Option<String>,
     allowed_origins: Vec<String>,
     limits: BTreeMap<String, Json>,
+    mcp: Option<Rc<Catalog>>,
     tools: Vec<ToolSpec>,
     commands: BTreeMap<String, String>,
 }
 
 pub struct Agent {
     pub policy: Rc<Policy>,
-    pub has_context: bool,
+    pub mcp: Option<Rc<Catalog>>,
+    has_context: bool,
     pub has_authorize: bool,
     pub has_limit: bool,
     pub sessions: Binding,
@@ -87,6 +90,9 @@ pub struct Context<'a> {
     pub task_id: Option<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action_id: Option<ActionId>,
+    /// An MCP client's capabilities.
+    #[serde(rename = "clientCapabilities", skip_serializing_if = "Option::is_none")]
+    pub client: Option<&'a Json>,
 }
 
 impl<'a> From<&'a Caller> for Context<'a> {
@@ -97,7 +103,16 @@ impl<'a> From<&'a Caller> for Context<'a> {
 
 impl<'a> From<&'a Scope> for Context<'a> {
     fn from(Scope { task, context }: &'a Scope) -> Self {
-        Self { context: context.as_ref(), task_id: Some(task.id), ..Self::from(&task.caller) }
+        let client = match &task.via {
+            Via::Mcp(peer) => Some(&peer.capabilities),
+            _ => None,
+        };
+        Self {
+            client,
+            context: context.as_ref(),
+            task_id: Some(task.id),
+            ..Self::from(&task.caller)
+        }
     }
 }
 
@@ -112,6 +127,7 @@ impl Agent {
         if let Some(name) = config.commands.keys().find(|name| commands::is_built_in(name)) {
             return Err(format!("the command {name} is built in; give yours another name"));
         }
+        config.mcp.iter().try_for_each(|catalog| catalog.check())?;
         let has = |callback: &str| config.callbacks.iter().any(|name| name == callback);
         let (single_user, has_hook) = (has("admission"), has("onEvent"));
         Ok(Self {
@@ -121,6 +137,7 @@ impl Agent {
                 reconcilers: config.reconcilers,
                 has_hook,
             }),
+            mcp: config.mcp,
             has_context: has("context"),
             has_authorize: has("authorize"),
             has_limit: has("limit"),
@@ -166,6 +183,39 @@ impl Host {
                 Err(answer) => answer,
             };
         Ok(answer.as_string().unwrap_or_else(|| "null".into()))
+    }
+
+    /// [`call`](Self::call), for a request that fails if the callback does.
+    pub async fn hook<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        context: Context<'_>,
+        extra: &JsValue,
+    ) -> Result<T, Refusal> {
+        self.call(name, &context, extra).await.map_err(|error| {
+            self.log(
+                &Notice {
+                    event: "callback.threw",
+                    detail: Some(format!("in {name}")),
+                    ..Notice::default()
+                },
+                &error,
+            );
+            Refusal::internal()
+        })
+    }
+
+    /// What the agent's `context` option picks from `request`.
+    pub async fn context(
+        &self,
+        caller: &Caller,
+        request: &web_sys::Request,
+    ) -> Result<Option<Json>, Refusal> {
+        if self.agent.has_context {
+            self.hook("context", caller.into(), request).await
+        } else {
+            Ok(None)
+        }
     }
 
     /// A caller that the host's own code vouches for.

@@ -165,6 +165,16 @@ async fn export(host: &Host, caller: &Caller) -> Result<JsValue, Failure> {
         set(&session, "messages", &ask(host, caller, address, messages).await?)?;
         set(&session, "log", &ask(host, caller, address, Command::Export).await?)?;
     }
+    let tasks = Array::new();
+    for address in
+        every_item(async |paging| directories.own(Call::Errands(paging)).await).await?.iter()
+    {
+        let address = address
+            .as_string()
+            .and_then(|address| address.parse().ok())
+            .ok_or_else(Refusal::internal)?;
+        tasks.push(&ask(host, caller, address, Command::Export).await?);
+    }
     let audit = every_item(async |paging| {
         directories.tenant(Call::Audit(Some(caller.actor_id.clone()), paging)).await
     })
@@ -172,6 +182,7 @@ async fn export(host: &Host, caller: &Caller) -> Result<JsValue, Failure> {
     let export = js_sys::Object::new();
     set(&export, "sessions", &sessions)?;
     set(&export, "grants", &parse(&json::encode(&directories.grants().await?))?)?;
+    set(&export, "mcpLogs", &tasks)?;
     set(&export, "audit", &audit)?;
     Ok(export.into())
 }

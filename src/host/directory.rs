@@ -20,6 +20,7 @@ pub enum Call {
     // To a caller's directory.
     Listings(Caller, Vec<Listing>),
     Sessions(Paging),
+    Errands(Paging),
     Grants,
     Grant(String),
     Revoke(String),
@@ -77,6 +78,7 @@ impl Directory {
         Ok(match call {
             Call::Listings(_, listings) => Response::json(&caller.receive(&listings)?),
             Call::Sessions(paging) => Response::json(&caller.sessions(&paging)?),
+            Call::Errands(paging) => Response::json(&caller.errands(&paging)?),
             Call::Grants => Response::json(&caller.grants()?),
             Call::Grant(tool) => taken(caller.grant(&tool, now)?),
             Call::Revoke(tool) => taken(caller.revoke(&tool)?),

@@ -6,7 +6,7 @@ use wasm_bindgen::JsValue;
 use super::access::{Access, Visit};
 use super::directories::Directories;
 use super::reader::FeedReader;
-use super::{commands, js, model};
+use super::{commands, model};
 use crate::engine::{
     self, Admitted, Answer, ContextState, Logged, OpenPrompt, Origin, Page, PromptId, Reach,
     Resume, Seq, Submission, Task, TaskId, text_of,
@@ -22,8 +22,7 @@ pub struct DurableSession {
 
 impl DurableSession {
     pub fn origin(&self) -> Result<Origin<'_>, Refusal> {
-        let nonce = js::nonce().map_err(|error| Refusal::internal().because(error.to_string()))?;
-        Ok(Origin { caller: &self.visit.caller, session: &self.name, nonce })
+        self.visit.origin(&self.name)
     }
 
     pub async fn enqueue(&self, submission: Submission) -> Result<TaskId, Refusal> {

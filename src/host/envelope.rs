@@ -11,11 +11,12 @@ use super::access::{Access, Visit};
 use super::agent::Host;
 use super::durable::DurableSession;
 use super::object::Object;
+use super::tasks::TaskCall;
 use super::{remote, response};
 use crate::engine::{ActionId, Address, Caller, Decision, Depth, ItemId, Page, TaskId};
 use crate::json;
 use crate::protocol::http::{self, Body, Refusal, Response};
-use crate::protocol::{inbox, sessions, tasks};
+use crate::protocol::{inbox, sessions};
 
 #[derive(Serialize, Deserialize)]
 pub enum Command {
@@ -28,7 +29,7 @@ pub enum Command {
         name: String,
         submit: sessions::Submit,
     },
-    Task(tasks::Operation),
+    Task(TaskCall),
     Item(ItemId),
     /// Does `authorize` let the caller see what a directory holds on this task of this actor?
     MayRead(TaskId, String),
@@ -81,7 +82,7 @@ async fn serve(visit: Visit, command: Command) -> Result<Response, Refusal> {
             let task = DurableSession { visit, name }.enqueue(submit.into()).await?;
             return Ok(Response::field("taskId", &task));
         }
-        Command::Task(operation) => return tasks::serve(&visit, operation).await,
+        Command::Task(call) => return visit.serve_task(call).await,
         Command::Item(id) => {
             visit.authorize(id.task(), Access::Read).await?;
             let (item, messages) = object.run(|step| step.item(caller, id))?;

@@ -1,16 +1,19 @@
 //! The front door: authenticate, bound the body, find the object.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 use web_sys::Request;
 
 use super::agent::{Context, Host};
 
+use super::mcp::RequestTools;
+use super::tasks::DurableTasks;
 use super::{js, origin, response, router};
-use crate::engine::{Caller, Notice};
-use crate::json::Json;
+use crate::engine::Caller;
 use crate::protocol::admission::Admission;
 use crate::protocol::http::{self, Body, Refusal, Response};
+use crate::protocol::mcp::{self, Resource};
 use crate::protocol::routes::Route;
 use crate::protocol::sessions::Operation;
 
@@ -42,6 +45,14 @@ struct Front<'a> {
     url: Url<'a>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Identified {
+    Caller(Caller),
+    InsufficientScope,
+    Nobody,
+}
+
 /// The parts of a URL that the runtime has already parsed and written out again.
 struct Url<'a> {
     origin: &'a str,
@@ -63,6 +74,13 @@ impl Front<'_> {
     async fn serve(&self) -> Result<web_sys::Response, Refusal> {
         let (method, agent) = (self.request.method(), &self.host.agent);
         let segments = http::segments(self.url.path);
+        if method == "GET" && Resource::is_sought(&segments, &self.endpoint()) {
+            let metadata = self
+                .resource()
+                .await?
+                .metadata(agent.origins.own(self.url.origin), &self.endpoint());
+            return response::local(self.host, metadata);
+        }
         let under_base = segments
             .split_at_checked(agent.base_path.len())
             .filter(|(base, _)| *base == agent.base_path);
@@ -70,7 +88,14 @@ impl Front<'_> {
         if let Some(response) = self.serve_anyone(&method, path) {
             return response::local(self.host, response);
         }
-        let caller = self.identify().await?;
+        let catalog = agent.mcp.clone().filter(|_| path == ["mcp"]);
+        if catalog.is_some() {
+            agent.origins.check_host(self.url.origin)?;
+        }
+        let caller = match self.identify().await {
+            Err(refusal) if catalog.is_some() => return Err(self.challenge(refusal).await),
+            identified => identified?,
+        };
         self.limit(&caller).await?;
         let body = if method == "POST" { self.body().await? } else { Vec::new() };
         let (header, limits) = (|name: &str| self.header(name), self.host.limits());
@@ -81,11 +106,18 @@ impl Front<'_> {
             body: &body,
             limits,
         };
+        if let Some(catalog) = catalog {
+            request.expect("POST")?;
+            let tasks = DurableTasks { host: self.host.clone(), caller: caller.clone() };
+            let backend = RequestTools { tasks, request: Clone::clone(self.request) };
+            let server = mcp::Server { catalog, limits: limits.clone(), caller, backend };
+            return response::local(self.host, mcp::serve(server, &request).await);
+        }
         let mut route = Route::parse(path, &request)?;
         if let Route::Session { operation: Operation::Submit(submit), .. } = &mut route {
             // A missing directory would otherwise show only later, and only in the log.
             agent.directories.find(self.host)?;
-            submit.context = self.context(&caller).await?;
+            submit.context = self.host.context(&caller, self.request).await?;
         }
         router::serve(self.host, &caller, route).await
     }
@@ -108,15 +140,53 @@ impl Front<'_> {
         }
         if self.host.agent.policy.single_user {
             let admission: Option<Admission> = self.call("admission", Context::default()).await?;
-            return admission.unwrap_or_default().admit(self.header("authorization").as_deref());
+            let admission = admission.unwrap_or_default();
+            if admission.is_open() {
+                self.host.agent.origins.check_host(self.url.origin)?;
+            }
+            return admission.admit(self.header("authorization").as_deref());
         }
         match self.call("authenticate", Context::default()).await {
-            Ok(Some(caller)) if self.host.is_sound(&caller) => Ok(caller),
-            Ok(Some(_)) => Err(Refusal::unauthorized().because(
+            Ok(Identified::Caller(caller)) if self.host.is_sound(&caller) => Ok(caller),
+            Ok(Identified::Caller(_)) => Err(Refusal::unauthorized().because(
                 "authenticate gave an id that is empty, or longer than limits.idBytes".into(),
             )),
-            Ok(None) | Err(_) => Err(Refusal::unauthorized()),
+            Ok(Identified::InsufficientScope) => Err(Refusal::new(
+                403,
+                "insufficient_scope",
+                "the token lacks a scope that this agent needs",
+            )),
+            Ok(Identified::Nobody) | Err(_) => Err(Refusal::unauthorized()),
         }
+    }
+
+    /// The path of the MCP endpoint.
+    fn endpoint(&self) -> Vec<&str> {
+        self.host.agent.base_path.iter().map(String::as_str).chain(["mcp"]).collect()
+    }
+
+    async fn resource(&self) -> Result<Resource, Refusal> {
+        self.host.agent.mcp.as_ref().ok_or_else(Refusal::not_found)?;
+        self.call::<Option<Resource>>("resource", Context::default())
+            .await?
+            .ok_or_else(Refusal::not_found)
+    }
+
+    /// Tells an MCP client where to get the token that it lacks.
+    async fn challenge(&self, refusal: Refusal) -> Refusal {
+        let error = match refusal.status {
+            401 => self.header("authorization").map(|_| "invalid_token"),
+            403 if refusal.code == "insufficient_scope" => Some("insufficient_scope"),
+            _ => return refusal,
+        };
+        let Ok(resource) = self.resource().await else { return refusal };
+        let challenge = mcp::challenge(
+            &resource,
+            self.host.agent.origins.own(self.url.origin),
+            &self.endpoint(),
+            error,
+        );
+        Refusal { header: Some(("www-authenticate", challenge)), ..refusal }
     }
 
     async fn limit(&self, caller: &Caller) -> Result<(), Refusal> {
@@ -148,30 +218,12 @@ impl Front<'_> {
         }
     }
 
-    async fn context(&self, caller: &Caller) -> Result<Option<Json>, Refusal> {
-        if self.host.agent.has_context {
-            self.call("context", caller.into()).await
-        } else {
-            Ok(None)
-        }
-    }
-
     async fn call<T: DeserializeOwned>(
         &self,
         name: &str,
         context: Context<'_>,
     ) -> Result<T, Refusal> {
-        self.host.call(name, &context, self.request).await.map_err(|error| {
-            self.host.log(
-                &Notice {
-                    event: "callback.threw",
-                    detail: Some(format!("in {name}")),
-                    ..Notice::default()
-                },
-                &error,
-            );
-            Refusal::internal()
-        })
+        self.host.hook(name, context, self.request).await
     }
 
     fn header(&self, name: &str) -> Option<String> {

@@ -15,6 +15,7 @@ use web_sys::ReadableStream;
 use worker::Delay;
 
 use crate::engine::{Millis, Nonce};
+use crate::protocol::http::Refusal;
 
 #[wasm_bindgen(module = "/src/host/streams.js")]
 extern "C" {
@@ -61,9 +62,11 @@ pub fn now() -> Millis {
     js_sys::Date::now() as Millis
 }
 
-pub fn nonce() -> Result<Nonce, getrandom::Error> {
+pub fn nonce() -> Result<Nonce, Refusal> {
     let mut nonce = Nonce::default();
-    getrandom::fill(&mut nonce).map(|()| nonce)
+    getrandom::fill(&mut nonce)
+        .map(|()| nonce)
+        .map_err(|error| Refusal::internal().because(error.to_string()))
 }
 
 pub fn error(message: &str) -> JsValue {

@@ -1,6 +1,7 @@
 //! All that touches JavaScript. The npm package's glue calls the three classes here.
 
 mod access;
+mod actions;
 mod agent;
 mod commands;
 mod delivery;
@@ -11,6 +12,7 @@ mod durable;
 mod envelope;
 mod front;
 mod js;
+mod mcp;
 mod model;
 mod object;
 mod origin;
@@ -20,6 +22,7 @@ mod response;
 mod router;
 mod sql;
 mod stream;
+mod tasks;
 mod tools;
 
 use std::rc::Rc;

@@ -11,10 +11,10 @@ use wasm_bindgen_futures::future_to_promise;
 use web_sys::{AbortController, AbortSignal};
 use worker::worker_sys::DurableObjectState;
 
+use super::actions::ActionJob;
 use super::agent::Host;
 use super::reader::Bells;
 use super::sql::ObjectSql;
-use super::tools::Errand;
 use super::{delivery, js, model};
 use crate::engine::{self, Draft, Effect, Engine, Job, Millis, Step};
 use crate::protocol::session::News;
@@ -200,12 +200,12 @@ impl Object {
         {
             return self.host.explain("storage.failed", &error);
         }
-        let errand = |job, scope| Errand { object: self, job, scope, signal };
+        let action = |job, scope| ActionJob { object: self, job, scope, signal };
         match effect {
             Effect::CallModel(job, scope) => model::call(self, job, &scope, signal).await,
-            Effect::Check(job, ref scope, ref check) => errand(job, scope).check(check).await,
-            Effect::Run(job, ref scope, ref run) => errand(job, scope).run(run).await,
-            Effect::Reconcile(job, ref scope, ref run) => errand(job, scope).reconcile(run).await,
+            Effect::Check(job, ref scope, ref check) => action(job, scope).check(check).await,
+            Effect::Run(job, ref scope, ref run) => action(job, scope).run(run).await,
+            Effect::Reconcile(job, ref scope, ref run) => action(job, scope).reconcile(run).await,
             Effect::Claim(job, scope, claim) => delivery::claim(self, job, &scope, claim).await,
             Effect::Deliver(job, letters) => delivery::deliver(self, job, letters, signal).await,
             Effect::Stop(_) => {}

@@ -21,6 +21,33 @@ impl Origins {
         })
     }
 
+    /// Our origin as clients see it.
+    pub fn own<'a>(&'a self, served_at: &'a str) -> &'a str {
+        self.public.as_deref().unwrap_or(served_at)
+    }
+
+    /// Against DNS rebinding, in which another site's name leads to a server on this machine.
+    /// TLS rules that out, since the server has no certificate for that name.
+    pub fn check_host(&self, served_at: &str) -> Result<(), Refusal> {
+        let Some(host) = served_at.strip_prefix("http://") else { return Ok(()) };
+        let name = host
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.contains(']'))
+            .map_or(host, |(name, _)| name);
+        let is_public = self
+            .public
+            .as_ref()
+            .is_some_and(|public| public.split_once("://").is_some_and(|(_, it)| it == host));
+        if is_public || ["localhost", "127.0.0.1", "[::1]"].contains(&name) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            403,
+            "host_not_allowed",
+            "over plain HTTP, the host must be a loopback name or that of publicUrl",
+        ))
+    }
+
     /// The origin to name in CORS headers, for a request from another site that we allow.
     pub fn check(
         &self,
@@ -61,7 +88,7 @@ pub fn share(response: &Response, origin: &str) -> Result<Response, JsValue> {
     let headers = Headers::new_with_headers(&response.headers())?;
     headers.set("access-control-allow-origin", origin)?;
     headers.set("access-control-allow-credentials", "true")?;
-    headers.set("access-control-expose-headers", "x-task-id")?;
+    headers.set("access-control-expose-headers", "x-task-id, www-authenticate")?;
     headers.append("vary", "origin")?;
     let init = ResponseInit::new();
     init.set_status(response.status());

@@ -86,6 +86,14 @@ pub async fn read<T: DeserializeOwned>(text: Result<Promise, JsValue>) -> Result
     })
 }
 
+/// What an object answered: a value, or a refusal.
+pub async fn answer<T: DeserializeOwned>(response: Response) -> Result<T, Refusal> {
+    if response.ok() {
+        return read(response.text()).await;
+    }
+    Err(Refusal { status: response.status(), ..read(response.text()).await? })
+}
+
 pub fn unavailable(error: &JsValue) -> Refusal {
     Refusal::unavailable().because(js::describe(error))
 }

@@ -45,7 +45,10 @@ pub fn build(host: &Host, served: Result<Response, Refusal>) -> Result<web_sys::
         Body::Empty => whole(None, EMPTY),
         Body::Json(ref json) => whole(Some(json), JSON),
         Body::EventBatch(ref events) => whole(Some(events), EVENT_BATCH),
-        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces)?, JSON),
+        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces, "")?, JSON),
+        Body::Messages(messages) => {
+            streamed(stream::pieces(host.clone(), messages, stream::HEARTBEAT)?, EVENTS)
+        }
         Body::Events(reader, encoder) => {
             streamed(stream::events(host.clone(), reader, encoder)?, EVENTS)
         }

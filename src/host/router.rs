@@ -7,12 +7,14 @@ use super::agent::Host;
 use super::directories::Directories;
 use super::directory::Call;
 use super::envelope::{self, Command};
+use super::tasks::DurableTasks;
 use super::{remote, response};
 use crate::directory::Listed;
 use crate::engine::{Address, Caller, Depth, OPERATOR, Receipt, TaskId};
 use crate::json::Json;
 use crate::protocol::http::{Refusal, Response};
 use crate::protocol::routes::{Query, Route};
+use crate::protocol::tasks;
 
 pub async fn serve(
     host: &Host,
@@ -24,8 +26,8 @@ pub async fn serve(
         Route::Session { name, operation } => (named(&name), Command::Session { name, operation }),
         Route::DeleteSession(name) => (named(&name), Command::Delete(Depth::Messages)),
         Route::Task(operation) => {
-            let id: TaskId = operation.id.parse().map_err(|_| Refusal::not_found())?;
-            (id.address, Command::Task(operation))
+            let durable = DurableTasks { host: host.clone(), caller: caller.clone() };
+            return response::local(host, tasks::serve(&durable, operation).await?);
         }
         Route::Item(id) => (id.task().address, Command::Item(id)),
         Route::Decide(id, decision) => (id.task().address, Command::Decide(id, decision)),

@@ -21,6 +21,8 @@ use crate::protocol::session::{News, Reader};
 /// How long a delta may wait for others to share its write, which costs far more than it does.
 const FRAME: Duration = Duration::from_millis(25);
 
+pub const HEARTBEAT: &str = ":\n\n";
+
 /// A client that takes nothing for this many heartbeats is cut off.
 const STALLED_BEATS: u32 = 2;
 
@@ -43,7 +45,7 @@ pub fn events(
     mut reader: Box<dyn Reader>,
     mut encoder: Box<dyn Encoder>,
 ) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(host, ":\n\n")?;
+    let mut pipe = Pipe::new(host, HEARTBEAT)?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         match relay(&mut pipe, &mut *reader, &mut *encoder).await {
@@ -95,13 +97,17 @@ async fn relay(
     }
 }
 
-pub fn pieces(host: Host, mut pieces: Lazy<String>) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(host, "")?;
+/// A body that has a `heartbeat` is events, which may end anywhere. Any other must be whole.
+pub fn pieces(
+    host: Host,
+    mut pieces: Lazy<String>,
+    heartbeat: &'static str,
+) -> Result<ReadableStream, JsValue> {
+    let mut pipe = Pipe::new(host, heartbeat)?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         let copied: Result<(), Stop> = async {
-            while let Some(piece) = pieces.next().await {
-                pipe.until(|_| Poll::Ready(())).await?;
+            while let Some(piece) = pipe.until(|cx| pieces.poll_next_unpin(cx)).await? {
                 pipe.write(&piece?);
             }
             Ok(())
@@ -110,7 +116,7 @@ pub fn pieces(host: Host, mut pieces: Lazy<String>) -> Result<ReadableStream, Js
         if let Err(Stop::Failed(error)) = &copied {
             pipe.host.report("stream.failed", error);
         }
-        pipe.end(copied.is_ok());
+        pipe.end(copied.is_ok() || !heartbeat.is_empty());
     });
     Ok(body)
 }
@@ -146,7 +152,10 @@ impl Pipe {
     }
 
     /// Waits until there is room to write and `ready` says so.
-    async fn until(&mut self, mut ready: impl FnMut(&mut Context) -> Poll<()>) -> Result<(), Stop> {
+    async fn until<T>(
+        &mut self,
+        mut ready: impl FnMut(&mut Context) -> Poll<T>,
+    ) -> Result<T, Stop> {
         poll_fn(|cx| {
             self.waker.register(cx.waker());
             if self.outlet.cancelled() {

@@ -1,35 +1,39 @@
-//! Checking, running and reconciling tools that are written in TypeScript.
+//! Calling tools that are written in TypeScript.
 
-use std::rc::Rc;
-
+use js_sys::Array;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use wasm_bindgen::JsValue;
 use web_sys::AbortSignal;
 
-use super::agent::Context;
-use super::directories::Directories;
-use super::object::Object;
-use crate::engine::{
-    ActionId, Approver, Ask, Check, Finding, Job, Notice, Part, Ran, Run, Scope, Terms, Verdict,
-};
-use crate::json::Json;
+use super::agent::{Context, Host};
+use crate::engine::{Answer, Finding, Notice, Part, Question, Ran, Run, Terms, Verdict};
+use crate::json::{self, Json, Object};
 use crate::protocol::sessions::AskResponse;
 use crate::text;
 
-/// What `js/callbacks.ts` is given for any of a tool's functions.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Message<'a> {
-    tool: &'a str,
-    input: &'a Json,
-    context: Context<'a>,
-    validated: bool,
-    idempotency_key: Option<&'a str>,
-    answers: Vec<(&'a str, AskResponse)>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    state: Option<&'a Json>,
-    /// More than this would be cut anyway, and wasm memory never shrinks.
-    max_length: usize,
+/// The agent's tools, on behalf of one action or one request.
+pub struct Toolbox<'a> {
+    pub host: &'a Host,
+    pub context: Context<'a>,
+    pub signal: &'a AbortSignal,
+    /// A function that takes progress as JSON, if anyone wants it.
+    pub progress: JsValue,
+}
+
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub tool: &'a str,
+    pub input: &'a Json,
+    pub idempotency_key: Option<&'a str>,
+    pub answers: &'a [(String, Answer)],
+    pub state: Option<&'a Json>,
+}
+
+impl<'a> From<&'a Run> for Invocation<'a> {
+    fn from(Run { tool, input, idempotency_key, answers, state, .. }: &'a Run) -> Self {
+        Self { tool, input, idempotency_key: Some(idempotency_key), answers, state: state.as_ref() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -42,116 +46,95 @@ enum Checked {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Returned {
-    Text(String),
-    Refused(String),
-    NeedsInput { asks: Vec<(String, Ask)>, state: Option<Json> },
+    Parts(Vec<Part>),
+    Refused(Vec<Part>),
+    NeedsInput { questions: Vec<Question>, state: Option<Json> },
+    NeedsTask(Option<Json>),
     Pending(u64),
 }
 
-/// One effect on one action.
-pub struct Errand<'a> {
-    pub object: &'a Rc<Object>,
-    pub job: Job,
-    pub scope: &'a Scope,
-    pub signal: &'a AbortSignal,
-}
-
-impl<'a> Errand<'a> {
-    pub async fn check(&self, Check { action, tool, input, validated, wants_grant }: &'a Check) {
-        let checked = if self.object.host.agent.tools.iter().any(|spec| spec.name == *tool) {
-            self.call(
-                "check",
-                Message { validated: *validated, ..self.message(*action, tool, input) },
-            )
-            .await
-        } else {
-            Some(Checked::Invalid(format!("There is no tool named {}.", text::brief(tool, 80))))
-        };
-        let verdict = match checked {
+impl Toolbox<'_> {
+    pub async fn check(
+        &self,
+        tool: &str,
+        input: &Json,
+        validated: bool,
+        with_rule: bool,
+    ) -> Verdict {
+        if !self.host.agent.tools.iter().any(|spec| spec.name == tool) {
+            return Verdict::Invalid(format!("There is no tool named {}.", text::brief(tool, 80)));
+        }
+        let message = json::object()
+            .with("input", input)
+            .with("validated", &validated)
+            .with("withRule", &with_rule);
+        match self.call("check", tool, message).await {
             Some(Checked::Invalid(why)) => Verdict::Invalid(why),
-            Some(Checked::Ready(terms)) => {
-                let granted = *wants_grant
-                    && terms.approver == Approver::Caller
-                    && self.is_granted(tool).await;
-                Verdict::Ready { terms, granted }
-            }
+            Some(Checked::Ready(terms)) => Verdict::Ready { terms, granted: false },
             None => Verdict::Broken,
-        };
-        self.object.tell(|step| {
-            step.checked(self.job, *action, verdict);
-            Ok(())
-        });
+        }
     }
 
-    /// If the grant cannot be checked, the person is asked.
-    async fn is_granted(&self, tool: &str) -> bool {
-        let host = &self.object.host;
-        let grants = Directories::of(host, &self.scope.task.caller).grants().await;
-        let grants = grants.inspect_err(|refusal| host.note("directory.failed", refusal));
-        grants.is_ok_and(|grants| grants.iter().any(|grant| grant.tool_name == tool))
-    }
-
-    pub async fn run(&self, run: &'a Run) {
-        let ran = match self.call("run", self.run_message(run)).await {
-            Some(Returned::Text(text)) => Ran::Returned(vec![Part::Text(text)]),
-            Some(Returned::Refused(why)) => Ran::Refused(why),
-            Some(Returned::NeedsInput { asks, state }) => Ran::NeedsInput { asks, state },
+    pub async fn run(&self, invocation: Invocation<'_>) -> Ran {
+        match self.invoke("run", invocation).await {
+            Some(Returned::Parts(parts)) => Ran::Returned(parts),
+            Some(Returned::Refused(parts)) => Ran::Refused(parts),
+            Some(Returned::NeedsInput { questions, state }) => Ran::NeedsInput { questions, state },
+            Some(Returned::NeedsTask(state)) => Ran::NeedsTask(state),
             Some(Returned::Pending(timeout_ms)) => Ran::Pending { timeout_ms },
             None => Ran::Threw,
-        };
-        self.object.tell(|step| step.ran(self.job, run.action, ran));
-    }
-
-    pub async fn reconcile(&self, run: &'a Run) {
-        let finding =
-            self.call("reconcile", self.run_message(run)).await.unwrap_or(Finding::Unknown);
-        self.object.tell(|step| {
-            step.reconciled(self.job, run.action, finding);
-            Ok(())
-        });
-    }
-
-    fn message(&self, action: ActionId, tool: &'a str, input: &'a Json) -> Message<'a> {
-        Message {
-            tool,
-            input,
-            context: Context { action_id: Some(action), ..self.scope.into() },
-            validated: true,
-            idempotency_key: None,
-            answers: Vec::new(),
-            state: None,
-            max_length: self.object.host.limits().tool_result_bytes + 1,
         }
     }
 
-    fn run_message(&self, run: &'a Run) -> Message<'a> {
-        Message {
-            idempotency_key: Some(&run.idempotency_key),
-            answers: run
-                .answers
-                .iter()
-                .map(|(key, answer)| (key.as_str(), answer.clone().into()))
-                .collect(),
-            state: run.state.as_ref(),
-            ..self.message(run.action, &run.tool, &run.input)
+    pub async fn reconcile(&self, invocation: Invocation<'_>) -> Finding {
+        self.invoke("reconcile", invocation).await.unwrap_or(Finding::Unknown)
+    }
+
+    async fn invoke<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        invocation: Invocation<'_>,
+    ) -> Option<T> {
+        let Invocation { tool, input, idempotency_key, answers, state } = invocation;
+        let (mut asked, mut requested) = (json::object(), json::object());
+        for (key, answer) in answers {
+            match answer {
+                Answer::Response(response) => requested = requested.with(key, response),
+                _ => asked = asked.with(key, &AskResponse::from(answer.clone())),
+            }
         }
+        let given = json::object().maybe("idempotencyKey", idempotency_key).maybe("state", state);
+        let given = given.with("answers", &asked.done()).with("responses", &requested.done());
+        // More than this would be cut anyway, and wasm memory never shrinks.
+        let max_length = self.host.limits().tool_result_bytes + 1;
+        let message = json::object()
+            .with("input", input)
+            .with("given", &given.done())
+            .with("maxLength", &max_length);
+        self.call(name, tool, message).await
     }
 
     /// Nothing, if the tool's function threw.
-    async fn call<T: DeserializeOwned>(&self, name: &str, message: Message<'_>) -> Option<T> {
-        let host = &self.object.host;
-        let called = host.call(name, &message, self.signal).await;
+    async fn call<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        tool: &str,
+        message: Object,
+    ) -> Option<T> {
+        let message = message.with("tool", tool).with("context", &self.context).done();
+        let called = self.host.call(name, &message, &Array::of2(self.signal, &self.progress)).await;
         if let (Err(error), false) = (&called, self.signal.aborted()) {
-            let (action_id, tool_name) = (message.context.action_id, Some(message.tool.to_owned()));
-            host.log(
-                &Notice {
-                    action_id,
-                    tool_name,
-                    detail: Some(format!("in {name}")),
-                    ..self.scope.notice("tool.threw")
-                },
-                error,
-            );
+            let Context { caller, task_id, action_id, .. } = self.context;
+            let notice = Notice {
+                event: "tool.threw",
+                tenant_id: caller.map(|caller| caller.tenant_id.clone()),
+                task_id,
+                action_id,
+                tool_name: Some(tool.to_owned()),
+                detail: Some(format!("in {name}")),
+                ..Notice::default()
+            };
+            self.host.log(&notice, error);
         }
         called.ok()
     }

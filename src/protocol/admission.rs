@@ -18,6 +18,10 @@ pub struct Admission {
 }
 
 impl Admission {
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
     /// The one caller, if `authorization` lets it in.
     pub fn admit(&self, authorization: Option<&str>) -> Result<Caller, Refusal> {
         let (token, reason) = (filled(&self.token), filled(&self.open_reason));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::session::Reader;
-use crate::engine::{self, Cursor, Event, LogError};
+use crate::engine::{self, Cursor, Event, LogError, Millis};
 use crate::json;
 use crate::limits::Limits;
 
@@ -37,6 +37,8 @@ pub enum Body {
     Pieces(Lazy<String>),
     /// Server-sent events that are all known already.
     EventBatch(String),
+    /// Server-sent events that cannot be resumed.
+    Messages(Lazy<String>),
     Events(Box<dyn Reader>, Box<dyn Encoder>),
 }
 
@@ -49,15 +51,15 @@ pub trait Encoder {
 }
 
 /// A request that we will not serve, and why.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal {
     #[serde(skip)]
     pub status: u16,
     #[serde(rename = "error")]
     pub message: Cow<'static, str>,
-    pub code: &'static str,
+    pub code: Cow<'static, str>,
     #[serde(skip)]
-    pub header: Option<(&'static str, &'static str)>,
+    pub header: Option<(&'static str, String)>,
     /// For the host's log only.
     #[serde(skip)]
     pub detail: Option<String>,
@@ -65,7 +67,7 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { status, code, message: message.into(), header: None, detail: None }
+        Self { status, code: code.into(), message: message.into(), header: None, detail: None }
     }
 
     pub fn because(self, detail: String) -> Self {
@@ -78,7 +80,7 @@ impl Refusal {
 
     pub fn unauthorized() -> Self {
         Self {
-            header: Some(("www-authenticate", "Bearer")),
+            header: Some(("www-authenticate", "Bearer".into())),
             ..Self::new(401, "unauthorized", "unauthorized")
         }
     }
@@ -89,7 +91,7 @@ impl Refusal {
 
     pub fn wrong_method(allowed: &'static str) -> Self {
         let refusal = Self::new(405, "method_not_allowed", format!("this route takes {allowed}"));
-        Self { header: Some(("allow", allowed)), ..refusal }
+        Self { header: Some(("allow", allowed.into())), ..refusal }
     }
 
     pub fn too_long(what: &str, limits: &Limits) -> Self {
@@ -143,7 +145,7 @@ impl From<engine::Error> for Refusal {
 
 impl From<Refusal> for Response {
     fn from(refusal: Refusal) -> Self {
-        let headers = Vec::from_iter(refusal.header.map(|(name, value)| (name, value.to_owned())));
+        let headers = Vec::from_iter(refusal.header.clone());
         Self { status: refusal.status, headers, body: Body::Json(json::encode(&refusal)) }
     }
 }
@@ -195,17 +197,37 @@ impl<'a> Request<'a> {
         (self.header)(name).filter(|value| !value.trim().is_empty())
     }
 
+    pub fn idempotency_key(&self) -> Result<Option<String>, Refusal> {
+        match self.header("idempotency-key") {
+            Some(key) if key.len() > self.limits.id_bytes => {
+                Err(Refusal::too_long("Idempotency-Key", self.limits))
+            }
+            key => Ok(key),
+        }
+    }
+
     /// The body as a JSON object, whatever its `Content-Type` says: `curl -d` calls it a form.
     pub fn json<T: Deserialize<'a>>(&self) -> Result<T, Refusal> {
-        let malformed = |problem: String| Refusal::new(400, "invalid_json", problem);
-        let text = str::from_utf8(self.body)
-            .map_err(|error| malformed(format!("the body is not UTF-8: {error}")))?;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let (text, depth) =
-            (if text.trim().is_empty() { "{}" } else { text }, self.limits.json_depth);
+        let text = Some(self.text()?).filter(|text| !text.trim().is_empty()).unwrap_or("{}");
         if !text.trim_start().starts_with('{') {
             return Err(malformed("the body must be a JSON object".into()));
         }
+        self.parse(text)
+    }
+
+    /// The body, if it is JSON of any kind.
+    pub fn json_text(&self) -> Result<&'a str, Refusal> {
+        self.parse(self.text()?).map(RawValue::get)
+    }
+
+    fn text(&self) -> Result<&'a str, Refusal> {
+        let text = str::from_utf8(self.body)
+            .map_err(|error| malformed(format!("the body is not UTF-8: {error}")))?;
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+    }
+
+    fn parse<T: Deserialize<'a>>(&self, text: &'a str) -> Result<T, Refusal> {
+        let depth = self.limits.json_depth;
         if json::nests_deeper(text, depth) {
             return Err(malformed(format!(
                 "the body nests deeper than the jsonDepth limit of {depth}"
@@ -214,6 +236,10 @@ impl<'a> Request<'a> {
         serde_json::from_str(text)
             .map_err(|error| malformed(format!("the body is not valid JSON: {error}")))
     }
+}
+
+fn malformed(problem: String) -> Refusal {
+    Refusal::new(400, "invalid_json", problem)
 }
 
 /// A path's segments, with no empty ones: base URLs come with and without a trailing slash.
@@ -253,4 +279,10 @@ pub fn array(pages: Lazy<Vec<String>>) -> Lazy<String> {
             .collect())
     });
     stream::iter([Ok("[".into())]).chain(pieces).chain(stream::iter([Ok("]".into())])).boxed_local()
+}
+
+/// ISO 8601, as JavaScript writes a `Date` into JSON.
+pub fn timestamp(at: Millis) -> String {
+    let time = chrono::DateTime::from_timestamp_millis(at.cast_signed()).unwrap_or_default();
+    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
 }

@@ -3,7 +3,10 @@
 pub mod admission;
 pub mod http;
 pub mod inbox;
+pub mod mcp;
 pub mod routes;
+pub mod rpc;
 pub mod session;
 pub mod sessions;
+pub mod task;
 pub mod tasks;

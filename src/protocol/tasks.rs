@@ -2,39 +2,21 @@
 
 use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::http::{Body, Refusal, Request, Response, decode_segment};
+use super::task::{Replay, Tasks};
 use crate::engine::{Details, Millis, Moment, TaskStatus};
 use crate::json;
 
 /// The most events in one response. The client comes back for more.
 const BATCH: usize = 256;
 
-/// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
-#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
-pub trait Tasks {
-    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal>;
-
-    /// Stores the cancel. The flag is set if whoever runs the task could not be woken.
-    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal>;
-
-    /// The events that follow the first `after`.
-    async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
-}
-
-pub enum Replay {
-    Events(Vec<Moment>),
-    Gap { earliest: u64, latest: u64 },
-}
-
-#[derive(Debug, Serialize, Deserialize)]
 pub struct Operation {
-    pub id: String,
+    id: String,
     verb: Verb,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
 enum Verb {
     Status,
     Cancel,
@@ -57,7 +39,7 @@ struct WireStatus<'a> {
 struct WireEvent<'a> {
     sequence: u64,
     #[serde(rename = "type")]
-    kind: &'static str,
+    kind: &'a str,
     at: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
     attempt_id: Option<String>,

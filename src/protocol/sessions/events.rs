@@ -1,11 +1,9 @@
 //! The engine's events under the session routes' names.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 use super::wire::{PromptEvent, WireContext, WireMessage, WirePrompt};
 use crate::engine::{
@@ -138,8 +136,7 @@ impl SessionEvents {
 }
 
 fn tool<'a>(id: ActionId, call: &'a Call, result: Option<&'a ToolResult>) -> Data<'a> {
-    let first =
-        serde_json::from_str(&call.arguments).map(|FirstArgument(text)| text).unwrap_or_default();
+    let first = first_argument(&call.arguments).unwrap_or_default();
     Data::Tool {
         tool_name: &call.tool,
         first_arg: text::brief(&first, FIRST_ARGUMENT_BYTES).into(),
@@ -181,24 +178,7 @@ fn turn(summary: &TurnSummary) -> Data<'_> {
 }
 
 /// The first value of an object in the order that it was written, as text.
-struct FirstArgument(String);
-
-impl<'de> Deserialize<'de> for FirstArgument {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self(String::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for FirstArgument {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        let Some((IgnoredAny, first)) = map.next_entry::<_, &RawValue>()? else { return Ok(self) };
-        while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
-        Ok(Self(serde_json::from_str(first.get()).unwrap_or_else(|_| first.get().to_owned())))
-    }
+fn first_argument(arguments: &str) -> Option<String> {
+    let (_, first) = json::entries(arguments)?.into_iter().next()?;
+    Some(serde_json::from_str(first.get()).unwrap_or_else(|_| first.get().to_owned()))
 }

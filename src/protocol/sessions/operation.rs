@@ -98,10 +98,7 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
         queue: flag(body.queue, "queue must be a boolean")?,
         key: None,
     };
-    if let Some(key) = request.header("idempotency-key") {
-        if key.len() > request.limits.id_bytes {
-            return Err(Refusal::too_long("Idempotency-Key", request.limits));
-        }
+    if let Some(key) = request.idempotency_key()? {
         let Submit { prompt, receive_prompts, detach, queue, .. } = &submit;
         let fingerprint = json::digest(&format!("{receive_prompts} {detach} {queue} {prompt}"));
         submit.key = Some(RequestKey { key, fingerprint });

@@ -9,6 +9,7 @@ use crate::engine::{
     Question, text_of,
 };
 use crate::json::Json;
+use crate::protocol::http::timestamp;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -74,12 +75,6 @@ impl<'a> From<&'a Logged> for WireMessage<'a> {
     }
 }
 
-/// ISO 8601, as JavaScript writes a `Date` into JSON.
-fn timestamp(at: Millis) -> String {
-    let time = chrono::DateTime::from_timestamp_millis(at.cast_signed()).unwrap_or_default();
-    time.to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WireContext {
@@ -137,7 +132,8 @@ impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
     fn from(prompt: &'a OpenPrompt) -> Self {
         let OpenPrompt { id, expires_at, .. } = *prompt;
         match &*prompt.question {
-            Question::Permission | Question::Approval { .. } => Self {
+            // A request is for an MCP client alone, and is never opened in a conversation.
+            Question::Permission | Question::Approval { .. } | Question::Request { .. } => Self {
                 name: "permission_request",
                 event: PromptEvent::Permission {
                     id,

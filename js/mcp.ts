@@ -1,0 +1,53 @@
+import type { AnyEnv, Dynamic, EnvContext } from "./context.ts";
+import { demand, refuseUnknown } from "./demand.ts";
+import type { CompiledTool } from "./toolbox.ts";
+
+export interface McpOptions<Env = AnyEnv> {
+  /** The names of the agent's tools that MCP clients may call. */
+  tools?: readonly string[];
+  /** Adds a tool named `ask`, which runs a whole turn of the agent. */
+  ask?: boolean;
+  /** Signs the state of a read that asks for input. At least 32 characters. */
+  secret?: Dynamic<string, EnvContext<Env>>;
+  /** The version that clients are told; `1.0.0` unless you say. */
+  version?: string;
+  /** How to use these tools, for the client's model. */
+  instructions?: string;
+  /** Who issues tokens, where `authenticate` is not the `jwt` helper. */
+  authorizationServers?: Dynamic<readonly string[], EnvContext<Env>>;
+}
+
+/** The `mcp` option, as `src/protocol/mcp/catalog.rs` reads it. */
+export function catalog(name: string, options: McpOptions, all: Map<string, CompiledTool>): object {
+  refuseUnknown(options, [
+    "tools",
+    "ask",
+    "secret",
+    "version",
+    "instructions",
+    "authorizationServers",
+  ]);
+  const { tools = [], ask = false, version = "1.0.0", instructions } = options;
+  demand(Array.isArray(tools), "mcp.tools must be a list of the names of tools");
+  demand(tools.length > 0 || ask, "mcp offers nothing: name some tools, or set ask");
+  const exposed = [...new Set(tools)].map((toolName) => {
+    const tool = all.get(toolName);
+    demand(tool, `mcp.tools names ${toolName}, which is not among the agent's tools`);
+    return { ...tool.offer, headers: [...mirrored(tool.offer.inputSchema)] };
+  });
+  return { name, version, instructions, ask, tools: exposed };
+}
+
+/** The arguments that a client repeats in `Mcp-Param-` headers, with the path to each. */
+function* mirrored(schema: object, path: string[] = []): Generator<[string, string[]]> {
+  const { properties = {}, "x-mcp-header": header } = Object(schema);
+  if (header !== undefined) {
+    demand(
+      /^[\w!#$%&'*+.^`|~-]+$/.test(header),
+      `x-mcp-header must be a header's name, and not "${header}"`,
+    );
+    yield [header, path];
+  }
+  for (const [name, property] of Object.entries<object>(properties))
+    yield* mirrored(property, [...path, name]);
+}

@@ -1,0 +1,78 @@
+// What a tool can return or throw, besides a plain value.
+
+import type { Json } from "./context.ts";
+import { demand } from "./demand.ts";
+
+/**
+ * Throw this from a tool to say that nothing happened. Its message is shown to the model and the
+ * caller. Any other error is kept from both, and makes a write's outcome `unknown`.
+ */
+export class ToolError extends Error {
+  override name = "ToolError";
+}
+
+/** A `ToolError` that an MCP client gets as a JSON-RPC error, and not as a result. */
+export class ProtocolError extends ToolError {
+  override name = "ProtocolError";
+  readonly code: number;
+  readonly data: Json | undefined;
+
+  constructor(code: number, message: string, data?: Json) {
+    super(message);
+    this.code = code;
+    this.data = data;
+  }
+}
+
+export class Pending {
+  readonly timeoutMs: number;
+
+  constructor(timeoutMs: number) {
+    this.timeoutMs = timeoutMs;
+  }
+}
+
+/**
+ * Return this from a tool that has started an outside job, and later give its result to
+ * `agent.as(env, caller).settle(actionId, …)`. Past the time-out, a write is unknown.
+ */
+export function pending({ timeoutMs }: { timeoutMs: number }): Pending {
+  demand(Number.isFinite(timeoutMs) && timeoutMs > 0, "pending() needs a positive timeoutMs");
+  return new Pending(Math.min(Math.ceil(timeoutMs), Number.MAX_SAFE_INTEGER));
+}
+
+/** An MCP content block. Binary `data` and `blob` are in Base64. */
+export type ContentBlock =
+  | { type: "text"; text: string }
+  | { type: "image" | "audio"; data: string; mimeType: string }
+  | { type: "resource"; resource: { uri: string; mimeType?: string; text?: string; blob?: string } }
+  | { type: "resource_link"; uri: string; name: string; mimeType?: string };
+
+export class Content {
+  readonly blocks: ContentBlock[];
+
+  constructor(blocks: ContentBlock[]) {
+    this.blocks = blocks;
+  }
+}
+
+/** A result in several parts. An MCP client gets them all, and the agent's model only the text. */
+export function content(...blocks: ContentBlock[]): Content {
+  return new Content(blocks);
+}
+
+export class NeedsTask {
+  readonly state: Json | undefined;
+
+  constructor(state?: Json) {
+    this.state = state;
+  }
+}
+
+/**
+ * Return this from a read that an MCP client called outside any task, to be called again within
+ * one, with its answers so far and with `state`.
+ */
+export function needsTask(state?: Json): NeedsTask {
+  return new NeedsTask(state);
+}

@@ -1,0 +1,119 @@
+//! Tasks that stand alone: a direct tool call, or one message with no conversation around it.
+//!
+//! Identical requests share a session, which is how a repeat finds the first.
+
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::erasure::Depth;
+use super::error::{Error, Result};
+use super::fact::{Budget, Cause, Direct, Ending, Fact, Via, Work};
+use super::ids::Millis;
+use super::ledger::Action;
+use super::log::{self, LogError, RequestKey};
+use super::message::{Finish, Input, Outcome, Part};
+use super::step::Step;
+use super::task::Task;
+use super::turn::{Admitted, Origin};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    Call(Direct),
+    Message(Input),
+}
+
+impl Step<'_> {
+    /// Starts a task, unless the last one here makes this a repeat. With a key, it always does.
+    pub fn start(
+        &mut self,
+        origin: Origin,
+        errand: Errand,
+        via: Via,
+        key: Option<RequestKey>,
+    ) -> Result<Admitted> {
+        self.check_owner(origin.caller)?;
+        let (now, limits) = (self.tx.now, self.tx.limits);
+        let first = match (&key, self.tx.head.latest) {
+            (Some(key), _) => self.repeated(key)?,
+            (None, Some(latest)) => self.task_at(latest)?.and_then(|task| {
+                let recent = now < task.status().updated_at + limits.repeat_ms;
+                (task.is_open() || recent).then_some(Admitted {
+                    task: task.id(),
+                    queued: false,
+                    repeated: true,
+                })
+            }),
+            (None, None) => None,
+        };
+        if let Some(first) = first {
+            return Ok(first);
+        }
+        if self.is_executing() {
+            return Err(Error::Busy);
+        }
+        let work = if matches!(errand, Errand::Call(_)) { Work::Call } else { Work::Message };
+        let mut task = self.accept(origin, work, true, via);
+        match errand {
+            Errand::Message(input) => task.begin_turn(&mut self.tx, Rc::new(input)),
+            Errand::Call(direct) => {
+                self.tx.record(&mut task, Fact::Called(Rc::new(direct)));
+                task.screen_calls(&mut self.tx, 0, Finish::Stop);
+            }
+        }
+        let id = task.id();
+        self.tx.head.latest = Some(id.seq);
+        self.tx.head.expires_at.get_or_insert(now + limits.retention_ms);
+        self.tx.pending.request = key.map(|key| (key, id.seq));
+        self.tasks.push(task);
+        Ok(Admitted { task: id, queued: false, repeated: false })
+    }
+
+    /// Erases the oldest task once its time is up and it is closed, and the session with the last.
+    pub(super) fn expire(&mut self) -> Result<(), LogError> {
+        if expiry(self.tx.head, self.tasks).is_none_or(|at| at > self.tx.now) {
+            return Ok(());
+        }
+        let stored = self.tx.stored();
+        if !self.tx.pending.entries.is_empty() {
+            // The alarm comes straight back, and finds them stored.
+            return Ok(());
+        }
+        for entry in log::scan(self.tx.log, stored.start + 1..stored.end, None) {
+            let entry = entry?;
+            if entry.task == entry.seq {
+                self.tx.purge(std::iter::once(stored.start..entry.seq).collect());
+                let head = &mut *self.tx.head;
+                (head.first, head.expires_at) =
+                    (entry.seq, Some(entry.at + self.tx.limits.retention_ms));
+                head.frame.take_if(|frame| *frame < entry.seq);
+                *self.closed = None;
+                return Ok(());
+            }
+        }
+        self.delete(Depth::Messages);
+        Ok(())
+    }
+}
+
+/// When the oldest task is to be erased. An open one has to close first.
+pub(super) fn expiry(head: &log::Head, tasks: &[Task]) -> Option<Millis> {
+    head.expires_at
+        .filter(|_| !tasks.iter().any(|task| task.id().seq == head.first.max(1) && task.is_open()))
+}
+
+impl Task {
+    /// How a direct call's task ends, given its action. A cancel cannot hide a write that ran.
+    pub(super) fn ending_of_call(action: &Action) -> Ending {
+        let faulted = action
+            .told
+            .iter()
+            .flat_map(|told| &told.parts)
+            .any(|part| matches!(part, Part::Fault(_)));
+        match action.outcome() {
+            Some(Outcome::Unknown) => Ending::Stopped(Budget::UnknownOutcome),
+            _ if faulted => Ending::Failed(Cause::Tool),
+            _ => Ending::Completed,
+        }
+    }
+}

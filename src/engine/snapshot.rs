@@ -1,0 +1,75 @@
+//! A task as its owner may see it over another protocol.
+
+use serde::{Deserialize, Serialize};
+
+use super::fact::{Ending, Fact, Via, Work};
+use super::message::{Outcome, Part, text_of};
+use super::prompt::OpenPrompt;
+use super::status::TaskStatus;
+use super::task::Task;
+use crate::limits::Limits;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub status: TaskStatus,
+    /// How long it is kept, from its creation; for ever, if absent.
+    pub ttl_ms: Option<u64>,
+    /// What waits on its owner.
+    pub prompts: Vec<OpenPrompt>,
+    /// The role that one of its approvals waits on.
+    pub role: Option<String>,
+    /// Its result, once it has ended other than by a cancel.
+    pub output: Option<Output>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub parts: Vec<Part>,
+    pub is_error: bool,
+}
+
+impl Output {
+    /// Whether it is a protocol error, and no result at all.
+    pub fn is_fault(&self) -> bool {
+        self.parts.iter().any(|part| matches!(part, Part::Fault(_)))
+    }
+}
+
+impl Task {
+    pub fn snapshot(&self, limits: &Limits) -> Snapshot {
+        Snapshot {
+            status: self.status(),
+            ttl_ms: matches!(self.accepted.via, Via::Mcp(_)).then_some(limits.retention_ms),
+            prompts: self.open_prompts().filter_map(|(index, _)| self.show_prompt(index)).collect(),
+            role: self
+                .open_prompts()
+                .find_map(|(_, prompt)| prompt.question.role())
+                .map(String::from),
+            output: self.ending().and_then(|ending| self.output(ending)),
+        }
+    }
+
+    fn output(&self, ending: Ending) -> Option<Output> {
+        let said =
+            |text: String, is_error| Some(Output { parts: vec![Part::Text(text)], is_error });
+        match ending {
+            Ending::Canceled => None,
+            // An unknown outcome that is settled later shows as what it turned out to be.
+            _ if self.accepted.work == Work::Call => {
+                self.actions.first()?.told.as_ref().map(|told| Output {
+                    parts: told.parts.clone(),
+                    is_error: told.outcome != Outcome::Confirmed,
+                })
+            }
+            Ending::Failed(cause) => said(cause.to_string(), true),
+            Ending::Stopped(budget) => said(budget.to_string(), true),
+            Ending::Completed => {
+                let last = self.journal.iter().rev().find_map(|record| match &record.fact {
+                    Fact::Replied(reply) => Some(text_of(&reply.parts)),
+                    _ => None,
+                });
+                said(last.unwrap_or_default().into(), false)
+            }
+        }
+    }
+}

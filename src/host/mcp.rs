@@ -1,0 +1,116 @@
+//! What the MCP endpoint needs of the agent, in the front: its tools and its tasks.
+
+use std::time::Duration;
+
+use wasm_bindgen::prelude::*;
+use web_sys::AbortController;
+
+use super::agent::Context;
+use super::js;
+use super::tasks::DurableTasks;
+use super::tools::{Invocation, Toolbox};
+use crate::engine::{Direct, Ran, Terms, Verdict};
+use crate::json::Json;
+use crate::protocol::http::Refusal;
+use crate::protocol::mcp::{Backend, Progress};
+use crate::protocol::task::Tasks;
+
+const SHORTEST_SECRET: usize = 32;
+
+pub struct RequestTools {
+    pub tasks: DurableTasks,
+    pub request: web_sys::Request,
+}
+
+/// Signals a tool whose answer is no longer awaited.
+struct Leash(Option<AbortController>);
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.0.as_ref().inspect(|controller| controller.abort());
+    }
+}
+
+impl RequestTools {
+    /// Nothing, if `work` takes longer than `timeout_ms`.
+    async fn with_tools<T>(
+        &self,
+        call: &Direct,
+        client: &Json,
+        timeout_ms: Option<u64>,
+        progress: JsValue,
+        work: impl AsyncFnOnce(Toolbox) -> T,
+    ) -> Option<T> {
+        let DurableTasks { host, caller } = &self.tasks;
+        let mut leash = Leash(AbortController::new().ok());
+        let context =
+            Context { context: call.context.as_ref(), client: Some(client), ..caller.into() };
+        let toolbox = Toolbox { host, context, signal: &leash.0.as_ref()?.signal(), progress };
+        let timeout = Duration::from_millis(timeout_ms.unwrap_or(host.limits().tool_timeout_ms));
+        let done = js::within(timeout, work(toolbox)).await?;
+        leash.0 = None;
+        Some(done)
+    }
+}
+
+impl Backend for RequestTools {
+    fn tasks(&self) -> &impl Tasks {
+        &self.tasks
+    }
+
+    async fn check(&self, call: &Direct, client: &Json, with_rule: bool) -> Verdict {
+        let check = async |tools: Toolbox<'_>| {
+            tools.check(&call.call.tool, &call.call.input(), false, with_rule).await
+        };
+        self.with_tools(call, client, None, JsValue::UNDEFINED, check)
+            .await
+            .unwrap_or(Verdict::Broken)
+    }
+
+    async fn read(
+        &self,
+        call: &Direct,
+        terms: &Terms,
+        client: &Json,
+        progress: Option<Progress>,
+    ) -> Ran {
+        let report = progress.map_or(JsValue::UNDEFINED, |mut progress| {
+            let report = move |report: String| {
+                drop(Json::parse(&report).map(|report| progress.try_send(report)))
+            };
+            // Left to the garbage collector, since a tool may keep it past its run.
+            Closure::<dyn FnMut(String)>::new(report).into_js_value()
+        });
+        let invocation = Invocation {
+            tool: &call.call.tool,
+            input: &terms.input,
+            idempotency_key: None,
+            answers: &call.answers,
+            state: call.state.as_ref(),
+        };
+        self.with_tools(call, client, terms.timeout_ms, report, async |tools| {
+            tools.run(invocation).await
+        })
+        .await
+        .unwrap_or(Ran::Threw)
+    }
+
+    async fn context(&self) -> Result<Option<Json>, Refusal> {
+        self.tasks.host.context(&self.tasks.caller, &self.request).await
+    }
+
+    async fn secret(&self) -> Result<String, Refusal> {
+        let host = &self.tasks.host;
+        let secret: Option<String> =
+            host.hook("secret", Context::default(), &JsValue::UNDEFINED).await?;
+        secret.map(|secret| secret.trim().to_owned()).filter(|secret| secret.len() >= SHORTEST_SECRET).ok_or_else(|| {
+            let remedy = Refusal::misconfigured(format!("this tool asks for input, which needs an mcp.secret of at least {SHORTEST_SECRET} characters"));
+            host.note("request.failed", &remedy);
+            remedy
+        })
+    }
+
+    fn now(&self) -> u64 {
+        js::now()
+    }
+}

@@ -1,0 +1,265 @@
+//! `tools/call`. A plain read runs here and stores nothing; all else goes through the ledger.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::catalog::{Catalog, Exposed, Target, TaskSupport};
+use super::envelope::{self, Client, Envelope, Era};
+use super::rounds::{Round, Seal};
+use super::{Backend, Progress, Server, input, result, tasks};
+use crate::engine::{
+    self, Approver, Direct, Errand, Input, Output, Part, Question, Ran, RequestKey, Terms,
+    ToolEffect, Verdict,
+};
+use crate::json::{self, Json, Object};
+use crate::protocol::http::Request;
+use crate::protocol::rpc::{Fault, Fields, INTERNAL_ERROR};
+use crate::protocol::task::{Admission, Tasks, Wait};
+use crate::text;
+
+pub struct Call {
+    pub client: Client,
+    name: String,
+    target: Target,
+    arguments: Json,
+    responses: Option<Json>,
+    request_state: Option<String>,
+    key: Option<String>,
+}
+
+impl Call {
+    pub fn read(
+        catalog: &Catalog,
+        Envelope { params, client, .. }: &Envelope,
+        request: &Request,
+    ) -> Result<Self, Fault> {
+        let name: String =
+            params.get("name").ok_or_else(|| Fault::invalid_params("name must be a string"))?;
+        let target = catalog.find(&name).ok_or_else(|| {
+            Fault::invalid_params(format!("unknown tool: {}", text::brief(&name, 80)))
+        })?;
+        let object = |key: &str| match params.raw(key) {
+            Some(raw) if !raw.get().starts_with('{') => {
+                Err(Fault::invalid_params(format!("{key} must be an object")))
+            }
+            raw => Ok(raw.map(Json::from)),
+        };
+        let (arguments, responses) =
+            (object("arguments")?.unwrap_or_else(Json::empty_object), object("inputResponses")?);
+        let request_state =
+            params.raw("requestState").map(|_| params.get("requestState").unwrap_or_default());
+        let key = request.idempotency_key()?;
+        if let Target::Tool(tool) = &target {
+            if client.era == Era::Modern {
+                mirrored(tool, &arguments, request)?;
+            }
+            if tool.task == Some(TaskSupport::Required) && client.era == Era::Modern {
+                client.need_tasks()?;
+            }
+        }
+        Ok(Self { client: client.clone(), name, target, arguments, responses, request_state, key })
+    }
+
+    pub async fn make<B: Backend>(
+        &self,
+        server: &Server<B>,
+        progress: Option<Progress>,
+    ) -> Result<Object, Fault> {
+        let Server { backend, limits, .. } = server;
+        if let Err(problem) = engine::screen(self.arguments.text(), limits) {
+            return Ok(result::error(&problem));
+        }
+        let argument = if matches!(self.target, Target::Ask) { "message" } else { "taskId" };
+        let text = || {
+            Fields::of(self.arguments.text())?
+                .get(argument)
+                .filter(|text: &String| !text.trim().is_empty())
+        };
+        match (&self.target, matches!(self.target, Target::Tool(_)).then(String::new).or_else(text))
+        {
+            (_, None) => {
+                Ok(result::error(&format!("{argument} must be a string that is not empty.")))
+            }
+            (Target::Tool(tool), _) => self.call_tool(server, tool, progress).await,
+            (Target::Ask, Some(message)) => {
+                let input =
+                    Input { parts: vec![Part::Text(message)], context: backend.context().await? };
+                self.admit(server, Errand::Message(input), true).await
+            }
+            (Target::Status, Some(id)) => {
+                tasks::report(backend.tasks().snapshot(&id, Wait::Rest(limits.blocking_ms)).await)
+            }
+            (Target::Cancel, Some(id)) => tasks::report(
+                async {
+                    backend.tasks().cancel(&id).await?;
+                    backend.tasks().snapshot(&id, Wait::No).await
+                }
+                .await,
+            ),
+        }
+    }
+
+    async fn call_tool<B: Backend>(
+        &self,
+        server: &Server<B>,
+        tool: &Exposed,
+        progress: Option<Progress>,
+    ) -> Result<Object, Fault> {
+        let call = engine::Call {
+            tool: self.name.clone(),
+            arguments: self.arguments.text().into(),
+            ..Default::default()
+        };
+        let direct = Direct {
+            call: Rc::new(call),
+            context: server.backend.context().await?,
+            answers: Vec::new(),
+            state: None,
+        };
+        let writes = tool.effect == ToolEffect::Write;
+        let is_task = writes || tool.task.is_some();
+        // Bad arguments are turned back here, so that they leave nothing stored.
+        match server.backend.check(&direct, &self.client.capabilities, !is_task).await {
+            Verdict::Invalid(why) => Ok(result::error(&why)),
+            Verdict::Broken => Ok(result::error(engine::BROKEN)),
+            Verdict::Ready { terms, .. } => match &terms.approver {
+                Approver::Refused(why) => Ok(result::error(why)),
+                Approver::Nobody if !is_task => {
+                    self.run_read(server, direct, &terms, progress).await
+                }
+                _ => self.admit(server, Errand::Call(direct), writes).await,
+            },
+        }
+    }
+
+    /// Runs a read, in as many rounds as this request has the answers for.
+    async fn run_read<B: Backend>(
+        &self,
+        server: &Server<B>,
+        mut direct: Direct,
+        terms: &Terms,
+        progress: Option<Progress>,
+    ) -> Result<Object, Fault> {
+        let backend = &server.backend;
+        let mut responses =
+            self.responses.as_ref().and_then(|responses| Fields::of(responses.text()));
+        let mut round = match &self.request_state {
+            Some(sealed) => self.seal(server).await?.open(sealed, backend.now())?,
+            None => Round::default(),
+        };
+        while round.number <= server.limits.ask_rounds {
+            if let Some(responses) = responses.take_if(|_| !round.open.is_empty()) {
+                round.absorb(&responses);
+            }
+            if self.client.era == Era::Legacy {
+                round.refuse_all();
+            }
+            if !round.open.is_empty() {
+                return self.ask(server, round).await;
+            }
+            (direct.answers, direct.state) = (round.answers.clone(), round.state.take());
+            match backend.read(&direct, terms, &self.client.capabilities, progress.clone()).await {
+                Ran::Returned(parts) => {
+                    return result::of(
+                        &Output { parts: engine::bounded(parts, &server.limits), is_error: false },
+                        None,
+                    );
+                }
+                Ran::Refused(parts) => return result::of(&Output { parts, is_error: true }, None),
+                Ran::Threw => {
+                    return Ok(result::error("The tool failed unexpectedly, or timed out."));
+                }
+                Ran::Pending { .. } => {
+                    return Ok(result::error(
+                        "The tool started an outside job, but is not declared as a task.",
+                    ));
+                }
+                Ran::NeedsTask(state) => {
+                    return self
+                        .admit(server, Errand::Call(Direct { state, ..direct }), false)
+                        .await;
+                }
+                Ran::NeedsInput { questions, state } => {
+                    (round.number, round.open, round.state) = (round.number + 1, questions, state)
+                }
+            }
+            // A form may not ask for a secret.
+            let (secret, plain) = round.open.into_iter().partition(Question::is_masked);
+            round.open = secret;
+            round.refuse_all();
+            round.open = plain;
+        }
+        Ok(result::error("The tool passed the askRounds limit."))
+    }
+
+    async fn ask<B: Backend>(&self, server: &Server<B>, round: Round) -> Result<Object, Fault> {
+        self.client.need(round.open.iter().map(Question::kind))?;
+        let requests = round.open.iter().fold(json::object(), |all, question| {
+            all.maybe(question.key().unwrap_or_default(), input::request(question).as_ref())
+        });
+        let state = self.seal(server).await?.close(round, server.backend.now());
+        Ok(json::object()
+            .with("resultType", "input_required")
+            .with("inputRequests", &requests.done())
+            .with("requestState", &state))
+    }
+
+    async fn seal<B: Backend>(
+        &self,
+        Server { caller, backend, .. }: &Server<B>,
+    ) -> Result<Seal, Fault> {
+        let binding = json::encode(&[&caller.tenant_id, &caller.actor_id, &self.likeness()?]);
+        Seal::new(&backend.secret().await?, &binding)
+            .ok_or_else(|| Fault::new(INTERNAL_ERROR, "internal error"))
+    }
+
+    /// The same for two calls that differ only in spacing, or in the order of their keys.
+    fn likeness(&self) -> Result<String, Fault> {
+        let arguments = serde_json::from_str::<Value>(self.arguments.text());
+        let digest =
+            arguments.and_then(|arguments| json::canonical_digest(&(&self.name, arguments)));
+        digest.map_err(|error| {
+            Fault::invalid_params(format!("the arguments cannot be read: {error}"))
+        })
+    }
+
+    async fn admit<B: Backend>(
+        &self,
+        server: &Server<B>,
+        errand: Errand,
+        writes: bool,
+    ) -> Result<Object, Fault> {
+        let likeness = self.likeness()?;
+        let key = self.key.clone().map(|key| RequestKey { key, fingerprint: likeness.clone() });
+        let admission =
+            Admission { errand, via: self.client.via(), likeness: writes.then_some(likeness), key };
+        let wait =
+            if self.client.has_tasks { Wait::No } else { Wait::Rest(server.limits.blocking_ms) };
+        tasks::created(&server.backend.tasks().admit(admission, wait).await?, &self.client)
+    }
+}
+
+/// Checks each `Mcp-Param-` header against its argument, since a gateway may have routed on it.
+fn mirrored(tool: &Exposed, arguments: &Json, request: &Request) -> Result<(), Fault> {
+    for (suffix, path) in &tool.headers {
+        let name = format!("Mcp-Param-{suffix}");
+        let argument = path
+            .iter()
+            .try_fold(arguments.text(), |text, key| Some(Fields::of(text)?.raw(key)?.get()));
+        let same = match (envelope::decoded(request, &name)?, argument) {
+            (Some(header), Some(json)) => match serde_json::from_str::<String>(json) {
+                Ok(text) => header == text,
+                Err(_) => {
+                    header == json
+                        || header.parse::<f64>().is_ok_and(|number| json.parse() == Ok(number))
+                }
+            },
+            (header, argument) => header.is_none() && argument.is_none(),
+        };
+        if !same {
+            return Err(envelope::mismatch(&name));
+        }
+    }
+    Ok(())
+}

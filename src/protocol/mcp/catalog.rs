@@ -1,0 +1,171 @@
+//! What the server says of itself and of its tools.
+
+use serde::Deserialize;
+
+use super::envelope::{self, Era, LEGACY, TASKS};
+use crate::engine::ToolEffect;
+use crate::json::{self, Json, Object};
+use crate::protocol::rpc::{Fault, Fields};
+
+pub const ASK: &str = "ask";
+pub const STATUS: &str = "task_status";
+pub const CANCEL: &str = "task_cancel";
+
+/// The catalog changes only with a deploy.
+const TTL_MS: u64 = 5 * 60 * 1000;
+
+/// The `mcp` option.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Catalog {
+    name: String,
+    version: String,
+    instructions: Option<String>,
+    tools: Vec<Exposed>,
+    /// Offer a tool that runs a whole turn of the agent.
+    ask: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exposed {
+    pub name: String,
+    description: String,
+    input_schema: Json,
+    pub effect: ToolEffect,
+    pub task: Option<TaskSupport>,
+    /// It has an approval rule, which may ask for someone's agreement.
+    pub guarded: bool,
+    /// The `Mcp-Param-` headers that mirror its arguments, and the path to each.
+    pub headers: Vec<(String, Vec<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskSupport {
+    Optional,
+    Required,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Tool(Exposed),
+    Ask,
+    Status,
+    Cancel,
+}
+
+impl Catalog {
+    /// Says what is wrong with it, if anything.
+    pub fn check(&self) -> Result<(), String> {
+        let taken = |tool: &&Exposed| {
+            [STATUS, CANCEL].contains(&tool.name.as_str()) || self.ask && tool.name == ASK
+        };
+        self.tools.iter().find(taken).map_or(Ok(()), |tool| {
+            Err(format!("mcp has a tool of its own named {}; rename yours", tool.name))
+        })
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<Target> {
+        match name {
+            ASK if self.ask => Some(Target::Ask),
+            STATUS if self.hands_out_handles() => Some(Target::Status),
+            CANCEL if self.hands_out_handles() => Some(Target::Cancel),
+            _ => self.tools.iter().find(|tool| tool.name == name).cloned().map(Target::Tool),
+        }
+    }
+
+    fn hands_out_handles(&self) -> bool {
+        self.ask
+            || self
+                .tools
+                .iter()
+                .any(|tool| tool.effect == ToolEffect::Write || tool.guarded || tool.task.is_some())
+    }
+
+    fn info(&self) -> Json {
+        json::object().with("name", &self.name).with("version", &self.version).done()
+    }
+
+    pub(super) fn meta(&self) -> Object {
+        json::object().with("io.modelcontextprotocol/serverInfo", &self.info())
+    }
+
+    pub(super) fn initialize(&self, params: &Fields) -> Object {
+        let asked: Option<String> = params.get("protocolVersion");
+        let [newest, _] = LEGACY;
+        json::object()
+            .with(
+                "protocolVersion",
+                asked.as_deref().filter(|asked| LEGACY.contains(asked)).unwrap_or(newest),
+            )
+            .with("capabilities", &json::object().with("tools", &Json::empty_object()).done())
+            .with("serverInfo", &self.info())
+            .maybe("instructions", self.instructions.as_ref())
+    }
+
+    pub(super) fn discover(&self) -> Object {
+        let extensions = json::object().with(TASKS, &Json::empty_object()).done();
+        let capabilities =
+            json::object().with("tools", &Json::empty_object()).with("extensions", &extensions);
+        let discovered = json::object()
+            .with("supportedVersions", &envelope::supported())
+            .with("capabilities", &capabilities.done());
+        cacheable(discovered.maybe("instructions", self.instructions.as_ref()))
+    }
+
+    pub(super) fn list(&self, era: Era, params: &Fields) -> Result<Object, Fault> {
+        if params.raw("cursor").is_some() {
+            return Err(Fault::invalid_params("unknown cursor: the list is one page"));
+        }
+        let mut tools: Vec<Json> = self
+            .tools
+            .iter()
+            .map(|it| describe(&it.name, &it.description, &it.input_schema, it.effect))
+            .collect();
+        if self.ask {
+            let description = format!(
+                "Send a message to the {} agent and get its answer. It may use its own tools.",
+                self.name
+            );
+            tools.push(describe(ASK, &description, &one_string("message"), ToolEffect::Write));
+        }
+        if self.hands_out_handles() {
+            let status = "Get the result of a call that gave a taskId instead, or how it stands.";
+            tools.push(describe(STATUS, status, &one_string("taskId"), ToolEffect::Read));
+            let cancel =
+                "Cancel a call that gave a taskId. What it has already begun may still happen.";
+            tools.push(describe(CANCEL, cancel, &one_string("taskId"), ToolEffect::Write));
+        }
+        let listed = json::object().with("tools", &tools);
+        Ok(if era == Era::Modern { cacheable(listed) } else { listed })
+    }
+}
+
+/// Only callers may see the catalog, so no shared cache may keep it.
+fn cacheable(result: Object) -> Object {
+    result.with("ttlMs", &TTL_MS).with("cacheScope", "private")
+}
+
+fn describe(name: &str, description: &str, schema: &Json, effect: ToolEffect) -> Json {
+    let reads = effect == ToolEffect::Read;
+    let hints = json::object()
+        .with("readOnlyHint", &reads)
+        .with("destructiveHint", &!reads)
+        .with("idempotentHint", &reads);
+    json::object()
+        .with("name", name)
+        .with("description", description)
+        .with("inputSchema", schema)
+        .with("annotations", &hints.done())
+        .done()
+}
+
+fn one_string(name: &str) -> Json {
+    let properties = json::object().with(name, &json::object().with("type", "string").done());
+    json::object()
+        .with("type", "object")
+        .with("properties", &properties.done())
+        .with("required", &[name])
+        .done()
+}

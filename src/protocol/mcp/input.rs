@@ -1,0 +1,112 @@
+//! Questions as input requests, and input responses as answers.
+
+use serde_json::value::RawValue;
+
+use crate::engine::{Answer, Ask, InputKind, OpenPrompt, Question, Reach};
+use crate::json::{self, Json, Object};
+use crate::protocol::rpc::Fields;
+
+/// Never reused within a task. An approval's names its hash, so it answers nothing else.
+pub fn key(prompt: &OpenPrompt) -> String {
+    match prompt.question.key() {
+        Some(key) => format!("{key}_{}", prompt.id.index),
+        None => format!("approve_{}_{}", prompt.id.index, prompt.hash),
+    }
+}
+
+pub fn for_prompt(prompt: &OpenPrompt) -> Json {
+    request(&prompt.question).unwrap_or_else(|| {
+        let approved = json::object().with("type", "boolean").with("title", "Approve").done();
+        let message = format!("Allow {} with {}?", prompt.tool, prompt.input.text());
+        form(&message, json::object().with("approved", &approved), &["approved"])
+    })
+}
+
+/// A tool's own question.
+pub fn request(question: &Question) -> Option<Json> {
+    match question {
+        Question::Ask { ask, .. } => Some(ask_form(ask)),
+        Question::Request { kind, params, .. } => {
+            Some(json::object().with("method", kind).with("params", params).done())
+        }
+        Question::Permission | Question::Approval { .. } => None,
+    }
+}
+
+fn form(message: &str, properties: Object, required: &[&str]) -> Json {
+    let schema = json::object()
+        .with("type", "object")
+        .with("properties", &properties.done())
+        .with("required", required);
+    let params = json::object()
+        .with("mode", "form")
+        .with("message", message)
+        .with("requestedSchema", &schema.done());
+    json::object().with("method", &InputKind::Form).with("params", &params.done()).done()
+}
+
+fn ask_form(ask: &Ask) -> Json {
+    let options = ask
+        .options
+        .iter()
+        .map(|it| json::object().with("const", &it.value).with("title", &it.label).done());
+    let options: Vec<Json> = options.collect();
+    let (min, max) = ask.bounds();
+    let choice = (!options.is_empty()).then(|| match max {
+        ..=1 => json::object().with("type", "string").with("oneOf", &options).done(),
+        _ => {
+            let items = json::object().with("anyOf", &options).done();
+            json::object()
+                .with("type", "array")
+                .with("items", &items)
+                .with("minItems", &min)
+                .with("maxItems", &max)
+                .done()
+        }
+    });
+    let text = ask.takes_text().then(|| {
+        json::object().with("type", "string").maybe("description", ask.placeholder.as_ref()).done()
+    });
+    let required: &[&str] = match (&choice, &text) {
+        _ if ask.allow_empty == Some(true) => &[],
+        (Some(_), None) => &["choice"],
+        (None, _) => &["text"],
+        _ => &[],
+    };
+    let message = [Some(ask.title.as_str()), ask.description.as_deref()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    form(
+        &message,
+        json::object().maybe("choice", choice.as_ref()).maybe("text", text.as_ref()),
+        required,
+    )
+}
+
+/// The answer that `response` gives to `question`, or what is wrong with it.
+pub fn answer(question: &Question, response: &RawValue) -> Result<Answer, String> {
+    let fields = Fields::of(response.get()).ok_or("it must be an object")?;
+    let accepted = match fields.get::<String>("action").as_deref() {
+        _ if question.kind() != InputKind::Form => true,
+        Some("accept") => true,
+        Some("decline" | "cancel") => false,
+        _ => return Err(r#"action must be "accept", "decline" or "cancel""#.into()),
+    };
+    let content = fields.object("content").unwrap_or_default();
+    let answer = match question {
+        Question::Request { .. } => Answer::Response(response.into()),
+        _ if !accepted => question.refusal(),
+        Question::Ask { .. } => {
+            let values =
+                content.get("choice").or_else(|| content.get("choice").map(|one| vec![one]));
+            Answer::Given { values: values.unwrap_or_default(), text: content.get("text") }
+        }
+        _ if content.get("approved").ok_or("content.approved must be a boolean")? => {
+            Answer::Allow(Reach::Once)
+        }
+        _ => Answer::Deny,
+    };
+    question.check(&answer).map(|()| answer)
+}

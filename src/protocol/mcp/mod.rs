@@ -1,0 +1,160 @@
+//! The Model Context Protocol, 2026-07-28 with Tasks, and its two predecessors without sessions.
+//! `docs/mcp.md` says what is offered.
+
+mod call;
+mod catalog;
+mod envelope;
+mod input;
+mod listen;
+mod oauth;
+mod result;
+mod rounds;
+mod tasks;
+
+use std::future::ready;
+use std::rc::Rc;
+
+use futures::channel::mpsc;
+
+use futures::{FutureExt, StreamExt, stream};
+
+pub use self::catalog::{Catalog, Exposed};
+use self::envelope::{Envelope, Era};
+pub use self::oauth::{Resource, challenge};
+use super::http::{Body, Refusal, Request, Response};
+use super::rpc::{self, Fault, METHOD_NOT_FOUND, Message};
+use super::task::Tasks;
+use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
+use crate::json::{self, Json};
+use crate::limits::Limits;
+
+/// Progress that a client has not taken by then is dropped. Only the latest matters.
+const PROGRESS_BACKLOG: usize = 64;
+
+/// Takes a running tool's `{progress, total?, message?}`.
+pub type Progress = mpsc::Sender<Json>;
+
+/// An agent's tasks, and its tools outside any task.
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+pub trait Backend {
+    fn tasks(&self) -> &impl Tasks;
+
+    /// Validates the arguments and, if `with_rule`, runs the approval rule.
+    async fn check(&self, call: &Direct, client: &Json, with_rule: bool) -> Verdict;
+
+    /// Runs a read, which stops if the future is dropped.
+    async fn read(
+        &self,
+        call: &Direct,
+        terms: &Terms,
+        client: &Json,
+        progress: Option<Progress>,
+    ) -> Ran;
+
+    /// What the agent's `context` option picks from this request.
+    async fn context(&self) -> Result<Option<Json>, Refusal>;
+
+    /// The key that signs `requestState`.
+    async fn secret(&self) -> Result<String, Refusal>;
+
+    fn now(&self) -> u64;
+}
+
+/// The MCP endpoint, for one caller.
+pub struct Server<B> {
+    pub catalog: Rc<Catalog>,
+    pub limits: Limits,
+    pub caller: Caller,
+    pub backend: B,
+}
+
+pub async fn serve<B: Backend + 'static>(server: Server<B>, request: &Request<'_>) -> Response {
+    let message = match Message::parse(request) {
+        Ok(message) => message,
+        Err((id, fault)) => return reply(id.as_ref(), &Err(fault.under(400))),
+    };
+    let Some(id) = &message.id else { return Response::new(202, Body::Empty) };
+    match Envelope::open(&message, request) {
+        Ok(envelope) => dispatch(Rc::new(server), id, &message.method, envelope, request).await,
+        Err(fault) => reply(Some(id), &Err(fault)),
+    }
+}
+
+async fn dispatch<B: Backend + 'static>(
+    server: Rc<Server<B>>,
+    id: &Json,
+    method: &str,
+    envelope: Envelope<'_>,
+    request: &Request<'_>,
+) -> Response {
+    let (era, catalog) = (envelope.client.era, server.catalog.clone());
+    let result = match (era, method) {
+        (Era::Legacy, "initialize") => Ok(catalog.initialize(&envelope.params)),
+        (Era::Legacy, "ping") => Ok(json::object()),
+        (Era::Modern, "server/discover") => Ok(catalog.discover()),
+        (_, "tools/list") => catalog.list(era, &envelope.params),
+        (_, "tools/call") => match call::Call::read(&catalog, &envelope, request) {
+            Ok(call) => {
+                return with_progress(server, id.clone(), call, envelope.progress_token(request))
+                    .await;
+            }
+            Err(fault) => Err(fault),
+        },
+        (Era::Modern, "tasks/get") => tasks::get(server.backend.tasks(), &envelope).await,
+        (Era::Modern, "tasks/update") => tasks::update(server.backend.tasks(), &envelope).await,
+        (Era::Modern, "tasks/cancel") => tasks::cancel(server.backend.tasks(), &envelope).await,
+        (Era::Modern, "subscriptions/listen") => {
+            match listen::listen(server, id, &envelope).await {
+                Ok(events) => return Response::new(200, Body::Messages(events)),
+                Err(fault) => Err(fault),
+            }
+        }
+        _ => Err(Fault::new(METHOD_NOT_FOUND, "method not found").under(404)),
+    };
+    reply(Some(id), &finish(&catalog, era, result))
+}
+
+/// Answers with a stream only once there is progress to send, so that errors keep their status.
+async fn with_progress<B: Backend + 'static>(
+    server: Rc<Server<B>>,
+    id: Json,
+    call: call::Call,
+    token: Option<Json>,
+) -> Response {
+    let (mut sender, reports) = mpsc::channel(PROGRESS_BACKLOG);
+    let progress = token.is_some().then(|| sender.clone());
+    let outcome = async move {
+        let result = call.make(&server, progress).await;
+        // Ends the reports, once those that were sent are read.
+        sender.close_channel();
+        finish(&server.catalog, call.client.era, result)
+    };
+    let outcome = outcome.map(Rc::new).boxed_local().shared();
+    // Reading the reports is also what drives the call.
+    let driver = outcome.clone().into_stream().filter_map(|_| ready(None));
+    let mut reports = stream::select(reports, driver);
+    let Some(first) = reports.next().await else { return reply(Some(&id), &*outcome.await) };
+    let reports = stream::iter([first]).chain(reports).map(move |report| {
+        let params = json::object().maybe("progressToken", token.as_ref()).merge(&report);
+        rpc::notification("notifications/progress", params.done())
+    });
+    let last = outcome.map(move |outcome| rpc::answer(Some(&id), &outcome));
+    let events = reports.chain(last.into_stream()).map(|message| Ok(rpc::event(&message)));
+    Response::new(200, Body::Messages(events.boxed_local()))
+}
+
+/// Adds what every result of this era carries.
+fn finish(catalog: &Catalog, era: Era, result: Result<json::Object, Fault>) -> Result<Json, Fault> {
+    match era {
+        // To these clients a 404 means that their session has expired.
+        Era::Legacy => result.map(json::Object::done).map_err(|fault| fault.under(200)),
+        Era::Modern => result.map(|result| {
+            result.or("resultType", "complete").or("_meta", &catalog.meta().done()).done()
+        }),
+    }
+}
+
+fn reply(id: Option<&Json>, outcome: &Result<Json, Fault>) -> Response {
+    let status = outcome.as_ref().map_or_else(|fault| fault.status, |_| 200);
+    Response { status, ..Response::json(&rpc::answer(id, outcome)) }
+}

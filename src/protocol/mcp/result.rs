@@ -1,0 +1,45 @@
+//! A tool's result, as MCP writes it.
+
+use crate::engine::{Output, Part};
+use crate::json::{self, Json, Object};
+use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
+
+use super::envelope::MISSING_CAPABILITY;
+
+/// `notice` is a line of our own, which goes after the tool's content.
+pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<Object, Fault> {
+    let mut content = Vec::new();
+    for part in parts {
+        match part {
+            Part::Text(it) => content.push(text(it)),
+            Part::Content(block) => content.push(block.clone()),
+            Part::Fault(fault) => return Err(self::fault(fault)),
+            Part::Reasoning(_) | Part::Call(_) => {}
+        }
+    }
+    content.extend(notice.map(text));
+    let structured = match parts.as_slice() {
+        [Part::Text(text)] if !is_error && text.starts_with('{') => Json::parse(text).ok(),
+        _ => None,
+    };
+    Ok(json::object()
+        .with("content", &content)
+        .maybe("structuredContent", structured.as_ref())
+        .maybe("isError", is_error.then_some(&true)))
+}
+
+pub fn error(why: &str) -> Object {
+    json::object().with("content", &[text(why)]).with("isError", &true)
+}
+
+pub fn text(text: &str) -> Json {
+    json::object().with("type", "text").with("text", text).done()
+}
+
+fn fault(thrown: &Json) -> Fault {
+    match serde_json::from_str::<Fault>(thrown.text()) {
+        Ok(fault) if fault.code == MISSING_CAPABILITY => fault.under(400),
+        Ok(fault) => fault,
+        Err(_) => Fault::new(INTERNAL_ERROR, "internal error"),
+    }
+}

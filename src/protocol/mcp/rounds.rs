@@ -1,0 +1,76 @@
+//! `requestState`: what a read has asked and been told so far. The client carries it, signed.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::input;
+use crate::engine::{Answer, Millis, Question};
+use crate::json::{self, Json};
+use crate::protocol::rpc::{Fault, Fields};
+
+const LIFETIME_MS: u64 = 15 * 60 * 1000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Round {
+    pub number: u32,
+    pub open: Vec<Question>,
+    pub answers: Vec<(String, Answer)>,
+    pub state: Option<Json>,
+    expires_at: Millis,
+}
+
+/// Signs for one caller's call of one tool with one set of arguments, and for nothing else.
+pub struct Seal(Hmac<Sha256>);
+
+impl Round {
+    /// Takes the responses that fit an open question. The rest are asked for again.
+    pub fn absorb(&mut self, responses: &Fields) {
+        self.open.retain(|question| {
+            let key = question.key().unwrap_or_default();
+            let answer =
+                responses.raw(key).and_then(|response| input::answer(question, response).ok());
+            answer.map(|answer| self.answers.push((key.to_owned(), answer))).is_none()
+        });
+    }
+
+    pub fn refuse_all(&mut self) {
+        let refusals =
+            self.open.drain(..).map(|it| (it.key().unwrap_or_default().to_owned(), it.refusal()));
+        self.answers.extend(refusals);
+    }
+}
+
+impl Seal {
+    pub fn new(secret: &str, binding: &str) -> Option<Self> {
+        let mac = Hmac::new_from_slice(secret.as_bytes()).ok()?;
+        Some(Self(Mac::chain_update(mac, json::digest(binding))))
+    }
+
+    pub fn close(self, round: Round, now: Millis) -> String {
+        let payload =
+            URL_SAFE_NO_PAD.encode(json::encode(&Round { expires_at: now + LIFETIME_MS, ..round }));
+        let signature =
+            URL_SAFE_NO_PAD.encode(self.0.chain_update(&payload).finalize().into_bytes());
+        format!("{payload}.{signature}")
+    }
+
+    pub fn open(self, sealed: &str, now: Millis) -> Result<Round, Fault> {
+        let verified = sealed.split_once('.').and_then(|(payload, signature)| {
+            self.0
+                .chain_update(payload)
+                .verify_slice(&URL_SAFE_NO_PAD.decode(signature).ok()?)
+                .ok()?;
+            serde_json::from_str::<Round>(
+                &String::from_utf8(URL_SAFE_NO_PAD.decode(payload).ok()?).ok()?,
+            )
+            .ok()
+        });
+        let fresh = verified.filter(|round| now < round.expires_at);
+        fresh.ok_or_else(|| {
+            Fault::invalid_params("requestState was altered, has expired, or is of another call")
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! The Tasks extension, and the handles that stand in for it with other clients.
+
+use super::catalog::STATUS;
+use super::envelope::{Client, Envelope};
+use super::{input, result};
+use crate::engine::{OpenPrompt, Snapshot, TaskState};
+use crate::json::{self, Object};
+use crate::protocol::http::{Refusal, timestamp};
+use crate::protocol::rpc::Fault;
+use crate::protocol::task::{Admitted, Tasks, Wait};
+
+const REPEAT: &str = "This repeats an earlier call, so nothing new was started. To run it again on purpose, send a new Idempotency-Key.";
+
+const POLL_MS: u64 = 500;
+/// People are slower than tools.
+const POLL_FOR_PERSON_MS: u64 = 5000;
+
+pub async fn get(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+    let snapshot = tasks.snapshot(&task_id(envelope)?, Wait::No).await.map_err(unknown)?;
+    Ok(detailed(&snapshot, &envelope.client))
+}
+
+pub async fn update(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+    let id = task_id(envelope)?;
+    let responses = envelope
+        .params
+        .object("inputResponses")
+        .ok_or_else(|| Fault::invalid_params("inputResponses must be an object"))?;
+    let mut answers = Vec::new();
+    for prompt in tasks.snapshot(&id, Wait::No).await.map_err(unknown)?.prompts {
+        let key = input::key(&prompt);
+        if let Some(response) = responses.raw(&key) {
+            let answer = input::answer(&prompt.question, response);
+            answers.push((
+                prompt.id,
+                answer
+                    .map_err(|why| Fault::invalid_params(format!("inputResponses.{key}: {why}")))?,
+            ));
+        }
+    }
+    tasks.respond(&id, answers).await.map_err(unknown)?;
+    Ok(json::object())
+}
+
+pub async fn cancel(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+    tasks.cancel(&task_id(envelope)?).await.map_err(unknown)?;
+    Ok(json::object())
+}
+
+fn task_id(Envelope { params, client, .. }: &Envelope) -> Result<String, Fault> {
+    client.need_tasks()?;
+    params.get("taskId").ok_or_else(|| Fault::invalid_params("taskId must be a string"))
+}
+
+fn unknown(refusal: Refusal) -> Fault {
+    if refusal.status == 404 { Fault::invalid_params("unknown task") } else { refusal.into() }
+}
+
+/// What `tools/call` gives for a task.
+pub fn created(
+    Admitted { snapshot, repeated }: &Admitted,
+    client: &Client,
+) -> Result<Object, Fault> {
+    let notice = repeated.then_some(REPEAT);
+    if client.has_tasks {
+        Ok(task(snapshot, client, notice).with("resultType", "task"))
+    } else {
+        result_or_handle(snapshot, notice)
+    }
+}
+
+/// What the status and cancel tools give.
+pub fn report(snapshot: Result<Snapshot, Refusal>) -> Result<Object, Fault> {
+    match snapshot {
+        Err(refusal) if refusal.status == 404 => Ok(result::error("There is no such task.")),
+        snapshot => result_or_handle(&snapshot?, None),
+    }
+}
+
+fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Object, Fault> {
+    let id = &snapshot.status.id;
+    match (&snapshot.output, snapshot.status.state) {
+        (Some(output), _) => result::of(output, notice),
+        (None, TaskState::Canceled) => {
+            Ok(result::error(&sentences([Some("The task was cancelled."), notice])))
+        }
+        (None, _) => {
+            let next = format!("Do not call the tool again: call {STATUS} with taskId {id}.");
+            let text = sentences([
+                Some("This has not finished."),
+                standing(snapshot).as_deref(),
+                Some(&next),
+                notice,
+            ]);
+            let handle = json::object().with("taskId", id).with("status", "working").done();
+            Ok(json::object()
+                .with("content", &[result::text(&text)])
+                .with("structuredContent", &handle))
+        }
+    }
+}
+
+/// A task with all that `tasks/get` adds.
+pub fn detailed(snapshot: &Snapshot, client: &Client) -> Object {
+    let task = task(snapshot, client, None);
+    let requests = askable(snapshot, client).fold(None, |all: Option<Object>, prompt| {
+        Some(all.unwrap_or_default().with(&input::key(prompt), &input::for_prompt(prompt)))
+    });
+    match snapshot.output.as_ref().map(|output| result::of(output, None)) {
+        Some(Ok(result)) => task.with("result", &result.with("resultType", "complete").done()),
+        Some(Err(fault)) => task.with("error", &fault),
+        None => task.maybe("inputRequests", requests.map(Object::done).as_ref()),
+    }
+}
+
+fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
+    let status = &snapshot.status;
+    let (name, message) = match (&snapshot.output, status.state) {
+        (Some(output), _) if output.is_fault() => ("failed", None),
+        (Some(_), _) => ("completed", None),
+        (None, TaskState::Canceled) => ("cancelled", None),
+        _ if askable(snapshot, client).next().is_some() => ("input_required", None),
+        _ => ("working", standing(snapshot)),
+    };
+    let message = sentences([message.as_deref(), notice]);
+    json::object()
+        .with("taskId", &status.id)
+        .with("status", name)
+        .maybe("statusMessage", Some(&message).filter(|message| !message.is_empty()))
+        .with("createdAt", &timestamp(status.created_at))
+        .with("lastUpdatedAt", &timestamp(status.updated_at))
+        .with("ttlMs", &snapshot.ttl_ms)
+        .with(
+            "pollIntervalMs",
+            if status.state == TaskState::AwaitingApproval {
+                &POLL_FOR_PERSON_MS
+            } else {
+                &POLL_MS
+            },
+        )
+}
+
+fn askable<'a>(snapshot: &'a Snapshot, client: &Client) -> impl Iterator<Item = &'a OpenPrompt> {
+    snapshot.prompts.iter().filter(|prompt| client.answers.contains(&prompt.question.kind()))
+}
+
+/// Who an unfinished task waits on, where that is not this client.
+fn standing(snapshot: &Snapshot) -> Option<String> {
+    match (snapshot.prompts.first(), &snapshot.role) {
+        (Some(prompt), _) if prompt.question.key().is_none() => {
+            Some("It waits for the user's approval, in their inbox.".into())
+        }
+        (Some(_), _) => Some("It waits for the user's answer.".into()),
+        (None, Some(role)) => {
+            Some(format!("It waits for approval by someone with the role {role}."))
+        }
+        (None, None) => (snapshot.status.state == TaskState::CancelRequested)
+            .then(|| "It was cancelled too late to stop it.".into()),
+    }
+}
+
+fn sentences<const N: usize>(sentences: [Option<&str>; N]) -> String {
+    sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}

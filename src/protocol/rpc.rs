@@ -1,0 +1,145 @@
+//! JSON-RPC 2.0, one message to a request.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::http::{Refusal, Request};
+use crate::json::{self, Json};
+
+pub const PARSE_ERROR: i64 = -32700;
+pub const INVALID_REQUEST: i64 = -32600;
+pub const METHOD_NOT_FOUND: i64 = -32601;
+pub const INVALID_PARAMS: i64 = -32602;
+pub const INTERNAL_ERROR: i64 = -32603;
+
+pub struct Message<'a> {
+    /// Absent from a notification.
+    pub id: Option<Json>,
+    pub method: String,
+    params: Option<&'a RawValue>,
+}
+
+/// An error, with the HTTP status that carries it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fault {
+    #[serde(skip, default = "ok")]
+    pub status: u16,
+    pub code: i64,
+    pub message: Cow<'static, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
+}
+
+fn ok() -> u16 {
+    200
+}
+
+impl Fault {
+    pub fn new(code: i64, message: impl Into<Cow<'static, str>>) -> Self {
+        Self { status: ok(), code, message: message.into(), data: None }
+    }
+
+    pub fn invalid_params(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(INVALID_PARAMS, message)
+    }
+
+    pub fn under(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+
+    pub fn with(self, data: Json) -> Self {
+        Self { data: Some(data), ..self }
+    }
+}
+
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(
+            if refusal.status < 500 { INVALID_PARAMS } else { INTERNAL_ERROR },
+            refusal.message,
+        )
+    }
+}
+
+impl<'a> Message<'a> {
+    /// A refusal comes with the message's id, where that could be read.
+    pub fn parse(request: &Request<'a>) -> Result<Self, (Option<Json>, Fault)> {
+        let text = request
+            .json_text()
+            .map_err(|refusal| (None, Fault::new(PARSE_ERROR, refusal.message)))?;
+        let invalid = |id, why: &'static str| (id, Fault::new(INVALID_REQUEST, why));
+        let fields = Fields::of(text)
+            .ok_or_else(|| invalid(None, "send one JSON-RPC message, as an object"))?;
+        let is_id =
+            |raw: &&RawValue| raw.get().starts_with('"') || raw.get().parse::<i128>().is_ok();
+        let id = fields.raw("id").filter(is_id).map(Json::from);
+        if id.is_none() && fields.has("id") {
+            return Err(invalid(None, "id must be a string or an integer"));
+        }
+        match (fields.get::<String>("jsonrpc").as_deref(), fields.get("method")) {
+            (Some("2.0"), Some(method)) => Ok(Self { id, method, params: fields.raw("params") }),
+            _ => Err(invalid(id, r#"a message needs "jsonrpc": "2.0" and a method"#)),
+        }
+    }
+
+    /// Nothing, if they are there and not an object.
+    pub fn params(&self) -> Option<Fields<'a>> {
+        self.params.map_or(Some(Fields::default()), |params| Fields::of(params.get()))
+    }
+}
+
+/// An object's fields, each left as text until it is asked for.
+#[derive(Clone, Default)]
+pub struct Fields<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Fields<'a> {
+    pub fn of(text: &'a str) -> Option<Self> {
+        json::entries(text).map(Self)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.iter().any(|(key, _)| key == name)
+    }
+
+    /// Null counts as absent. Of two with one name the last stands, as it does in JavaScript.
+    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
+        self.0
+            .iter()
+            .rfind(|(key, _)| key == name)
+            .map(|(_, raw)| *raw)
+            .filter(|raw| raw.get() != "null")
+    }
+
+    /// Nothing, if it is absent or of another type.
+    pub fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(self.raw(name)?.get()).ok()
+    }
+
+    pub fn object(&self, name: &str) -> Option<Self> {
+        Self::of(self.raw(name)?.get())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
+        self.0.iter().map(|(key, raw)| (key.as_str(), *raw))
+    }
+}
+
+pub fn answer(id: Option<&Json>, outcome: &Result<Json, Fault>) -> Json {
+    let envelope = json::object().with("jsonrpc", "2.0").maybe("id", id);
+    match outcome {
+        Ok(result) => envelope.with("result", result),
+        Err(fault) => envelope.with("error", fault),
+    }
+    .done()
+}
+
+pub fn notification(method: &str, params: Json) -> Json {
+    json::object().with("jsonrpc", "2.0").with("method", method).with("params", &params).done()
+}
+
+/// One message as a server-sent event. JSON that was carried through may hold line breaks.
+pub fn event(message: &Json) -> String {
+    format!("data: {}\n\n", message.text().replace(['\r', '\n'], " "))
+}

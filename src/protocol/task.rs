@@ -1,0 +1,77 @@
+//! What a protocol may ask of tasks, whoever keeps them.
+
+use serde::{Deserialize, Serialize};
+
+use super::http::Refusal;
+use crate::engine::{
+    Answer, Errand, Moment, PromptId, RequestKey, Snapshot, TaskState, TaskStatus, Via,
+};
+
+/// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+pub trait Tasks {
+    /// Stores a task, or finds the one that this repeats.
+    async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal>;
+
+    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal>;
+
+    async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal>;
+
+    /// Stores the cancel. The flag is set if whoever runs the task could not be woken.
+    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal>;
+
+    /// Answers those of these prompts that are still open.
+    async fn respond(&self, id: &str, answers: Vec<(PromptId, Answer)>) -> Result<(), Refusal>;
+
+    /// The events that follow the first `after`.
+    async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Admission {
+    pub errand: Errand,
+    pub via: Via,
+    /// Admissions that agree on this are repeats of one another. With none, it is always new.
+    pub likeness: Option<String>,
+    /// The client's own key, which stands in for `likeness`.
+    pub key: Option<RequestKey>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Admitted {
+    pub snapshot: Snapshot,
+    pub repeated: bool,
+}
+
+/// What to wait for before taking a snapshot, and for how many milliseconds at most.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Wait {
+    No,
+    /// Until the task ends, or waits on a person.
+    Rest(u64),
+    /// Until it is past this revision.
+    Change(usize, u64),
+}
+
+impl Wait {
+    pub fn is_over(self, status: &TaskStatus) -> bool {
+        match self {
+            Self::No => true,
+            Self::Rest(_) => status.state.is_final() || status.state == TaskState::AwaitingApproval,
+            Self::Change(revision, _) => status.revision > revision,
+        }
+    }
+
+    pub fn patience_ms(self) -> u64 {
+        match self {
+            Self::No => 0,
+            Self::Rest(ms) | Self::Change(_, ms) => ms,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Replay {
+    Events(Vec<Moment>),
+    Gap { earliest: u64, latest: u64 },
+}
