@@ -1,5 +1,6 @@
 import { AgentHandle, initSync } from "#wasm/stayline.js";
 import module from "#wasm/stayline_bg.wasm";
+import { card } from "./a2a.ts";
 import { askUser } from "./ask.ts";
 import { callbacks } from "./callbacks.ts";
 import type { AnyEnv, Caller } from "./context.ts";
@@ -62,6 +63,7 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): objec
     limits: options.limits ?? {},
     tools: tools.map(({ spec }) => spec),
     mcp: options.mcp && catalog(options.name, options.mcp, byName),
+    a2a: options.a2a && card(options.name, options.a2a),
     reconcilers: tools.filter(({ reconciles }) => reconciles).map(({ spec }) => spec.name),
     commands: Object.fromEntries(commands.map(([name, { description }]) => [name, description])),
   };

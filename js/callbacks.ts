@@ -64,6 +64,7 @@ function ofRequests(options: AgentOptions): Record<string, Handler> {
         if (caller === "insufficient_scope") return "insufficientScope";
         return caller ? { caller: identity(caller) } : "nobody";
       }),
+    extendedCard: (context: CallerContext, env) => options.a2a?.extendedCard?.({ ...context, env }),
     secret: (_, env) => resolve(options.mcp?.secret, { env }),
     async resource(_, env) {
       const { issuer, scopes } = (options.authenticate ?? {}) as Partial<Verifier>;

@@ -1,3 +1,4 @@
+export type { A2aOptions, Skill } from "./a2a.ts";
 export { type Agent, createAgent } from "./agent.ts";
 export {
   type Ask,

@@ -21,6 +21,7 @@ const OPTIONS: (keyof AgentOptions)[] = [
   "limit",
   "onEvent",
   "mcp",
+  "a2a",
 ];
 
 const isFunction = (value: unknown) => typeof value === "function";
@@ -38,7 +39,7 @@ const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
   [["system"], (it) => isString(it) || isFunction(it), "a string, or a function that gives one"],
   [["admission"], (it) => isRecord(it) || isFunction(it), "{ token }, or a function that gives it"],
   [["tools", "commands", "bindings", "limits"], isRecord, "an object that holds each by name"],
-  [["mcp"], isRecord, "an object"],
+  [["mcp", "a2a"], isRecord, "an object"],
   [["basePath", "publicUrl"], isString, "a string"],
   [["allowedOrigins"], (it) => Array.isArray(it) && it.every(isString), "a list of strings"],
   [["askUser"], (it) => typeof it === "boolean", "true or false"],

@@ -1,3 +1,4 @@
+import type { A2aOptions } from "./a2a.ts";
 import type {
   AnyEnv,
   Awaitable,
@@ -62,6 +63,8 @@ export interface AgentOptions<Env = AnyEnv> {
   context?(request: Request, context: CallerContext<Env>): unknown;
   /** Serves some of the tools to MCP clients, at `/mcp`. */
   mcp?: McpOptions<Env>;
+  /** Serves the agent over A2A, at `/a2a`. */
+  a2a?: A2aOptions<Env>;
   /** Other sites whose pages may call this agent. */
   allowedOrigins?: readonly string[];
   /** The path under which every route is served. */

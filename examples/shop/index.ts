@@ -28,6 +28,7 @@ const agent = createAgent<Env>({
   limit: ({ actorId }, { env }) => env.RATE_LIMIT.limit({ key: actorId }),
   onStreamFailure: (error, { env }) => env.VERBOSE && console.error(error),
   mcp: { tools: ["lookUpOrder", "refund"], ask: true },
+  a2a: { description: "Looks up and refunds orders." },
   tools: {
     lookUpOrder: tool({
       description: "Look up an order: its item, status, price and refunds",

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::page::{Key, Listed, Paging};
+use super::tasks::{self, TaskFilter, TaskPage};
 use super::{Result, write};
-use crate::engine::{Address, Depth, Listing, Millis, Receipt};
+use crate::engine::{Address, Depth, Listing, Millis, Receipt, TaskListing};
 use crate::json;
 use crate::store::{Sql, object};
 
@@ -12,6 +13,10 @@ const SCHEMA: &[&str] = &[
     "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID",
     // The sessions of tasks that stand alone, which only export and erasure look for.
     "CREATE TABLE errands (key TEXT PRIMARY KEY) WITHOUT ROWID",
+    "CREATE TABLE tasks (id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, address TEXT NOT NULL, \
+     life TEXT NOT NULL, standing TEXT NOT NULL, version INTEGER NOT NULL, item TEXT NOT NULL) \
+     WITHOUT ROWID",
+    "CREATE INDEX tasks_of_session ON tasks (address, key)",
     // These keep a late letter from listing a session again, and lead erasure to its ledger.
     "CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID",
 ];
@@ -27,6 +32,8 @@ struct State {
     /// Sessions created until then are to be erased, whenever we hear of them.
     erased: Option<(Millis, Depth)>,
     grants: Vec<Grant>,
+    /// How many rows the tasks table has.
+    tasks: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,8 +67,8 @@ impl CallerDirectory<'_> {
     pub fn receive(&self, listings: &[Listing]) -> Result<Receipt> {
         write(self.0, SCHEMA, |state: &mut State| {
             let mut receipt = Receipt::Taken;
-            for Listing { address, epoch, created_at, name, listed } in listings {
-                let key = Key::new(*created_at, format_args!("{address}.{epoch}"));
+            for listing @ Listing { address, epoch, created_at, name, listed } in listings {
+                let key = life(listing);
                 match (state.erased.filter(|(until, _)| created_at <= until), name) {
                     (Some((_, depth)), _) => receipt = Receipt::Erased { epoch: *epoch, depth },
                     (None, Some(_)) if !listed => drop(
@@ -77,12 +84,39 @@ impl CallerDirectory<'_> {
                         self.0.run(list, &[(&key).into(), item.into()])?;
                     }
                     (None, None) => {
+                        state.tasks =
+                            state.tasks.saturating_sub(tasks::forget(self.0, *address, &key)?);
                         self.0.run("DELETE FROM sessions WHERE key = ?", &[(&key).into()])?;
                         self.0.run("INSERT OR IGNORE INTO deleted VALUES (?)", &[(&key).into()])?;
                     }
                 }
             }
             Ok(receipt)
+        })
+    }
+
+    pub fn receive_tasks(&self, listings: &[TaskListing]) -> Result<()> {
+        write(self.0, SCHEMA, |state: &mut State| {
+            for listing in listings {
+                let life = life(&listing.session);
+                let erased =
+                    state.erased.is_some_and(|(until, _)| listing.session.created_at <= until);
+                if !erased
+                    && self
+                        .0
+                        .run("SELECT 1 FROM deleted WHERE key = ?", &[(&life).into()])?
+                        .is_empty()
+                {
+                    state.tasks += tasks::file(self.0, listing, &life)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn tasks(&self, filter: &TaskFilter, paging: &Paging) -> Result<TaskPage> {
+        self.state()?.map_or(Ok(TaskPage::default()), |state| {
+            tasks::page(self.0, filter, paging, state.tasks)
         })
     }
 
@@ -130,7 +164,7 @@ impl CallerDirectory<'_> {
     pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
             *state = State { erased: Some((now, depth)), ..State::default() };
-            Ok(())
+            self.0.run("DELETE FROM tasks", &[]).map(drop)
         })
     }
 
@@ -159,4 +193,9 @@ impl CallerDirectory<'_> {
     fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
     }
+}
+
+/// Names one life of a session.
+fn life(Listing { address, epoch, created_at, .. }: &Listing) -> Key {
+    Key::new(*created_at, format_args!("{address}.{epoch}"))
 }

@@ -6,6 +6,7 @@
 mod caller;
 mod page;
 mod subject;
+mod tasks;
 mod tenant;
 
 use serde::Serialize;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 pub use self::caller::{CallerDirectory, Grant};
 pub use self::page::{Key, Listed, Paging};
 pub use self::subject::SubjectDirectory;
+pub use self::tasks::{ListedTask, TaskFilter, TaskPage};
 pub use self::tenant::TenantDirectory;
 use crate::engine::LogError;
 use crate::json;

@@ -32,7 +32,7 @@ impl Step<'_> {
     pub fn delete(&mut self, depth: Depth) {
         let Some(owner) = self.tx.owner.as_mut() else { return };
         if owner.name.take().is_some() {
-            let letter = Letter::from(&*owner);
+            let letter = Letter::Session((&*owner).into());
             self.tx.pending.owner = Some(owner.clone());
             self.tx.post(letter);
         }
@@ -52,6 +52,7 @@ impl Step<'_> {
         self.tasks.retain(|task| task.is_open() && depth != Depth::Tenant);
         *self.closed = None;
         self.rewrite_log();
+        self.tx.withdraw(&|posted| matches!(*posted.letter, Letter::Push(_) | Letter::Task(_)));
         if depth > Depth::Messages {
             self.strip_letters();
         }
@@ -73,7 +74,7 @@ impl Step<'_> {
             }
         }
         self.tx.pending.entries = entries;
-        self.tx.pending.forget_requests = true;
+        self.tx.pending.forget_clients = true;
         self.tx.purge(std::iter::once(1..self.tx.next_seq()).collect());
         let last = self.tx.head.last;
         *self.tx.head = Head { last, first: last + 1, ..Head::default() };
@@ -116,7 +117,7 @@ impl Task {
             |index: usize| self.actions.get(index).is_some_and(|action| action.is_unsettled());
         let whole = !self.erased && self.action_of(&fact).is_none_or(needed);
         match &mut fact {
-            Fact::Queued(input) | Fact::Heard(input) => {
+            Fact::Queued(input) | Fact::Heard(input) | Fact::FollowedUp { input, .. } => {
                 *input = Rc::new(Input {
                     parts: Vec::new(),
                     context: input.context.clone().filter(|_| whole),

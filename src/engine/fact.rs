@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{Caller, Millis, Seq, TaskId};
 use super::message::{Call, Input, Message, Reply, ToolResult, Usage};
 use super::question::{Answer, InputKind, Question};
+use super::story::Standing;
 use crate::json::Json;
 
 /// Something that happened to a task. Actions and prompts are numbered within it, in order.
@@ -108,6 +109,15 @@ pub enum Fact {
     },
     /// The object lost its memory while this task had work in flight.
     Restarted,
+    /// A message that answered prompts. The model gets the answers, and not this.
+    FollowedUp {
+        message_id: String,
+        input: Rc<Input>,
+    },
+    /// Its caller has moved on, so any more prompts are refused at once.
+    Unattended,
+    /// Where it stands now, for a task that its owner's directory lists.
+    Stood(Standing),
     CancelRequested,
     /// The caller's data was erased.
     Erased,
@@ -178,6 +188,7 @@ pub struct Accepted {
 pub enum Via {
     Session,
     Mcp(Peer),
+    A2a { message_id: String },
 }
 
 /// An MCP client.
@@ -288,6 +299,17 @@ pub enum Ending {
     Canceled,
     Failed(Cause),
     Stopped(Budget),
+}
+
+impl Ending {
+    /// What went wrong, in words that are safe to show a client.
+    pub fn failure(self) -> Option<String> {
+        match self {
+            Self::Failed(cause) => Some(cause.to_string()),
+            Self::Stopped(budget) => Some(budget.to_string()),
+            Self::Completed | Self::Canceled => None,
+        }
+    }
 }
 
 /// Why a model call failed, in words that are safe to show a client.

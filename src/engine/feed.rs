@@ -14,6 +14,7 @@ use super::log;
 use super::message::{Call, Part, ToolResult};
 use super::prompt::OpenPrompt;
 use super::step::Step;
+use super::story::TaskNews;
 use super::task::{Phase, Record, Task};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +40,8 @@ pub enum Event {
     /// The attempt whose output the reader has been getting is dead.
     Superseded,
     TurnEnded(TurnSummary),
+    /// Only from a [`Watch`](super::Watch).
+    Task(Box<TaskNews>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -185,7 +188,7 @@ impl Step<'_> {
 }
 
 /// What came of an attempt.
-enum Output<'a> {
+pub(super) enum Output<'a> {
     Live(&'a [Part]),
     Stored(&'a [Part]),
     Dead,
@@ -375,7 +378,7 @@ impl Task {
         (saw_some && matches!(output, Output::Dead)).then_some(Event::Superseded)
     }
 
-    fn output_of(&self, attempt: usize) -> Output<'_> {
+    pub(super) fn output_of(&self, attempt: usize) -> Output<'_> {
         for Record { fact, .. } in self.journal.iter().skip(attempt + 1) {
             match fact {
                 Fact::Replied(reply) => return Output::Stored(&reply.parts),

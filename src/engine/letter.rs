@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::audit::ActionReport;
 use super::fact::Fact;
 use super::hold::Release;
-use super::ids::{Address, Millis, Owner, TaskId};
+use super::ids::{Address, Millis, Owner, Seq, TaskId};
 use super::inbox::{InboxItem, ItemKind};
 use super::message::Outcome;
 use super::question::Answer;
+use super::story::Standing;
 use super::task::Task;
 use super::transaction::Transaction;
+use super::webhook::Push;
 
 /// Each may arrive twice, or after a later one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +24,8 @@ pub enum Letter {
     Action(Box<ActionReport>),
     Release(Release),
     Event(Box<HookEvent>),
+    Task(TaskListing),
+    Push(Box<Push>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +36,25 @@ pub enum Destination {
     Subject(Rc<str>),
     /// The agent's `onEvent`.
     Hook,
+    /// One of a task's webhooks, by id.
+    Webhook(Seq, Rc<str>),
+}
+
+impl Destination {
+    /// A directory takes several letters at once, and is never given up on.
+    pub(super) fn is_directory(&self) -> bool {
+        !matches!(self, Self::Hook | Self::Webhook(..))
+    }
+}
+
+/// An A2A task, for its owner's directory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskListing {
+    pub task: TaskId,
+    pub session: Listing,
+    pub standing: Standing,
+    pub since: Millis,
+    pub version: Seq,
 }
 
 /// One life of a session, for its owner's directory.
@@ -64,23 +87,26 @@ pub struct HookEvent {
 impl Letter {
     pub fn destination(&self) -> Destination {
         match self {
-            Self::Session(_) => Destination::Caller,
+            Self::Session(_) | Self::Task(_) => Destination::Caller,
             Self::Action(_) => Destination::Tenant,
             Self::Release(release) => Destination::Subject(release.subject.clone()),
             Self::Event(_) => Destination::Hook,
+            Self::Push(push) => {
+                Destination::Webhook(push.story.situation.task.seq, push.webhook.id.as_str().into())
+            }
         }
     }
 }
 
-impl From<&Owner> for Letter {
+impl From<&Owner> for Listing {
     fn from(Owner { address, epoch, created_at, name, listed, .. }: &Owner) -> Self {
-        Self::Session(Listing {
+        Self {
             address: *address,
             epoch: *epoch,
             created_at: *created_at,
             name: name.clone(),
             listed: *listed,
-        })
+        }
     }
 }
 

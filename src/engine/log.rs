@@ -1,12 +1,14 @@
 //! The log as the engine needs it. [`crate::store`] keeps it in SQL.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::fact::{ContextState, Fact};
 use super::ids::{Millis, Owner, Seq};
 use super::outbox::Posted;
+use super::webhook::{Webhook, WebhookChange};
 
 /// How many entries are read at once, which bounds the memory that a scan takes.
 pub(super) const PAGE: Seq = 16;
@@ -64,7 +66,9 @@ pub struct Commit {
     /// Removed before `entries` are added.
     pub purged: Vec<Range<Seq>>,
     pub entries: Vec<Entry>,
-    pub forget_requests: bool,
+    /// Drop every request key and webhook.
+    pub forget_clients: bool,
+    pub webhooks: Vec<WebhookChange>,
     pub request: Option<(RequestKey, Seq)>,
     pub posted: Vec<Posted>,
     pub withdrawn: Vec<u64>,
@@ -72,7 +76,10 @@ pub struct Commit {
 
 impl Commit {
     pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty() && self.posted.is_empty() && self.withdrawn.is_empty()
+        self.entries.is_empty()
+            && self.posted.is_empty()
+            && self.withdrawn.is_empty()
+            && self.webhooks.is_empty()
     }
 }
 
@@ -105,6 +112,8 @@ pub trait Log {
 
     /// The entries in `range`, in order: all of them, or one task's.
     fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError>;
+
+    fn webhooks(&self, task: Seq) -> Result<Vec<Rc<Webhook>>, LogError>;
 
     /// The fingerprint and task of the request that first used `key`.
     fn request(&self, key: &str) -> Result<Option<(String, Seq)>, LogError>;

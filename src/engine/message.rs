@@ -28,6 +28,8 @@ pub enum Part {
     Text(String),
     Reasoning(String),
     Call(Rc<Call>),
+    /// Structured data in a caller's message.
+    Data(Json),
     /// A tool's image, audio or resource, as an MCP content block.
     Content(Json),
     /// A tool's protocol error: `{code, message, data?}`.
@@ -151,7 +153,7 @@ impl AddAssign for Usage {
 pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
     let texts = parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(text.as_str()),
-        Part::Fault(fault) => Some(fault.text()),
+        Part::Data(json) | Part::Fault(json) => Some(json.text()),
         Part::Content(_) => Some("\n[content that is not text]\n"),
         Part::Reasoning(_) | Part::Call(_) => None,
     });
@@ -165,7 +167,7 @@ pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
 pub fn bounded(parts: Vec<Part>, limits: &Limits) -> Vec<Part> {
     let bytes = |part: &Part| match part {
         Part::Text(text) | Part::Reasoning(text) => text.len(),
-        Part::Content(json) | Part::Fault(json) => json.text().len(),
+        Part::Data(json) | Part::Content(json) | Part::Fault(json) => json.text().len(),
         Part::Call(call) => call.arguments.len(),
     };
     let limit = limits.tool_result_bytes;
@@ -183,16 +185,26 @@ pub(super) fn tokens_of(parts: &[Part]) -> u64 {
     let cost = |part: &Part| match part {
         Part::Text(text) => text::tokens(text),
         Part::Reasoning(_) => 0,
-        Part::Content(_) | Part::Fault(_) => text::tokens(&text_of(std::slice::from_ref(part))),
+        Part::Data(_) | Part::Content(_) | Part::Fault(_) => {
+            text::tokens(&text_of(std::slice::from_ref(part)))
+        }
         Part::Call(call) => text::tokens(&call.tool) + text::tokens(&call.arguments),
     };
     parts.iter().map(cost).sum()
 }
 
 impl Input {
+    /// Its parts as text, each a paragraph.
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.parts.as_slice() {
+            [_] => text_of(&self.parts),
+            parts => parts.chunks(1).map(text_of).collect::<Vec<_>>().join("\n\n").into(),
+        }
+    }
+
     /// The message as a model reads it, with the request's context beside the caller's words.
     pub fn for_model(&self) -> Cow<'_, str> {
-        let text = text_of(&self.parts);
+        let text = self.text();
         match &self.context {
             Some(context) => format!("<context>{}</context>\n\n{text}", context.text()).into(),
             None => text,

@@ -9,6 +9,7 @@ mod audit;
 mod call;
 mod compaction;
 mod cursor;
+mod dialogue;
 mod draft;
 mod effect;
 mod erasure;
@@ -32,10 +33,12 @@ mod reconcile;
 mod snapshot;
 mod status;
 mod step;
+mod story;
 mod task;
 mod transaction;
 mod turn;
 mod view;
+mod webhook;
 
 use std::rc::Rc;
 
@@ -61,7 +64,7 @@ pub use self::ids::{
     ActionId, Address, Caller, ItemId, Millis, Nonce, Owner, PromptId, Seq, TaskId,
 };
 pub use self::inbox::{Decision, InboxItem, ItemKind, OPERATOR, Ruling};
-pub use self::letter::{Destination, HookEvent, Letter, Listing};
+pub use self::letter::{Destination, HookEvent, Letter, Listing, TaskListing};
 pub use self::log::{Commit, Entry, Head, Log, LogError, Opened, RequestKey};
 pub use self::message::{
     Call, Finish, Input, Message, Opaque, Outcome, Part, Reply, ToolResult, Usage, bounded, text_of,
@@ -74,9 +77,11 @@ pub use self::question::{Answer, Ask, Choice, InputKind, Question, Reach};
 pub use self::snapshot::{Output, Snapshot};
 pub use self::status::{Details, Moment, TaskState, TaskStatus};
 pub use self::step::Step;
+pub use self::story::{Said, Situation, Standing, Story, TaskNews, Watch};
 pub use self::task::{Record, Task};
 use self::transaction::Transaction;
 pub use self::turn::{Admitted, Origin, Submission};
+pub use self::webhook::{Push, Webhook, WebhookChange};
 use crate::limits::Limits;
 
 /// What the engine must know of the agent's configuration.

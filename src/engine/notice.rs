@@ -45,7 +45,11 @@ impl Notice {
         failures: u32,
         gave_up: bool,
     ) -> Self {
-        let to = if *to == Destination::Hook { "onEvent" } else { "a directory" };
+        let to = match to {
+            Destination::Hook => "onEvent",
+            Destination::Webhook(..) => "a webhook",
+            _ => "a directory",
+        };
         Self {
             event: if gave_up { "delivery.abandoned" } else { "delivery.failed" },
             tenant_id: owner.map(|owner| owner.tenant_id.clone()),

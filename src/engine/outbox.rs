@@ -16,7 +16,7 @@ use super::transaction::{Transaction, backoff};
 const BATCH: usize = 8;
 const DELIVERY_MS: u64 = 30_000;
 const LONGEST_WAIT_MS: u64 = 5 * 60 * 1000;
-/// A directory is tried for ever, and the agent's hook for this long.
+/// A directory is tried for ever, and a hook for this long.
 const HOOK_PATIENCE_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// A letter in the outbox.
@@ -136,7 +136,7 @@ impl Transaction<'_> {
                 .posted
                 .iter()
                 .filter(|it| it.due <= now && it.letter.destination() == to);
-            let batch = due.take(if to == Destination::Hook { 1 } else { BATCH });
+            let batch = due.take(if to.is_directory() { BATCH } else { 1 });
             let (ids, letters) = batch.map(|posted| (posted.id, posted.letter.clone())).unzip();
             let job =
                 self.start(|job| Effect::Deliver(job, Delivery { from, to: to.clone(), letters }));
@@ -176,11 +176,8 @@ impl Transaction<'_> {
             self.withdraw(&|posted| ids.contains(&posted.id));
             return;
         }
-        let stale_before = if route.to == Destination::Hook {
-            self.now.saturating_sub(HOOK_PATIENCE_MS)
-        } else {
-            0
-        };
+        let stale_before =
+            if !route.to.is_directory() { self.now.saturating_sub(HOOK_PATIENCE_MS) } else { 0 };
         let gave_up = !self
             .withdraw(&|posted| ids.contains(&posted.id) && posted.due < stale_before)
             .is_empty();
@@ -216,10 +213,6 @@ impl Step<'_> {
 
     /// Whether a directory is being told something now. One that is down is not waited for.
     pub fn is_telling_directories(&self) -> bool {
-        self.tx
-            .outbox
-            .routes
-            .iter()
-            .any(|route| route.to != Destination::Hook && route.failures == 0)
+        self.tx.outbox.routes.iter().any(|route| route.to.is_directory() && route.failures == 0)
     }
 }

@@ -77,7 +77,7 @@ impl Task {
         for question in questions {
             tx.record(self, Fact::Prompted { action, question: Rc::new(question), expires_at });
         }
-        if !self.accepted.attended {
+        if !self.attended {
             self.refuse_prompts(
                 tx,
                 "This needs approval, and no one was there to ask.",

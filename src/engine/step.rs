@@ -147,7 +147,7 @@ impl Task {
         self.reconcile_actions(tx);
         self.advance_model(tx)?;
         self.conclude(tx);
-        Ok(())
+        self.tell_move(tx)
     }
 
     /// When this task next needs the clock.

@@ -11,6 +11,7 @@ use super::ledger::{Action, Prepared, Stage};
 use super::log::Entry;
 use super::message::{Input, Outcome, Usage};
 use super::question::{Answer, Question};
+use super::story::Standing;
 use crate::json::Json;
 
 #[derive(Debug)]
@@ -21,6 +22,9 @@ pub struct Task {
     pub(super) actions: Vec<Action>,
     pub(super) prompts: Vec<Prompt>,
     pub(super) context: Option<Json>,
+    pub(super) attended: bool,
+    /// What its directory was last told, and when.
+    pub(super) stood: Option<(Standing, Millis)>,
     pub(super) cancel_requested: bool,
     /// Its caller's data was erased, so it may store no more of it.
     pub(super) erased: bool,
@@ -89,6 +93,8 @@ pub(super) struct Resolution {
 impl Task {
     pub(super) fn new(accepted: Rc<Accepted>) -> Self {
         Self {
+            attended: accepted.attended,
+            stood: None,
             accepted,
             journal: Vec::new(),
             phase: Phase::Aside(Ending::Completed),
@@ -176,6 +182,8 @@ impl Task {
             }
             Fact::Restarted => self.restart(),
             Fact::CancelRequested => self.cancel_requested = true,
+            Fact::Unattended => self.attended = false,
+            Fact::Stood(standing) => self.stood = Some((*standing, at)),
             Fact::Erased => self.erased = true,
             Fact::TurnEnded { ending, .. } => {
                 (self.phase, self.compacting) = (Phase::Aside(*ending), None)
@@ -279,7 +287,9 @@ impl Task {
 
     /// Whether more facts are expected. An unknown outcome is settled after its task ends.
     pub(super) fn is_open(&self) -> bool {
-        self.ending().is_none() || self.actions.iter().any(Action::is_unknown)
+        self.ending().is_none()
+            || self.actions.iter().any(Action::is_unknown)
+            || self.has_untold_move()
     }
 
     /// Whether more facts are possible: a late result may still overturn an absent outcome.

@@ -43,6 +43,15 @@ pub struct Admitted {
 impl Step<'_> {
     /// Takes a message, or finds the task that an earlier request with the same key began.
     pub fn submit(&mut self, origin: Origin, submission: Submission) -> Result<Admitted> {
+        self.submit_via(origin, submission, Via::Session)
+    }
+
+    pub(super) fn submit_via(
+        &mut self,
+        origin: Origin,
+        submission: Submission,
+        via: Via,
+    ) -> Result<Admitted> {
         self.check_owner(origin.caller)?;
         if let Some(key) = &submission.key
             && let Some(first) = self.repeated(key)?
@@ -56,8 +65,7 @@ impl Step<'_> {
         if queued && self.queue().count() >= self.tx.limits.queue {
             return Err(Error::QueueFull(self.tx.limits.queue));
         }
-        let mut task =
-            self.accept(origin, Work::Message, submission.attended || queued, Via::Session);
+        let mut task = self.accept(origin, Work::Message, submission.attended || queued, via);
         let (id, input) = (task.id(), Rc::new(submission.input));
         if queued {
             self.tx.record(&mut task, Fact::Queued(input));
@@ -93,7 +101,7 @@ impl Step<'_> {
         if self.tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
             let owner =
                 Owner { address, listed, ..Owner::new(caller, session, &nonce, self.tx.now) };
-            self.tx.post(Letter::from(&owner));
+            self.tx.post(Letter::Session((&owner).into()));
             self.tx.pending.creates = self.tx.owner.replace(owner.clone()).is_none();
             self.tx.pending.owner = Some(owner);
         }

@@ -8,13 +8,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::prelude::*;
 
-use super::origin::Origins;
+use super::origin::{Origins, origin_of};
 use super::remote::Binding;
 use super::{commands, js};
 use crate::engine::{ActionId, Caller, Notice, Policy, Scope, TaskId, Via};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
+use crate::protocol::a2a::Card;
 use crate::protocol::http::{self, Refusal};
 use crate::protocol::mcp::Catalog;
 
@@ -50,6 +51,7 @@ struct Config {
     allowed_origins: Vec<String>,
     limits: BTreeMap<String, Json>,
     mcp: Option<Rc<Catalog>>,
+    a2a: Option<Card>,
     tools: Vec<ToolSpec>,
     commands: BTreeMap<String, String>,
 }
@@ -57,6 +59,8 @@ struct Config {
 pub struct Agent {
     pub policy: Rc<Policy>,
     pub mcp: Option<Rc<Catalog>>,
+    pub a2a: Option<Card>,
+    pub push_origins: Vec<String>,
     has_context: bool,
     pub has_authorize: bool,
     pub has_limit: bool,
@@ -138,6 +142,13 @@ impl Agent {
                 has_hook,
             }),
             mcp: config.mcp,
+            push_origins: config
+                .a2a
+                .iter()
+                .flat_map(|card| &card.push_origins)
+                .map(|url| origin_of("a2a.pushOrigins", url))
+                .collect::<Result<_, _>>()?,
+            a2a: config.a2a,
             has_context: has("context"),
             has_authorize: has("authorize"),
             has_limit: has("limit"),

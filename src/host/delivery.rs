@@ -1,4 +1,4 @@
-//! A session's dealings with directories and with the agent's `onEvent`.
+//! A session's dealings with directories, webhooks and the agent's `onEvent`.
 
 use std::rc::Rc;
 
@@ -9,8 +9,12 @@ use super::agent::Host;
 use super::directories::Directories;
 use super::directory::Call;
 use super::object::Object;
+use super::{js, origin};
 use crate::directory::Place;
-use crate::engine::{Caller, Delivery, Destination, Hold, HoldClaim, Job, Letter, Receipt, Scope};
+use crate::engine::{
+    Caller, Delivery, Destination, Hold, HoldClaim, Job, Letter, Push, Receipt, Scope,
+};
+use crate::protocol::a2a;
 use crate::protocol::http::Refusal;
 
 pub async fn claim(object: &Rc<Object>, job: Job, scope: &Scope, claim: HoldClaim) {
@@ -41,12 +45,15 @@ async fn hand_over(
     signal: &AbortSignal,
 ) -> Result<Receipt, Refusal> {
     let owner = Caller { tenant_id: from.tenant_id, actor_id: from.actor_id, roles: Vec::new() };
-    let (mut listings, mut reports, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut listings, mut tasks, mut reports, mut releases) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for letter in letters {
         match Rc::unwrap_or_clone(letter) {
             Letter::Session(listing) => listings.push(listing),
             Letter::Action(report) => reports.push(*report),
             Letter::Release(release) => releases.push(release),
+            Letter::Task(listing) => tasks.push(listing),
+            Letter::Push(letter) => return Ok(push(host, &letter, signal).await),
             Letter::Event(event) => {
                 if let Err(error) = host.call::<IgnoredAny>("event", &event, signal).await {
                     host.report("onEvent.failed", &error);
@@ -57,11 +64,27 @@ async fn hand_over(
     }
     let directories = Directories::of(host, &owner);
     match to {
-        Destination::Caller => directories.own(Call::Listings(owner.clone(), listings)).await,
+        Destination::Caller => {
+            directories.own(Call::Listings(owner.clone(), listings, tasks)).await
+        }
         Destination::Tenant => directories.tenant(Call::Reports(reports)).await,
         Destination::Subject(subject) => {
             directories.at(Place::Subject(&subject), Call::Releases(releases)).await
         }
-        Destination::Hook => Ok(Receipt::Taken),
+        Destination::Hook | Destination::Webhook(..) => Ok(Receipt::Taken),
     }
+}
+
+async fn push(host: &Host, push: &Push, signal: &AbortSignal) -> Receipt {
+    // A deploy may have taken the origin off the list since the webhook was attached.
+    if !origin::is_among(&push.webhook.url, &host.agent.push_origins) {
+        host.explain("delivery.abandoned", &"a webhook's origin is no longer in a2a.pushOrigins");
+        return Receipt::Taken;
+    }
+    let (headers, body) = a2a::push_request(push);
+    let Ok(response) = js::post(&push.webhook.url, &headers, body.text(), signal).await else {
+        return Receipt::Failed;
+    };
+    drop(js::read_body(response.body(), 0).await);
+    if response.ok() { Receipt::Taken } else { Receipt::Failed }
 }

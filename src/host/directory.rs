@@ -8,9 +8,11 @@ use super::agent::Host;
 use super::directories::Directories;
 use super::sql::ObjectSql;
 use super::{js, remote, response};
-use crate::directory::{CallerDirectory, Key, Paging, SubjectDirectory, TenantDirectory};
+use crate::directory::{
+    CallerDirectory, Key, Paging, SubjectDirectory, TaskFilter, TenantDirectory,
+};
 use crate::engine::{
-    self, ActionReport, Caller, Depth, HoldClaim, Listing, LogError, Receipt, Release,
+    self, ActionReport, Caller, Depth, HoldClaim, Listing, LogError, Receipt, Release, TaskListing,
 };
 use crate::protocol::http::{Refusal, Response};
 
@@ -18,7 +20,8 @@ use crate::protocol::http::{Refusal, Response};
 #[derive(Serialize, Deserialize)]
 pub enum Call {
     // To a caller's directory.
-    Listings(Caller, Vec<Listing>),
+    Listings(Caller, Vec<Listing>, Vec<TaskListing>),
+    Tasks(TaskFilter, Paging),
     Sessions(Paging),
     Errands(Paging),
     Grants,
@@ -51,7 +54,7 @@ impl Directory {
     pub async fn fetch(&self, request: &web_sys::Request) -> Result<web_sys::Response, JsValue> {
         let served = async {
             let call = remote::read(request.text()).await?;
-            if let Call::Listings(owner, _) = &call {
+            if let Call::Listings(owner, ..) = &call {
                 self.enrol(owner).await?;
             }
             Ok(self.serve(call).map_err(engine::Error::from)?)
@@ -76,7 +79,14 @@ impl Directory {
             (CallerDirectory(&self.sql), TenantDirectory(&self.sql), js::now());
         let taken = |()| Response::json(&Receipt::Taken);
         Ok(match call {
-            Call::Listings(_, listings) => Response::json(&caller.receive(&listings)?),
+            Call::Listings(_, sessions, tasks) => {
+                let receipt = caller.receive(&sessions)?;
+                if !tasks.is_empty() {
+                    caller.receive_tasks(&tasks)?;
+                }
+                Response::json(&receipt)
+            }
+            Call::Tasks(filter, paging) => Response::json(&caller.tasks(&filter, &paging)?),
             Call::Sessions(paging) => Response::json(&caller.sessions(&paging)?),
             Call::Errands(paging) => Response::json(&caller.errands(&paging)?),
             Call::Grants => Response::json(&caller.grants()?),

@@ -5,11 +5,11 @@ use wasm_bindgen::JsValue;
 
 use super::access::{Access, Visit};
 use super::directories::Directories;
-use super::reader::FeedReader;
+use super::reader::{ObjectReader, Source};
 use super::{commands, model};
 use crate::engine::{
     self, Admitted, Answer, ContextState, Logged, OpenPrompt, Origin, Page, PromptId, Reach,
-    Resume, Seq, Submission, Task, TaskId, text_of,
+    Resume, Seq, Submission, Task, TaskId,
 };
 use crate::protocol::http::Refusal;
 use crate::protocol::session::{CommandResult, Listener, Messages, Reader, Session, Submitted};
@@ -44,18 +44,6 @@ impl DurableSession {
         }
         Ok(self.visit.with(|step| tasks.into_iter().for_each(|task| step.cancel(task)))?)
     }
-
-    fn check_readers(&self) -> Result<(), Refusal> {
-        let limit = self.visit.object.host.limits().readers;
-        if self.visit.object.readers.get() < limit {
-            return Ok(());
-        }
-        Err(Refusal::new(
-            429,
-            "too_many_readers",
-            format!("this session is at its readers limit of {limit}"),
-        ))
-    }
 }
 
 impl Visit {
@@ -88,12 +76,17 @@ impl Session for DurableSession {
     ) -> Result<Submitted, Refusal> {
         // A busy session refuses or queues a new message, and neither needs a reader.
         if submission.key.is_some() || !self.is_executing()? {
-            self.check_readers()?;
+            self.visit.object.check_readers()?;
         }
         let Admitted { task, queued, .. } = self.admit(submission).await?;
         let feed = self.visit.with(|step| step.feed(task, listener.with_prompts))?;
-        let reader = (!queued)
-            .then(|| FeedReader::open(&self.visit.object, feed, listener.attached.then_some(task)));
+        let reader = (!queued).then(|| {
+            ObjectReader::open(
+                &self.visit.object,
+                Source::Session(feed),
+                listener.attached.then_some(task),
+            )
+        });
         Ok(Submitted { task, reader })
     }
 
@@ -137,7 +130,7 @@ impl Session for DurableSession {
                 .with(|step| step.queue().next().map(|(task, input)| (task, input.clone())))?
             {
                 Some((task, input)) if self.visit.may(task, Access::Read).await? => {
-                    Some(text_of(&input.parts).into())
+                    Some(input.text().into())
                 }
                 _ => None,
             },
@@ -190,7 +183,7 @@ impl Session for DurableSession {
                 .ok_or_else(Refusal::not_found)?;
             feed = feed.within_first_task();
         }
-        self.check_readers()?;
-        Ok(Some(FeedReader::open(&self.visit.object, feed, None)))
+        self.visit.object.check_readers()?;
+        Ok(Some(ObjectReader::open(&self.visit.object, Source::Session(feed), None)))
     }
 }

@@ -16,7 +16,7 @@ use super::{remote, response};
 use crate::engine::{ActionId, Address, Caller, Decision, Depth, ItemId, Page, TaskId};
 use crate::json;
 use crate::protocol::http::{self, Body, Refusal, Response};
-use crate::protocol::{inbox, sessions};
+use crate::protocol::{a2a, inbox, sessions};
 
 #[derive(Serialize, Deserialize)]
 pub enum Command {
@@ -30,6 +30,7 @@ pub enum Command {
         submit: sessions::Submit,
     },
     Task(TaskCall),
+    A2a(a2a::Binding, Box<a2a::Operation>),
     Item(ItemId),
     /// Does `authorize` let the caller see what a directory holds on this task of this actor?
     MayRead(TaskId, String),
@@ -83,6 +84,11 @@ async fn serve(visit: Visit, command: Command) -> Result<Response, Refusal> {
             return Ok(Response::field("taskId", &task));
         }
         Command::Task(call) => return visit.serve_task(call).await,
+        Command::A2a(binding, operation) => {
+            return Ok(
+                a2a::serve(&visit, binding, *operation, object.host.limits().stream_ms).await
+            );
+        }
         Command::Item(id) => {
             visit.authorize(id.task(), Access::Read).await?;
             let (item, messages) = object.run(|step| step.item(caller, id))?;

@@ -5,7 +5,9 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 use web_sys::Request;
 
+use super::a2a::Endpoint;
 use super::agent::{Context, Host};
+use crate::protocol::a2a::Card;
 
 use super::mcp::RequestTools;
 use super::tasks::DurableTasks;
@@ -81,6 +83,14 @@ impl Front<'_> {
                 .metadata(agent.origins.own(self.url.origin), &self.endpoint());
             return response::local(self.host, metadata);
         }
+        if let Some(card) =
+            agent.a2a.as_ref().filter(|_| method == "GET" && Card::is_sought(&segments))
+        {
+            return response::local(
+                self.host,
+                card.public(&self.a2a_url(), self.header("if-none-match")),
+            );
+        }
         let under_base = segments
             .split_at_checked(agent.base_path.len())
             .filter(|(base, _)| *base == agent.base_path);
@@ -112,6 +122,16 @@ impl Front<'_> {
             let backend = RequestTools { tasks, request: Clone::clone(self.request) };
             let server = mcp::Server { catalog, limits: limits.clone(), caller, backend };
             return response::local(self.host, mcp::serve(server, &request).await);
+        }
+        if let (Some(card), ["a2a", path @ ..]) = (&agent.a2a, path) {
+            let endpoint = Endpoint {
+                host: self.host,
+                card,
+                caller: &caller,
+                url: self.a2a_url(),
+                original: self.request,
+            };
+            return endpoint.serve(path, &request).await;
         }
         let mut route = Route::parse(path, &request)?;
         if let Route::Session { operation: Operation::Submit(submit), .. } = &mut route {
@@ -158,6 +178,15 @@ impl Front<'_> {
             )),
             Ok(Identified::Nobody) | Err(_) => Err(Refusal::unauthorized()),
         }
+    }
+
+    fn a2a_url(&self) -> String {
+        let base = self.host.agent.base_path.iter().flat_map(|segment| ["/", segment]);
+        [self.host.agent.origins.own(self.url.origin)]
+            .into_iter()
+            .chain(base)
+            .chain(["/a2a"])
+            .collect()
     }
 
     /// The path of the MCP endpoint.

@@ -11,7 +11,7 @@ use futures::future::{Either, select};
 use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use web_sys::ReadableStream;
+use web_sys::{AbortSignal, Headers, ReadableStream, RequestInit, RequestRedirect, Response};
 use worker::Delay;
 
 use crate::engine::{Millis, Nonce};
@@ -55,7 +55,7 @@ extern "C" {
     fn stringify(value: &JsValue) -> Result<String, JsValue>;
 
     #[wasm_bindgen(js_name = fetch, catch)]
-    pub fn fetch(url: &str, init: &web_sys::RequestInit) -> Result<Promise, JsValue>;
+    fn fetch(url: &str, init: &RequestInit) -> Result<Promise, JsValue>;
 }
 
 pub fn now() -> Millis {
@@ -114,4 +114,31 @@ pub async fn within<T>(patience: Duration, future: impl Future<Output = T>) -> O
         Either::Left((output, _)) => Some(output),
         Either::Right(_) => None,
     }
+}
+
+pub enum PostError {
+    /// The header of this name holds a character that HTTP does not allow.
+    Header(String),
+    Network(JsValue),
+}
+
+/// Follows no redirect, which would hand the request's credentials to whoever it names.
+pub async fn post(
+    url: &str,
+    pairs: &[(String, String)],
+    body: &str,
+    signal: &AbortSignal,
+) -> Result<Response, PostError> {
+    let headers = Headers::new().map_err(PostError::Network)?;
+    for (name, value) in pairs {
+        // The runtime's own message would quote the value, which may be a secret.
+        headers.set(name, value).map_err(|_| PostError::Header(name.clone()))?;
+    }
+    let init = RequestInit::new();
+    init.set_method("POST");
+    init.set_headers(&headers);
+    init.set_body(&body.into());
+    init.set_signal(Some(signal));
+    init.set_redirect(RequestRedirect::Manual);
+    settled(fetch(url, &init)).await.map(JsCast::unchecked_into).map_err(PostError::Network)
 }

@@ -1,5 +1,6 @@
 //! All that touches JavaScript. The npm package's glue calls the three classes here.
 
+mod a2a;
 mod access;
 mod actions;
 mod agent;

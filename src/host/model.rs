@@ -5,11 +5,11 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use js_sys::Uint8Array;
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{AbortSignal, Headers, RequestInit, RequestRedirect, Response};
+use wasm_bindgen::JsValue;
+use web_sys::{AbortSignal, Response};
 
 use super::agent::{Context, Host};
-use super::js;
+use super::js::{self, PostError};
 use super::object::Object;
 use crate::engine::{Cause, Completion, Failure, Job, Notice, Room, Scope};
 use crate::model::{Conversation, Decoder, Exchange, Model, Rejection};
@@ -78,20 +78,17 @@ impl Attempt<'_> {
         &self,
         Exchange { url, headers, body, decoder }: Exchange,
     ) -> Outcome<Completion> {
-        let init = RequestInit::new();
-        init.set_method("POST");
-        init.set_headers(&JsValue::from(to_headers(&headers)?));
-        init.set_body(&JsValue::from(body));
-        init.set_signal(Some(self.signal));
-        // Following a redirect would hand the key to whoever it names.
-        init.set_redirect(RequestRedirect::Manual);
-        let response = js::settled(js::fetch(&url, &init)).await;
-        let response: Response = response
-            .map_err(|error| Failure {
-                quote: js::describe(&error),
-                ..Failure::new(Cause::Outage, "no connection")
-            })?
-            .unchecked_into();
+        let response =
+            js::post(&url, &headers, &body, self.signal).await.map_err(|error| match error {
+                PostError::Header(name) => Failure::new(
+                    Cause::Setup,
+                    format!("the {name} header holds a character that HTTP does not allow"),
+                ),
+                PostError::Network(error) => Failure {
+                    quote: js::describe(&error),
+                    ..Failure::new(Cause::Outage, "no connection")
+                },
+            })?;
         let header = |name| response.headers().get(name).ok().flatten();
         let is_document = |kind: String| kind.contains("application/json") || kind.contains("html");
         if response.ok() && !header("content-type").is_some_and(is_document) {
@@ -138,16 +135,6 @@ impl Listener {
         }
         ControlFlow::Break(())
     }
-}
-
-fn to_headers(pairs: &[(String, String)]) -> Result<Headers, Failure> {
-    let headers = Headers::new().map_err(setup)?;
-    for (name, value) in pairs {
-        // The runtime's own message would quote the value, which may be a secret.
-        let problem = || format!("the {name} header holds a character that HTTP does not allow");
-        headers.set(name, value).map_err(|_| Failure::new(Cause::Setup, problem()))?;
-    }
-    Ok(headers)
 }
 
 fn setup(error: JsValue) -> Failure {

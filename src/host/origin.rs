@@ -64,7 +64,14 @@ impl Origins {
     }
 }
 
-fn origin_of(option: &str, url: &str) -> Result<String, String> {
+/// Whether `url` is at one of `origins`, and has no user or password.
+pub fn is_among(url: &str, origins: &[String]) -> bool {
+    Url::new(url).is_ok_and(|url| {
+        origins.contains(&url.origin()) && url.username().is_empty() && url.password().is_empty()
+    })
+}
+
+pub fn origin_of(option: &str, url: &str) -> Result<String, String> {
     let origin =
         Url::new(url).ok().filter(|url| !url.host().is_empty() && !url.host().contains('*'));
     let origin = origin.map(|url| format!("{}//{}", url.protocol(), url.host()));
@@ -88,7 +95,7 @@ pub fn share(response: &Response, origin: &str) -> Result<Response, JsValue> {
     let headers = Headers::new_with_headers(&response.headers())?;
     headers.set("access-control-allow-origin", origin)?;
     headers.set("access-control-allow-credentials", "true")?;
-    headers.set("access-control-expose-headers", "x-task-id, www-authenticate")?;
+    headers.set("access-control-expose-headers", "x-task-id, www-authenticate, a2a-extensions")?;
     headers.append("vary", "origin")?;
     let init = ResponseInit::new();
     init.set_status(response.status());

@@ -8,7 +8,8 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::object::Object;
-use crate::engine::{self, Cursor, Event, Feed, TaskId};
+use crate::engine::{self, Cursor, Event, Feed, Step, TaskId, Watch};
+use crate::protocol::http::Refusal;
 use crate::protocol::session::{News, Reader};
 
 /// The most events in one write, so that a long replay waits for its client.
@@ -60,22 +61,66 @@ impl Bell {
     }
 }
 
-pub struct FeedReader {
+impl Object {
+    pub fn check_readers(&self) -> Result<(), Refusal> {
+        let limit = self.host.limits().readers;
+        if self.readers.get() < limit {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            429,
+            "too_many_readers",
+            format!("this session is at its readers limit of {limit}"),
+        ))
+    }
+}
+
+/// What a reader follows.
+pub enum Source {
+    Session(Feed),
+    Task(Watch),
+}
+
+impl Source {
+    fn next(&mut self, step: &mut Step) -> engine::Result<Option<(Cursor, Event)>> {
+        match self {
+            Self::Session(feed) => step.read(feed),
+            Self::Task(watch) => Ok(step.watch(watch)?.map(|event| (Cursor::default(), event))),
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        match self {
+            Self::Session(feed) => feed.is_finished(),
+            Self::Task(watch) => watch.is_finished(),
+        }
+    }
+}
+
+pub struct ObjectReader {
     object: Rc<Object>,
-    feed: Feed,
+    source: Source,
+    /// A task's standing has been read, and its directory must hear of it first.
+    has_moved: bool,
     bell: Rc<Bell>,
     /// The task that hanging up cancels.
     attached: Option<TaskId>,
 }
 
-impl FeedReader {
-    pub fn open(object: &Rc<Object>, feed: Feed, attached: Option<TaskId>) -> Box<dyn Reader> {
+impl ObjectReader {
+    pub fn open(object: &Rc<Object>, source: Source, attached: Option<TaskId>) -> Box<dyn Reader> {
         object.readers.update(|readers| readers + 1);
-        Box::new(Self { object: object.clone(), feed, bell: object.bells.hang(), attached })
+        Box::new(Self {
+            object: object.clone(),
+            source,
+            has_moved: false,
+            bell: object.bells.hang(),
+            attached,
+        })
     }
 }
 
-impl Reader for FeedReader {
+impl Reader for ObjectReader {
     fn poll_news(&mut self, cx: &mut Context, news: News) -> Poll<()> {
         self.bell.poll(cx, news)
     }
@@ -84,9 +129,10 @@ impl Reader for FeedReader {
         self.bell.silence();
         self.object.run(|step| {
             for _ in 0..BATCH {
-                let Some((cursor, event)) = step.read(&mut self.feed)? else {
-                    return Ok(self.feed.is_finished());
+                let Some((cursor, event)) = self.source.next(step)? else {
+                    return Ok(self.source.is_finished());
                 };
+                self.has_moved |= matches!(event, Event::Task(_));
                 each(cursor, &event);
             }
             self.bell.ring(News::Stored);
@@ -95,8 +141,15 @@ impl Reader for FeedReader {
     }
 
     fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>> {
-        let object = self.object.clone();
-        (!object.is_durable()).then(|| async move { object.sync().await }.boxed_local())
+        let (object, has_moved) = (self.object.clone(), std::mem::take(&mut self.has_moved));
+        let needed = has_moved || !object.is_durable();
+        let durable = async move {
+            if has_moved {
+                object.directories_told().await;
+            }
+            object.sync().await
+        };
+        needed.then(|| durable.boxed_local())
     }
 
     fn hang_up(&mut self) {
@@ -109,7 +162,7 @@ impl Reader for FeedReader {
     }
 }
 
-impl Drop for FeedReader {
+impl Drop for ObjectReader {
     fn drop(&mut self) {
         self.object.readers.update(|readers| readers - 1);
         self.object.rest();

@@ -1,5 +1,6 @@
 //! Wire shapes, and nothing else: every lifecycle rule is the engine's.
 
+pub mod a2a;
 pub mod admission;
 pub mod http;
 pub mod inbox;

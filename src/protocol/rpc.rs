@@ -84,6 +84,10 @@ impl<'a> Message<'a> {
         }
     }
 
+    pub fn raw_params(&self) -> Option<&'a RawValue> {
+        self.params
+    }
+
     /// Nothing, if they are there and not an object.
     pub fn params(&self) -> Option<Fields<'a>> {
         self.params.map_or(Some(Fields::default()), |params| Fields::of(params.get()))

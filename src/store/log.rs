@@ -1,14 +1,19 @@
 //! A session's log and outbox in SQL.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::object::{self, damaged, decode, only};
 use super::sql::{Row, Sql, Value};
-use crate::engine::{Commit, Entry, Head, Log, LogError, Opened, Posted, Seq};
+use crate::engine::{
+    Commit, Entry, Head, Log, LogError, Opened, Posted, Seq, Webhook, WebhookChange,
+};
 use crate::json;
 
 /// Every key is the table's own, since each index entry would be billed as another row.
 const SCHEMA: &[&str] = &[
+    "CREATE TABLE webhooks (task INTEGER, id TEXT, webhook TEXT NOT NULL, PRIMARY KEY (task, id)) \
+     WITHOUT ROWID",
     "CREATE TABLE outbox (id INTEGER PRIMARY KEY, due INTEGER NOT NULL, letter TEXT NOT NULL)",
     "CREATE TABLE log (id INTEGER PRIMARY KEY, task INTEGER NOT NULL, at INTEGER NOT NULL, \
      head TEXT, facts TEXT NOT NULL)",
@@ -39,9 +44,22 @@ impl<S: Sql> SqlLog<S> {
         Err(LogError::Storage("the entry is too large".into()))
     }
 
-    fn update_requests(&self, commit: &Commit) -> Result<(), LogError> {
-        if commit.forget_requests {
+    fn update_clients(&self, commit: &Commit) -> Result<(), LogError> {
+        if commit.forget_clients {
             self.0.run("DELETE FROM requests", &[])?;
+            self.0.run("DELETE FROM webhooks", &[])?;
+        }
+        for WebhookChange { task, id, webhook } in &commit.webhooks {
+            let (task, id) = ((*task).into(), id.as_str().into());
+            match webhook.as_ref().map(json::encode) {
+                Some(webhook) => self.0.run(
+                    "INSERT OR REPLACE INTO webhooks VALUES (?, ?, ?)",
+                    &[task, id, webhook.into()],
+                )?,
+                None => {
+                    self.0.run("DELETE FROM webhooks WHERE task = ? AND id = ?", &[task, id])?
+                }
+            };
         }
         if let Some((request, task)) = &commit.request {
             let row =
@@ -102,7 +120,7 @@ impl<S: Sql> Log for SqlLog<S> {
             for entry in &commit.entries {
                 self.insert(entry, (entry.seq == head.last).then_some(&encoded_head))?;
             }
-            self.update_requests(commit)?;
+            self.update_clients(commit)?;
             self.update_outbox(commit)
         })
     }
@@ -136,6 +154,11 @@ impl<S: Sql> Log for SqlLog<S> {
             .into_iter()
             .map(|(entry, text)| Ok(Entry { facts: decode(&text)?, ..entry }))
             .collect()
+    }
+
+    fn webhooks(&self, task: Seq) -> Result<Vec<Rc<Webhook>>, LogError> {
+        let found = self.0.run("SELECT webhook FROM webhooks WHERE task = ?", &[task.into()])?;
+        object::texts(found).iter().map(|text| decode(text)).collect()
     }
 
     fn request(&self, key: &str) -> Result<Option<(String, Seq)>, LogError> {

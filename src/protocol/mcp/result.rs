@@ -14,7 +14,7 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<O
             Part::Text(it) => content.push(text(it)),
             Part::Content(block) => content.push(block.clone()),
             Part::Fault(fault) => return Err(self::fault(fault)),
-            Part::Reasoning(_) | Part::Call(_) => {}
+            Part::Reasoning(_) | Part::Call(_) | Part::Data(_) => {}
         }
     }
     content.extend(notice.map(text));

@@ -53,7 +53,7 @@ impl<'a> From<&'a Logged> for WireMessage<'a> {
             name: None,
         };
         match message {
-            Message::User(input) => plain("user", text_of(&input.parts)),
+            Message::User(input) => plain("user", input.text()),
             Message::Note(note) => plain("system", note.into()),
             Message::Tool(result) => Self {
                 tool_call_id: Some(&result.call_id),

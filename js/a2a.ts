@@ -1,0 +1,61 @@
+import type { AnyEnv, Awaitable, CallerContext, Json } from "./context.ts";
+import { demand, refuseUnknown } from "./demand.ts";
+
+export interface Skill {
+  id: string;
+  name: string;
+  description: string;
+  tags: string[];
+  examples?: string[];
+}
+
+/** What an agent card says about the agent. */
+export interface About {
+  description: string;
+  /** One skill, made of the agent's name and description, unless you say. */
+  skills?: Skill[];
+  /** `1.0.0` unless you say. */
+  version?: string;
+  provider?: { organization: string; url: string };
+  documentationUrl?: string;
+  iconUrl?: string;
+}
+
+export interface A2aOptions<Env = AnyEnv> extends About {
+  /** The origins that webhooks may point at. Without any, push is off. */
+  pushOrigins?: readonly string[];
+  /** Extensions to declare. A client must name each one that is `required`. */
+  extensions?: { uri: string; description?: string; required?: boolean; params?: Json }[];
+  /** What the card says differently to this caller, or null for nothing. */
+  extendedCard?(context: CallerContext<Env>): Awaitable<Partial<About> | null | undefined>;
+}
+
+const ABOUT = ["description", "skills", "version", "provider", "documentationUrl", "iconUrl"];
+
+/** The `a2a` option, as `src/protocol/a2a/card.rs` reads it. */
+export function card(name: string, options: A2aOptions): object {
+  refuseUnknown(options, [...ABOUT, "pushOrigins", "extensions", "extendedCard"]);
+  const { pushOrigins = [], extensions = [], extendedCard, ...about } = options;
+  const { description, version = "1.0.0" } = about;
+  demand(
+    typeof description === "string" && description,
+    "a2a needs a description, for the agent card",
+  );
+  const { skills = [{ id: name, name, description, tags: ["chat"] }] } = about;
+  demand(
+    Array.isArray(skills) &&
+      skills.length > 0 &&
+      skills.every((it) => it.id && it.name && it.description && it.tags?.length),
+    "a2a.skills must be a list of skills, each with an id, a name, a description and some tags",
+  );
+  return {
+    about: { name, ...about, version, skills },
+    extensions: extensions.map((it) => ({
+      uri: it.uri,
+      required: it.required ?? false,
+      declaration: it,
+    })),
+    hasExtended: extendedCard !== undefined,
+    pushOrigins,
+  };
+}

@@ -1,0 +1,105 @@
+//! A caller's A2A tasks, by when each last moved.
+
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+use super::page::{Key, Listed, Paging};
+use crate::engine::{Address, Millis, Standing, TaskId, TaskListing};
+use crate::json;
+use crate::store::{Sql, Value, object};
+
+/// Which tasks to list.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct TaskFilter {
+    pub session: Option<Address>,
+    pub standing: Option<Standing>,
+    /// Inclusive.
+    pub since: Option<Millis>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct TaskPage {
+    /// Each item is a [`ListedTask`].
+    pub listed: Listed,
+    /// How many pass the filter, on all pages.
+    pub total: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListedTask {
+    pub task: TaskId,
+    pub session: String,
+    pub standing: Standing,
+    pub since: Millis,
+}
+
+/// Files `listing` under its session's `life`. Returns how many tasks that added.
+pub(super) fn file(sql: &dyn Sql, listing: &TaskListing, life: &Key) -> Result<u64> {
+    let TaskListing { task, session, standing, since, version } = listing;
+    let id = task.to_string();
+    let added = match object::only(
+        &sql.run("SELECT version FROM tasks WHERE id = ?", &[id.as_str().into()])?,
+    ) {
+        [Value::Integer(filed)] if filed >= version => return Ok(0),
+        filed => u64::from(filed.is_empty()),
+    };
+    let item = ListedTask {
+        task: *task,
+        session: session.name.clone().unwrap_or_default(),
+        standing: *standing,
+        since: *since,
+    };
+    let (key, address) = (Key::new(*since, &id), session.address.to_string());
+    let row = [
+        id.into(),
+        (&key).into(),
+        address.into(),
+        life.into(),
+        json::encode(standing).into(),
+        (*version).into(),
+        json::encode(&item).into(),
+    ];
+    sql.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?)", &row).map(|_| added)
+}
+
+/// Returns how many tasks that removed.
+pub(super) fn forget(sql: &dyn Sql, address: Address, life: &Key) -> Result<u64> {
+    let delete = "DELETE FROM tasks WHERE address = ? AND life = ? RETURNING 1";
+    Ok(sql.run(delete, &[address.to_string().into(), life.into()])?.len() as u64)
+}
+
+/// Newest first. `all` is the count of every task, which spares an unfiltered page the counting.
+pub(super) fn page(
+    sql: &dyn Sql,
+    filter: &TaskFilter,
+    paging: &Paging,
+    all: u64,
+) -> Result<TaskPage> {
+    let (keys, count) = match filter.session {
+        Some(_) => (
+            "SELECT key FROM tasks WHERE address = ?1 AND key >= ?2 AND (?3 IS NULL OR standing = ?3) AND key < ?4 ORDER BY key DESC LIMIT ?5",
+            "SELECT count(*) FROM tasks WHERE address = ?1 AND key >= ?2 AND (?3 IS NULL OR standing = ?3)",
+        ),
+        None => (
+            "SELECT key FROM tasks WHERE ?1 IS NULL AND key >= ?2 AND (?3 IS NULL OR standing = ?3) AND key < ?4 ORDER BY key DESC LIMIT ?5",
+            "SELECT count(*) FROM tasks WHERE ?1 IS NULL AND key >= ?2 AND (?3 IS NULL OR standing = ?3)",
+        ),
+    };
+    let from = Key::new(filter.since.unwrap_or_default(), "");
+    let passing = [
+        filter.session.map(|it| it.to_string()).into(),
+        (&from).into(),
+        filter.standing.as_ref().map(json::encode).into(),
+    ];
+    let total = match filter {
+        TaskFilter { session: None, standing: None, since: None } => all,
+        _ => match object::only(&sql.run(count, &passing)?) {
+            [Value::Integer(count)] => *count,
+            _ => 0,
+        },
+    };
+    let keys = object::texts(
+        sql.run(keys, &[&passing[..], &[paging.before(), paging.keys_wanted()]].concat())?,
+    );
+    Ok(TaskPage { listed: paging.fill(sql, keys, "SELECT item FROM tasks WHERE key = ?")?, total })
+}

@@ -1,0 +1,70 @@
+//! Messages from a client that speaks only in messages: each begins a task, or answers one.
+
+use std::rc::Rc;
+
+use super::error::{Error, Result};
+use super::fact::{Fact, Via};
+use super::ids::{Caller, PromptId, TaskId};
+use super::log::RequestKey;
+use super::message::Input;
+use super::question::Answer;
+use super::step::Step;
+use super::turn::{Admitted, Origin, Submission};
+
+impl Step<'_> {
+    /// Takes a message that has moved on from whatever its caller was being asked.
+    pub fn send(
+        &mut self,
+        origin: Origin,
+        message_id: String,
+        input: Input,
+        key: RequestKey,
+    ) -> Result<Admitted> {
+        let submission = Submission { input, attended: true, queue: true, key: Some(key) };
+        let admitted = self.submit_via(origin, submission, Via::A2a { message_id })?;
+        let asking = self
+            .tasks
+            .iter_mut()
+            .filter(|task| task.open_prompts().any(|(_, it)| it.question.role().is_none()));
+        for task in asking.filter(|_| !admitted.repeated) {
+            // If it could ask again, it would hold the conversation against the new message.
+            self.tx.record(task, Fact::Unattended);
+            task.refuse_prompts(&mut self.tx, "The user moved on without approving this.", &|it| {
+                it.question.role().is_none()
+            });
+        }
+        Ok(admitted)
+    }
+
+    /// Whether a message with this key has been taken already.
+    pub fn has_taken(&mut self, key: &RequestKey) -> Result<bool> {
+        Ok(self.repeated(key)?.is_some())
+    }
+
+    /// Takes a message that answers some of a task's prompts: all of its answers, or none.
+    pub fn follow_up(
+        &mut self,
+        caller: &Caller,
+        task: TaskId,
+        said: (String, Input),
+        answers: Vec<(PromptId, Answer)>,
+        key: RequestKey,
+    ) -> Result<()> {
+        let mut secret = false;
+        for (place, (prompt, answer)) in answers.iter().enumerate() {
+            if prompt.task != task
+                || answers.iter().take(place).any(|(earlier, _)| earlier == prompt)
+            {
+                return Err(Error::Unfit(
+                    "each answer must be to a different prompt of this task".into(),
+                ));
+            }
+            secret |= self.answerable(caller, *prompt, answer)?.question.is_masked();
+        }
+        if let Some((task, tx)) = self.reopen(task)?.filter(|_| !secret) {
+            tx.record(task, Fact::FollowedUp { message_id: said.0, input: Rc::new(said.1) });
+        }
+        self.tx.pending.request = Some((key, task.seq));
+        answers.into_iter().try_for_each(|(prompt, answer)| self.answer(caller, prompt, answer))
+    }
+}

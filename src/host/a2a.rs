@@ -1,0 +1,226 @@
+//! A2A over the engine: the front's half, and the half in a context's object.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use wasm_bindgen::JsValue;
+
+use super::access::{Access, Visit};
+use super::agent::Host;
+use super::directories::Directories;
+use super::directory::Call as DirectoryCall;
+use super::envelope::{self, Command};
+use super::reader::{ObjectReader, Source};
+use super::{js, origin, remote, response};
+use crate::directory::{ListedTask, TaskPage};
+use crate::engine::{self, Answer, Caller, PromptId, Step, Story, TaskId, Watch, Webhook};
+use crate::json::{self, Json};
+use crate::protocol::a2a::{
+    self, Binding, Call, Card, Context, Error, Listing, Message, Operation, Shape,
+};
+use crate::protocol::http::{Refusal, Request};
+use crate::protocol::session::Reader;
+use crate::protocol::task::Wait;
+
+/// The A2A endpoint, for one request.
+pub struct Endpoint<'a> {
+    pub host: &'a Host,
+    pub card: &'a Card,
+    pub caller: &'a Caller,
+    pub url: String,
+    pub original: &'a web_sys::Request,
+}
+
+impl Endpoint<'_> {
+    pub async fn serve(
+        &self,
+        path: &[&str],
+        request: &Request<'_>,
+    ) -> Result<web_sys::Response, Refusal> {
+        if path.is_empty() {
+            request.expect("POST")?;
+        }
+        let may_push = |url: &str| origin::is_among(url, &self.host.agent.push_origins);
+        let (binding, call) = Binding::parse(self.card, self.caller, path, request, &may_push);
+        let outcome = match call {
+            Ok(Call::Context(address, operation)) => {
+                match self.forward(address, &binding, *operation).await {
+                    Ok(response) => return Ok(response),
+                    Err(refusal) => Err(self.own(refusal)),
+                }
+            }
+            Ok(Call::List(listing)) => {
+                self.list(listing).await.map_err(|refusal| self.own(refusal))
+            }
+            Ok(Call::ExtendedCard) => {
+                match self.host.hook("extendedCard", self.caller.into(), &JsValue::UNDEFINED).await
+                {
+                    Ok(changes) => self.card.extended(&self.url, changes),
+                    Err(refusal) => Err(refusal.into()),
+                }
+            }
+            Err(error) => Err(error),
+        };
+        response::local(self.host, binding.reply(outcome))
+    }
+
+    fn own(&self, refusal: Refusal) -> Error {
+        self.host.note("request.failed", &refusal);
+        refusal.into()
+    }
+
+    async fn forward(
+        &self,
+        to: engine::Address,
+        binding: &Binding,
+        mut operation: Operation,
+    ) -> Result<web_sys::Response, Refusal> {
+        if let Operation::Send { message, .. } = &mut operation {
+            self.host.agent.directories.find(self.host)?;
+            message.input.context = self.host.context(self.caller, self.original).await?;
+        }
+        envelope::send(
+            self.host,
+            self.caller,
+            to,
+            Command::A2a(binding.clone(), Box::new(operation)),
+        )
+        .await
+    }
+
+    async fn list(&self, Listing { filter, paging, shape }: Listing) -> Result<Json, Refusal> {
+        let size = paging.limit;
+        let TaskPage { listed, total } = match filter {
+            Some(filter) => {
+                Directories::of(self.host, self.caller)
+                    .own(DirectoryCall::Tasks(filter, paging))
+                    .await?
+            }
+            None => TaskPage::default(),
+        };
+        let tasks = try_join_all(listed.items.iter().map(|item| self.show(item, shape))).await?;
+        let page = json::object().with("tasks", &tasks.into_iter().flatten().collect::<Vec<_>>());
+        let page = page.maybe("nextPageToken", listed.next.as_ref()).or("nextPageToken", "");
+        Ok(page.with("pageSize", &size).with("totalSize", &total).done())
+    }
+
+    /// Asks a task's own object only when the directory's word is not enough.
+    async fn show(&self, item: &Json, shape: Shape) -> Result<Option<Json>, Refusal> {
+        let listed: ListedTask =
+            serde_json::from_str(item.text()).map_err(|_| Refusal::internal())?;
+        if shape.is_bare() && !self.host.agent.has_authorize {
+            return Ok(Some(a2a::listed_task(&listed)));
+        }
+        let response = self
+            .forward(listed.task.address, &Binding::default(), Operation::Get(listed.task, shape))
+            .await?;
+        match response.status() {
+            200 => remote::read(response.text()).await.map(Some),
+            404 => Ok(None),
+            _ => Err(Refusal::unavailable()),
+        }
+    }
+}
+
+impl Visit {
+    /// Refusals become the protocol's errors, so those that are our own failures are logged here.
+    fn noted<T>(&self, result: engine::Result<T>) -> Result<T, Refusal> {
+        result
+            .map_err(Refusal::from)
+            .inspect_err(|refusal| self.object.host.note("request.failed", refusal))
+    }
+
+    async fn on_task<T>(
+        &self,
+        task: TaskId,
+        access: Access,
+        command: impl FnOnce(&mut Step) -> engine::Result<T>,
+    ) -> Result<T, Refusal> {
+        self.noted(self.own(task, access).await.and_then(|_| self.run(command)))
+    }
+}
+
+impl Context for Visit {
+    async fn send(
+        &self,
+        session: &str,
+        Message { id, input, key }: Message,
+        webhook: Option<Webhook>,
+    ) -> Result<TaskId, Refusal> {
+        let origin = self.origin(session)?;
+        let admitted = self.noted(self.run(|step| {
+            let admitted = step.send(origin, id, input, key)?;
+            webhook
+                .filter(|_| !admitted.repeated)
+                .map(|webhook| step.attach(admitted.task, webhook))
+                .transpose()?;
+            Ok(admitted)
+        }))?;
+        if admitted.repeated {
+            self.noted(self.authorize(admitted.task, Access::Read).await)?;
+        }
+        Ok(admitted.task)
+    }
+
+    fn has_taken(&self, message: &Message) -> Result<bool, Refusal> {
+        self.noted(self.run(|step| step.has_taken(&message.key)))
+    }
+
+    async fn follow_up(
+        &self,
+        task: TaskId,
+        Message { id, input, key }: Message,
+        answers: Vec<(PromptId, Answer)>,
+        webhook: Option<Webhook>,
+    ) -> Result<(), Refusal> {
+        let command = |step: &mut Step| {
+            // Its twin may have come while `authorize` ran.
+            if !step.has_taken(&key)? {
+                step.follow_up(&self.caller, task, (id, input), answers, key)?;
+                webhook.map(|webhook| step.attach(task, webhook)).transpose()?;
+            }
+            Ok(())
+        };
+        self.on_task(task, Access::Input, command).await
+    }
+
+    async fn story(&self, task: TaskId, wait: Wait) -> Result<Story, Refusal> {
+        self.noted(self.own(task, Access::Read).await)?;
+        if wait.patience_ms() > 0 {
+            let over = self
+                .object
+                .until(|step| Ok(wait.is_over(&step.task(task)?.status()).then_some(())));
+            js::within(Duration::from_millis(wait.patience_ms()), over).await;
+        }
+        let story = self.noted(self.run(|step| step.story(task)))?;
+        // So that a listing is never behind what this client was told.
+        self.object.directories_told().await;
+        Ok(story)
+    }
+
+    async fn cancel(&self, task: TaskId) -> Result<(), Refusal> {
+        self.on_task(task, Access::Cancel, |step| {
+            step.cancel(task);
+            Ok(())
+        })
+        .await
+    }
+
+    fn watch(&self, watch: Watch) -> Result<Box<dyn Reader>, Refusal> {
+        self.object.check_readers()?;
+        Ok(ObjectReader::open(&self.object, Source::Task(watch), None))
+    }
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal> {
+        self.on_task(task, Access::Read, |step| step.webhooks(task)).await
+    }
+
+    async fn attach(&self, task: TaskId, webhook: Webhook) -> Result<(), Refusal> {
+        self.on_task(task, Access::Read, |step| step.attach(task, webhook)).await
+    }
+
+    async fn detach(&self, task: TaskId, id: &str) -> Result<(), Refusal> {
+        self.on_task(task, Access::Read, |step| step.detach(task, id)).await
+    }
+}

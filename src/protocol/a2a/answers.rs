@@ -1,0 +1,83 @@
+//! Reading a follow-up message as answers to a task's open prompts.
+
+use super::error::Error;
+use crate::engine::{Answer, Ask, OpenPrompt, Part, PromptId, Question, Reach};
+use crate::protocol::rpc::Fields;
+
+const APPROVAL: &str =
+    "must answer an approval with a data part {approvalId, preparedHash, approved}";
+
+/// Data parts answer the prompts that they name, and the text answers the oldest other ask.
+pub fn read(parts: &[Part], open: &[OpenPrompt]) -> Result<Vec<(PromptId, Answer)>, Error> {
+    let (mut answers, mut lines) = (Vec::new(), Vec::new());
+    for part in parts {
+        match part {
+            Part::Data(data) => {
+                match Fields::of(data.text()).filter(|it| it.has("approvalId") || it.has("askId")) {
+                    Some(fields) => answers.push(named(&fields, open)?),
+                    None => lines.push(data.text()),
+                }
+            }
+            Part::Text(text) if !text.trim().is_empty() => lines.push(text),
+            _ => {}
+        }
+    }
+    if !lines.is_empty() {
+        let unanswered =
+            open.iter().filter(|prompt| answers.iter().all(|(id, _)| *id != prompt.id));
+        let ask = unanswered.filter_map(|prompt| Some((prompt.id, ask_of(prompt)?))).next();
+        match ask {
+            Some((id, ask)) => answers.push((id, spoken(ask, &lines.join("\n")))),
+            // Words beside an approval are kept in the history. Alone, they approve nothing.
+            None if answers.is_empty() => return Err(invalid(APPROVAL)),
+            None => {}
+        }
+    }
+    Ok(answers)
+}
+
+fn named(fields: &Fields, open: &[OpenPrompt]) -> Result<(PromptId, Answer), Error> {
+    let id: Option<PromptId> = fields.get("approvalId").or_else(|| fields.get("askId"));
+    let prompt = open
+        .iter()
+        .find(|prompt| Some(prompt.id) == id)
+        .ok_or_else(|| invalid("name a prompt that is not open"))?;
+    if ask_of(prompt).is_some() {
+        return Ok((
+            prompt.id,
+            Answer::Given {
+                values: fields.get("values").unwrap_or_default(),
+                text: fields.get("text"),
+            },
+        ));
+    }
+    match (fields.get::<String>("preparedHash"), fields.get("approved")) {
+        (Some(hash), _) if *hash != *prompt.hash => {
+            Err(invalid("hold a preparedHash that is not that of the approval"))
+        }
+        (Some(_), Some(approved)) => {
+            Ok((prompt.id, if approved { Answer::Allow(Reach::Once) } else { Answer::Deny }))
+        }
+        _ => Err(invalid(APPROVAL)),
+    }
+}
+
+fn ask_of(prompt: &OpenPrompt) -> Option<&Ask> {
+    match &*prompt.question {
+        Question::Ask { ask, .. } => Some(ask),
+        _ => None,
+    }
+}
+
+/// Words that are an option's value or label choose it.
+fn spoken(ask: &Ask, text: &str) -> Answer {
+    let is_it = |name: &String| name.to_lowercase() == text.trim().to_lowercase();
+    match ask.options.iter().find(|option| is_it(&option.value) || is_it(&option.label)) {
+        Some(option) => Answer::Given { values: vec![option.value.clone()], text: None },
+        None => Answer::Given { values: Vec::new(), text: Some(text.to_owned()) },
+    }
+}
+
+fn invalid(problem: &str) -> Error {
+    Error::invalid("message.parts", problem)
+}

@@ -1,0 +1,132 @@
+//! The error table, once for both bindings.
+
+use std::borrow::Cow;
+
+use crate::json::{self, Json};
+use crate::protocol::http::Refusal;
+use crate::protocol::rpc::{self, Fault};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    TaskNotFound,
+    TaskNotCancelable,
+    PushNotSupported,
+    UnsupportedOperation,
+    ContentTypeNotSupported,
+    InvalidAgentResponse,
+    ExtendedCardNotConfigured,
+    ExtensionRequired,
+    VersionNotSupported,
+    Unparsable,
+    BadEnvelope,
+    UnknownMethod,
+    InvalidParams,
+    /// A queue or reader limit. The protocol has no code for it.
+    Exhausted,
+    Internal,
+}
+
+#[derive(Debug)]
+pub struct Error {
+    kind: Kind,
+    message: Cow<'static, str>,
+    /// The field that is at fault.
+    field: Option<String>,
+}
+
+impl Kind {
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
+        Error { kind: self, message: message.into(), field: None }
+    }
+
+    /// Its reason, JSON-RPC code, HTTP status and `google.rpc` status.
+    fn row(self) -> (Option<&'static str>, i64, u16, &'static str) {
+        const PRECONDITION: &str = "FAILED_PRECONDITION";
+        const ARGUMENT: &str = "INVALID_ARGUMENT";
+        match self {
+            Self::TaskNotFound => (Some("TASK_NOT_FOUND"), -32001, 404, "NOT_FOUND"),
+            Self::TaskNotCancelable => (Some("TASK_NOT_CANCELABLE"), -32002, 400, PRECONDITION),
+            Self::PushNotSupported => {
+                (Some("PUSH_NOTIFICATION_NOT_SUPPORTED"), -32003, 400, PRECONDITION)
+            }
+            Self::UnsupportedOperation => {
+                (Some("UNSUPPORTED_OPERATION"), -32004, 400, PRECONDITION)
+            }
+            Self::ContentTypeNotSupported => {
+                (Some("CONTENT_TYPE_NOT_SUPPORTED"), -32005, 400, ARGUMENT)
+            }
+            Self::InvalidAgentResponse => (Some("INVALID_AGENT_RESPONSE"), -32006, 500, "INTERNAL"),
+            Self::ExtendedCardNotConfigured => {
+                (Some("EXTENDED_AGENT_CARD_NOT_CONFIGURED"), -32007, 400, PRECONDITION)
+            }
+            Self::ExtensionRequired => {
+                (Some("EXTENSION_SUPPORT_REQUIRED"), -32008, 400, PRECONDITION)
+            }
+            Self::VersionNotSupported => (Some("VERSION_NOT_SUPPORTED"), -32009, 400, PRECONDITION),
+            Self::Unparsable => (None, rpc::PARSE_ERROR, 400, ARGUMENT),
+            Self::BadEnvelope => (None, rpc::INVALID_REQUEST, 400, ARGUMENT),
+            Self::UnknownMethod => (None, rpc::METHOD_NOT_FOUND, 404, "NOT_FOUND"),
+            Self::InvalidParams => (None, rpc::INVALID_PARAMS, 400, ARGUMENT),
+            Self::Exhausted => (None, -32000, 429, "RESOURCE_EXHAUSTED"),
+            Self::Internal => (None, rpc::INTERNAL_ERROR, 500, "INTERNAL"),
+        }
+    }
+}
+
+impl Error {
+    pub fn invalid(field: &str, problem: &str) -> Self {
+        Self {
+            field: Some(field.to_owned()),
+            ..Kind::InvalidParams.because(format!("{field} {problem}"))
+        }
+    }
+
+    pub(super) fn into_fault(self) -> Fault {
+        let (data, (_, code, ..)) = (self.details(), self.kind.row());
+        Fault { data, ..Fault::new(code, self.message) }
+    }
+
+    pub(super) fn into_status(self) -> (u16, Json) {
+        let (_, _, code, status) = self.kind.row();
+        let error = json::object()
+            .with("code", &code)
+            .with("status", status)
+            .with("message", &self.message);
+        (
+            code,
+            json::object()
+                .with("error", &error.maybe("details", self.details().as_ref()).done())
+                .done(),
+        )
+    }
+
+    fn details(&self) -> Option<Json> {
+        let typed = |name: &str| {
+            json::object().with("@type", &format!("type.googleapis.com/google.rpc.{name}"))
+        };
+        let detail = match (self.kind.row().0, &self.field) {
+            (Some(reason), _) => {
+                typed("ErrorInfo").with("reason", reason).with("domain", "a2a-protocol.org")
+            }
+            (None, Some(field)) => {
+                let violation =
+                    json::object().with("field", field).with("description", &self.message);
+                typed("BadRequest").with("fieldViolations", &[violation.done()])
+            }
+            (None, None) => return None,
+        };
+        Json::of(&[detail.done()]).ok()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match (refusal.status, &*refusal.code) {
+            (_, "not_found") => Kind::TaskNotFound.because("no such task"),
+            (_, "invalid_json") => Kind::Unparsable.because(refusal.message),
+            (429, _) | (_, "queue_full") => Kind::Exhausted.because(refusal.message),
+            (..500, _) => Kind::InvalidParams.because(refusal.message),
+            _ => Kind::Internal.because(refusal.message),
+        }
+    }
+}

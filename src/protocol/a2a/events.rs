@@ -1,0 +1,81 @@
+//! A task's news as a stream of `StreamResponse`s.
+
+use super::binding::Binding;
+use super::error::Kind;
+use super::operation::Shape;
+use super::wire;
+use crate::engine::{Cursor, Event, Situation, TaskNews};
+use crate::json::{self, Json, Object};
+use crate::protocol::http::Encoder;
+use crate::protocol::rpc;
+
+pub struct TaskEvents {
+    binding: Binding,
+    shape: Shape,
+    /// The task's id and its context's, once the first event has told them.
+    ids: Option<(String, String)>,
+    /// The client has an artifact to append to.
+    has_artifact: bool,
+}
+
+impl TaskEvents {
+    pub fn new(binding: Binding, shape: Shape) -> Self {
+        Self { binding, shape, ids: None, has_artifact: false }
+    }
+
+    fn update(&self) -> Object {
+        json::object()
+            .maybe("taskId", self.ids.as_ref().map(|ids| &ids.0))
+            .maybe("contextId", self.ids.as_ref().map(|ids| &ids.1))
+    }
+
+    fn chunk(&mut self, text: &str, append: bool, last: bool, out: &mut String) {
+        let update = self.update().with("artifact", &wire::artifact(text));
+        let update = update
+            .maybe("append", append.then_some(&true))
+            .maybe("lastChunk", last.then_some(&true));
+        self.has_artifact = true;
+        self.write("artifactUpdate", &update.done(), out);
+    }
+
+    fn moved(&mut self, situation: &Situation, out: &mut String) {
+        if situation.standing.is_final() && self.has_artifact {
+            self.chunk("", true, true, out);
+        }
+        self.write(
+            "statusUpdate",
+            &self.update().with("status", &wire::status(situation)).done(),
+            out,
+        );
+    }
+
+    fn write(&self, kind: &str, value: &Json, out: &mut String) {
+        out.push_str(&rpc::event(
+            &self.binding.wrap(Ok(json::object().with(kind, value).done())).1,
+        ));
+    }
+}
+
+impl Encoder for TaskEvents {
+    fn event(&mut self, _: Cursor, event: &Event, out: &mut String) {
+        match event {
+            Event::Text(text) => self.chunk(text, self.has_artifact, false, out),
+            Event::Task(news) => match &**news {
+                TaskNews::Whole(story) => {
+                    self.ids =
+                        Some((story.situation.task.to_string(), story.situation.session.clone()));
+                    self.has_artifact = !story.answer.is_empty();
+                    self.write("task", &wire::task(story, self.shape), out);
+                }
+                TaskNews::Rewritten(text) => self.chunk(text, false, false, out),
+                TaskNews::Moved(situation) => self.moved(situation, out),
+            },
+            _ => {}
+        }
+    }
+
+    fn failure(&mut self, out: &mut String) {
+        let (_, error) = self.binding.wrap(Err(Kind::Internal.because("internal error")));
+        out.extend(["event: error\n", &rpc::event(&error)]);
+    }
+}

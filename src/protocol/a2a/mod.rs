@@ -1,0 +1,183 @@
+//! A2A 1.0, over JSON-RPC and HTTP+JSON. A binding only finds the method and its parameters, and
+//! wraps the answer; `docs/a2a.md` says what is offered.
+
+mod answers;
+mod binding;
+mod card;
+mod error;
+mod events;
+mod operation;
+mod proto;
+mod wire;
+
+use std::rc::Rc;
+
+pub use self::binding::Binding;
+pub use self::card::Card;
+pub use self::error::Error;
+use self::error::Kind;
+use self::events::TaskEvents;
+pub use self::operation::{Call, Listing, Message, Operation, Shape};
+pub use self::wire::{listed_task, push_request};
+use super::http::{Body, Refusal, Response};
+use super::session::Reader;
+use super::task::Wait;
+use crate::engine::{Answer, PromptId, Standing, Story, TaskId, Watch, Webhook};
+use crate::json::{self, Json};
+
+/// The tasks of one context, as one caller may use them.
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+pub trait Context {
+    /// Begins a task, or finds the one that this message began before.
+    async fn send(
+        &self,
+        session: &str,
+        message: Message,
+        webhook: Option<Webhook>,
+    ) -> Result<TaskId, Refusal>;
+
+    fn has_taken(&self, message: &Message) -> Result<bool, Refusal>;
+
+    async fn follow_up(
+        &self,
+        task: TaskId,
+        message: Message,
+        answers: Vec<(PromptId, Answer)>,
+        webhook: Option<Webhook>,
+    ) -> Result<(), Refusal>;
+
+    async fn story(&self, task: TaskId, wait: Wait) -> Result<Story, Refusal>;
+
+    async fn cancel(&self, task: TaskId) -> Result<(), Refusal>;
+
+    fn watch(&self, watch: Watch) -> Result<Box<dyn Reader>, Refusal>;
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal>;
+
+    async fn attach(&self, task: TaskId, webhook: Webhook) -> Result<(), Refusal>;
+
+    async fn detach(&self, task: TaskId, id: &str) -> Result<(), Refusal>;
+}
+
+enum Reply {
+    Value(Json),
+    Stream(Watch, Shape),
+}
+
+/// A blocking send gives up waiting after `patience_ms`, and answers with the task as it stands.
+pub async fn serve(
+    context: &impl Context,
+    binding: Binding,
+    operation: Operation,
+    patience_ms: u64,
+) -> Response {
+    let streamed = |watch, shape| Ok::<_, Error>((context.watch(watch)?, shape));
+    match perform(context, operation, patience_ms).await {
+        Ok(Reply::Value(value)) => binding.reply(Ok(value)),
+        Ok(Reply::Stream(watch, shape)) => match streamed(watch, shape) {
+            Ok((reader, shape)) => binding.with_headers(Response::new(
+                200,
+                Body::Events(reader, Box::new(TaskEvents::new(binding.clone(), shape))),
+            )),
+            Err(error) => binding.reply(Err(error)),
+        },
+        Err(error) => binding.reply(Err(error)),
+    }
+}
+
+async fn perform(
+    context: &impl Context,
+    operation: Operation,
+    patience_ms: u64,
+) -> Result<Reply, Error> {
+    let now = async |task| context.story(task, Wait::No).await;
+    Ok(Reply::Value(match operation {
+        Operation::Send { to, message, webhook, shape, streams, blocks } => {
+            let task = match to {
+                operation::To::Context(name) => context.send(&name, message, webhook).await?,
+                operation::To::Task(task, claimed) => {
+                    resume(context, task, claimed, message, webhook).await?
+                }
+            };
+            if streams {
+                return Ok(Reply::Stream(Watch::new(task, false), shape));
+            }
+            // Even a send that does not block waits for the task to be listed.
+            let story =
+                context.story(task, Wait::Rest(if blocks { patience_ms } else { 0 })).await?;
+            json::object().with("task", &wire::task(&story, shape)).done()
+        }
+        Operation::Get(task, shape) => wire::task(&now(task).await?, shape),
+        Operation::Cancel(task) => {
+            context.cancel(task).await?;
+            let story = now(task).await?;
+            if matches!(story.situation.standing, Standing::Completed | Standing::Failed) {
+                return Err(Kind::TaskNotCancelable.because("the task has already ended"));
+            }
+            wire::task(&story, Shape::WHOLE)
+        }
+        Operation::Subscribe(task) if now(task).await?.situation.standing.is_final() => {
+            return Err(ended());
+        }
+        Operation::Subscribe(task) => {
+            return Ok(Reply::Stream(Watch::new(task, true), Shape::WHOLE));
+        }
+        Operation::Attach(task, webhook) => {
+            let shown = wire::webhook(task, &webhook);
+            context.attach(task, webhook).await.map(|()| shown)?
+        }
+        Operation::Webhook(task, id) => {
+            let found = context.webhooks(task).await?.into_iter().find(|webhook| webhook.id == id);
+            wire::webhook(
+                task,
+                &*found.ok_or_else(|| {
+                    Kind::TaskNotFound.because("no such push notification config")
+                })?,
+            )
+        }
+        Operation::Webhooks(task) => {
+            let configs: Vec<_> = context
+                .webhooks(task)
+                .await?
+                .iter()
+                .map(|webhook| wire::webhook(task, webhook))
+                .collect();
+            json::object().with("configs", &configs).with("nextPageToken", "").done()
+        }
+        Operation::Detach(task, id) => {
+            context.detach(task, &id).await.map(|()| Json::empty_object())?
+        }
+    }))
+}
+
+/// Gives a message to the task that it names.
+async fn resume(
+    context: &impl Context,
+    task: TaskId,
+    claimed: Option<String>,
+    message: Message,
+    webhook: Option<Webhook>,
+) -> Result<TaskId, Error> {
+    let Story { situation, .. } = context.story(task, Wait::No).await?;
+    if claimed.is_some_and(|claimed| claimed != situation.session) {
+        return Err(Error::invalid("message.contextId", "is not that of the task"));
+    }
+    if context.has_taken(&message)? {
+        return Ok(task);
+    }
+    match situation.standing {
+        Standing::AwaitsOwner => {}
+        standing if standing.is_final() => return Err(ended()),
+        _ => {
+            return Err(Kind::UnsupportedOperation
+                .because("the task is not waiting for input; leave out taskId to begin another"));
+        }
+    }
+    let answers = answers::read(&message.input.parts, &situation.prompts)?;
+    context.follow_up(task, message, answers, webhook).await?;
+    Ok(task)
+}
+
+fn ended() -> Error {
+    Kind::UnsupportedOperation.because("the task has already ended")
+}

@@ -1,0 +1,291 @@
+//! From a method and its parameters to what they ask for. This happens before any object wakes.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::card::Card;
+use super::error::{Error, Kind};
+use super::proto::Proto;
+use super::wire::{self, STATES};
+use crate::directory::{Paging, TaskFilter};
+use crate::engine::{Address, Caller, Input, Part, RequestKey, TaskId, Webhook};
+use crate::json::{self, Json};
+use crate::limits::Limits;
+
+const WEBHOOK_FIELD_BYTES: usize = 8192;
+
+pub enum Call {
+    /// For one context's object.
+    Context(Address, Box<Operation>),
+    List(Listing),
+    ExtendedCard,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Operation {
+    Send {
+        to: To,
+        message: Message,
+        webhook: Option<Webhook>,
+        shape: Shape,
+        streams: bool,
+        blocks: bool,
+    },
+    Get(TaskId, Shape),
+    Cancel(TaskId),
+    Subscribe(TaskId),
+    Attach(TaskId, Webhook),
+    Webhook(TaskId, String),
+    Webhooks(TaskId),
+    Detach(TaskId, String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum To {
+    Context(String),
+    /// With the context that the client says it is in.
+    Task(TaskId, Option<String>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub input: Input,
+    /// The same for a retry: the same id, with the same content.
+    pub key: RequestKey,
+}
+
+/// How much of a task to show.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Shape {
+    pub history: Option<usize>,
+    pub artifacts: bool,
+}
+
+impl Shape {
+    pub const WHOLE: Self = Self { history: None, artifacts: true };
+
+    /// Whether a directory knows enough to show this much.
+    pub fn is_bare(self) -> bool {
+        !self.artifacts && self.history == Some(0)
+    }
+}
+
+pub struct Listing {
+    /// Absent for a state that none of our tasks ever has.
+    pub filter: Option<TaskFilter>,
+    pub paging: Paging,
+    pub shape: Shape,
+}
+
+pub(super) struct Parser<'a> {
+    pub card: &'a Card,
+    pub caller: &'a Caller,
+    pub limits: &'a Limits,
+    pub may_push: &'a dyn Fn(&str) -> bool,
+}
+
+impl Parser<'_> {
+    pub fn call(&self, method: &str, params: &Proto) -> Result<Call, Error> {
+        let about = |field, operation: &dyn Fn(TaskId) -> Result<Operation, Error>| {
+            let task = task_id(&params.need(field, Proto::text)?)?;
+            Ok(Call::Context(task.address, Box::new(operation(task)?)))
+        };
+        let config = || params.need("id", Proto::text);
+        if method.contains("PushNotificationConfig") {
+            self.need_push()?;
+        }
+        match method {
+            "SendMessage" => self.send(params, false),
+            "SendStreamingMessage" => self.send(params, true),
+            "GetTask" => {
+                let shape = shape(params)?;
+                about("id", &|task| Ok(Operation::Get(task, shape)))
+            }
+            "ListTasks" => self.listing(params).map(Call::List),
+            "CancelTask" => about("id", &|task| Ok(Operation::Cancel(task))),
+            "SubscribeToTask" => about("id", &|task| Ok(Operation::Subscribe(task))),
+            "CreateTaskPushNotificationConfig" => {
+                about("taskId", &|task| Ok(Operation::Attach(task, self.webhook(params)?)))
+            }
+            "GetTaskPushNotificationConfig" => {
+                about("taskId", &|task| Ok(Operation::Webhook(task, config()?)))
+            }
+            "ListTaskPushNotificationConfigs" => {
+                about("taskId", &|task| Ok(Operation::Webhooks(task)))
+            }
+            "DeleteTaskPushNotificationConfig" => {
+                about("taskId", &|task| Ok(Operation::Detach(task, config()?)))
+            }
+            "GetExtendedAgentCard" if self.card.has_extended => Ok(Call::ExtendedCard),
+            "GetExtendedAgentCard" => {
+                Err(Kind::UnsupportedOperation.because("this agent has no extended card"))
+            }
+            _ => Err(Kind::UnknownMethod.because("no such method")),
+        }
+    }
+
+    fn send(&self, params: &Proto, streams: bool) -> Result<Call, Error> {
+        let (sent, configuration) = (
+            params.need("message", Proto::message)?,
+            params.message("configuration")?.unwrap_or_default(),
+        );
+        let (message, context) = (self.message(&sent)?, self.id(&sent, "contextId")?);
+        let (shape, blocks) = (shape(&configuration)?, !configuration.flag("returnImmediately")?);
+        let webhook = configuration
+            .message("taskPushNotificationConfig")?
+            .map(|config| self.need_push().and_then(|()| self.webhook(&config)))
+            .transpose()?;
+        let (address, to) = match sent.text("taskId")? {
+            Some(task) => task_id(&task).map(|task| (task.address, To::Task(task, context)))?,
+            None => {
+                // A retry with no context must land where the first copy did.
+                let name = context.unwrap_or_else(|| self.context_for(&message));
+                (Address::of_session(&self.caller.actor_id, &name), To::Context(name))
+            }
+        };
+        Ok(Call::Context(
+            address,
+            Box::new(Operation::Send { to, message, webhook, shape, streams, blocks }),
+        ))
+    }
+
+    fn context_for(&self, message: &Message) -> String {
+        let Caller { tenant_id, actor_id, .. } = self.caller;
+        json::digest(&json::encode(&[tenant_id, actor_id, &message.key.fingerprint]))
+            .chars()
+            .take(32)
+            .collect()
+    }
+
+    fn message(&self, sent: &Proto) -> Result<Message, Error> {
+        let id = sent.need("messageId", |sent, name| self.id(sent, name))?;
+        if sent.need("role", |sent, name| {
+            sent.choice(name, "ROLE_", &["UNSPECIFIED", "USER", "AGENT"])
+        })? != 1
+        {
+            return Err(sent.invalid("role", "must be ROLE_USER"));
+        }
+        sent.message("metadata")?;
+        let parts: Vec<Part> =
+            sent.need("parts", Proto::messages)?.iter().map(part).collect::<Result<_, _>>()?;
+        if parts.iter().all(|part| matches!(part, Part::Text(text) if text.trim().is_empty())) {
+            return Err(sent.invalid("parts", "must hold some text or data"));
+        }
+        // A retry may write the same data with its keys in another order.
+        let content =
+            serde_json::from_str::<Value>(&json::encode(&(&id, sent.text("taskId")?, &parts)));
+        let fingerprint = content.and_then(|content| json::canonical_digest(&content));
+        let fingerprint = fingerprint
+            .map_err(|error| sent.invalid("parts", &format!("cannot be read: {error}")))?;
+        let key = RequestKey { key: format!("a2a {fingerprint}"), fingerprint };
+        Ok(Message { id, input: Input { parts, context: None }, key })
+    }
+
+    fn id(&self, message: &Proto, name: &str) -> Result<Option<String>, Error> {
+        match message.text(name)? {
+            Some(id) if id.len() > self.limits.id_bytes => Err(message.invalid(
+                name,
+                &format!("is longer than the idBytes limit of {} bytes", self.limits.id_bytes),
+            )),
+            id => Ok(id),
+        }
+    }
+
+    fn need_push(&self) -> Result<(), Error> {
+        if self.card.push_origins.is_empty() {
+            Err(Kind::PushNotSupported.because("this agent sends no push notifications"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn webhook(&self, config: &Proto) -> Result<Webhook, Error> {
+        let url = config.need("url", Proto::text)?;
+        if url.len() > WEBHOOK_FIELD_BYTES || !(self.may_push)(&url) {
+            return Err(config.invalid(
+                "url",
+                "must be at an origin that this agent may call, with no user or password",
+            ));
+        }
+        let (scheme, credentials) = match config.message("authentication")? {
+            Some(it) => (Some(it.need("scheme", header_text)?), header_text(&it, "credentials")?),
+            None => (None, None),
+        };
+        // Derived, so that a retry attaches nothing new.
+        let id =
+            self.id(config, "id")?.unwrap_or_else(|| json::digest(&url).chars().take(32).collect());
+        Ok(Webhook { id, url, token: header_text(config, "token")?, scheme, credentials })
+    }
+
+    fn listing(&self, params: &Proto) -> Result<Listing, Error> {
+        let session =
+            params.text("contextId")?.map(|name| Address::of_session(&self.caller.actor_id, &name));
+        let since =
+            params.text("statusTimestampAfter")?.map(|text| millis(&text).ok_or(())).transpose();
+        let since = since.map_err(|()| {
+            params.invalid("statusTimestampAfter", "must be an RFC 3339 timestamp")
+        })?;
+        let filter = match params.choice("status", "TASK_STATE_", &STATES)?.map(wire::standing) {
+            Some(None) => None,
+            standing => Some(TaskFilter { session, standing: standing.flatten(), since }),
+        };
+        let cursor = params.text("pageToken")?.map(|token| token.parse()).transpose();
+        let cursor = cursor.map_err(|()| {
+            params.invalid("pageToken", "must be the nextPageToken of an earlier page")
+        })?;
+        Ok(Listing {
+            filter,
+            paging: Paging { limit: params.count("pageSize", 1..=100)?.unwrap_or(50), cursor },
+            shape: Shape {
+                history: shape(params)?.history.or(Some(0)),
+                artifacts: params.flag("includeArtifacts")?,
+            },
+        })
+    }
+}
+
+fn part(part: &Proto) -> Result<Part, Error> {
+    part.message("metadata")?;
+    let files = ["raw", "url"].into_iter().filter(|name| part.raw(name).is_some()).count();
+    match (part.typed("text", "a string")?, part.value("data"), files) {
+        (Some(text), None, 0) => Ok(Part::Text(text)),
+        (None, Some(data), 0) => Ok(Part::Data(Json::from(data))),
+        (None, None, 1) => Err(Kind::ContentTypeNotSupported
+            .because("this agent takes text and data parts, and no files")),
+        _ => Err(part.invalid("content", "must be exactly one of text, raw, url and data")),
+    }
+}
+
+fn shape(params: &Proto) -> Result<Shape, Error> {
+    Ok(Shape {
+        history: params.count("historyLength", 0..=i32::MAX.cast_unsigned())?,
+        artifacts: true,
+    })
+}
+
+fn task_id(text: &str) -> Result<TaskId, Error> {
+    text.parse().map_err(|_| Kind::TaskNotFound.because("no such task"))
+}
+
+/// Text that is going into a header.
+fn header_text(message: &Proto, name: &str) -> Result<Option<String>, Error> {
+    match message.text(name)?.map(|text| text.trim().to_owned()) {
+        Some(text)
+            if text.len() > WEBHOOK_FIELD_BYTES
+                || !text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) =>
+        {
+            Err(message.invalid(
+                name,
+                &format!("must be at most {WEBHOOK_FIELD_BYTES} characters of printable ASCII"),
+            ))
+        }
+        text => Ok(text),
+    }
+}
+
+/// Rounded up, since our own times are whole milliseconds.
+fn millis(timestamp: &str) -> Option<u64> {
+    let micros = chrono::DateTime::parse_from_rfc3339(timestamp).ok()?.timestamp_micros();
+    Some(micros.max(0).cast_unsigned().div_ceil(1000))
+}

@@ -1,0 +1,160 @@
+//! A task, as A2A writes it.
+
+use super::binding::MEDIA_TYPE;
+use super::operation::Shape;
+use crate::directory::ListedTask;
+use crate::engine::{
+    Millis, OpenPrompt, Part, Push, Question, Said, Situation, Standing, Story, TaskId, Webhook,
+};
+use crate::json::{self, Json, Object};
+use crate::protocol::http::timestamp;
+
+/// In the order of their numbers.
+pub const STATES: [&str; 9] = [
+    "UNSPECIFIED",
+    "SUBMITTED",
+    "WORKING",
+    "COMPLETED",
+    "FAILED",
+    "CANCELED",
+    "INPUT_REQUIRED",
+    "REJECTED",
+    "AUTH_REQUIRED",
+];
+
+const STANDINGS: [(Standing, usize); 7] = [
+    (Standing::Queued, 1),
+    (Standing::Working, 2),
+    (Standing::Completed, 3),
+    (Standing::Failed, 4),
+    (Standing::Canceled, 5),
+    (Standing::AwaitsOwner, 6),
+    (Standing::AwaitsRole, 8),
+];
+
+pub fn standing(state: usize) -> Option<Standing> {
+    STANDINGS.into_iter().find_map(|(standing, number)| (number == state).then_some(standing))
+}
+
+fn bare_status(standing: Standing, since: Millis) -> Object {
+    let name = STANDINGS
+        .into_iter()
+        .find(|(it, _)| *it == standing)
+        .and_then(|(_, number)| STATES.get(number));
+    json::object()
+        .with("state", &format!("TASK_STATE_{}", name.unwrap_or(&"")))
+        .with("timestamp", &timestamp(since))
+}
+
+pub fn listed_task(ListedTask { task, session, standing, since }: &ListedTask) -> Json {
+    json::object()
+        .with("id", task)
+        .with("contextId", session)
+        .with("status", &bare_status(*standing, *since).done())
+        .done()
+}
+
+pub fn task(Story { situation, answer, history }: &Story, shape: Shape) -> Json {
+    let shown =
+        history.iter().skip(shape.history.map_or(0, |length| history.len().saturating_sub(length)));
+    let history: Vec<Json> = shown.map(|said| message(situation, said)).collect();
+    json::object()
+        .with("id", &situation.task)
+        .with("contextId", &situation.session)
+        .with("status", &status(situation))
+        .maybe(
+            "artifacts",
+            (shape.artifacts && !answer.is_empty()).then(|| [artifact(answer)]).as_ref(),
+        )
+        .maybe("history", Some(&history).filter(|history| !history.is_empty()))
+        .done()
+}
+
+pub fn artifact(text: &str) -> Json {
+    json::object()
+        .with("artifactId", "answer")
+        .with("parts", &[json::object().with("text", text).done()])
+        .done()
+}
+
+pub fn status(situation: &Situation) -> Json {
+    let parts: Vec<Part> = match (situation.standing, &situation.role) {
+        (Standing::AwaitsOwner, _) => situation.prompts.iter().flat_map(question).collect(),
+        (Standing::AwaitsRole, Some(role)) => vec![Part::Text(format!(
+            "This waits for someone with the role {role} to approve it in their inbox."
+        ))],
+        _ => Vec::from_iter(situation.failure.clone().map(Part::Text)),
+    };
+    let id = format!("{}_status_{}", situation.task, situation.since);
+    let explanation =
+        (!parts.is_empty()).then(|| message(situation, &Said { id, by_caller: false, parts }));
+    bare_status(situation.standing, situation.since).maybe("message", explanation.as_ref()).done()
+}
+
+/// A prompt in words, and then as the data that an answer needs.
+fn question(prompt: &OpenPrompt) -> [Part; 2] {
+    let (words, data) = match &*prompt.question {
+        Question::Ask { ask, .. } => {
+            let options = ask.options.iter().map(|option| format!("\n- {}", option.label));
+            let data = Json::of(ask).map_or(json::object(), |ask| json::object().merge(&ask));
+            (
+                format!("{}{}", ask.title, options.collect::<String>()),
+                data.with("askId", &prompt.id),
+            )
+        }
+        _ => {
+            let words = format!(
+                "Allow {} with {}? Answer with a data part {{approvalId, preparedHash, approved}}.",
+                prompt.tool,
+                prompt.input.text()
+            );
+            let data =
+                json::object().with("approvalId", &prompt.id).with("preparedHash", &prompt.hash);
+            (words, data.with("toolName", &prompt.tool).with("toolArgs", &prompt.input))
+        }
+    };
+    [Part::Text(words), Part::Data(data.with("expiresAt", &timestamp(prompt.expires_at)).done())]
+}
+
+fn message(situation: &Situation, Said { id, by_caller, parts }: &Said) -> Json {
+    let parts = parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(json::object().with("text", text).done()),
+        Part::Data(data) => Some(json::object().with("data", data).done()),
+        _ => None,
+    });
+    json::object()
+        .with("messageId", id)
+        .with("contextId", &situation.session)
+        .with("taskId", &situation.task)
+        .with("role", if *by_caller { "ROLE_USER" } else { "ROLE_AGENT" })
+        .with("parts", &parts.collect::<Vec<_>>())
+        .done()
+}
+
+/// Without its token and credentials, which are never shown again.
+pub fn webhook(task: TaskId, webhook: &Webhook) -> Json {
+    let authentication =
+        webhook.scheme.as_ref().map(|scheme| json::object().with("scheme", scheme).done());
+    json::object()
+        .with("id", &webhook.id)
+        .with("taskId", &task)
+        .with("url", &webhook.url)
+        .maybe("authentication", authentication.as_ref())
+        .done()
+}
+
+/// The headers and body of a push. It holds the whole task, so a repeat or a lost one does no harm.
+pub fn push_request(Push { webhook, story }: &Push) -> (Vec<(String, String)>, Json) {
+    let authorization = webhook
+        .scheme
+        .as_ref()
+        .zip(webhook.credentials.as_ref())
+        .map(|(scheme, it)| format!("{scheme} {it}"));
+    let headers = [
+        ("content-type", Some(MEDIA_TYPE.to_owned())),
+        ("authorization", authorization),
+        ("x-a2a-notification-token", webhook.token.clone()),
+    ];
+    let headers = headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+    (headers.collect(), json::object().with("task", &task(story, Shape::WHOLE)).done())
+}
