@@ -11,7 +11,7 @@ use wasm_bindgen::prelude::*;
 use super::origin::Origins;
 use super::remote::Binding;
 use super::{commands, js};
-use crate::engine::{ActionId, Caller, Notice, Policy, Scope, TaskId};
+use crate::engine::{self, ActionId, Caller, Notice, Policy, Scope, TaskId};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
@@ -199,21 +199,23 @@ impl Host {
         Refusal::internal()
     }
 
-    /// Reports a failure that we describe in our own words.
-    pub fn explain(&self, event: &'static str, detail: &dyn ToString) {
-        let detail = detail.to_string();
-        let error = js::error(&detail);
-        self.log(&Notice { event, detail: Some(detail), ..Notice::default() }, &error);
+    pub fn storage_failed(&self, error: impl Into<engine::Error>) {
+        self.note("storage.failed", &error.into().into());
     }
 
     /// Reports a refusal, if it was a failure on our side.
     pub fn note(&self, event: &'static str, refusal: &Refusal) {
-        match &refusal.detail {
-            Some(detail) => self.explain(event, detail),
+        let detail = match &refusal.detail {
+            Some(detail) => detail.clone(),
             None if refusal.status >= 500 && refusal.code != "internal" => {
-                self.explain(event, &refusal.message)
+                refusal.message.to_string()
             }
-            None => {}
-        }
+            None => return,
+        };
+        let error = match &refusal.quote {
+            Some(quote) => js::error(&format!("{detail}: {quote}")),
+            None => js::error(&detail),
+        };
+        self.log(&Notice { event, detail: Some(detail), ..Notice::default() }, &error);
     }
 }

@@ -172,7 +172,11 @@ impl Session for DurableSession {
                 "the grant could not be stored, and the prompt is still open",
             );
             let granted = Directories::of(&object.host, caller).grant(tool).await;
-            granted.map_err(|refusal| Refusal { detail: refusal.detail, ..untaken })?;
+            granted.map_err(|Refusal { detail, quote, .. }| Refusal {
+                detail,
+                quote,
+                ..untaken
+            })?;
         }
         Ok(object.run(|step| step.answer(caller, prompt, answer))?)
     }

@@ -70,7 +70,7 @@ impl Object {
     /// [`run`](Self::run), for an effect's report. It may move a deadline and store nothing.
     pub fn tell(self: &Rc<Self>, command: impl FnOnce(&mut Step) -> engine::Result<()>) {
         if let Err(error) = self.run(command) {
-            self.host.explain("storage.failed", &error);
+            self.host.storage_failed(error);
         }
         self.moved(js::now());
     }
@@ -173,7 +173,7 @@ impl Object {
         let Some(at) = deadline.filter(|at| !covered(at)) else { return };
         match self.storage.set_alarm(at) {
             Ok(()) => self.alarm.set(Some((at, erasures))),
-            Err(error) => self.host.explain("storage.failed", &error),
+            Err(error) => self.host.storage_failed(error),
         }
     }
 
@@ -198,7 +198,7 @@ impl Object {
         if !matches!(effect, Effect::Check(..))
             && let Err(error) = self.sync().await
         {
-            return self.host.explain("storage.failed", &error);
+            return self.host.storage_failed(error);
         }
         let errand = |job, scope| Errand { object: self, job, scope, signal };
         match effect {

@@ -87,5 +87,7 @@ pub async fn read<T: DeserializeOwned>(text: Result<Promise, JsValue>) -> Result
 }
 
 pub fn unavailable(error: &JsValue) -> Refusal {
-    Refusal::unavailable().because(js::describe(error))
+    Refusal::unavailable()
+        .because("a call to an object failed".into())
+        .quoting(&js::describe(error))
 }

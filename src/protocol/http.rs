@@ -58,18 +58,25 @@ pub struct Refusal {
     pub code: &'static str,
     #[serde(skip)]
     pub header: Option<(&'static str, &'static str)>,
-    /// For the host's log only.
+    /// For the host's log only, and in our own words.
     #[serde(skip)]
     pub detail: Option<String>,
+    /// What was thrown. It may hold anything, so it is for `onStreamFailure` only.
+    #[serde(skip)]
+    pub quote: Option<Box<str>>,
 }
 
 impl Refusal {
     pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { status, code, message: message.into(), header: None, detail: None }
+        Self { status, code, message: message.into(), header: None, detail: None, quote: None }
     }
 
     pub fn because(self, detail: String) -> Self {
         Self { detail: Some(detail), ..self }
+    }
+
+    pub fn quoting(self, quote: &str) -> Self {
+        Self { quote: Some(quote.into()), ..self }
     }
 
     pub fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
@@ -134,7 +141,9 @@ impl From<engine::Error> for Refusal {
             UnknownCursor => (409, "unknown_cursor"),
             NotFound => (404, "not_found"),
             Log(LogError::Newer(_)) => (500, "newer_format"),
-            Log(LogError::Storage(_)) => return Self::unavailable().because(error.to_string()),
+            Log(LogError::Storage(thrown)) => {
+                return Self::unavailable().because("storage failed".into()).quoting(thrown);
+            }
             Log(LogError::Damaged(_)) => return Self::internal().because(error.to_string()),
         };
         Self::new(status, code, error.to_string())
