@@ -90,12 +90,11 @@ impl Operation {
 
 fn sequence(request: &Request) -> Result<u64, Refusal> {
     let cursor = request.cursor().unwrap_or_else(|| "0".into());
-    let plain = cursor.bytes().all(|byte| byte.is_ascii_digit());
-    cursor
-        .parse()
-        .ok()
-        .filter(|_| plain)
-        .ok_or_else(|| Refusal::invalid("the cursor must be a non-negative integer"))
+    if cursor.is_empty() || !cursor.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(Refusal::invalid("the cursor must be a non-negative integer"));
+    }
+    // One that overflows is past every event, like any other that is too large.
+    Ok(cursor.parse().unwrap_or(u64::MAX))
 }
 
 pub async fn serve(
