@@ -149,13 +149,16 @@ impl Task {
         by: Option<(&Caller, Option<String>)>,
         denial: &str,
     ) {
-        let denied =
-            self.prompts.get(prompt).filter(|_| answer == Answer::Deny).map(|it| it.action);
+        let denied = self.prompts.get(prompt).filter(|_| answer == Answer::Deny).map(|it| {
+            // The audit must not read as if staff had turned down a request that was withdrawn.
+            let withdrawn = self.cancel_requested && it.question.role().is_some();
+            (it.action, if withdrawn { Outcome::Canceled } else { Outcome::Rejected })
+        });
         let (by, reason) =
             by.map_or((None, None), |(caller, reason)| (Some(caller.actor_id.clone()), reason));
         tx.record(self, Fact::Resolved { prompt, answer, by, reason });
-        if let Some(action) = denied {
-            self.settle(tx, action, Outcome::Rejected, denial);
+        if let Some((action, outcome)) = denied {
+            self.settle(tx, action, outcome, denial);
         }
     }
 }
