@@ -23,6 +23,8 @@ const SCHEMA: &[&str] = &[
 ];
 
 const ERASURE_BATCH: u64 = 100;
+/// How far into a queue one page looks, since it may be full of the caller's own requests.
+const SCAN: u64 = 1000;
 
 pub struct TenantDirectory<'a>(pub &'a dyn Sql);
 
@@ -108,24 +110,35 @@ impl TenantDirectory<'_> {
         if self.state()?.is_none() {
             return Ok(Listed::default());
         }
-        let query = "SELECT place FROM inbox WHERE queue = ? AND place > ? AND barred IS NOT ? \
-            AND (expires IS NULL OR expires > ?) ORDER BY place LIMIT ?";
-        let mut places = Vec::new();
+        let query = "SELECT place FROM (SELECT place, barred, expires FROM inbox \
+            WHERE queue = ? AND place > ? ORDER BY place LIMIT ?) \
+            WHERE barred IS NOT ? AND (expires IS NULL OR expires > ?) LIMIT ?";
+        let last_scanned = "SELECT place FROM inbox WHERE queue = ? AND place > ? ORDER BY place LIMIT 1 OFFSET ? - 1";
+        let (mut places, mut edges) = (Vec::new(), Vec::new());
         for queue in
             caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR))
         {
             let parameters = [
                 queue.into(),
                 paging.after(),
+                SCAN.into(),
                 caller.actor_id.as_str().into(),
                 now.into(),
                 paging.keys_wanted(),
             ];
-            places.extend(object::texts(self.0.run(query, &parameters)?));
+            let found = object::texts(self.0.run(query, &parameters)?);
+            if found.len() <= paging.limit {
+                edges.extend(object::texts(self.0.run(last_scanned, &parameters[..3])?));
+            }
+            places.extend(found);
         }
+        // The page ends where a queue was left unread, or the next would skip that queue's items.
+        let edge = edges.into_iter().min();
+        places.retain(|place| edge.as_ref().is_none_or(|edge| place <= edge));
         places.sort_unstable();
         places.dedup();
-        paging.fill(self.0, places, "SELECT item FROM inbox WHERE place = ?")
+        let page = paging.fill(self.0, places, "SELECT item FROM inbox WHERE place = ?")?;
+        Ok(Listed { next: page.next.or(edge.map(Key)), ..page })
     }
 
     /// Each write action, or each of one caller's, newest first.
