@@ -2,19 +2,30 @@
 // service behind the agent's tools.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { after } from "node:test";
+import type { AgentAs, Caller } from "stayline";
 import type { Settings } from "../workers/agent.ts";
 import { bundle } from "./bundle.ts";
-import { Client, type Json, type SessionEvent, until } from "./client.ts";
-import { type Conversation, type Reply, startModel } from "./model.ts";
+import { Client, type EventStream, type Json, type SessionEvent, until } from "./client.ts";
+import {
+  type Call,
+  type Conversation,
+  type Reply,
+  startModel,
+  textOf,
+  toolCalls,
+} from "./model.ts";
+import { Person } from "./person.ts";
 import { Workerd } from "./workerd.ts";
 
 export * from "./client.ts";
 export * from "./model.ts";
+export * from "./person.ts";
 
 export const API_KEY = "sk-SECRET-key";
 
@@ -26,9 +37,13 @@ export interface Run {
   [field: string]: Json;
 }
 
-/** What a tool does: return, throw `ToolError`, throw anything else, or ask. */
+/** What a tool does: return, throw `ToolError`, throw anything else, ask, or start a job. */
 export type Act =
-  { result: unknown } | { refuse: string } | { crash: string } | { asks: object; state?: unknown };
+  | { result: unknown }
+  | { refuse: string }
+  | { crash: string }
+  | { asks: object; state?: unknown }
+  | { pending: number };
 
 /** A session of its own, with its share of the model and of the service. */
 export class Chat extends Client {
@@ -40,12 +55,33 @@ export class Chat extends Client {
   act: (run: Run) => Act | Promise<Act> = () => ({ result: "done" });
   /** What the rule of `pay` gives. */
   rule: (input: Json) => unknown = () => false;
+  /** What the `reconcile` of `refund` gives. */
+  reconcile: (asked: Json) => object = () => ({ outcome: "unknown" });
   /** More options for `openai()`. */
   model: object = {};
 
-  constructor(script: Conversation, ...client: ConstructorParameters<typeof Client>) {
-    super(...client);
+  /** Its owner, on the routes that are not a session's. */
+  readonly owner: Person;
+
+  constructor(script: Conversation, owner: Person) {
+    super(owner.url, { ...owner.access, session: script.id });
     this.script = script;
+    this.owner = owner;
+  }
+
+  /** Starts a turn, here or in another of the owner's sessions, whose model makes these calls. */
+  begin(calls: Call[], fields?: object, session: Client = this): Promise<EventStream> {
+    this.script.otherwise(({ messages }) => {
+      const asked = textOf(messages.at(-1)).match(/<calls>(.*)<\/calls>/)?.[1];
+      return asked ? toolCalls(...JSON.parse(asked)) : "Noted.";
+    });
+    return session.submit(`<calls>${JSON.stringify(calls)}</calls>`, fields);
+  }
+
+  /** Runs a turn whose model makes one call. */
+  async call(name: string, args: object, session?: Client) {
+    const stream = await this.begin([{ name, args }], {}, session);
+    return { taskId: stream.taskId, events: await stream.all() };
   }
 
   /** The messages of the latest request to the model. */
@@ -88,17 +124,26 @@ export class Chat extends Client {
 export const bearer = (tenantId: string, actorId: string, roles?: string[]): string =>
   JSON.stringify({ tenantId, actorId, roles });
 
+/** The callbacks that belong to no chat. A throw here is a throw in the Worker. */
+export interface Hooks {
+  authorize(asked: { caller: Caller; task: Json; operation: string }): unknown;
+  limit(asked: { caller: Caller; url: string }): unknown;
+  onEvent(told: { event: Json }): unknown;
+  directory(delivery: { name: string; call: string }): unknown;
+}
+
 const worker = bundle(new URL("../workers/agent.ts", import.meta.url));
 
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
 export async function startApp(settings: Settings = {}) {
   const chats = new Map<string, Chat>();
+  const hooks: Hooks = { authorize: () => true, limit: () => true, onEvent() {}, directory() {} };
   const model = await startModel();
   const service = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const message: Json = await json(request).catch(() => undefined);
     if (!message) return; // The Worker was killed while sending.
-    const chat = chats.get(message.context?.chat ?? message.caller.actorId);
-    const reply = await serve(message, chat).catch((error) => ({ crash: error.message }));
+    const chat = chats.get(message.context?.chat ?? message.caller?.actorId);
+    const reply = await serve(message, hooks, chat).catch((error) => ({ crash: error.message }));
     response.end(JSON.stringify(reply));
   });
   await once(service.listen(0, "127.0.0.1"), "listening");
@@ -119,36 +164,73 @@ export async function startApp(settings: Settings = {}) {
     assert.doesNotMatch(server.logs, /panicked|RuntimeError/);
   });
 
+  const origin = server.url + (settings.basePath ?? "");
+  const person = (tenantId: string, actorId: string, roles?: string[]) =>
+    new Person(origin, { tenantId, actorId, roles }, { token: bearer(tenantId, actorId, roles) });
+
+  function chatIn(tenantId: string, replies: Reply[], roles?: string[]): Chat {
+    const script = model.script(...replies);
+    // The one caller of `admission` cannot tell chats apart, so there the context does.
+    const headers = { "x-context": `{"chat":"${script.id}"}` };
+    const token = settings.admission?.token?.trim();
+    const owner = settings.admission
+      ? new Person(origin, { tenantId: "default", actorId: "default" }, { token, headers })
+      : person(tenantId, script.id, roles);
+    const chat = new Chat(script, owner);
+    chats.set(script.id, chat);
+    return chat;
+  }
+
+  /** Runs one of the acts of `workers/backstage.ts`, and throws what it threw. */
+  async function backstage(act: string, ...args: unknown[]): Promise<Json> {
+    const { body } = await new Client(server.url).post("/", args, { "x-backstage": act });
+    if (body.thrown) throw Object.assign(new Error(), body.thrown);
+    return body.value;
+  }
+
   return {
     server,
     model,
+    hooks,
+    person,
+    backstage,
+    /** `agent.as(env, caller)`, inside the Worker. */
+    as: (caller: Caller) =>
+      new Proxy({} as Record<keyof AgentAs, (...args: unknown[]) => Promise<Json>>, {
+        get:
+          (_, method) =>
+          (...args: unknown[]) =>
+            backstage("as", caller, method, ...args),
+      }),
+    /** A tenant of its own, so that its inbox and audit hold only what one test put there. */
+    tenant(id: string = randomUUID()) {
+      return {
+        id,
+        staff: person(id, "sam", ["staff"]),
+        operator: person(id, "olga", ["operator"]),
+        /** A new caller, whose writes need what `approval` says. */
+        customer: (approval: unknown = false, roles?: string[]): Chat =>
+          Object.assign(chatIn(id, [], roles), { rule: () => approval }),
+      };
+    },
     /** SIGKILL, then a start on the same disk with these settings changed. */
     deploy: (changes?: Settings) => server.restart({ vars: vars(changes) }),
     /** Waits for `onStreamFailure` to be given something that matches. */
     reported: (pattern: RegExp) => until(() => pattern.test(server.logs)),
-    chat(...replies: Reply[]): Chat {
-      const script = model.script(...replies);
-      const { id } = script;
-      // The one caller of `admission` cannot tell chats apart, so there the context does.
-      const access = settings.admission
-        ? { token: settings.admission.token?.trim(), headers: { "x-context": `{"chat":"${id}"}` } }
-        : { token: bearer("acme", id) };
-      const origin = server.url + (settings.basePath ?? "");
-      const chat = new Chat(script, origin, { session: id, ...access });
-      chats.set(id, chat);
-      return chat;
-    },
+    chat: (...replies: Reply[]): Chat => chatIn("acme", replies),
   };
 }
 
 export type App = Awaited<ReturnType<typeof startApp>>;
 
-async function serve({ topic, ...run }: Run, chat?: Chat): Promise<object> {
+async function serve({ topic, ...run }: Run, hooks: Hooks, chat?: Chat): Promise<object> {
+  if (topic in hooks) return { verdict: await hooks[topic as keyof Hooks](run as never) };
   if (topic === "model") {
     return { apiKey: API_KEY, model: chat?.script.id ?? "scripted", ...chat?.model };
   }
   assert(chat, "a tool ran for no chat");
   if (topic === "rule") return { approval: await chat.rule(run.input) };
+  if (topic === "reconcile") return chat.reconcile(run);
   if (topic === "signal") return { count: chat.signalled.push(run.actionId) };
   chat.runs.push(run);
   return chat.act(run);

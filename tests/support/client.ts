@@ -55,6 +55,10 @@ export class Client {
     return readJson(await this.#post(path, body, headers));
   }
 
+  async delete(path = ""): Promise<JsonResponse> {
+    return readJson(await this.fetch(path, { method: "DELETE" }));
+  }
+
   /** Starts a turn. Throws unless a stream comes back: use `post` to test a refusal. */
   async submit(prompt: string, fields?: object, headers?: Fields): Promise<EventStream> {
     return readEvents(await this.#post("/submit", { prompt, ...fields }, headers));

@@ -32,7 +32,7 @@ export interface Received {
  * the body: in a prompt, say, or as the model's name. If several ids appear, the newest wins.
  */
 export class Conversation {
-  readonly id = randomUUID();
+  readonly id: string = randomUUID();
   readonly requests: Received[] = [];
   readonly refusals: string[] = [];
   readonly #replies: Reply[] = [];

@@ -2,9 +2,11 @@
 // process, which outlives a killed Worker and so can count what really ran.
 
 import { env } from "cloudflare:workers";
-import type { AgentOptions, Caller, Json, ToolContext } from "stayline";
-import { createAgent, needsInput, openai, ToolError, tool } from "stayline";
+import type { AgentOptions, ToolContext } from "stayline";
+import { createAgent, jwt, needsInput, openai, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
+import { backstage, tapped } from "./backstage.ts";
+import { service } from "./service.ts";
 
 export interface Settings
   extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings"> {
@@ -12,21 +14,16 @@ export interface Settings
   admission?: { token?: string; open?: true; openReason?: string };
   /** The version of `pay`, or null for a deploy without it. */
   payVersion?: string | null;
+  /** In place of `authenticate`. The audience is `contract`. */
+  issuer?: { url: string; jwksUrl: string };
+  /** The optional callbacks to give the agent. Each asks the service. */
+  hooks?: (keyof typeof HOOKS)[];
+  /** Tells the service of each call to a directory, and lets it fail the call. */
+  tap?: boolean;
 }
 
-const { admission, payVersion = "1", ...options }: Settings = JSON.parse(env.SETTINGS);
-
-interface Asker {
-  caller: Caller;
-  context?: Json;
-}
-
-async function service(topic: string, { caller, context }: Asker, fields?: object) {
-  const body = JSON.stringify({ topic, caller, context, ...fields });
-  const reply = JSON.parse(await (await fetch(env.SERVICE_URL, { method: "POST", body })).text());
-  if (reply.crash) throw new Error(reply.crash);
-  return reply;
-}
+const settings: Settings = JSON.parse(env.SETTINGS);
+const { admission, payVersion = "1", issuer, hooks = [], tap, ...options } = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
   const { taskId, actionId, idempotencyKey, answers, state, signal } = context;
@@ -39,6 +36,7 @@ const execute = (name: string) => async (input: unknown, context: ToolContext) =
   // So that once a result is in, a test knows whether there was a signal before it.
   await told;
   if (reply.refuse) throw new ToolError(reply.refuse);
+  if (reply.pending) return pending({ timeoutMs: reply.pending });
   return reply.asks ? needsInput(reply.asks, reply.state) : reply.result;
 };
 
@@ -58,6 +56,17 @@ const pay = tool({
   execute: execute("pay"),
 });
 
+const refund = tool({
+  description: "Refund an order",
+  inputSchema: z.object({ order: z.string(), cents: z.number().int() }),
+  effect: "write",
+  subject: ({ order }) => order,
+  approval: async (input, context) => (await service("rule", context, { input })).approval,
+  execute: execute("refund"),
+  reconcile: (input, { idempotencyKey, ...context }) =>
+    service("reconcile", context, { input, idempotencyKey }),
+});
+
 const note = tool({
   description: "Keep a note",
   inputSchema: { type: "object", properties: { text: { type: "string" } }, required: ["text"] },
@@ -65,21 +74,38 @@ const note = tool({
   execute: execute("note"),
 });
 
+const HOOKS = {
+  authorize: async (caller, task, operation) =>
+    (await service("authorize", { caller }, { task, operation })).verdict,
+  limit: async (caller, { request }) =>
+    (await service("limit", { caller }, { url: request.url })).verdict,
+  onEvent: (event) => service("onEvent", {}, { event }),
+} satisfies Partial<AgentOptions>;
+
+const authenticate: AgentOptions["authenticate"] = issuer
+  ? jwt({
+      jwksUrl: issuer.jwksUrl,
+      issuer: () => issuer.url,
+      audience: "contract",
+      identity: ({ org, sub = "", roles }) =>
+        org ? { tenantId: org as string, actorId: sub, roles: roles as string[] } : null,
+    })
+  : async ({ headers }) =>
+      JSON.parse(headers.get("authorization")?.replace("Bearer ", "") ?? "null");
+
 const agent = createAgent({
   name: "contract",
   system: "You are under test.",
   model: async (context) =>
     openai({ baseUrl: env.MODEL_URL, ...(await service("model", context)) }),
-  ...(admission
-    ? { admission: () => admission as { token: string } }
-    : {
-        authenticate: async ({ headers }) =>
-          JSON.parse(headers.get("authorization")?.replace("Bearer ", "") ?? "null"),
-      }),
+  ...(admission ? { admission: () => admission as { token: string } } : { authenticate }),
+  ...Object.fromEntries(hooks.map((name) => [name, HOOKS[name]])),
   context: ({ headers }) => JSON.parse(headers.get("x-context") ?? "null") ?? undefined,
   tools: {
     look,
     note,
+    refund,
+    hasty_refund: { ...refund, timeoutMs: 200 },
     hasty_look: { ...look, timeoutMs: 200 },
     ...(payVersion !== null && { pay, hasty_pay: { ...pay, timeoutMs: 200 } }),
   },
@@ -96,5 +122,9 @@ const agent = createAgent({
   ...options,
 });
 
-export const { Session, Directory } = agent;
-export default { fetch: agent.fetch };
+export const { Session } = agent;
+export const Directory = tap ? tapped(agent.Directory) : agent.Directory;
+export default {
+  fetch: (request: Request, env: never) =>
+    request.headers.has("x-backstage") ? backstage(agent, request, env) : agent.fetch(request, env),
+};
