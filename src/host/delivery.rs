@@ -78,7 +78,10 @@ async fn hand_over(
 async fn push(host: &Host, push: &Push, signal: &AbortSignal) -> Receipt {
     // A deploy may have taken the origin off the list since the webhook was attached.
     if !origin::is_among(&push.webhook.url, &host.agent.push_origins) {
-        host.explain("delivery.abandoned", &"a webhook's origin is no longer in a2a.pushOrigins");
+        host.note(
+            "delivery.abandoned",
+            &Refusal::misconfigured("a webhook's origin is no longer in a2a.pushOrigins"),
+        );
         return Receipt::Taken;
     }
     let (headers, body) = a2a::push_request(push);

@@ -95,5 +95,7 @@ pub async fn answer<T: DeserializeOwned>(response: Response) -> Result<T, Refusa
 }
 
 pub fn unavailable(error: &JsValue) -> Refusal {
-    Refusal::unavailable().because(js::describe(error))
+    Refusal::unavailable()
+        .because("a call to an object failed".into())
+        .quoting(&js::describe(error))
 }
