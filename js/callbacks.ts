@@ -9,7 +9,7 @@ import type { AgentEvent, TaskRecord } from "./records.ts";
 import type { ActionContext, ToolContext } from "./tool.ts";
 import type { CompiledTool } from "./toolbox.ts";
 
-type Handler = (message: never, env: AnyEnv, extra: never) => unknown;
+export type Handler = (message: never, env: AnyEnv, extra: never) => unknown;
 
 interface ToolMessage {
   tool: string;
@@ -35,11 +35,14 @@ export interface Callbacks {
 }
 
 export function callbacks(options: AgentOptions, tools: Map<string, CompiledTool>): Callbacks {
-  const handlers: Record<string, Handler> = {
-    ...ofRequests(options),
-    ...ofTasks(options),
-    ...ofTools(tools),
-  };
+  const handlers = { ...ofRequests(options), ...ofTasks(options), ...ofTools(tools) };
+  return door(handlers, options.onStreamFailure);
+}
+
+export function door(
+  handlers: Record<string, Handler>,
+  onFailure: AgentOptions["onStreamFailure"],
+): Callbacks {
   return {
     call: (name, message, env, extra) =>
       then(handlers[name]?.(JSON.parse(message) as never, env, extra), encode),
@@ -48,7 +51,7 @@ export function callbacks(options: AgentOptions, tools: Map<string, CompiledTool
       console.error(JSON.stringify({ ...JSON.parse(line), ...outline(error) }));
       // Later, so that the hook never runs inside a call into the engine.
       Promise.resolve()
-        .then(() => options.onStreamFailure?.(error, { env }))
+        .then(() => onFailure?.(error, { env }))
         .catch((thrown) =>
           console.error(JSON.stringify({ event: "onStreamFailure.threw", ...outline(thrown) })),
         );

@@ -9,6 +9,20 @@ export {
 } from "./ask.ts";
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
 export { type AgentAs, StaylineError } from "./direct.ts";
+export { resolveAdmission } from "./embed/admission.ts";
+export {
+  createAgentRoutes,
+  type IAgentRoutesOptions,
+  type IHttpTransportSession,
+  type TSessionFactory,
+  type TStreamFailureListener,
+  type TTurnAttribution,
+} from "./embed/routes.ts";
+export {
+  createHttpTransport,
+  type IHttpTransport,
+  type IHttpTransportOptions,
+} from "./embed/transport.ts";
 export { type JwtOptions, jwt } from "./jwt.ts";
 export type { Limits } from "./limits.ts";
 export type { McpOptions } from "./mcp.ts";

@@ -1,4 +1,5 @@
 import { demand, refuseUnknown } from "./demand.ts";
+import { resolveAdmission } from "./embed/admission.ts";
 import type { Admission, AgentOptions } from "./options.ts";
 
 const OPTIONS: (keyof AgentOptions)[] = [
@@ -82,7 +83,5 @@ export function inspect(options: AgentOptions): void {
 /** An empty token is left to each request to refuse: the secret may be set after the deploy. */
 function inspectAdmission(admission: Admission): void {
   if (!("open" in admission && admission.open)) return;
-  const { token, openReason } = admission as { token?: string; openReason?: string };
-  demand(!token, "admission has both a token and open: true; remove one");
-  demand(openReason?.trim(), "Open admission needs an openReason that says why it is safe");
+  resolveAdmission(admission);
 }

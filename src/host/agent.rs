@@ -38,8 +38,8 @@ extern "C" {
 }
 
 /// The options of `createAgent` that are plain data.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Config {
     /// Which of the optional ones it has.
     callbacks: Vec<String>,

@@ -102,7 +102,7 @@ async fn compact(session: &DurableSession) -> Result<CommandResult, Refusal> {
 }
 
 async fn context(session: &DurableSession) -> Result<CommandResult, Refusal> {
-    let state = WireContext::from(session.context().await?);
+    let state = WireContext::from(session.context_state().await?);
     let message = format!("{} of {} tokens are in use.", state.used_tokens, state.max_tokens);
     Ok(CommandResult { data: Json::of(&state).ok(), ..result(true, message) })
 }

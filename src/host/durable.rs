@@ -12,7 +12,9 @@ use crate::engine::{
     Resume, Seq, Submission, Task, TaskId,
 };
 use crate::protocol::http::Refusal;
-use crate::protocol::session::{CommandResult, Listener, Messages, Reader, Session, Submitted};
+use crate::protocol::session::{
+    CommandResult, Listener, Messages, Reader, Session, Shown, Submitted,
+};
 
 /// A session, as one caller may use it.
 pub struct DurableSession {
@@ -27,6 +29,13 @@ impl DurableSession {
 
     pub async fn enqueue(&self, submission: Submission) -> Result<TaskId, Refusal> {
         self.admit(submission).await.map(|admitted| admitted.task)
+    }
+
+    pub async fn context_state(&self) -> Result<ContextState, Refusal> {
+        let Visit { object, caller } = &self.visit;
+        let model = model::resolve(&object.host, &caller.into(), &JsValue::UNDEFINED).await;
+        let window = model.map_err(|error| object.host.failed("model.failed", &error))?.window();
+        Ok(self.visit.with(|step| ContextState { window, ..step.context() })?)
     }
 
     async fn admit(&self, submission: Submission) -> Result<Admitted, Refusal> {
@@ -87,7 +96,7 @@ impl Session for DurableSession {
                 listener.attached.then_some(task),
             )
         });
-        Ok(Submitted { task, reader })
+        Ok(Submitted { task: Some(task), reader })
     }
 
     async fn command(&self, name: &str, args: &str) -> Result<Option<CommandResult>, Refusal> {
@@ -103,20 +112,19 @@ impl Session for DurableSession {
         self.cancel_all(self.visit.with(|step| step.queue().map(|(task, _)| task).collect())?).await
     }
 
-    fn messages(&self, page: Page) -> Result<Messages, Refusal> {
+    async fn messages(&self, page: Page) -> Result<Shown<Messages>, Refusal> {
         let (visit, mut history) = (self.visit.clone(), self.visit.run(|step| step.history(page))?);
         let object = visit.object.clone();
         let pages = std::iter::from_fn(move || {
             object.run(|step| step.read_history(&mut history)).transpose()
         });
-        Ok(stream::iter(pages).and_then(move |page| visit.clone().readable(page)).boxed_local())
+        Ok(Shown::Ours(
+            stream::iter(pages).and_then(move |page| visit.clone().readable(page)).boxed_local(),
+        ))
     }
 
-    async fn context(&self) -> Result<ContextState, Refusal> {
-        let Visit { object, caller } = &self.visit;
-        let model = model::resolve(&object.host, &caller.into(), &JsValue::UNDEFINED).await;
-        let window = model.map_err(|error| object.host.failed("model.failed", &error))?.window();
-        Ok(self.visit.with(|step| ContextState { window, ..step.context() })?)
+    async fn context(&self) -> Result<Shown<ContextState>, Refusal> {
+        self.context_state().await.map(Shown::Ours)
     }
 
     fn is_executing(&self) -> Result<bool, Refusal> {
@@ -137,7 +145,7 @@ impl Session for DurableSession {
         )
     }
 
-    async fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal> {
+    async fn prompts(&self) -> Result<Shown<Vec<OpenPrompt>>, Refusal> {
         let mut answerable = Vec::new();
         for prompt in self.visit.with(|step| step.prompts())? {
             if self.visit.may(prompt.id.task, Access::Read).await?
@@ -146,10 +154,11 @@ impl Session for DurableSession {
                 answerable.push(prompt);
             }
         }
-        Ok(answerable)
+        Ok(Shown::Ours(answerable))
     }
 
-    async fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal> {
+    async fn answer(&self, prompt: &str, answer: Answer) -> Result<(), Refusal> {
+        let prompt: PromptId = prompt.parse().or(Err(engine::Error::NotOpen))?;
         let Visit { object, caller } = &self.visit;
         if !self.visit.may(prompt.task, Access::Input).await? {
             return Err(engine::Error::NotOpen.into());

@@ -10,7 +10,7 @@ use futures::future::LocalBoxFuture;
 use super::object::Object;
 use crate::engine::{self, Cursor, Event, Feed, Step, TaskId, Watch};
 use crate::protocol::http::Refusal;
-use crate::protocol::session::{News, Reader};
+use crate::protocol::session::{Heard, News, Reader};
 
 /// The most events in one write, so that a long replay waits for its client.
 const BATCH: usize = 16;
@@ -40,7 +40,7 @@ impl Bells {
 }
 
 impl Bell {
-    fn ring(&self, news: News) {
+    pub fn ring(&self, news: News) {
         self.unread.set(self.unread.get().max(Some(news)));
         match self.waiting.take() {
             Some((wanted, waker)) if news >= wanted => waker.wake(),
@@ -82,10 +82,12 @@ pub enum Source {
 }
 
 impl Source {
-    fn next(&mut self, step: &mut Step) -> engine::Result<Option<(Cursor, Event)>> {
+    fn next(&mut self, step: &mut Step) -> engine::Result<Option<(Option<Cursor>, Event)>> {
         match self {
-            Self::Session(feed) => step.read(feed),
-            Self::Task(watch) => Ok(step.watch(watch)?.map(|event| (Cursor::default(), event))),
+            Self::Session(feed) => {
+                Ok(step.read(feed)?.map(|(cursor, event)| (Some(cursor), event)))
+            }
+            Self::Task(watch) => Ok(step.watch(watch)?.map(|event| (None, event))),
         }
     }
 
@@ -125,7 +127,7 @@ impl Reader for ObjectReader {
         self.bell.poll(cx, news)
     }
 
-    fn read(&mut self, each: &mut dyn FnMut(Cursor, &Event)) -> engine::Result<bool> {
+    fn read(&mut self, each: &mut dyn FnMut(Heard)) -> engine::Result<bool> {
         self.bell.silence();
         self.object.run(|step| {
             for _ in 0..BATCH {
@@ -133,7 +135,7 @@ impl Reader for ObjectReader {
                     return Ok(self.source.is_finished());
                 };
                 self.has_moved |= matches!(event, Event::Task(_));
-                each(cursor, &event);
+                each(Heard::Event(cursor, &event));
             }
             self.bell.ring(News::Stored);
             Ok(false)

@@ -16,7 +16,7 @@ use super::agent::Host;
 use super::js::{self, Outlet};
 use crate::engine::{self, Event, Millis};
 use crate::protocol::http::{Encoder, Lazy};
-use crate::protocol::session::{News, Reader};
+use crate::protocol::session::{Heard, News, Reader};
 
 /// How long a delta may wait for others to share its write, which costs far more than it does.
 const FRAME: Duration = Duration::from_millis(25);
@@ -53,7 +53,7 @@ pub fn events(
             Err(Stop::Failed(error)) => {
                 pipe.host.report("stream.failed", &error);
                 let mut frame = String::new();
-                encoder.failure(&mut frame);
+                encoder.write(Heard::Failure(None), &mut frame);
                 pipe.write(&frame);
             }
             // The client resumes by cursor, and the turn goes on.
@@ -72,9 +72,9 @@ async fn relay(
     let mut mid_reply = false;
     loop {
         let mut frame = String::new();
-        let last = reader.read(&mut |cursor, event| {
-            mid_reply = matches!(event, Event::Text(_) | Event::Reasoning(_));
-            encoder.event(cursor, event, &mut frame);
+        let last = reader.read(&mut |heard| {
+            mid_reply = matches!(heard, Heard::Event(_, Event::Text(_) | Event::Reasoning(_)));
+            encoder.write(heard, &mut frame);
         })?;
         if !frame.is_empty() {
             if let Some(durable) = reader.durable() {

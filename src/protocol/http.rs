@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::session::Reader;
-use crate::engine::{self, Cursor, Event, LogError, Millis};
+use super::session::{Heard, Reader};
+use crate::engine::{self, LogError, Millis};
 use crate::json;
 use crate::limits::Limits;
 
@@ -44,10 +44,7 @@ pub enum Body {
 
 /// Writes a session's events as one protocol's server-sent events.
 pub trait Encoder {
-    fn event(&mut self, cursor: Cursor, event: &Event, out: &mut String);
-
-    /// Tells the client, and no more than that, that the stream failed on our side.
-    fn failure(&mut self, out: &mut String);
+    fn write(&mut self, heard: Heard, out: &mut String);
 }
 
 /// A request that we will not serve, and why.

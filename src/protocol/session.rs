@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::http::{Lazy, Refusal};
 use crate::engine::{
-    self, Answer, ContextState, Cursor, Event, Logged, OpenPrompt, Page, PromptId, Resume,
-    Submission, TaskId,
+    self, Answer, ContextState, Cursor, Event, Logged, OpenPrompt, Page, Resume, Submission, TaskId,
 };
 use crate::json::Json;
 
@@ -32,24 +31,41 @@ pub trait Session {
 
     async fn cancel_queue(&self) -> Result<(), Refusal>;
 
-    fn messages(&self, page: Page) -> Result<Messages, Refusal>;
+    async fn messages(&self, page: Page) -> Result<Shown<Messages>, Refusal>;
 
-    async fn context(&self) -> Result<ContextState, Refusal>;
+    async fn context(&self) -> Result<Shown<ContextState>, Refusal>;
 
     fn is_executing(&self) -> Result<bool, Refusal>;
 
     /// The text of the next queued message.
     async fn pending(&self) -> Result<Option<String>, Refusal>;
 
-    async fn prompts(&self) -> Result<Vec<OpenPrompt>, Refusal>;
+    async fn prompts(&self) -> Result<Shown<Vec<OpenPrompt>>, Refusal>;
 
-    async fn answer(&self, prompt: PromptId, answer: Answer) -> Result<(), Refusal>;
+    async fn answer(&self, prompt: &str, answer: Answer) -> Result<(), Refusal>;
 
     /// Reads on from `resume` until no turn is running; nothing, if there is nothing to read.
     /// Optional: only a session that keeps its events can offer it.
     async fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
         Err(Refusal::not_found())
     }
+}
+
+/// The engine's own value, or a supplied session's, which is in the wire's shape already.
+pub enum Shown<T> {
+    Ours(T),
+    Theirs(Json),
+}
+
+/// One thing on a stream.
+#[derive(Clone, Copy)]
+pub enum Heard<'a> {
+    /// With the place that follows it, if the stream can be resumed from there.
+    Event(Option<Cursor>, &'a Event),
+    /// A supplied session's event, by its name on the wire.
+    Supplied(&'a str, &'a Json),
+    /// The stream has failed: in these words, or else on our side, of which no more is said.
+    Failure(Option<&'a str>),
 }
 
 /// How the submitter listens to its turn.
@@ -61,7 +77,8 @@ pub struct Listener {
 }
 
 pub struct Submitted {
-    pub task: TaskId,
+    /// Only the engine's sessions have tasks.
+    pub task: Option<TaskId>,
     /// Absent while the task is queued.
     pub reader: Option<Box<dyn Reader>>,
 }
@@ -89,7 +106,7 @@ pub trait Reader {
     fn poll_news(&mut self, cx: &mut Context, news: News) -> Poll<()>;
 
     /// Hands over some of the waiting events, and says whether they are the last.
-    fn read(&mut self, each: &mut dyn FnMut(Cursor, &Event)) -> engine::Result<bool>;
+    fn read(&mut self, each: &mut dyn FnMut(Heard)) -> engine::Result<bool>;
 
     /// Resolves once all that has been read is durable; nothing, if it is already.
     fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>>;

@@ -4,10 +4,11 @@ use super::binding::Binding;
 use super::error::Kind;
 use super::operation::Shape;
 use super::wire;
-use crate::engine::{Cursor, Event, Situation, TaskNews};
+use crate::engine::{Event, Situation, TaskNews};
 use crate::json::{self, Json, Object};
 use crate::protocol::http::Encoder;
 use crate::protocol::rpc;
+use crate::protocol::session::Heard;
 
 pub struct TaskEvents {
     binding: Binding,
@@ -35,21 +36,21 @@ impl TaskEvents {
             .maybe("append", append.then_some(&true))
             .maybe("lastChunk", last.then_some(&true));
         self.has_artifact = true;
-        self.write("artifactUpdate", &update.done(), out);
+        self.send("artifactUpdate", &update.done(), out);
     }
 
     fn moved(&mut self, situation: &Situation, out: &mut String) {
         if situation.standing.is_final() && self.has_artifact {
             self.chunk("", true, true, out);
         }
-        self.write(
+        self.send(
             "statusUpdate",
             &self.update().with("status", &wire::status(situation)).done(),
             out,
         );
     }
 
-    fn write(&self, kind: &str, value: &Json, out: &mut String) {
+    fn send(&self, kind: &str, value: &Json, out: &mut String) {
         out.push_str(&rpc::event(
             &self.binding.wrap(Ok(json::object().with(kind, value).done())).1,
         ));
@@ -57,25 +58,24 @@ impl TaskEvents {
 }
 
 impl Encoder for TaskEvents {
-    fn event(&mut self, _: Cursor, event: &Event, out: &mut String) {
-        match event {
-            Event::Text(text) => self.chunk(text, self.has_artifact, false, out),
-            Event::Task(news) => match &**news {
+    fn write(&mut self, heard: Heard, out: &mut String) {
+        match heard {
+            Heard::Event(_, Event::Text(text)) => self.chunk(text, self.has_artifact, false, out),
+            Heard::Event(_, Event::Task(news)) => match &**news {
                 TaskNews::Whole(story) => {
                     self.ids =
                         Some((story.situation.task.to_string(), story.situation.session.clone()));
                     self.has_artifact = !story.answer.is_empty();
-                    self.write("task", &wire::task(story, self.shape), out);
+                    self.send("task", &wire::task(story, self.shape), out);
                 }
                 TaskNews::Rewritten(text) => self.chunk(text, false, false, out),
                 TaskNews::Moved(situation) => self.moved(situation, out),
             },
+            Heard::Failure(_) => {
+                let (_, error) = self.binding.wrap(Err(Kind::Internal.because("internal error")));
+                out.extend(["event: error\n", &rpc::event(&error)]);
+            }
             _ => {}
         }
-    }
-
-    fn failure(&mut self, out: &mut String) {
-        let (_, error) = self.binding.wrap(Err(Kind::Internal.because("internal error")));
-        out.extend(["event: error\n", &rpc::event(&error)]);
     }
 }

@@ -11,6 +11,7 @@ use crate::engine::{
     TurnSummary, Usage, text_of,
 };
 use crate::protocol::http::Encoder;
+use crate::protocol::session::Heard;
 use crate::{json, text};
 
 const FIRST_ARGUMENT_BYTES: usize = 80;
@@ -81,7 +82,20 @@ struct WireUsage {
 }
 
 impl Encoder for SessionEvents {
-    fn event(&mut self, cursor: Cursor, event: &Event, out: &mut String) {
+    fn write(&mut self, heard: Heard, out: &mut String) {
+        match heard {
+            Heard::Event(cursor, event) => self.event(cursor, event, out),
+            Heard::Supplied(name, data) => self.frame(name, data.text(), out),
+            Heard::Failure(message) => {
+                let message = message.unwrap_or("internal error").into();
+                self.frame("error", &json::encode(&Data::Error { message }), out);
+            }
+        }
+    }
+}
+
+impl SessionEvents {
+    fn event(&mut self, cursor: Option<Cursor>, event: &Event, out: &mut String) {
         let (name, data) = match event {
             Event::Text(delta) => ("text_delta", Data::Text { delta }),
             Event::ReasoningBegan => ("thinking", Data::Thinking { is_thinking: true }),
@@ -115,18 +129,12 @@ impl Encoder for SessionEvents {
                 Ending::Stopped(budget) => ("error", Data::Error { message: budget.to_string() }),
             },
         };
-        self.last = Some(cursor);
-        self.write(name, &data, out);
+        self.last = cursor;
+        self.frame(name, &json::encode(&data), out);
     }
 
-    fn failure(&mut self, out: &mut String) {
-        self.write("error", &Data::Error { message: "internal error".into() }, out);
-    }
-}
-
-impl SessionEvents {
-    fn write(&self, name: &str, data: &Data, out: &mut String) {
-        out.extend(["event: ", name, "\ndata: ", &json::encode(data), "\n"]);
+    fn frame(&self, name: &str, data: &str, out: &mut String) {
+        out.extend(["event: ", name, "\ndata: ", data, "\n"]);
         // The id comes last, so that a client which is cut off holds no id for data that it lacks.
         if let Some(cursor) = self.last {
             let _infallible = writeln!(out, "id: {cursor}");

@@ -2,6 +2,7 @@
 
 mod events;
 mod operation;
+mod supplied;
 mod wire;
 
 use self::events::SessionEvents;
@@ -9,10 +10,11 @@ use self::events::SessionEvents;
 use futures::StreamExt;
 
 pub use self::operation::{Operation, Submit};
+pub use self::supplied::{PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
 use self::wire::WirePrompt;
 pub use self::wire::{AskResponse, WireContext, WireMessage};
 use super::http::{self, Body, Refusal, Response};
-use super::session::{Listener, Messages, Reader, Session};
+use super::session::{Listener, Messages, Reader, Session, Shown};
 use crate::engine::Logged;
 use crate::{json, text};
 
@@ -29,15 +31,24 @@ pub async fn serve(session: &impl Session, operation: Operation) -> Result<Respo
         },
         Operation::Abort => ok(session.abort().await?),
         Operation::CancelQueue => ok(session.cancel_queue().await?),
-        Operation::Messages(page) => Response::new(200, array(session.messages(page)?)),
-        Operation::Context => Response::json(&WireContext::from(session.context().await?)),
+        Operation::Messages(page) => match session.messages(page).await? {
+            Shown::Ours(messages) => Response::new(200, array(messages)),
+            Shown::Theirs(messages) => Response::json(&messages),
+        },
+        Operation::Context => match session.context().await? {
+            Shown::Ours(context) => Response::json(&WireContext::from(context)),
+            Shown::Theirs(context) => Response::json(&context),
+        },
         Operation::Executing => Response::field("executing", &session.is_executing()?),
         Operation::Pending => Response::field("pending", &session.pending().await?),
-        Operation::Prompts => Response::field(
-            "prompts",
-            &session.prompts().await?.iter().map(WirePrompt::from).collect::<Vec<_>>(),
-        ),
-        Operation::Answer { prompt, answer } => ok(session.answer(prompt, answer).await?),
+        Operation::Prompts => match session.prompts().await? {
+            Shown::Ours(prompts) => Response::field(
+                "prompts",
+                &prompts.iter().map(WirePrompt::from).collect::<Vec<_>>(),
+            ),
+            Shown::Theirs(prompts) => Response::field("prompts", &prompts),
+        },
+        Operation::Answer { prompt, answer } => ok(session.answer(&prompt, answer).await?),
         Operation::Events(resume) => {
             session.follow(resume).await?.map_or(Response::new(204, Body::Empty), stream)
         }
@@ -52,7 +63,7 @@ async fn submit(session: &impl Session, submit: Submit) -> Result<Response, Refu
         Some(reader) => stream(reader),
         None => Response { status: 202, ..Response::field("taskId", &submitted.task) },
     };
-    response.headers.push(("x-task-id", submitted.task.to_string()));
+    response.headers.extend(submitted.task.map(|task| ("x-task-id", task.to_string())));
     Ok(response)
 }
 

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::wire::AskResponse;
-use crate::engine::{
-    self, Answer, Input, Page, Part, PromptId, Reach, RequestKey, Resume, Submission,
-};
+use crate::engine::{Answer, Input, Page, Part, Reach, RequestKey, Resume, Submission};
 use crate::json::{self, Json};
 use crate::protocol::http::{Field, Refusal, Request, decode_segment, field};
 
@@ -21,7 +19,7 @@ pub enum Operation {
     Executing,
     Pending,
     Prompts,
-    Answer { prompt: PromptId, answer: Answer },
+    Answer { prompt: String, answer: Answer },
     Events(Option<Resume>),
 }
 
@@ -151,7 +149,7 @@ fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
                 ));
             }
         };
-    Ok(Operation::Answer { prompt: id.parse().or(Err(engine::Error::NotOpen))?, answer })
+    Ok(Operation::Answer { prompt: id, answer })
 }
 
 fn messages(request: &Request) -> Result<Operation, Refusal> {

@@ -1,0 +1,30 @@
+import { AgentHandle, initSync } from "#wasm/stayline.js";
+import module from "#wasm/stayline_bg.wasm";
+import { door, type Handler } from "../callbacks.ts";
+
+export interface Settings {
+  basePath?: string | undefined;
+  publicUrl?: string | undefined;
+  allowedOrigins?: readonly string[] | undefined;
+  mcp?: object;
+  a2a?: object;
+}
+
+/** With no cursor to resume by, a stream must last as long as its turn. */
+const LONGEST_STREAM_MS = 24 * 86_400_000;
+
+/** An agent with no model, tools or objects: only its protocols. */
+export function protocols(
+  settings: Settings,
+  handlers: Record<string, Handler>,
+  onFailure?: (error: unknown) => unknown,
+): AgentHandle {
+  const { basePath = "", allowedOrigins = [] } = settings;
+  const limits = { streamMs: settings.a2a ? undefined : LONGEST_STREAM_MS };
+  initSync({ module });
+  const config = { ...settings, basePath: encodeURI(basePath), allowedOrigins, limits };
+  return new AgentHandle(
+    JSON.stringify(config),
+    door(handlers, (error) => onFailure?.(error)),
+  );
+}

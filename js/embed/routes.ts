@@ -1,0 +1,91 @@
+import { RoutesHandle } from "#wasm/stayline.js";
+import type { AskResponse } from "../ask.ts";
+import type { Awaitable } from "../context.ts";
+import { demand } from "../demand.ts";
+import { type AdmissionConfig, resolveAdmission } from "./admission.ts";
+import { protocols } from "./protocols.ts";
+
+/** Who answers and commands are recorded under. It never comes from a request. */
+export interface TTurnAttribution {
+  driverId?: string;
+  surface?: string;
+}
+
+export type TStreamFailureListener = (error: unknown) => unknown;
+
+/** A session of your own. `docs/embedding.md` lists its events. */
+export interface IHttpTransportSession {
+  submit(
+    prompt: string,
+    displayInput?: undefined,
+    rawInput?: undefined,
+    attribution?: TTurnAttribution,
+  ): Awaitable<unknown>;
+  // biome-ignore lint/suspicious/noExplicitAny: a typed emitter's own signature must fit
+  on(event: any, handler: (data: any) => void): unknown;
+  // biome-ignore lint/suspicious/noExplicitAny: as above
+  off(event: any, handler: (data: any) => void): unknown;
+  abort(): unknown;
+  cancelQueue(): unknown;
+  executeCommand(
+    name: string,
+    args: string,
+    source: "remote",
+    driverId?: string,
+  ): Awaitable<{ message: string; success: boolean; data?: unknown } | null>;
+  getMessages(): Awaitable<readonly unknown[]>;
+  getContextState(): Awaitable<object>;
+  isExecuting(): boolean;
+  getPendingPrompt(): Awaitable<string | null>;
+  whenInitialized?(): Awaitable<unknown>;
+  getSession(): { getSessionId(): string };
+  resolvePermission(
+    id: string,
+    result: boolean | "allow-session" | "allow-project",
+    driverId?: string,
+  ): unknown;
+  resolveAsk(id: string, response: AskResponse, driverId?: string): unknown;
+}
+
+export type TSessionFactory<Source = Request> = (
+  source: Source,
+) => Awaitable<IHttpTransportSession>;
+
+export interface IAgentRoutesOptions<Source = Request> {
+  /** Runs on each request. It may give a new wrapper of the same session each time. */
+  sessionFactory: TSessionFactory<Source>;
+  admission: AdmissionConfig;
+  onStreamFailure?: TStreamFailureListener;
+  attribution?: TTurnAttribution;
+}
+
+export interface Fetcher {
+  fetch(request: Request): Promise<Response>;
+}
+
+export function openRoutes<Source>(
+  options: IAgentRoutesOptions<Source>,
+  basePath?: string,
+): RoutesHandle {
+  const { sessionFactory, admission, onStreamFailure, attribution } = options;
+  demand(typeof sessionFactory === "function", "createAgentRoutes needs a sessionFactory");
+  demand(
+    admission instanceof Object,
+    "createAgentRoutes needs admission: { token }, or { open: true, openReason }",
+  );
+  const resolved = resolveAdmission(admission);
+  const handlers = { admission: () => ({ ...resolved, open: resolved.token === null }) };
+  return new RoutesHandle(protocols({ basePath }, handlers, onStreamFailure), {
+    sessionFactory,
+    attribution,
+  });
+}
+
+export function fetcher(routes: RoutesHandle): Fetcher {
+  return { fetch: (request) => routes.fetch(request, request) };
+}
+
+/** The session routes, over sessions that you keep yourself. */
+export function createAgentRoutes(options: IAgentRoutesOptions): Fetcher {
+  return fetcher(openRoutes(options));
+}

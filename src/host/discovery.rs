@@ -1,0 +1,56 @@
+//! What the MCP and A2A endpoints tell a client that has no credentials yet.
+
+use super::agent::Context;
+use super::incoming::Incoming;
+use crate::protocol::a2a::Card;
+use crate::protocol::http::{Refusal, Response};
+use crate::protocol::mcp::{self, Resource};
+
+impl Incoming<'_> {
+    /// The document under `/.well-known/` that this asks for, if it does.
+    pub async fn well_known(&self) -> Result<Option<Response>, Refusal> {
+        let path = self.segments();
+        Ok(match &self.host.agent.a2a {
+            _ if self.method != "GET" => None,
+            Some(card) if Card::is_sought(&path) => {
+                Some(card.public(&self.a2a_url(), self.header("if-none-match")))
+            }
+            _ if Resource::is_sought(&path, &self.endpoint("mcp")) => {
+                Some(self.resource().await?.metadata(self.public_origin(), &self.endpoint("mcp")))
+            }
+            _ => None,
+        })
+    }
+
+    /// Tells an MCP client where to get the token that it lacks.
+    pub async fn challenge(&self, refusal: Refusal) -> Refusal {
+        let error = match refusal.status {
+            401 => self.header("authorization").map(|_| "invalid_token"),
+            403 if refusal.code == "insufficient_scope" => Some("insufficient_scope"),
+            _ => return refusal,
+        };
+        let Ok(resource) = self.resource().await else { return refusal };
+        let challenge =
+            mcp::challenge(&resource, self.public_origin(), &self.endpoint("mcp"), error);
+        Refusal { header: Some(("www-authenticate", challenge)), ..refusal }
+    }
+
+    pub fn a2a_url(&self) -> String {
+        format!("{}/{}", self.public_origin(), self.endpoint("a2a").join("/"))
+    }
+
+    fn public_origin(&self) -> &str {
+        self.host.agent.origins.own(self.origin())
+    }
+
+    fn endpoint(&self, name: &'static str) -> Vec<&str> {
+        self.host.agent.base_path.iter().map(String::as_str).chain([name]).collect()
+    }
+
+    async fn resource(&self) -> Result<Resource, Refusal> {
+        self.host.agent.mcp.as_ref().ok_or_else(Refusal::not_found)?;
+        self.hook::<Option<Resource>>("resource", Context::default())
+            .await?
+            .ok_or_else(Refusal::not_found)
+    }
+}

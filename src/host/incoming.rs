@@ -1,0 +1,134 @@
+//! A request as it arrives: its URL, its caller and its bounded body.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use web_sys::Request;
+
+use super::agent::{Context, Host};
+use super::js;
+use crate::engine::Caller;
+use crate::protocol::admission::Admission;
+use crate::protocol::http::{self, Refusal};
+
+pub struct Incoming<'a> {
+    pub host: &'a Host,
+    pub request: &'a Request,
+    pub method: String,
+    url: String,
+    headers: web_sys::Headers,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Identified {
+    Caller(Caller),
+    InsufficientScope,
+    Nobody,
+}
+
+impl<'a> Incoming<'a> {
+    pub fn new(host: &'a Host, request: &'a Request) -> Self {
+        Self {
+            host,
+            request,
+            method: request.method(),
+            url: request.url(),
+            headers: request.headers(),
+        }
+    }
+
+    /// The origin, path and query of a URL that the runtime has already parsed and written out.
+    fn url(&self) -> (&str, &str, &str) {
+        let url = self.url.split_once('#').map_or(self.url.as_str(), |(url, _)| url);
+        let (url, query) = url.split_once('?').unwrap_or((url, ""));
+        let (origin, path) =
+            url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
+        (origin, path, query)
+    }
+
+    pub fn origin(&self) -> &str {
+        self.url().0
+    }
+
+    pub fn segments(&self) -> Vec<&str> {
+        http::segments(self.url().1)
+    }
+
+    /// The segments that follow the agent's `basePath`.
+    pub fn path(&self) -> Result<Vec<&str>, Refusal> {
+        let (mut path, base) = (self.segments(), &self.host.agent.base_path);
+        let under_base = path.get(..base.len()).is_some_and(|start| start == base);
+        under_base.then(|| path.split_off(base.len())).ok_or_else(Refusal::not_found)
+    }
+
+    pub fn header(&self, name: &str) -> Option<String> {
+        self.headers.get(name).ok().flatten()
+    }
+
+    pub async fn admission(&self) -> Result<Admission, Refusal> {
+        self.hook("admission", Context::default()).await.map(Option::unwrap_or_default)
+    }
+
+    pub async fn authenticate(&self) -> Result<Caller, Refusal> {
+        match self.hook("authenticate", Context::default()).await {
+            Ok(Identified::Caller(caller)) if self.host.is_sound(&caller) => Ok(caller),
+            Ok(Identified::Caller(_)) => Err(Refusal::unauthorized().because(
+                "authenticate gave an id that is empty, or longer than limits.idBytes".into(),
+            )),
+            Ok(Identified::InsufficientScope) => Err(Refusal::new(
+                403,
+                "insufficient_scope",
+                "the token lacks a scope that this agent needs",
+            )),
+            Ok(Identified::Nobody) | Err(_) => Err(Refusal::unauthorized()),
+        }
+    }
+
+    /// Runs one of the agent's callbacks on this request.
+    pub async fn hook<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        context: Context<'_>,
+    ) -> Result<T, Refusal> {
+        self.host.hook(name, context, self.request).await
+    }
+
+    /// Reads the body, and lends the whole request to a protocol.
+    pub async fn read<T>(
+        &self,
+        serve: impl AsyncFnOnce(&http::Request) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let body = if self.method == "POST" { self.body().await? } else { Vec::new() };
+        let (header, limits) = (|name: &str| self.header(name), self.host.limits());
+        serve(&http::Request {
+            method: &self.method,
+            query: self.url().2,
+            header: &header,
+            body: &body,
+            limits,
+        })
+        .await
+    }
+
+    async fn body(&self) -> Result<Vec<u8>, Refusal> {
+        let limit = self.host.limits().body_bytes;
+        let declared = self.header("content-length").and_then(|length| length.parse::<u64>().ok());
+        if declared.is_some_and(|length| length > limit as u64) {
+            // A client whose upload is cut off may never read the answer.
+            if let Some(body) = self.request.body() {
+                drop(js::settled(js::discard(&body)).await);
+            }
+            return Err(Refusal::too_large(limit));
+        }
+        if self.request.body_used() {
+            return Err(Refusal::misconfigured(
+                "the request's body has already been read; read request.clone() instead",
+            ));
+        }
+        match js::read_body(self.request.body(), limit).await {
+            Ok(body) if body.len() > limit => Err(Refusal::too_large(limit)),
+            Ok(body) => Ok(body),
+            Err(_) => Err(Refusal::invalid("the body was cut off")),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Our protocols over a session or tasks that the host supplies.
+
+mod foreign;
+mod session;
+mod turn;
+
+use std::rc::Rc;
+
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+
+use self::foreign::Foreign;
+use self::session::SuppliedSession;
+use self::turn::Turns;
+use super::agent::Host;
+use super::incoming::Incoming;
+use super::{AgentHandle, response};
+use crate::protocol::http::{self, Refusal, Response};
+use crate::protocol::sessions::{self, Operation};
+
+/// The session routes, with the turns that they have claimed.
+#[wasm_bindgen]
+pub struct RoutesHandle {
+    host: Host,
+    /// Has `sessionFactory` and `attribution`.
+    options: Foreign,
+    turns: Rc<Turns>,
+}
+
+#[wasm_bindgen]
+impl RoutesHandle {
+    #[wasm_bindgen(constructor)]
+    pub fn new(agent: &AgentHandle, options: JsValue) -> Self {
+        Self {
+            host: agent.host(JsValue::UNDEFINED),
+            options: Foreign(options),
+            turns: Rc::default(),
+        }
+    }
+
+    /// The factory is given `source`. `path` is the route, where a framework has matched it.
+    #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
+    pub fn fetch(
+        &self,
+        request: web_sys::Request,
+        source: JsValue,
+        path: Option<String>,
+    ) -> Promise {
+        let (host, options, turns) = (self.host.clone(), self.options.clone(), self.turns.clone());
+        future_to_promise(async move {
+            let incoming = Incoming::new(&host, &request);
+            let open = SuppliedSession::open(&host, &options, source, turns);
+            response::build(&host, serve(&incoming, path.as_deref(), open).await).map(JsValue::from)
+        })
+    }
+
+    /// Aborts the turns that are running, and ends their streams.
+    pub fn stop(&self) {
+        self.turns.stop();
+    }
+}
+
+async fn serve(
+    incoming: &Incoming<'_>,
+    path: Option<&str>,
+    open: impl Future<Output = Result<SuppliedSession, Refusal>>,
+) -> Result<Response, Refusal> {
+    let path = path.map_or_else(|| incoming.path(), |path| Ok(http::segments(path)))?;
+    incoming.admission().await?.admit(incoming.header("authorization").as_deref())?;
+    let operation = incoming.read(async |request| Operation::parse(&path, request)).await?;
+    sessions::serve(&open.await?, operation).await
+}

@@ -1,0 +1,183 @@
+//! A session of the host's, behind the trait that protocols speak to.
+
+use std::rc::Rc;
+
+use js_sys::{Array, JSON};
+use serde::de::DeserializeOwned;
+use wasm_bindgen::JsValue;
+
+use super::foreign::{self, Foreign};
+use super::turn::{Turn, Turns};
+use crate::engine::{self, Answer, ContextState, OpenPrompt, Page, Submission};
+use crate::host::agent::Host;
+use crate::host::js;
+use crate::json::Json;
+use crate::protocol::http::Refusal;
+use crate::protocol::session::{CommandResult, Listener, Messages, Session, Shown, Submitted};
+use crate::protocol::sessions::SuppliedPrompt;
+
+#[derive(Clone)]
+pub struct SuppliedSession {
+    pub(super) host: Host,
+    pub(super) object: Foreign,
+    /// Factories may give a new wrapper each time, so this is what tells sessions apart.
+    pub(super) id: String,
+    pub(super) attribution: JsValue,
+    pub(super) turns: Rc<Turns>,
+}
+
+impl SuppliedSession {
+    pub async fn open(
+        host: &Host,
+        options: &Foreign,
+        source: JsValue,
+        turns: Rc<Turns>,
+    ) -> Result<Self, Refusal> {
+        let opened = async {
+            let object = Foreign(options.ask("sessionFactory", &[&source]).await?);
+            if object.get("whenInitialized")?.is_function() {
+                object.ask("whenInitialized", &[]).await?;
+            }
+            let id = Foreign(object.call("getSession", &[])?).call("getSessionId", &[])?;
+            let id = id
+                .as_string()
+                .filter(|id| !id.is_empty())
+                .ok_or_else(|| js::error("getSessionId must give a string"))?;
+            Ok(Self {
+                host: host.clone(),
+                object,
+                id,
+                attribution: options.get("attribution")?,
+                turns,
+            })
+        };
+        opened.await.map_err(|error| host.failed("session.threw", &error))
+    }
+
+    pub(super) fn driver_id(&self) -> JsValue {
+        Foreign(self.attribution.clone()).get("driverId").unwrap_or_default()
+    }
+
+    /// Gives the session an answer to one of its prompts.
+    pub(super) fn resolve(
+        &self,
+        prompt: &SuppliedPrompt,
+        answer: &Answer,
+    ) -> Result<JsValue, JsValue> {
+        let (method, answer) = prompt.resolution(answer).map_err(|problem| js::error(&problem))?;
+        self.object.call(
+            method,
+            &[&prompt.id.as_str().into(), &JSON::parse(answer.text())?, &self.driver_id()],
+        )
+    }
+
+    fn failed(&self, error: JsValue) -> Refusal {
+        self.host.failed("session.threw", &error)
+    }
+
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        arguments: &[&JsValue],
+    ) -> Result<T, Refusal> {
+        let answer = self.object.ask(method, arguments).await;
+        answer.and_then(|answer| foreign::read(method, &answer)).map_err(|error| self.failed(error))
+    }
+
+    async fn tell(&self, method: &str) -> Result<(), Refusal> {
+        self.object.ask(method, &[]).await.map(drop).map_err(|error| self.failed(error))
+    }
+
+    /// What `method` gives, to be passed on as it is, if it has the shape that `fits` asks for.
+    async fn show<T>(&self, method: &str, fits: fn(&JsValue) -> bool) -> Result<Shown<T>, Refusal> {
+        let shown = self.object.ask(method, &[]).await.and_then(|value| match fits(&value) {
+            true => foreign::read::<Json>(method, &value),
+            false => Err(js::error(&format!("{method} gave the wrong kind of value"))),
+        });
+        shown.map(Shown::Theirs).map_err(|error| self.failed(error))
+    }
+}
+
+impl Session for SuppliedSession {
+    async fn submit(
+        &self,
+        submission: Submission,
+        listener: Listener,
+    ) -> Result<Submitted, Refusal> {
+        if submission.queue || !listener.attached {
+            return Err(unsupported("detach, queue or Idempotency-Key"));
+        }
+        // Nothing is awaited between this check and the claim.
+        if self.is_executing()? {
+            return Err(engine::Error::Busy.into());
+        }
+        let reader = Turn::begin(self.clone(), &submission.input.text(), listener.with_prompts)
+            .map_err(|error| self.failed(error))?;
+        Ok(Submitted { task: None, reader: Some(reader) })
+    }
+
+    async fn command(&self, name: &str, args: &str) -> Result<Option<CommandResult>, Refusal> {
+        self.ask(
+            "executeCommand",
+            &[&name.into(), &args.into(), &"remote".into(), &self.driver_id()],
+        )
+        .await
+    }
+
+    async fn abort(&self) -> Result<(), Refusal> {
+        self.tell("abort").await
+    }
+
+    async fn cancel_queue(&self) -> Result<(), Refusal> {
+        self.tell("cancelQueue").await
+    }
+
+    async fn messages(&self, page: Page) -> Result<Shown<Messages>, Refusal> {
+        if page.limit.is_some() || page.before.is_some() {
+            return Err(unsupported("limit or before"));
+        }
+        self.show("getMessages", Array::is_array).await
+    }
+
+    async fn context(&self) -> Result<Shown<ContextState>, Refusal> {
+        self.show("getContextState", JsValue::is_object).await
+    }
+
+    fn is_executing(&self) -> Result<bool, Refusal> {
+        let busy = self
+            .object
+            .call("isExecuting", &[])
+            .and_then(|busy| foreign::read("isExecuting", &busy));
+        Ok(busy.map_err(|error| self.failed(error))? || self.turns.of(&self.id).is_some())
+    }
+
+    async fn pending(&self) -> Result<Option<String>, Refusal> {
+        self.ask("getPendingPrompt", &[]).await
+    }
+
+    async fn prompts(&self) -> Result<Shown<Vec<OpenPrompt>>, Refusal> {
+        let open = self.turns.of(&self.id).map(|turn| turn.prompts()).unwrap_or_default();
+        Json::of(&open).map(Shown::Theirs).map_err(|_| Refusal::internal())
+    }
+
+    async fn answer(&self, id: &str, answer: Answer) -> Result<(), Refusal> {
+        let turn = self.turns.of(&self.id).ok_or(engine::Error::NotOpen)?;
+        let prompt = turn
+            .prompts()
+            .into_iter()
+            .find(|prompt| prompt.id == id)
+            .ok_or(engine::Error::NotOpen)?;
+        prompt.resolution(&answer).map_err(Refusal::invalid)?;
+        let resolving =
+            self.resolve(&prompt, &answer).map(|result| js_sys::Promise::resolve(&result));
+        js::settled(resolving).await.map_err(|error| self.failed(error))?;
+        if turn.prompts().iter().any(|prompt| prompt.id == id) {
+            return Err(Refusal::new(409, "not_taken", "the session did not take this answer"));
+        }
+        Ok(())
+    }
+}
+
+fn unsupported(what: &str) -> Refusal {
+    Refusal::new(400, "unsupported", format!("this session does not take {what}"))
+}

@@ -1,0 +1,232 @@
+//! One turn of a supplied session: its claim, its listeners, and the events not yet sent.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::{Rc, Weak};
+use std::task::{Context, Poll};
+
+use futures::future::LocalBoxFuture;
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::spawn_local;
+
+use super::foreign::{self, Foreign};
+use super::session::SuppliedSession;
+use crate::engine::{self, Event};
+use crate::host::js;
+use crate::host::reader::Bell;
+use crate::json::Json;
+use crate::protocol::session::{Heard, News, Reader};
+use crate::protocol::sessions::{PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
+
+/// The session cannot be made to wait, so a client that falls this far behind loses its turn.
+const BACKLOG_BYTES: usize = 16 << 20;
+
+/// The turns that hold a session.
+#[derive(Default)]
+pub struct Turns(RefCell<Vec<Rc<Turn>>>);
+
+pub struct Turn {
+    session: SuppliedSession,
+    listeners: RefCell<Vec<(&'static str, JsValue)>>,
+    prompts: RefCell<Vec<SuppliedPrompt>>,
+    backlog: RefCell<VecDeque<Item>>,
+    backlog_bytes: Cell<usize>,
+    bell: Bell,
+    ended: Cell<bool>,
+}
+
+enum Item {
+    Ours(Event),
+    Theirs(&'static str, Json),
+    Failed(Option<String>),
+}
+
+impl Turns {
+    pub fn of(&self, session: &str) -> Option<Rc<Turn>> {
+        self.0.borrow().iter().find(|turn| turn.session.id == session).cloned()
+    }
+
+    pub fn stop(&self) {
+        for turn in self.0.take() {
+            turn.abandon(Item::Failed(Some("the server is stopping".into())));
+        }
+    }
+}
+
+impl Turn {
+    /// Claims the session, subscribes, and only then submits.
+    pub fn begin(
+        session: SuppliedSession,
+        prompt: &str,
+        with_prompts: bool,
+    ) -> Result<Box<dyn Reader>, JsValue> {
+        let (listeners, prompts, backlog, backlog_bytes, bell, ended) = Default::default();
+        let turn =
+            Rc::new(Self { session, listeners, prompts, backlog, backlog_bytes, bell, ended });
+        turn.session.turns.0.borrow_mut().push(turn.clone());
+        // A session denies a prompt at once when no one listens for it.
+        let mut names = TURN_EVENTS.iter().chain(PROMPT_EVENTS.iter().filter(|_| with_prompts));
+        if let Err(error) = names.try_for_each(|name| turn.listen(name)) {
+            turn.end(Item::Failed(None));
+            return Err(error);
+        }
+        let SuppliedSession { object, attribution, .. } = &turn.session;
+        let submitted = object.call(
+            "submit",
+            &[&prompt.into(), &JsValue::UNDEFINED, &JsValue::UNDEFINED, attribution],
+        );
+        let (weak, host) = (Rc::downgrade(&turn), turn.session.host.clone());
+        spawn_local(async move {
+            if let Err(error) = js::settled(submitted.map(|result| Promise::resolve(&result))).await
+            {
+                host.report("session.threw", &error);
+                weak.upgrade().inspect(|turn| turn.end(Item::Failed(None)));
+            }
+        });
+        Ok(Box::new(TurnReader(turn)))
+    }
+
+    pub fn prompts(&self) -> Vec<SuppliedPrompt> {
+        self.prompts.borrow().clone()
+    }
+
+    fn listen(self: &Rc<Self>, name: &'static str) -> Result<(), JsValue> {
+        let weak: Weak<Self> = Rc::downgrade(self);
+        let hear = move |data: JsValue| {
+            if let Some(turn) = weak.upgrade().filter(|turn| !turn.ended.get())
+                && let Err(error) = turn.hear(name, &data)
+            {
+                turn.session.host.report("session.threw", &error);
+                turn.abandon(Item::Failed(None));
+            }
+        };
+        // Left to the garbage collector, since the session may keep it whatever `off` says.
+        let listener = Closure::<dyn Fn(JsValue)>::new(hear).into_js_value();
+        self.listeners.borrow_mut().push((name, listener.clone()));
+        self.session.object.call("on", &[&name.into(), &listener]).map(drop)
+    }
+
+    fn hear(&self, name: &'static str, data: &JsValue) -> Result<(), JsValue> {
+        let nonsense = || js::error(&format!("the {name} event has the wrong kind of data"));
+        let json = || {
+            foreign::read::<Json>(name, data)
+                .and_then(|json| json.text().starts_with('{').then_some(json).ok_or_else(nonsense))
+        };
+        match name {
+            "text_delta" => {
+                return self.push(Item::Ours(Event::Text(data.as_string().ok_or_else(nonsense)?)));
+            }
+            "thinking" if data.as_bool().ok_or_else(nonsense)? => {
+                return self.push(Item::Ours(Event::ReasoningBegan));
+            }
+            "thinking" => return self.push(Item::Ours(Event::ReasoningEnded)),
+            "complete" | "interrupted" => self.end(Item::Theirs(name, json()?)),
+            "error" => self.end(Item::Failed(Some(
+                Foreign(data.clone()).get("message")?.as_string().ok_or_else(nonsense)?,
+            ))),
+            _ => {
+                let json = json()?;
+                if PROMPT_EVENTS.contains(&name) {
+                    let prompt = SuppliedPrompt::new(name, json.clone()).ok_or_else(nonsense)?;
+                    let mut open = self.prompts.borrow_mut();
+                    open.retain(|other| other.id != prompt.id);
+                    open.extend(prompt.is_question().then_some(prompt));
+                }
+                return self.push(Item::Theirs(name, json));
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&self, item: Item) -> Result<(), JsValue> {
+        let (news, bytes) = match &item {
+            Item::Ours(Event::Text(text)) => (News::Any, text.len()),
+            Item::Theirs(_, json) => (News::Stored, json.text().len()),
+            _ => (News::Stored, size_of::<Item>()),
+        };
+        self.backlog_bytes.update(|total| total + bytes);
+        let mut backlog = self.backlog.borrow_mut();
+        match (backlog.back_mut(), item) {
+            (Some(Item::Ours(Event::Text(text))), Item::Ours(Event::Text(more))) => {
+                text.push_str(&more)
+            }
+            (_, item) => backlog.push_back(item),
+        }
+        self.bell.ring(news);
+        let keeps_up = self.backlog_bytes.get() <= BACKLOG_BYTES;
+        keeps_up.then_some(()).ok_or_else(|| js::error("the client is not reading its stream"))
+    }
+
+    /// Stops a turn that no one can hear any more, and refuses its prompts.
+    fn abandon(&self, last: Item) {
+        if self.ended.get() {
+            return;
+        }
+        let open = self.prompts();
+        self.end(last);
+        let refusals = open.iter().map(|prompt| self.session.resolve(prompt, &prompt.refusal()));
+        for result in
+            refusals.collect::<Vec<_>>().into_iter().chain([self.session.object.call("abort", &[])])
+        {
+            let host = self.session.host.clone();
+            spawn_local(async move {
+                if let Err(error) =
+                    js::settled(result.map(|result| Promise::resolve(&result))).await
+                {
+                    host.report("session.threw", &error);
+                }
+            });
+        }
+    }
+
+    /// Leaves no claim and no listener behind.
+    fn end(&self, last: Item) {
+        if self.ended.replace(true) {
+            return;
+        }
+        self.backlog.borrow_mut().push_back(last);
+        self.bell.ring(News::Stored);
+        self.prompts.take();
+        self.session.turns.0.borrow_mut().retain(|turn| !std::ptr::eq(&**turn, self));
+        for (name, listener) in self.listeners.take() {
+            if let Err(error) = self.session.object.call("off", &[&name.into(), &listener]) {
+                self.session.host.report("session.threw", &error);
+            }
+        }
+    }
+}
+
+struct TurnReader(Rc<Turn>);
+
+impl Reader for TurnReader {
+    fn poll_news(&mut self, cx: &mut Context, news: News) -> Poll<()> {
+        self.0.bell.poll(cx, news)
+    }
+
+    fn read(&mut self, each: &mut dyn FnMut(Heard)) -> engine::Result<bool> {
+        self.0.bell.silence();
+        self.0.backlog_bytes.set(0);
+        for item in &self.0.backlog.take() {
+            each(match item {
+                Item::Ours(event) => Heard::Event(None, event),
+                Item::Theirs(name, data) => Heard::Supplied(name, data),
+                Item::Failed(message) => Heard::Failure(message.as_deref()),
+            });
+        }
+        Ok(self.0.ended.get())
+    }
+
+    fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>> {
+        None
+    }
+
+    /// Dropping the reader does it: with no cursors, a stream that ends for any reason is lost.
+    fn hang_up(&mut self) {}
+}
+
+impl Drop for TurnReader {
+    fn drop(&mut self) {
+        self.0.abandon(Item::Failed(None));
+    }
+}
