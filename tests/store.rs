@@ -5,8 +5,9 @@ mod sqlite;
 use std::rc::Rc;
 
 use stayline::engine::{
-    Caller, Completion, Effect, Engine, Error, Finish, Input, LogError, Logged, Message, Origin,
-    Page, Part, RequestKey, Result, Resume, Room, Step, Submission, TaskId, text_of,
+    Caller, Completion, Depth, Effect, Engine, Error, Finish, Input, LogError, Logged, Message,
+    Origin, Page, Part, Receipt, RequestKey, Result, Resume, Room, Step, Submission, TaskId,
+    text_of,
 };
 use stayline::store::{FORMAT, Row, Sql, SqlLog, Value};
 
@@ -37,10 +38,22 @@ impl Session {
         self.engine.run(NOW, command).unwrap()
     }
 
+    /// The effects so far, but for deliveries, which are taken at once.
+    fn effects(&mut self) -> Vec<Effect> {
+        let mut effects = self.engine.take_effects();
+        for delivery in effects.extract_if(.., |effect| matches!(effect, Effect::Deliver(..))) {
+            self.run(|step| {
+                step.delivered(delivery.job(), Receipt::Taken);
+                Ok(())
+            });
+        }
+        effects
+    }
+
     /// One whole turn, in which the model says `answer`.
     fn turn(&mut self, prompt: &str, answer: &str) -> TaskId {
         let task = self.run(|step| submit(step, prompt));
-        let [Effect::CallModel(job, _)] = self.engine.take_effects()[..] else {
+        let [Effect::CallModel(job, _)] = self.effects()[..] else {
             panic!("a turn begins with one model call");
         };
         self.run(|step| step.request(job, ROOM)).unwrap();
@@ -117,8 +130,8 @@ fn a_newer_format_is_refused_untouched() {
     let mut session = Session::new();
     // A turn is left running, which waking would otherwise recover.
     session.run(|step| submit(step, "first"));
-    session.query("UPDATE session SET format = format + 1");
-    session.query("ALTER TABLE session DROP COLUMN owner");
+    session.query("UPDATE object SET format = format + 1");
+    session.query("ALTER TABLE object DROP COLUMN state");
     let changes = session.query("SELECT total_changes()");
     session.restart();
 
@@ -141,8 +154,8 @@ fn an_unused_session_writes_nothing() {
         assert!(matches!(step.follow(Some(Resume::Task(foreign))), Err(Error::UnknownCursor)));
         assert!(matches!(step.task(foreign), Err(Error::NotFound)));
         assert_eq!(step.compact(origin(&caller()))?, None);
-        step.abort();
-        step.cancel_queue();
+        step.abort_turn(foreign);
+        step.delete(Depth::Messages);
         step.cancel(foreign);
         Ok(())
     });
@@ -150,7 +163,7 @@ fn an_unused_session_writes_nothing() {
     assert_eq!(session.history(Page::default()), []);
     assert_eq!(session.history(Page { limit: Some(5), before: None }), []);
 
-    assert!(session.query("SELECT name FROM sqlite_master").is_empty());
+    assert!(session.sqlite.tables().is_empty());
     assert_eq!(session.engine.deadline(NOW), None);
 }
 

@@ -59,7 +59,7 @@ impl Agent {
             tool(ToolEffect::Read, Approver::Nobody, Some(1000)),
         ];
         Self {
-            policy: Rc::new(Policy { limits, single_user: true }),
+            policy: Rc::new(Policy { limits, single_user: true, ..Policy::default() }),
             room: Room { window: rng.choice(WINDOWS).unwrap(), overhead: 40 },
             density: rng.choice([100, 100, 150]).unwrap(),
             trouble: rng.choice([10, 25, 45]).unwrap(),

@@ -2,7 +2,7 @@
 
 use stayline::engine::{
     Answer, Caller, Feed, Input, OpenPrompt, Origin, Page, Part, Question, Reach, RequestKey,
-    Submission, TaskId,
+    Submission, Task, TaskId,
 };
 
 use crate::reader::Reader;
@@ -128,7 +128,7 @@ impl Client {
         let given = |value: &str| Answer::Given { values: vec![value.into()], text: None };
         let allow = Answer::Allow(Reach::Once);
         let (right, wrong) = match *prompt.question {
-            Question::Permission => (
+            Question::Permission | Question::Approval { .. } => (
                 [allow.clone(), allow.clone(), allow, Answer::Allow(Reach::Session), Answer::Deny],
                 [given("a"), Answer::Cancelled],
             ),
@@ -148,11 +148,12 @@ impl Client {
         let target = world.pick(&[Target::Turn, Target::Turn, Target::Queue, task]).unwrap();
         let sent = world.disk.stored();
         let response = world.send(|step| {
-            match target {
-                Target::Turn => step.abort(),
-                Target::Queue => step.cancel_queue(),
-                Target::Task(task) => step.cancel(task),
-            }
+            let tasks = match target {
+                Target::Turn => Vec::from_iter(step.running().map(Task::id)),
+                Target::Queue => step.queue().map(|(task, _)| task).collect(),
+                Target::Task(task) => vec![task],
+            };
+            tasks.into_iter().for_each(|task| step.cancel(task));
             Ok(())
         });
         if response.ok().is_some() {

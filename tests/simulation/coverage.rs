@@ -47,7 +47,7 @@ const SITUATIONS: &[Situation] = &[
     seen!(Seen::Evicted { before, .. } if before.contains("BackingOff")),
     seen!(Seen::ModelAsked { request, .. } if matches!(&request.messages[0], Message::Note(note) if note.contains("already made"))),
     seen!(Seen::ToolCalled { tool, .. } if tool.effect == ToolEffect::Write && matches!(tool.approver, Some(Approver::Role(_)))),
-    seen!(Seen::ToolCalled { run, .. } if run.answers.values().any(|it| matches!(it, Answer::Given { .. }))),
+    seen!(Seen::ToolCalled { run, .. } if run.answers.iter().any(|(_, it)| matches!(it, Answer::Given { .. }))),
     seen!(Seen::Read { event: Event::Superseded, .. }),
     seen!(Seen::Read { event: Event::Prompted(_), .. }),
     seen!(Seen::ReaderResumed { response: Response::Ok(()), .. }),

@@ -93,9 +93,13 @@ impl Sql for Connection {
         disk.struck.borrow_mut().extend(fault);
         let lands = !matches!(fault, Some(WriteFault::CrashBefore | WriteFault::Lost));
         disk.sqlite.transaction(&mut || body().and(if lands { Ok(()) } else { Err(failure()) }))?;
-        let (_, head) = SqlLog(disk.sqlite.clone()).open().unwrap().unwrap();
+        let head = SqlLog(disk.sqlite.clone()).open().unwrap().unwrap().head;
         disk.stored.set(head.last);
         if fault == Some(WriteFault::InDoubt) { Err(failure()) } else { Ok(()) }
+    }
+
+    fn erase(&self) -> Result<(), LogError> {
+        self.0.sqlite.erase()
     }
 }
 

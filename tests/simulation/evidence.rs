@@ -120,7 +120,7 @@ impl TaskLog {
     /// Each result that an action was given, and its entry.
     pub fn results(&self, id: ActionId) -> impl Iterator<Item = (Seq, &Rc<ToolResult>)> {
         self.records.iter().filter_map(move |record| match &record.fact {
-            Fact::Settled { action, result } | Fact::SettledLate { action, result } => {
+            Fact::Settled { action, result, .. } | Fact::SettledLate { action, result, .. } => {
                 (*action == id.index).then_some((record.seq, result))
             }
             _ => None,
@@ -136,7 +136,7 @@ impl TaskLog {
     /// Each answer that a prompt was given, and whether a person gave it.
     pub fn answers(&self, id: PromptId) -> impl Iterator<Item = (&Record, &Answer, bool)> {
         self.records.iter().filter_map(move |record| match &record.fact {
-            Fact::Resolved { prompt, answer, by } if *prompt == id.index => {
+            Fact::Resolved { prompt, answer, by, .. } if *prompt == id.index => {
                 Some((record, answer, by.is_some()))
             }
             _ => None,

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use stayline::engine::{
-    ActionId, Ask, Check, Choice, Job, Part, Ran, Run, Terms, ToolEffect, Verdict,
+    ActionId, Approver, Ask, Check, Choice, Hold, Job, Part, Ran, Receipt, Run, Terms, ToolEffect,
+    Verdict,
 };
 use stayline::json::Json;
 
@@ -18,6 +19,8 @@ pub enum ToolCall {
     Check(Job, Check),
     Run(Job, Run),
     Report(Job, ActionId, Ran),
+    Claim(Job, ActionId),
+    Deliver(Job),
 }
 
 impl ToolCall {
@@ -34,13 +37,24 @@ impl ToolCall {
                     });
                 }
             }
+            Self::Claim(job, action) => {
+                world.object.jobs.remove(&job);
+                world.send(|step| {
+                    step.claimed(job, action, Hold::Granted { inherited_key: None });
+                    Ok(())
+                });
+            }
+            Self::Deliver(job) => {
+                world.object.jobs.remove(&job);
+                world.send(|step| {
+                    step.delivered(job, Receipt::Taken);
+                    Ok(())
+                });
+            }
             Self::Run(job, run) => execute(world, job, run),
             Self::Report(job, action, ran) => {
                 world.object.jobs.remove(&job);
-                let response = world.send(|step| {
-                    step.ran(job, action, ran.clone());
-                    Ok(())
-                });
+                let response = world.send(|step| step.ran(job, action, ran.clone()));
                 world.see(Seen::ToolReported { action, ran, response });
             }
         }
@@ -59,9 +73,11 @@ fn verdict(tool: Option<&Tool>, check: &Check) -> Verdict {
     match (tool.cloned(), input) {
         (None, _) => Verdict::Invalid("There is no such tool.".into()),
         (_, None) => Verdict::Invalid("order must be a number".into()),
-        (Some(Tool { approver: None, .. }), _) => Verdict::Denied("Not today.".into()),
-        (Some(Tool { approver: Some(approver), effect, version, timeout_ms }), Some(input)) => {
-            Verdict::Ready(Terms { input, effect, approver, version, timeout_ms })
+        (Some(Tool { approver, effect, version, timeout_ms }), Some(input)) => {
+            let approver = approver.unwrap_or(Approver::Refused("Not today.".into()));
+            let (subject, summary) = (Some(input.text().into()), None);
+            let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
+            Verdict::Ready { terms, granted: false }
         }
     }
 }

@@ -116,6 +116,9 @@ impl World {
             Effect::CallModel(_, scope) => Event::Model(ModelCall::new(job, scope.task.id)),
             Effect::Check(_, _, check) => Event::Tool(ToolCall::Check(job, check)),
             Effect::Run(_, _, run) => Event::Tool(ToolCall::Run(job, run)),
+            Effect::Claim(_, _, claim) => Event::Tool(ToolCall::Claim(job, claim.action)),
+            Effect::Deliver(..) => Event::Tool(ToolCall::Deliver(job)),
+            Effect::Reconcile(..) => unreachable!("no tool has a reconcile"),
             Effect::Stop(_) => {
                 self.object.jobs.remove(&job);
                 return self.see(Seen::Signalled(job));

@@ -29,7 +29,13 @@ impl Sqlite {
         Self { connection: Rc::new(Connection::open_in_memory().unwrap()), cost: Rc::default() }
     }
 
-    fn query(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Row>> {
+    pub fn tables(&self) -> Vec<String> {
+        let names = self.query("SELECT name FROM sqlite_master WHERE type = 'table'", &[]).unwrap();
+        let text = |name| if let Value::Text(name) = name { Some(name.into()) } else { None };
+        names.into_iter().flatten().filter_map(text).collect()
+    }
+
+    pub fn query(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Row>> {
         let mut statement = self.connection.prepare_cached(statement)?;
         let columns = statement.column_count();
         let rows: Vec<Row> = statement
@@ -59,6 +65,13 @@ impl Sql for Sqlite {
         let outcome = body();
         self.run(if outcome.is_ok() { "COMMIT" } else { "ROLLBACK" }, &[])?;
         outcome
+    }
+
+    fn erase(&self) -> Result<(), LogError> {
+        for table in self.tables() {
+            self.query(&format!("DROP TABLE {table}"), &[]).unwrap();
+        }
+        Ok(())
     }
 }
 

@@ -58,7 +58,7 @@ fn tells(result: &ToolResult, ran: &Ran) -> bool {
             result.outcome == Outcome::Confirmed && text_of(parts).starts_with(kept)
         }
         Ran::Refused(why) => result.outcome == Outcome::Failed && why == kept,
-        Ran::Threw | Ran::NeedsInput { .. } => false,
+        Ran::Threw | Ran::NeedsInput { .. } | Ran::Pending { .. } => false,
     }
 }
 

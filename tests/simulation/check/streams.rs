@@ -85,7 +85,7 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         | (Event::Reasoning(delta), Some(Shown::Reasoning(text))) => return text.push_str(delta),
         (Event::Text(delta), _) => Shown::Text(delta.clone()),
         (Event::Reasoning(delta), _) => Shown::Reasoning(delta.clone()),
-        (Event::ReasoningBegan | Event::ReasoningEnded, _) => return,
+        (Event::ReasoningBegan | Event::ReasoningEnded | Event::Waiting { .. }, _) => return,
         (Event::Superseded, _) => {
             while screen.pop_if(|it| matches!(it, Shown::Text(_) | Shown::Reasoning(_))).is_some() {
             }
@@ -117,15 +117,21 @@ fn replay(task: &TaskLog) -> Vec<Shown> {
     let (mut shown, mut messages) = (Vec::new(), Vec::new());
     let mut actions = task.actions().map(|(id, _)| id);
     let mut prompts = task.prompts().map(|(id, _)| id);
+    // A result that comes while the model is speaking is shown after what it says.
+    let mut speaking_from = 0;
     for fact in task.facts().filter(|_| task.accepted.work == Work::Message) {
         messages.extend(fact.message());
         match fact {
-            Fact::Replied(reply) => shown.extend(reply.parts.iter().map(|part| match part {
-                Part::Text(text) => Shown::Text(text.clone()),
-                Part::Reasoning(text) => Shown::Reasoning(text.clone()),
-                Part::Call(_) => Shown::ToolBegan(actions.next().unwrap()),
-            })),
-            Fact::Settled { action, result } => {
+            Fact::Attempted(_) => speaking_from = shown.len(),
+            Fact::Replied(reply) => drop(shown.splice(
+                speaking_from..speaking_from,
+                reply.parts.iter().map(|part| match part {
+                    Part::Text(text) => Shown::Text(text.clone()),
+                    Part::Reasoning(text) => Shown::Reasoning(text.clone()),
+                    Part::Call(_) => Shown::ToolBegan(actions.next().unwrap()),
+                }),
+            )),
+            Fact::Settled { action, result, .. } | Fact::SettledLate { action, result, .. } => {
                 let id = ActionId { task: task.id(), index: *action };
                 shown.push(Shown::ToolEnded(id, (**result).clone()));
             }
@@ -133,7 +139,10 @@ fn replay(task: &TaskLog) -> Vec<Shown> {
             Fact::Resolved { prompt, .. } => {
                 shown.push(Shown::Resolved(PromptId { task: task.id(), index: *prompt }));
             }
-            Fact::Ended(ending) => shown.push(Shown::End(*ending, std::mem::take(&mut messages))),
+            Fact::Ended(ending) => {
+                shown.push(Shown::End(*ending, messages));
+                break;
+            }
             _ => {}
         }
     }
