@@ -42,6 +42,7 @@ impl Step<'_> {
                 task.end(&mut self.tx, Ending::Canceled);
             }
             if depth == Depth::Tenant {
+                task.abandon_jobs(&mut self.tx);
                 for index in task.actions_where(&|action| action.is_unsettled()) {
                     task.release(&mut self.tx, index);
                 }

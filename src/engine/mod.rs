@@ -122,6 +122,8 @@ struct Books {
 struct Output {
     last_job: Job,
     effects: Vec<Effect>,
+    /// Tools that no action waits for any more, and when their time is up.
+    strays: Vec<(Job, Millis)>,
     notices: Vec<Notice>,
     commits: u64,
     erasures: u64,
@@ -156,20 +158,18 @@ impl Engine {
         now: Millis,
         command: &mut dyn FnMut(&mut Step) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
+        let overdue = self.output.strays.extract_if(.., |(_, deadline)| *deadline <= now);
+        self.output.effects.extend(overdue.map(|(job, _)| Effect::Stop(job)));
         let waking = self.state.is_none();
         let mut state = self.state.take().map_or_else(|| State::load(&*self.log), Ok)?;
         let tx =
             Transaction::new(&*self.log, &self.policy, now, &mut state.books, &mut self.output);
-        let result = Step { tasks: &mut state.tasks, closed: &mut state.closed, tx }
-            .carry_out(waking, command);
+        let mut step = Step { tasks: &mut state.tasks, closed: &mut state.closed, tx };
+        let result = step.carry_out(waking, command);
         match result {
             Ok(()) => self.state = Some(state),
-            // The write may have landed or not. Only the log knows, so carry on as after a
-            // restart. A dispatched write is left running, since it may yet report.
-            Err(_) => self
-                .output
-                .effects
-                .extend(state.tasks.iter().flat_map(Task::stoppable_jobs).map(Effect::Stop)),
+            // The write may have landed or not. Only the log knows, so carry on as after a restart.
+            Err(_) => step.tasks.iter().for_each(|task| task.abandon_jobs(&mut step.tx)),
         }
         result
     }
@@ -196,6 +196,11 @@ impl Engine {
 
     /// When [`run`](Self::run) must next be called, even if nothing else happens.
     pub fn deadline(&self, now: Millis) -> Option<Millis> {
+        let strays = self.output.strays.iter().map(|(_, deadline)| *deadline);
+        strays.chain(self.own_deadline(now)).min()
+    }
+
+    fn own_deadline(&self, now: Millis) -> Option<Millis> {
         let watchdog = now + self.policy.limits.watchdog_ms;
         let Some(state) = &self.state else { return Some(watchdog) };
         let outbox = state.books.owner.as_ref().map(|_| &state.books.outbox)?;

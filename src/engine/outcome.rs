@@ -20,6 +20,7 @@ const RESTATED_ARGUMENT_BYTES: usize = 400;
 impl Step<'_> {
     /// Reports how a tool's run ended. For a write this may come late, after it was given up on.
     pub fn ran(&mut self, job: Job, id: ActionId, ran: Ran) -> Result<()> {
+        self.tx.ended(job);
         let awaited = self.awaiting(job, id).is_some();
         let Some((task, tx)) = self.reopen(id.task)? else { return Ok(()) };
         let Some(action) = task.actions.get(id.index) else { return Ok(()) };
@@ -66,8 +67,12 @@ impl Step<'_> {
                 return Err(Error::Conflict("this action was never dispatched"));
             }
             _ if action.takes_late_result() => {}
-            // The tool may still be running, and a dispatched write is never signalled.
-            None => action.job = None,
+            // The tool may still be running, and only its time-out may signal it.
+            None => {
+                if let Some((job, deadline)) = action.job.take() {
+                    tx.stop_at(deadline, job);
+                }
+            }
             Some(settled) if settled == outcome || !action.is_write() => return Ok(()),
             Some(_) => return Err(Error::Conflict("this action was settled otherwise")),
         }

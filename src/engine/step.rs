@@ -171,13 +171,18 @@ impl Task {
         self.is_in_flight() || self.actions.iter().any(|action| action.job.is_some())
     }
 
-    /// Every job in flight but the writes.
-    pub(super) fn stoppable_jobs(&self) -> impl Iterator<Item = Job> {
-        let model = match &self.phase {
-            Phase::Calling(Some(calling)) => Some(calling.job),
-            _ => None,
-        };
-        let actions = self.actions.iter().filter(|action| !action.is_dispatched_write());
-        actions.filter_map(|action| action.job.map(|(job, _)| job)).chain(model)
+    /// Stops every job in flight. A write is left its time, since it may yet report.
+    pub(super) fn abandon_jobs(&self, tx: &mut Transaction) {
+        if let Phase::Calling(Some(calling)) = &self.phase {
+            tx.stop(calling.job);
+        }
+        for action in &self.actions {
+            let is_writing = action.stage == Stage::Executing && action.is_write();
+            match action.job {
+                Some((job, deadline)) if is_writing => tx.stop_at(deadline, job),
+                Some((job, _)) => tx.stop(job),
+                None => {}
+            }
+        }
     }
 }

@@ -134,6 +134,15 @@ impl<'a> Transaction<'a> {
         }
     }
 
+    /// Stops `job` at `deadline`, unless it has ended by then.
+    pub fn stop_at(&mut self, deadline: Millis, job: Job) {
+        self.output.strays.push((job, deadline));
+    }
+
+    pub fn ended(&mut self, job: Job) {
+        self.output.strays.retain(|(stray, _)| *stray != job);
+    }
+
     pub fn commit(&mut self, tasks: &[Task]) -> Result<(), LogError> {
         let (open, closed): (Vec<_>, Vec<_>) = tasks.iter().partition(|task| task.is_open());
         let deleted = self.owner.as_ref().is_some_and(|owner| owner.name.is_none());
