@@ -16,6 +16,9 @@ pub struct SubjectDirectory<'a>(pub &'a dyn Sql);
 struct State {
     holder: Option<ActionId>,
     keys: Vec<KeptKey>,
+    /// Actions that have let go, and until when a claim of theirs may still arrive. Nothing would
+    /// ever release one that was granted.
+    released: Vec<(ActionId, Millis)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,6 +35,9 @@ impl SubjectDirectory<'_> {
         }
         write(self.0, &[], |state: &mut State| {
             claim.after.iter().for_each(|release| state.release(release, now));
+            if state.has_released(claim.action) {
+                return Ok(Hold::Undecided);
+            }
             if *state.holder.get_or_insert(claim.action) != claim.action {
                 return Ok(Hold::Taken);
             }
@@ -40,25 +46,29 @@ impl SubjectDirectory<'_> {
         })
     }
 
-    /// Takes `releases`, drops old keys, and erases the object if that leaves nothing.
+    /// Takes `releases`, drops what is out of date, and erases the object if that leaves nothing.
     pub fn release(&self, releases: &[Release], now: Millis) -> Result<()> {
-        let Some(stored) = object::load::<State>(self.0)? else { return Ok(()) };
-        let mut state = stored.clone();
+        let stored = object::load::<State>(self.0)?;
+        let mut state = stored.clone().unwrap_or_default();
         releases.iter().for_each(|release| state.release(release, now));
         state.keys.retain(|kept| kept.until > now);
-        if state == State::default() {
-            self.0.erase()
-        } else if state == stored {
+        state.released.retain(|(_, until)| *until > now);
+        if state == stored.unwrap_or_default() {
             Ok(())
+        } else if state == State::default() {
+            self.0.erase()
         } else {
-            object::save(self.0, &state)
+            write(self.0, &[], |stored: &mut State| {
+                stored.clone_from(&state);
+                Ok(())
+            })
         }
     }
 
     /// When [`release`](Self::release) must be called, even with nothing to release.
     pub fn deadline(&self) -> Result<Option<Millis>> {
-        Ok(object::load::<State>(self.0)?
-            .and_then(|state| state.keys.iter().map(|kept| kept.until).min()))
+        let State { keys, released, .. } = object::load(self.0)?.unwrap_or_default();
+        Ok(keys.iter().map(|kept| kept.until).chain(released.iter().map(|(_, until)| *until)).min())
     }
 
     pub fn holder(&self) -> Result<Option<ActionId>> {
@@ -67,7 +77,14 @@ impl SubjectDirectory<'_> {
 }
 
 impl State {
+    fn has_released(&self, action: ActionId) -> bool {
+        self.released.iter().any(|(released, _)| *released == action)
+    }
+
     fn release(&mut self, release: &Release, now: Millis) {
+        if now <= release.not_after && !self.has_released(release.action) {
+            self.released.push((release.action, release.not_after + 1));
+        }
         if self.holder.take_if(|holder| *holder == release.action).is_none() {
             return;
         }

@@ -16,10 +16,9 @@ use super::task::Task;
 use super::transaction::{Transaction, backoff};
 use crate::json;
 
-/// How long a claim may be on its way. A later one is refused, so none can follow its release.
+/// How long a claim may be on its way. A later one is refused, so a directory need remember a
+/// release for no longer than this.
 const CLAIM_MS: u64 = 10_000;
-/// How far a directory's clock may be from ours.
-const SKEW_MS: u64 = 5000;
 /// With backoff, these take about a minute.
 const TRIES: u32 = 8;
 
@@ -53,6 +52,8 @@ pub struct Release {
     pub action: ActionId,
     pub fingerprint: String,
     pub key: KeyFate,
+    /// Until then, a copy of the action's claim may still arrive.
+    pub not_after: Millis,
 }
 
 /// What the next action with the same fingerprint does with this one's idempotency key.
@@ -151,12 +152,8 @@ impl Task {
                 _ if action.deadline.is_some() => KeyFate::Spent,
                 _ => KeyFate::Unused,
             },
+            not_after: claim.not_after,
         };
-        // A claim that went unanswered may arrive after this release, but not after another.
-        if claim.tries > u32::from(claim.granted) {
-            let again = Release { key: KeyFate::Unused, ..release.clone() };
-            tx.post_at(claim.not_after + SKEW_MS, Letter::Release(again));
-        }
         tx.post(Letter::Release(release));
     }
 
