@@ -14,11 +14,18 @@ pub struct SubjectDirectory<'a>(pub &'a dyn Sql);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct State {
-    holder: Option<ActionId>,
+    holder: Option<Holder>,
     keys: Vec<KeptKey>,
     /// Actions that have let go, and until when a claim of theirs may still arrive. Nothing would
     /// ever release one that was granted.
     released: Vec<(ActionId, Millis)>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Holder {
+    action: ActionId,
+    /// Kept here, since its session may have erased the arguments by the time it lets go.
+    fingerprint: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -38,7 +45,8 @@ impl SubjectDirectory<'_> {
             if state.has_released(claim.action) {
                 return Ok(Hold::Undecided);
             }
-            if *state.holder.get_or_insert(claim.action) != claim.action {
+            let claimant = Holder { action: claim.action, fingerprint: claim.fingerprint.clone() };
+            if state.holder.get_or_insert(claimant).action != claim.action {
                 return Ok(Hold::Taken);
             }
             let kept = state.keys.iter().find(|kept| kept.fingerprint == claim.fingerprint);
@@ -72,7 +80,9 @@ impl SubjectDirectory<'_> {
     }
 
     pub fn holder(&self) -> Result<Option<ActionId>> {
-        Ok(object::load::<State>(self.0)?.and_then(|state| state.holder))
+        Ok(object::load::<State>(self.0)?
+            .and_then(|state| state.holder)
+            .map(|holder| holder.action))
     }
 }
 
@@ -85,18 +95,13 @@ impl State {
         if now <= release.not_after && !self.has_released(release.action) {
             self.released.push((release.action, release.not_after + 1));
         }
-        if self.holder.take_if(|holder| *holder == release.action).is_none() {
-            return;
-        }
+        let holder = self.holder.take_if(|holder| holder.action == release.action);
+        let Some(Holder { fingerprint, .. }) = holder else { return };
         if release.key != KeyFate::Unused {
-            self.keys.retain(|kept| kept.fingerprint != release.fingerprint);
+            self.keys.retain(|kept| kept.fingerprint != fingerprint);
         }
         if let KeyFate::Reuse(key) = &release.key {
-            self.keys.push(KeptKey {
-                fingerprint: release.fingerprint.clone(),
-                key: key.clone(),
-                until: now + KEY_MS,
-            });
+            self.keys.push(KeptKey { fingerprint, key: key.clone(), until: now + KEY_MS });
             self.keys.drain(..self.keys.len().saturating_sub(KEYS));
         }
     }

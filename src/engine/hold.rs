@@ -50,7 +50,6 @@ pub enum Hold {
 pub struct Release {
     pub subject: Rc<str>,
     pub action: ActionId,
-    pub fingerprint: String,
     pub key: KeyFate,
     /// Until then, a copy of the action's claim may still arrive.
     pub not_after: Millis,
@@ -146,7 +145,6 @@ impl Task {
         let release = Release {
             subject: claim.subject.clone(),
             action: self.action_id(index),
-            fingerprint: self.fingerprint(action),
             key: match action.outcome() {
                 Some(Outcome::Absent) => KeyFate::Reuse(self.idempotency_key(index)),
                 _ if action.deadline.is_some() => KeyFate::Spent,
