@@ -83,13 +83,11 @@ impl<'a> Transaction<'a> {
             self.head.context.used = self.head.context.used.saturating_add(tokens);
         }
         // A row is billed whatever its size, so neighbouring facts of one task share one. Only a
-        // later turn begins a row of its own, so that readers can find it.
-        let parts_turns = |entry: &Entry| {
-            fact == Fact::TurnBegan
-                && entry.facts.iter().any(|it| matches!(it, Fact::TurnEnded { .. }))
-        };
+        // later turn begins a row of its own, so that readers can find it, and compaction can hide
+        // the result that led to it.
+        let is_later_turn = fact == Fact::TurnBegan && !task.actions.is_empty();
         match self.pending.entries.last_mut() {
-            Some(entry) if entry.task == task_seq && !parts_turns(entry) => {
+            Some(entry) if entry.task == task_seq && !is_later_turn => {
                 entry.facts.push(fact.clone())
             }
             _ => self.open_entry(task_seq, vec![fact.clone()]),
