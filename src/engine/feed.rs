@@ -56,6 +56,8 @@ pub struct Feed {
     with_prompts: bool,
     follow: Follow,
     first_task: Seq,
+    /// Its last event was the end of a turn.
+    between_turns: bool,
     finished: bool,
 }
 
@@ -92,6 +94,7 @@ impl Step<'_> {
             with_prompts,
             follow: Follow::Turn,
             first_task: task.seq,
+            between_turns: false,
             finished: false,
         }
     }
@@ -111,6 +114,7 @@ impl Step<'_> {
             with_prompts: true,
             follow: Follow::Session,
             first_task: 0,
+            between_turns: false,
             finished: cursor.is_none(),
         };
         // Looking ahead lets a protocol say at once that there is nothing to send.
@@ -130,7 +134,8 @@ impl Step<'_> {
                     context: ContextState::default(),
                     messages: Vec::new(),
                 };
-                return Ok(Some((feed.cursor, Event::TurnEnded(deleted))));
+                let nowhere = Cursor { epoch: feed.cursor.epoch, ..Cursor::default() };
+                return Ok((!feed.between_turns).then_some((nowhere, Event::TurnEnded(deleted))));
             }
             let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
             if let Some(seq) = task.left_turn_at(&feed.cursor) {
@@ -148,6 +153,7 @@ impl Step<'_> {
             } else if let Some(event) =
                 task.next_event(&mut feed.cursor, feed.with_prompts, context)
             {
+                feed.between_turns = matches!(event, Event::TurnEnded(_));
                 return Ok(Some((feed.cursor, event)));
             } else if task.left_turn_at(&feed.cursor).is_none() {
                 break;
