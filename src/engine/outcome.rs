@@ -76,7 +76,7 @@ impl Step<'_> {
             Some(settled) if settled == outcome || !action.is_write() => return Ok(()),
             Some(_) => return Err(Error::Conflict("this action was settled otherwise")),
         }
-        task.refuse_prompts(tx, "", &|prompt| prompt.action == id.index);
+        task.withdraw_prompts(tx, id.index);
         task.settle_as(
             tx,
             id.index,

@@ -141,6 +141,15 @@ impl Task {
         }
     }
 
+    /// Closes the prompts of an action that is being settled without them.
+    pub(super) fn withdraw_prompts(&mut self, tx: &mut Transaction, action: usize) {
+        let open = self.open_prompts().filter(|(_, prompt)| prompt.action == action);
+        let open: Vec<_> = open.map(|(index, prompt)| (index, prompt.question.refusal())).collect();
+        for (prompt, answer) in open {
+            tx.record(self, Fact::Resolved { prompt, answer, by: None, reason: None });
+        }
+    }
+
     pub(super) fn resolve(
         &mut self,
         tx: &mut Transaction,
