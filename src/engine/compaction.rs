@@ -33,7 +33,7 @@ impl Step<'_> {
     pub fn clear(&mut self, origin: Origin) -> Result<()> {
         let mut view = self.view_at_rest(origin)?;
         if !view.items.is_empty() || view.frame.summary.is_some() {
-            view.hide(self.tx.log, self.tx.stored(), None)?;
+            view.hide(&self.tx, self.tx.stored(), None)?;
             let mut task = self.accept(origin, Work::Clear, false);
             self.tx.record(&mut task, Fact::TurnBegan);
             task.reframe(&mut self.tx, view, Usage::default());
@@ -152,7 +152,7 @@ impl Task {
 
     /// Fails a turn that can never fit, and hides it so that it does not fail the next one too.
     fn abandon(&mut self, tx: &mut Transaction, mut view: View) -> Result<(), LogError> {
-        view.hide(tx.log, self.heard_at()..tx.stored().end, view.frame.summary.clone())?;
+        view.hide(tx, self.heard_at()..tx.stored().end, view.frame.summary.clone())?;
         self.reframe(tx, view, Usage::default());
         self.end(tx, Ending::Failed(Cause::Context));
         Ok(())
@@ -169,7 +169,7 @@ impl Task {
         let summary =
             summary.map(|summary| shorten(summary, percent(tx.head.context.window, SUMMARY)));
         view.hide(
-            tx.log,
+            tx,
             self.compacting.clone().unwrap_or_default(),
             summary.or(view.frame.summary.clone()),
         )?;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::fact::{Fact, Frame};
 use super::ids::Seq;
-use super::log::{self, Log, LogError};
+use super::log::{self, LogError};
 use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
 use super::transaction::Transaction;
 use crate::text;
@@ -67,7 +67,7 @@ impl View {
     /// Takes `entries` out of sight, and leaves `summary` to stand for all that is hidden.
     pub fn hide(
         &mut self,
-        log: &dyn Log,
+        tx: &Transaction,
         entries: Range<Seq>,
         summary: Option<String>,
     ) -> Result<(), LogError> {
@@ -76,9 +76,10 @@ impl View {
         // are the ones that get dropped.
         let newer = frame.hidden.iter().filter(|range| range.start > entries.start);
         let mut writes = Vec::new();
-        for entry in newer.flat_map(|range| log::scan(log, range.clone(), None)) {
+        for entry in newer.flat_map(|range| log::scan(tx.log, range.clone(), None)) {
             let entry = entry?;
-            writes.extend(entry.facts.iter().filter_map(|fact| Some((entry.seq, write_in(fact)?))));
+            let facts = entry.facts.iter().filter(|_| tx.is_current(entry.task));
+            writes.extend(facts.filter_map(|fact| Some((entry.seq, write_in(fact)?))));
         }
         frame.writes.truncate(frame.writes.len().saturating_sub(writes.len()));
         for item in self.items.extract_if(.., |item| entries.contains(&item.seq)) {
