@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fact::{Approver, Ending, Fact, Settler, Terms};
 use super::inbox::InboxItem;
+use super::ledger::Action;
 use super::letter::Letter;
 use super::log::{Entry, Head};
 use super::message::{Call, Input, Part, Reply, ToolResult};
@@ -113,8 +114,9 @@ impl Task {
     }
 
     fn scrub(&self, mut fact: Fact, next_action: usize) -> Fact {
-        let needed =
-            |index: usize| self.actions.get(index).is_some_and(|action| action.is_unsettled());
+        // An action that may yet get a result is reported again then, and must be whole for that.
+        let may_change = |action: &Action| action.is_unsettled() || action.takes_late_result();
+        let needed = |index: usize| self.actions.get(index).is_some_and(may_change);
         let whole = !self.erased && self.action_of(&fact).is_none_or(needed);
         match &mut fact {
             Fact::Queued(input) | Fact::Heard(input) => {
@@ -158,11 +160,12 @@ impl Task {
             Fact::Deferred { result, .. } => *result = result.emptied(),
             Fact::Settled { result, by, .. } | Fact::SettledLate { result, by, .. } => {
                 *result = result.emptied();
-                if let Settler::Operator { reason, .. } = by {
+                if let Settler::Operator { reason, .. } = by
+                    && !whole
+                {
                     *reason = None;
                 }
             }
-
             _ => {}
         }
         fact

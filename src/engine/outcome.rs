@@ -89,7 +89,7 @@ impl Step<'_> {
 }
 
 impl Action {
-    fn takes_late_result(&self) -> bool {
+    pub(super) fn takes_late_result(&self) -> bool {
         matches!(self.outcome(), Some(Outcome::Unknown | Outcome::Absent))
     }
 
