@@ -89,7 +89,7 @@ impl Step<'_> {
     /// What else in this session keeps an action from starting.
     pub(super) fn obstacle(&self, id: ActionId, terms: &Terms) -> Option<String> {
         let action = self.tasks.iter().find(|task| task.id() == id.task)?.actions.get(id.index)?;
-        if action.told.is_some() || action.deadline.is_some() || action.claim.is_some() {
+        if action.deadline.is_some() || action.claim.is_some() {
             return None;
         }
         let (mut waiting, mut blocked) = (0, false);
@@ -105,7 +105,7 @@ impl Step<'_> {
             return Some(UNSETTLED.into());
         }
         let limit = self.tx.limits.waiting_actions;
-        (waiting >= limit)
+        (waiting >= limit && action.told.is_none())
             .then(|| format!("This session is at its waitingActions limit of {limit}."))
     }
 }
