@@ -15,9 +15,13 @@ use super::step::Step;
 use super::task::{Prompt, Task};
 use super::transaction::Transaction;
 use crate::json::Json;
+use crate::text;
 
 /// The role that settles unknown outcomes and reads the audit.
 pub const OPERATOR: &str = "operator";
+
+/// A reason shares its row of the audit with the arguments.
+const REASON_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -84,6 +88,7 @@ impl<'a> Step<'a> {
     pub fn decide(&mut self, caller: &Caller, id: ItemId, decision: Decision) -> Result<()> {
         let (task, tx, _) = self.decidable(caller, id)?;
         let reason = decision.reason.filter(|_| !task.erased);
+        let reason = reason.map(|reason| text::cut(&reason, REASON_BYTES).into());
         match (id, decision.ruling) {
             (ItemId::Approval(id), Ruling::Approval { hash, approved }) => {
                 task.approve(tx, caller, id, &hash, approved, reason)

@@ -16,7 +16,8 @@ const SCHEMA: &[&str] = &[
      task INTEGER NOT NULL) WITHOUT ROWID",
 ];
 
-/// A row holds 2 MB, so a larger entry is split. Its rows have the ids from `seq * PIECES`.
+/// A row holds 2 MB, so a larger entry or letter is split. Its rows have the ids from its own
+/// number times `PIECES`.
 const PIECE_BYTES: usize = 1_500_000;
 const PIECES: u64 = 1000;
 
@@ -24,19 +25,11 @@ pub struct SqlLog<S>(pub S);
 
 impl<S: Sql> SqlLog<S> {
     fn insert(&self, entry: &Entry, head: Option<&str>) -> Result<(), LogError> {
-        let facts = json::encode(&entry.facts);
-        let mut rest = facts.as_str();
-        for id in rows(entry.seq..entry.seq + 1) {
-            let piece;
-            (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
-            let head = head.filter(|_| rest.is_empty()).into();
+        split(entry.seq, &json::encode(&entry.facts), |id, piece, is_last| {
+            let head = head.filter(|_| is_last).into();
             let row = [id.into(), entry.task.into(), entry.at.into(), head, piece.into()];
-            self.0.run("INSERT INTO log VALUES (?, ?, ?, ?, ?)", &row)?;
-            if rest.is_empty() {
-                return Ok(());
-            }
-        }
-        Err(LogError::Storage("the entry is too large".into()))
+            self.0.run("INSERT INTO log VALUES (?, ?, ?, ?, ?)", &row)
+        })
     }
 
     fn update_requests(&self, commit: &Commit) -> Result<(), LogError> {
@@ -53,13 +46,15 @@ impl<S: Sql> SqlLog<S> {
 
     fn update_outbox(&self, commit: &Commit) -> Result<(), LogError> {
         for id in &commit.withdrawn {
-            self.0.run("DELETE FROM outbox WHERE id = ?", &[(*id).into()])?;
+            let Range { start, end } = rows(*id..id + 1);
+            self.0
+                .run("DELETE FROM outbox WHERE id >= ? AND id < ?", &[start.into(), end.into()])?;
         }
         for Posted { id, due, letter } in &commit.posted {
-            self.0.run(
-                "INSERT INTO outbox VALUES (?, ?, ?)",
-                &[(*id).into(), (*due).into(), json::encode(letter).into()],
-            )?;
+            split(*id, &json::encode(letter), |id, piece, _| {
+                let row = [id.into(), (*due).into(), piece.into()];
+                self.0.run("INSERT INTO outbox VALUES (?, ?, ?)", &row)
+            })?;
         }
         Ok(())
     }
@@ -72,18 +67,12 @@ impl<S: Sql> Log for SqlLog<S> {
             [Value::Text(head)] => decode(head)?,
             _ => return Err(damaged("log")),
         };
-        let posted = |row: &Row| match row.as_slice() {
-            [Value::Integer(id), Value::Integer(due), Value::Text(letter)] => {
-                Ok(Posted { id: *id, due: *due, letter: decode(letter)? })
-            }
-            _ => Err(damaged("outbox")),
+        let posted = |(id, [due], letter): (u64, [u64; 1], String)| {
+            Ok(Posted { id, due, letter: decode(&letter)? })
         };
         let outbox = self.0.run("SELECT id, due, letter FROM outbox ORDER BY id", &[])?;
-        Ok(Some(Opened {
-            owner,
-            head,
-            outbox: outbox.iter().map(posted).collect::<Result<_, _>>()?,
-        }))
+        let outbox = join(outbox).ok_or_else(|| damaged("outbox"))?.into_iter().map(posted);
+        Ok(Some(Opened { owner, head, outbox: outbox.collect::<Result<_, LogError>>()? }))
     }
 
     fn append(&self, commit: &Commit, head: &Head) -> Result<(), LogError> {
@@ -116,26 +105,10 @@ impl<S: Sql> Log for SqlLog<S> {
             WHERE id >= ?1 AND id < ?2 AND (?3 IS NULL OR task = ?3) ORDER BY id";
         let Range { start, end } = rows(range);
         let found = self.0.run(query, &[start.into(), end.into(), task.into()])?;
-        let mut joined: Vec<(Entry, String)> = Vec::new();
-        for row in found {
-            let Ok(
-                [Value::Integer(id), Value::Integer(task), Value::Integer(at), Value::Text(piece)],
-            ) = <[Value; 4]>::try_from(row)
-            else {
-                return Err(damaged("log"));
-            };
-            match joined.last_mut() {
-                Some((_, text)) if id % PIECES > 0 => text.push_str(&piece),
-                _ => joined.push((
-                    Entry { seq: id / PIECES, task, at, facts: Vec::new() },
-                    piece.into_owned(),
-                )),
-            }
-        }
-        joined
-            .into_iter()
-            .map(|(entry, text)| Ok(Entry { facts: decode(&text)?, ..entry }))
-            .collect()
+        let entry = |(seq, [task, at], facts): (Seq, [u64; 2], String)| {
+            Ok(Entry { seq, task, at, facts: decode(&facts)? })
+        };
+        join(found).ok_or_else(|| damaged("log"))?.into_iter().map(entry).collect()
     }
 
     fn request(&self, key: &str) -> Result<Option<(String, Seq)>, LogError> {
@@ -153,4 +126,37 @@ impl<S: Sql> Log for SqlLog<S> {
 
 fn rows(entries: Range<Seq>) -> Range<u64> {
     entries.start * PIECES..entries.end * PIECES
+}
+
+/// Gives `insert` each row's id, its piece of `text`, and whether that is the last.
+fn split(
+    number: u64,
+    mut text: &str,
+    insert: impl Fn(u64, &str, bool) -> Result<Vec<Row>, LogError>,
+) -> Result<(), LogError> {
+    for id in rows(number..number + 1) {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        insert(id, piece, text.is_empty())?;
+        if text.is_empty() {
+            return Ok(());
+        }
+    }
+    Err(LogError::Storage("the entry is too large".into()))
+}
+
+/// Undoes [`split`], for rows that hold an id, `N` integers and a piece.
+fn join<const N: usize>(found: Vec<Row>) -> Option<Vec<(u64, [u64; N], String)>> {
+    let mut joined: Vec<(u64, [u64; N], String)> = Vec::new();
+    for mut row in found {
+        let Value::Text(piece) = row.pop()? else { return None };
+        let integer = |value: &Value| if let Value::Integer(it) = value { Some(*it) } else { None };
+        let integers: Vec<u64> = row.iter().map(integer).collect::<Option<_>>()?;
+        let (id, rest) = integers.split_first()?;
+        match joined.last_mut() {
+            Some((.., text)) if id % PIECES > 0 => text.push_str(&piece),
+            _ => joined.push((id / PIECES, rest.try_into().ok()?, piece.into_owned())),
+        }
+    }
+    Some(joined)
 }
