@@ -84,6 +84,18 @@ impl Feed {
     pub fn within_first_task(self) -> Self {
         Self { follow: Follow::FirstTask, ..self }
     }
+
+    /// The last events of a feed whose session was deleted. Their cursors lead nowhere.
+    fn cut_short(&mut self) -> Option<(Cursor, Event)> {
+        let nowhere = Cursor { epoch: self.cursor.epoch, ..Cursor::default() };
+        if std::mem::take(&mut self.cursor.thinking) {
+            return Some((nowhere, Event::ReasoningEnded));
+        }
+        self.finished = true;
+        let (ending, context) = (Ending::Canceled, ContextState::default());
+        let deleted = Event::TurnEnded(TurnSummary { ending, context, messages: Vec::new() });
+        (!self.between_turns).then_some((Cursor { fact: 1, ..nowhere }, deleted))
+    }
 }
 
 impl Step<'_> {
@@ -128,14 +140,7 @@ impl Step<'_> {
         let context = self.context();
         while !feed.finished {
             if self.epoch() != Some(feed.cursor.epoch) {
-                feed.finished = true;
-                let deleted = TurnSummary {
-                    ending: Ending::Canceled,
-                    context: ContextState::default(),
-                    messages: Vec::new(),
-                };
-                let nowhere = Cursor { epoch: feed.cursor.epoch, ..Cursor::default() };
-                return Ok((!feed.between_turns).then_some((nowhere, Event::TurnEnded(deleted))));
+                return Ok(feed.cut_short());
             }
             let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
             if let Some(seq) = task.left_turn_at(&feed.cursor) {
