@@ -28,7 +28,7 @@ pub struct TenantDirectory<'a>(pub &'a dyn Sql);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct State {
-    /// Letters about actions until then are dropped.
+    /// Letters about tasks accepted until then are dropped.
     erased_at: Option<Millis>,
 }
 
@@ -44,7 +44,7 @@ impl TenantDirectory<'_> {
     pub fn receive(&self, reports: &[ActionReport]) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
             let mut wanted =
-                reports.iter().filter(|report| Some(report.created_at) > state.erased_at);
+                reports.iter().filter(|report| Some(report.asked_at) > state.erased_at);
             wanted.try_for_each(|report| self.file(report.clone()))
         })
     }
@@ -63,7 +63,7 @@ impl TenantDirectory<'_> {
         let erased = "SELECT 1 FROM callers WHERE actor = ? AND erased_at >= ?";
         if !self
             .0
-            .run(erased, &[report.actor_id.as_str().into(), report.created_at.into()])?
+            .run(erased, &[report.actor_id.as_str().into(), report.asked_at.into()])?
             .is_empty()
         {
             report.strip();

@@ -21,6 +21,8 @@ const RESULT_BYTES: usize = 4096;
 pub struct ActionReport {
     pub action: ActionId,
     pub actor_id: String,
+    /// When its task was accepted. An erasure since then covers whatever the task goes on to do.
+    pub asked_at: Millis,
     pub created_at: Millis,
     pub version: Seq,
     pub item: Option<InboxItem>,
@@ -80,6 +82,7 @@ impl Task {
         let mut report = ActionReport {
             action: self.action_id(index),
             actor_id: self.accepted.caller.actor_id.clone(),
+            asked_at: self.journal.first()?.at,
             created_at: self.actions.get(index)?.created_at,
             version: self.journal.last()?.seq,
             item: self.item(index),
