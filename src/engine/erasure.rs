@@ -5,15 +5,17 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Approver, Ending, Fact, Settler, Terms};
+use super::ids::Seq;
 use super::inbox::InboxItem;
 use super::ledger::Action;
-use super::letter::Letter;
+use super::letter::{Letter, Listing};
 use super::log::{Entry, Head};
 use super::message::{Call, Input, Part, Reply, ToolResult};
 use super::outbox::Posted;
 use super::question::{Answer, Ask, Question};
 use super::step::Step;
 use super::task::{Record, Task};
+use super::transaction::Transaction;
 use crate::json::Json;
 
 /// How much goes.
@@ -32,58 +34,58 @@ impl Step<'_> {
     /// nothing is left to settle or deliver.
     pub fn delete(&mut self, depth: Depth) {
         let Some(owner) = self.tx.owner.as_mut() else { return };
-        if owner.name.take().is_some() {
-            let letter = Letter::from(&*owner);
-            self.tx.pending.owner = Some(owner.clone());
-            self.tx.post(letter);
-        }
+        let owner = owner.name.take().map(|_| owner.clone());
         for task in self.tasks.iter_mut() {
             task.cancel(&mut self.tx);
             if task.holds_turn() {
                 task.end(&mut self.tx, Ending::Canceled);
             }
-            if depth == Depth::Tenant {
-                task.abandon_jobs(&mut self.tx);
-                for index in task.actions_where(&|action| action.is_unsettled()) {
-                    task.release(&mut self.tx, index);
-                }
-            } else if depth == Depth::Caller && !task.erased {
-                self.tx.record(task, Fact::Erased);
-            }
         }
-        self.tasks.retain(|task| task.is_open() && depth != Depth::Tenant);
+        if let Some(owner) = owner {
+            self.tx.pending.owner = Some(owner.clone());
+            self.tx.list(owner);
+        }
         *self.closed = None;
-        self.rewrite_log();
-        if depth > Depth::Messages {
-            self.strip_letters();
-        }
-    }
-
-    /// Replaces the log with what its open tasks cannot do without.
-    fn rewrite_log(&mut self) {
-        let mut entries: Vec<Entry> = Vec::new();
-        for task in self.tasks.iter_mut() {
-            *task = task.scrubbed();
-            for records in task.journal.chunk_by(|a, b| a.seq == b.seq) {
-                let facts = records.iter().map(|record| record.fact.clone()).collect();
-                entries.extend(records.first().map(|it| Entry {
-                    seq: it.seq,
-                    task: task.id().seq,
-                    at: it.at,
-                    facts,
-                }));
-            }
-        }
-        self.tx.pending.entries = entries;
+        self.erase_tasks(self.tx.head.last, depth);
         self.tx.pending.forget_requests = true;
         self.tx.purge(std::iter::once(1..self.tx.next_seq()).collect());
         let last = self.tx.head.last;
         *self.tx.head = Head { last, first: last + 1, ..Head::default() };
     }
 
-    fn strip_letters(&mut self) {
-        let telling =
-            |posted: &Posted| matches!(*posted.letter, Letter::Action(_) | Letter::Event(_));
+    /// Erases one life of the session, whose owner's directory has only now heard of it.
+    pub(super) fn erase_life(&mut self, epoch: u32, depth: Depth) {
+        if self.tx.owner.as_ref().is_some_and(|owner| owner.epoch == epoch) {
+            return self.delete(depth);
+        }
+        // The name is in use again, so only the letter of its deletion says where it ended.
+        let end = self.tx.outbox.posted.iter().find_map(|posted| match *posted.letter {
+            Letter::Session(Listing { epoch: of, name: None, last, .. }) if of == epoch => {
+                Some(last)
+            }
+            _ => None,
+        });
+        if let Some(last) = end {
+            self.erase_tasks(last, depth);
+            self.tx.purge(Vec::new());
+        }
+    }
+
+    /// Leaves, of the canceled tasks up to entry `last`, only what the open ones cannot do without.
+    fn erase_tasks(&mut self, last: Seq, depth: Depth) {
+        let tx = &mut self.tx;
+        self.tasks.retain_mut(|task| task.id().seq > last || task.erase(tx, depth));
+        if depth > Depth::Messages {
+            self.strip_letters(last);
+        }
+    }
+
+    fn strip_letters(&mut self, last: Seq) {
+        let telling = |posted: &Posted| match &*posted.letter {
+            Letter::Action(report) => report.action.task.seq <= last,
+            Letter::Event(event) => event.task_id.seq <= last,
+            _ => false,
+        };
         for posted in self.tx.withdraw(&telling) {
             let mut letter = Rc::unwrap_or_clone(posted.letter);
             match &mut letter {
@@ -97,6 +99,31 @@ impl Step<'_> {
 }
 
 impl Task {
+    /// Replaces its entries with scrubbed ones, or with none. Says whether it has to stay.
+    fn erase(&mut self, tx: &mut Transaction, depth: Depth) -> bool {
+        if depth == Depth::Tenant {
+            self.abandon_jobs(tx);
+            for index in self.actions_where(&|action| action.is_unsettled()) {
+                self.release(tx, index);
+            }
+        } else if depth == Depth::Caller && !self.erased {
+            tx.record(self, Fact::Erased);
+        }
+        let task = self.id().seq;
+        tx.pending.entries.retain(|entry| entry.task != task);
+        tx.pending.purged.extend(self.entries());
+        if depth == Depth::Tenant || !self.is_open() {
+            return false;
+        }
+        *self = self.scrubbed();
+        for records in self.journal.chunk_by(|a, b| a.seq == b.seq) {
+            let facts = records.iter().map(|record| record.fact.clone()).collect();
+            let entry = |&Record { seq, at, .. }: &Record| Entry { seq, task, at, facts };
+            tx.pending.entries.extend(records.first().map(entry));
+        }
+        true
+    }
+
     /// This task with each fact in its place, and emptied of all that the ledger does not need.
     fn scrubbed(&self) -> Self {
         let mut task = Self::new(self.accepted.clone());

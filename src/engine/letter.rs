@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::audit::ActionReport;
 use super::fact::Fact;
 use super::hold::Release;
-use super::ids::{Address, Millis, Owner, TaskId};
+use super::ids::{Address, Millis, Owner, Seq, TaskId};
 use super::inbox::{InboxItem, ItemKind};
 use super::message::Outcome;
 use super::question::Answer;
@@ -42,6 +42,8 @@ pub struct Listing {
     pub created_at: Millis,
     /// Absent once it is deleted.
     pub name: Option<String>,
+    /// The session's last entry when this was posted.
+    pub last: Seq,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,14 +73,11 @@ impl Letter {
     }
 }
 
-impl From<&Owner> for Letter {
-    fn from(Owner { address, epoch, created_at, name, .. }: &Owner) -> Self {
-        Self::Session(Listing {
-            address: *address,
-            epoch: *epoch,
-            created_at: *created_at,
-            name: name.clone(),
-        })
+impl Transaction<'_> {
+    /// Tells the owner's directory that this life of the session has begun or ended.
+    pub fn list(&mut self, Owner { address, epoch, created_at, name, .. }: Owner) {
+        let last = self.head.last;
+        self.post(Letter::Session(Listing { address, epoch, created_at, name, last }));
     }
 }
 

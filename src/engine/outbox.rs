@@ -136,7 +136,9 @@ impl Transaction<'_> {
                 .posted
                 .iter()
                 .filter(|it| it.due <= now && it.letter.destination() == to);
-            let batch = due.take(if to == Destination::Hook { 1 } else { BATCH });
+            // These two may answer each letter differently.
+            let singly = matches!(to, Destination::Hook | Destination::Caller);
+            let batch = due.take(if singly { 1 } else { BATCH });
             let (ids, letters) = batch.map(|posted| (posted.id, posted.letter.clone())).unzip();
             let job =
                 self.start(|job| Effect::Deliver(job, Delivery { from, to: to.clone(), letters }));
@@ -206,12 +208,10 @@ impl Transaction<'_> {
 impl Step<'_> {
     /// Reports how a delivery went.
     pub fn delivered(&mut self, job: Job, receipt: Receipt) {
-        self.tx.land(job, receipt);
-        if let Receipt::Erased { epoch, depth } = receipt
-            && self.tx.owner.as_ref().is_some_and(|owner| owner.epoch == epoch)
-        {
-            self.delete(depth);
+        if let Receipt::Erased { epoch, depth } = receipt {
+            self.erase_life(epoch, depth);
         }
+        self.tx.land(job, receipt);
     }
 
     /// Whether a directory is being told something now. One that is down is not waited for.

@@ -66,8 +66,8 @@ impl<'a> Transaction<'a> {
 
     /// The entries of this life of the session that the log holds already.
     pub fn stored(&self) -> Range<Seq> {
-        self.head.first.max(1)
-            ..self.pending.entries.first().map_or(self.next_seq(), |entry| entry.seq)
+        let unstored = self.pending.entries.iter().find(|entry| self.is_current(entry.task));
+        self.head.first.max(1)..unstored.map_or(self.next_seq(), |entry| entry.seq)
     }
 
     /// Whether `task` belongs to this life. An earlier one may linger, to settle its writes.

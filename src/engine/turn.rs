@@ -5,7 +5,6 @@ use std::rc::Rc;
 use super::error::{Error, Result};
 use super::fact::{Accepted, Ending, Fact, Work};
 use super::ids::{Address, Caller, Nonce, Owner, TaskId};
-use super::letter::Letter;
 use super::log::RequestKey;
 use super::message::Input;
 use super::step::Step;
@@ -85,7 +84,7 @@ impl Step<'_> {
         let Origin { caller, session, nonce } = origin;
         if self.tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
             let owner = Owner::new(caller, session, &nonce, self.tx.now);
-            self.tx.post(Letter::from(&owner));
+            self.tx.list(owner.clone());
             self.tx.pending.creates = self.tx.owner.replace(owner.clone()).is_none();
             self.tx.pending.owner = Some(owner);
         }
