@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::audit::ActionReport;
 use super::fact::{Approver, Ending, Fact, Settler, Terms};
 use super::ids::Seq;
 use super::inbox::InboxItem;
@@ -105,6 +106,9 @@ impl Task {
             self.abandon_jobs(tx);
             for index in self.actions_where(&|action| action.is_unsettled()) {
                 self.release(tx, index);
+                let version = tx.next_seq();
+                let withdrawal = |it| ActionReport { version, item: None, audit: None, ..it };
+                tx.report(self.report(index).map(withdrawal));
             }
         } else if depth == Depth::Caller && !self.erased {
             tx.record(self, Fact::Erased);
