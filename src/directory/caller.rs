@@ -12,6 +12,8 @@ const SCHEMA: &[&str] = &[
     "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID",
     // These keep a late letter from listing a session again, and lead erasure to its ledger.
     "CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID",
+    // An erased session may still have a ledger, which erasing the tenant must find.
+    "CREATE TABLE erased (key TEXT PRIMARY KEY) WITHOUT ROWID",
 ];
 
 const ERASURE_BATCH: u64 = 25;
@@ -23,7 +25,11 @@ struct State {
     /// The tenant's directory knows of this caller.
     enrolled: bool,
     /// Sessions created until then are to be erased, whenever we hear of them.
-    erased: Option<(Millis, Depth)>,
+    erased_at: Option<Millis>,
+    /// The same, ledgers and all.
+    tenant_erased_at: Option<Millis>,
+    /// The erasure that was last begun.
+    erasing: Option<Depth>,
     grants: Vec<Grant>,
 }
 
@@ -50,7 +56,7 @@ impl CallerDirectory<'_> {
     pub fn enrol(&self, tenant_erased_at: Option<Millis>) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
             state.enrolled = true;
-            state.erased = state.erased.max(tenant_erased_at.map(|at| (at, Depth::Tenant)));
+            state.tenant_erased_at = state.tenant_erased_at.max(tenant_erased_at);
             Ok(())
         })
     }
@@ -58,10 +64,13 @@ impl CallerDirectory<'_> {
     pub fn receive(&self, listings: &[Listing]) -> Result<Receipt> {
         write(self.0, SCHEMA, |state: &mut State| {
             let mut receipt = Receipt::Taken;
-            for Listing { address, epoch, created_at, name } in listings {
+            for Listing { address, epoch, created_at, name, .. } in listings {
                 let key = Key::new(*created_at, format_args!("{address}.{epoch}"));
-                match (state.erased.filter(|(until, _)| created_at <= until), name) {
-                    (Some((_, depth)), _) => receipt = Receipt::Erased { epoch: *epoch, depth },
+                match (state.doom_of(*created_at), name) {
+                    (Some(depth), _) => {
+                        self.remember(&key, depth)?;
+                        receipt = Receipt::Erased { epoch: *epoch, depth };
+                    }
                     (None, Some(name)) => {
                         let item = json::encode(&SessionItem { name, created_at: *created_at });
                         let list = "INSERT OR IGNORE INTO sessions SELECT ?1, ?2 \
@@ -110,7 +119,11 @@ impl CallerDirectory<'_> {
     /// Drops the grants, and dooms every session created until `now`.
     pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
-            *state = State { erased: Some((now, depth)), ..State::default() };
+            match depth {
+                Depth::Tenant => state.tenant_erased_at = Some(now),
+                _ => state.erased_at = Some(now),
+            }
+            (state.enrolled, state.erasing, state.grants) = (false, Some(depth), Vec::new());
             Ok(())
         })
     }
@@ -118,13 +131,21 @@ impl CallerDirectory<'_> {
     /// Forgets the sessions that have been erased, and names some that are yet to be.
     pub fn continue_erasure(&self, done: &[Key]) -> Result<Vec<(Key, Address)>> {
         write(self.0, SCHEMA, |state: &mut State| {
+            let depth = state.erasing.unwrap_or(Depth::Caller);
             for key in done {
+                self.0.run("DELETE FROM erased WHERE key = ?", &[key.into()])?;
+                self.remember(key, depth)?;
                 self.0.run("DELETE FROM sessions WHERE key = ?", &[key.into()])?;
                 self.0.run("DELETE FROM deleted WHERE key = ?", &[key.into()])?;
             }
-            let end = Key::new(state.erased.map_or(0, |(until, _)| until + 1), "");
-            let query = "SELECT key FROM sessions WHERE key < ?1 UNION ALL SELECT key FROM deleted WHERE key < ?1 LIMIT ?2";
-            let keys = object::texts(self.0.run(query, &[(&end).into(), ERASURE_BATCH.into()])?);
+            let end = |until: Option<Millis>| Key::new(until.map_or(0, |until| until + 1), "");
+            let ledgers = state.tenant_erased_at.filter(|_| depth == Depth::Tenant);
+            let (end, end_of_ledgers) = (end(ledgers.or(state.erased_at)), end(ledgers));
+            let query = "SELECT key FROM sessions WHERE key < ?1 \
+                UNION ALL SELECT key FROM deleted WHERE key < ?1 \
+                UNION ALL SELECT key FROM erased WHERE key < ?2 LIMIT ?3";
+            let bounds = [(&end).into(), (&end_of_ledgers).into(), ERASURE_BATCH.into()];
+            let keys = object::texts(self.0.run(query, &bounds)?);
             let addressed = |key: Key| {
                 let address = key.id().split('.').next().and_then(|address| address.parse().ok());
                 address
@@ -135,7 +156,22 @@ impl CallerDirectory<'_> {
         })
     }
 
+    fn remember(&self, erased: &Key, depth: Depth) -> Result<()> {
+        if depth < Depth::Tenant {
+            self.0.run("INSERT OR IGNORE INTO erased VALUES (?)", &[erased.into()])?;
+        }
+        Ok(())
+    }
+
     fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
+    }
+}
+
+impl State {
+    /// How far a session that was created then is to be erased.
+    fn doom_of(&self, created_at: Millis) -> Option<Depth> {
+        let erasures = [(self.tenant_erased_at, Depth::Tenant), (self.erased_at, Depth::Caller)];
+        erasures.into_iter().find(|(until, _)| Some(created_at) <= *until).map(|(_, depth)| depth)
     }
 }
