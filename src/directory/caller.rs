@@ -69,6 +69,8 @@ impl CallerDirectory<'_> {
                 match (state.doom_of(*created_at), name) {
                     (Some(depth), _) => {
                         self.remember(&key, depth)?;
+                        // This letter's enrolment may predate the tenant's forgetting its callers.
+                        state.enrolled &= depth < Depth::Tenant;
                         receipt = Receipt::Erased { epoch: *epoch, depth };
                     }
                     (None, Some(name)) => {

@@ -19,7 +19,9 @@ const SCHEMA: &[&str] = &[
      expires INTEGER, item TEXT NOT NULL)",
     // A queue for each role, so that no role's items are hidden behind another's.
     "CREATE INDEX inbox_queues ON inbox (queue, place)",
-    "CREATE TABLE callers (actor TEXT PRIMARY KEY, erased_at INTEGER) WITHOUT ROWID",
+    // `erasing` is set when the tenant's erasure names a caller, and cleared if it comes back.
+    "CREATE TABLE callers (actor TEXT PRIMARY KEY, erased_at INTEGER, erasing INTEGER) \
+     WITHOUT ROWID",
 ];
 
 const ERASURE_BATCH: u64 = 100;
@@ -36,7 +38,9 @@ impl TenantDirectory<'_> {
     /// Adds a caller, so that erasing the tenant finds it. Says when that was last done.
     pub fn enrol(&self, actor_id: &str) -> Result<Option<Millis>> {
         write(self.0, SCHEMA, |state: &mut State| {
-            self.0.run("INSERT OR IGNORE INTO callers (actor) VALUES (?)", &[actor_id.into()])?;
+            let enrol = "INSERT INTO callers (actor) VALUES (?) \
+                ON CONFLICT (actor) DO UPDATE SET erasing = NULL WHERE erasing";
+            self.0.run(enrol, &[actor_id.into()])?;
             Ok(state.erased_at)
         })
     }
@@ -148,7 +152,7 @@ impl TenantDirectory<'_> {
     pub fn strip(&self, actor_id: &str, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |_: &mut State| {
             self.0.run(
-                "INSERT OR REPLACE INTO callers VALUES (?, ?)",
+                "INSERT OR REPLACE INTO callers VALUES (?, ?, NULL)",
                 &[actor_id.into(), now.into()],
             )?;
             for row in
@@ -189,18 +193,20 @@ impl TenantDirectory<'_> {
     }
 
     /// Drops the inbox and the audit, forgets the callers that have been erased, and names some
-    /// that are yet to be.
+    /// that are yet to be. One that has enrolled again meanwhile may have a new session, so it is
+    /// named again.
     pub fn continue_erasure(&self, done: &[String], now: Millis) -> Result<Vec<String>> {
         write(self.0, SCHEMA, |state: &mut State| {
             state.erased_at = Some(now);
             self.0.run("DELETE FROM inbox", &[])?;
             self.0.run("DELETE FROM actions", &[])?;
             for actor_id in done {
-                self.0.run("DELETE FROM callers WHERE actor = ?", &[actor_id.as_str().into()])?;
+                let forget = "DELETE FROM callers WHERE actor = ? AND erasing";
+                self.0.run(forget, &[actor_id.as_str().into()])?;
             }
-            Ok(object::texts(
-                self.0.run("SELECT actor FROM callers LIMIT ?", &[ERASURE_BATCH.into()])?,
-            ))
+            let name = "UPDATE callers SET erasing = 1 \
+                WHERE actor IN (SELECT actor FROM callers LIMIT ?) RETURNING actor";
+            Ok(object::texts(self.0.run(name, &[ERASURE_BATCH.into()])?))
         })
     }
 
