@@ -7,26 +7,38 @@ use fastrand::Rng;
 use stayline::engine::{Approver, Millis, Policy, Room, ToolEffect};
 use stayline::limits::Limits;
 
-pub const TOOLS: [&str; 4] = ["look_up", "refund", "mail", "survey"];
-pub const WINDOWS: [u64; 4] = [400, 600, 1500, 100_000];
+pub const TOOLS: [&str; 7] = ["look_up", "survey", "refund", "mail", "pay_out", "credit", "ship"];
+pub const WINDOWS: [u64; 4] = [400, 700, 1500, 100_000];
 
 pub struct Agent {
     pub policy: Rc<Policy>,
     pub room: Room,
     /// The provider's tokens for each hundred that we would guess.
     pub density: u64,
-    /// How often the model and the tools misbehave, in percent.
+    /// How often the model and the tools misbehave, in percent. The network and the hook follow it.
     pub trouble: u32,
+    pub hook: Hook,
+    /// No `reconcile` ever finds out.
+    pub is_clueless: bool,
     pub tools: BTreeMap<&'static str, Tool>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Tool {
     pub effect: ToolEffect,
-    /// Absent when the rule denies every call.
-    pub approver: Option<Approver>,
+    pub approver: Approver,
+    /// Its subject is the order.
+    pub has_subject: bool,
     pub version: Option<String>,
     pub timeout_ms: Option<Millis>,
+}
+
+/// The agent's `onEvent`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hook {
+    Absent,
+    Flaky,
+    Broken,
 }
 
 impl Agent {
@@ -42,24 +54,43 @@ impl Agent {
             silence_ms: 5000,
             retry_after_ms: 10_000,
             tool_timeout_ms: 3000,
+            grace_ms: 4000,
+            waiting_actions: rng.choice([3, 100, 100]).unwrap(),
             prompt_ms: rng.choice([8000, 600_000]).unwrap(),
             watchdog_ms: rng.choice([1000, 30_000]).unwrap(),
             ..Limits::default()
         };
-        let tool = |effect, approver, timeout_ms| Tool {
+        let tool = |effect, approver, has_subject, timeout_ms| Tool {
             effect,
-            approver: Some(approver),
+            approver,
+            has_subject,
             version: None,
             timeout_ms,
         };
         let tools = [
-            tool(ToolEffect::Read, Approver::Nobody, None),
-            tool(ToolEffect::Write, Approver::Caller, Some(4000)),
-            tool(ToolEffect::Write, Approver::Nobody, None),
-            tool(ToolEffect::Read, Approver::Nobody, Some(1000)),
+            tool(ToolEffect::Read, Approver::Nobody, false, None),
+            tool(ToolEffect::Read, Approver::Nobody, false, Some(1000)),
+            tool(ToolEffect::Write, Approver::Caller, true, Some(4000)),
+            tool(ToolEffect::Write, Approver::Nobody, false, None),
+            tool(ToolEffect::Write, Approver::Role("staff".into()), true, None),
+            tool(ToolEffect::Write, Approver::Role("finance".into()), false, Some(2000)),
+            tool(ToolEffect::Write, Approver::Nobody, true, None),
         ];
+        let hook = match rng.u32(..50) {
+            0 => Hook::Broken,
+            1..25 => Hook::Flaky,
+            _ => Hook::Absent,
+        };
+        let policy = Policy {
+            limits,
+            single_user: rng.u32(..10) == 0,
+            reconcilers: ["refund", "mail", "ship"].map(String::from).into(),
+            has_hook: hook != Hook::Absent,
+        };
         Self {
-            policy: Rc::new(Policy { limits, single_user: true, ..Policy::default() }),
+            policy: Rc::new(policy),
+            hook,
+            is_clueless: rng.u32(..10) == 0,
             room: Room { window: rng.choice(WINDOWS).unwrap(), overhead: 40 },
             density: rng.choice([100, 100, 150]).unwrap(),
             trouble: rng.choice([10, 25, 45]).unwrap(),
@@ -69,15 +100,17 @@ impl Agent {
 
     /// Changes one thing, as a deploy would.
     pub fn change(&mut self, rng: &mut Rng) {
-        let name = if rng.bool() { "refund" } else { rng.choice(TOOLS).unwrap() };
+        let names = if rng.bool() { &["refund", "pay_out"][..] } else { &TOOLS };
+        let name = *rng.choice(names).unwrap();
         let Some(tool) = self.tools.get_mut(name) else { return };
         match rng.u32(..12) {
             0..4 => tool.version = Some(rng.u32(..3).to_string()),
             4..7 if tool.effect == ToolEffect::Read => tool.effect = ToolEffect::Write,
             4..7 => tool.effect = ToolEffect::Read,
             7..10 => {
-                let rules = [Approver::Nobody, Approver::Caller, Approver::Role("staff".into())];
-                tool.approver = rules.get(rng.usize(..=rules.len())).cloned();
+                let (staff, no) = (Approver::Role("staff".into()), Approver::Refused("No.".into()));
+                tool.approver =
+                    rng.choice([Approver::Nobody, Approver::Caller, staff, no]).unwrap();
             }
             10 => self.room.window = rng.choice(WINDOWS).unwrap(),
             _ => drop(self.tools.remove(name)),

@@ -3,15 +3,19 @@
 use std::fmt;
 
 use stayline::engine::{
-    Answer, Approver, Budget, Cause, Ending, Error, Event, Fact, Finish, Message, Outcome,
-    Question, Reach, ToolEffect, Work,
+    Answer, Approver, Budget, Cause, Ending, Error, Event, Fact, Finding, Finish, Hold, ItemId,
+    ItemKind, Message, Outcome, Question, Ran, Reach, Receipt, Ruling, Settler, TaskState,
+    ToolEffect, Work, text_of,
 };
 
-use crate::evidence::{Evidence, TaskLog};
+use crate::agent::Hook;
+use crate::erasure::Whose;
+use crate::evidence::{Case, Evidence};
 use crate::faults::WriteFault;
+use crate::task_log::TaskLog;
 use crate::trace::{Response, Seen, Target};
 
-type Situation = (&'static str, fn(&Evidence) -> bool);
+type Situation = (&'static str, fn(&Case) -> bool);
 
 /// The world saw this.
 macro_rules! seen {
@@ -23,7 +27,7 @@ macro_rules! seen {
 /// One task stored each of these, in this order.
 macro_rules! stored {
     ($($pattern:pat $(if $guard:expr)?),+) => {
-        (stringify!($($pattern $(if $guard)?),+), |run| run.tasks.iter().any(|task| {
+        (stringify!($($pattern $(if $guard)?),+), |run| run.tasks().any(|task| {
             let mut facts = task.facts();
             $(facts.any(|fact| matches!(fact, $pattern $(if $guard)?)))&&+
         }))
@@ -41,16 +45,62 @@ const SITUATIONS: &[Situation] = &[
     seen!(Seen::Answered { response: Response::Refused(Error::Unfit(_)), .. }),
     seen!(Seen::Answered { response: Response::Refused(Error::NotOpen), .. }),
     seen!(Seen::Answered { answer: Answer::Allow(_), response: Response::InDoubt, .. }),
-    seen!(Seen::Canceled { target: Target::Queue, .. }),
-    seen!(Seen::Status { ending: Some(_), .. }),
+    seen!(Seen::Canceled { target: Target::Queue, tasks } if !tasks.is_empty()),
+    seen!(Seen::Polled { response: Response::Ok((it, _)), .. } if it.state == TaskState::Completed),
+    seen!(Seen::Polled { response: Response::Ok((it, _)), .. } if it.state == TaskState::AwaitingApproval),
+    seen!(Seen::Polled { response: Response::Ok((it, _)), .. } if it.state == TaskState::CancelRequested),
+    seen!(Seen::Polled { response: Response::Refused(Error::NotFound), .. }),
+    seen!(Seen::Impersonated { response: Response::Refused(Error::NotOpen), .. }),
+    seen!(Seen::Impersonated { response: Response::Refused(Error::NotFound), .. }),
     seen!(Seen::Evicted { before, .. } if before.contains("OpenPrompt")),
     seen!(Seen::Evicted { before, .. } if before.contains("BackingOff")),
     seen!(Seen::ModelAsked { request, .. } if matches!(&request.messages[0], Message::Note(note) if note.contains("already made"))),
-    seen!(Seen::ToolCalled { tool, .. } if tool.effect == ToolEffect::Write && matches!(tool.approver, Some(Approver::Role(_)))),
+    seen!(Seen::ToolCalled { tool, .. } if tool.effect == ToolEffect::Write && matches!(tool.approver, Approver::Role(_))),
     seen!(Seen::ToolCalled { run, .. } if run.answers.iter().any(|(_, it)| matches!(it, Answer::Given { .. }))),
     seen!(Seen::Read { event: Event::Superseded, .. }),
     seen!(Seen::Read { event: Event::Prompted(_), .. }),
     seen!(Seen::ReaderResumed { response: Response::Ok(()), .. }),
+    seen!(Seen::ReaderResumed { response: Response::Refused(_), .. }),
+    seen!(Seen::Read { event: Event::Waiting { .. }, .. }),
+    seen!(Seen::DirectoryFault(WriteFault::CrashBefore)),
+    seen!(Seen::DirectoryFault(WriteFault::CrashAfter)),
+    seen!(Seen::DirectoryFault(WriteFault::Lost)),
+    seen!(Seen::DirectoryFault(WriteFault::InDoubt)),
+    seen!(Seen::Decided {
+        ruling: Ruling::Approval { approved: false, .. },
+        response: Response::Ok(()),
+        ..
+    }),
+    seen!(Seen::Decided { ruling: Ruling::Approval { .. }, response: Response::InDoubt, .. }),
+    seen!(Seen::Decided {
+        item: ItemId::Approval(_),
+        response: Response::Refused(Error::NotFound),
+        ..
+    }),
+    seen!(Seen::Decided {
+        item: ItemId::Unknown(_),
+        response: Response::Refused(Error::NotFound),
+        ..
+    }),
+    seen!(Seen::Decided { response: Response::Refused(Error::Conflict(why)), .. } if why.contains("preparedHash")),
+    seen!(Seen::Decided { response: Response::Refused(Error::Conflict(why)), .. } if why.contains("expired")),
+    seen!(Seen::Decided { response: Response::Refused(Error::Conflict(why)), .. } if why.contains("decided otherwise")),
+    seen!(Seen::Decided { response: Response::Refused(Error::TooSoon(_)), .. }),
+    seen!(Seen::Decided { response: Response::Refused(Error::Unfit(_)), .. }),
+    seen!(Seen::JobSettled { response: Response::Refused(Error::NotFound), .. }),
+    seen!(Seen::JobSettled { response: Response::Refused(Error::Conflict(_)), .. }),
+    seen!(Seen::Claimed { hold: Hold::Taken, .. }),
+    seen!(Seen::Claimed { hold: Hold::Undecided, .. }),
+    seen!(Seen::Receipt(Receipt::Failed)),
+    seen!(Seen::Receipt(Receipt::Erased { .. })),
+    seen!(Seen::Hooked(event) if event.kind == "outcome.settled" && event.item.is_none()),
+    seen!(Seen::Revoked { tool: Some(_), .. }),
+    seen!(Seen::ErasureEnded(Whose { actor: None, .. }, _)),
+    seen!(Seen::ErasureEnded(Whose { actor: Some(_), .. }, remnants) if !remnants.is_empty()),
+    seen!(Seen::Surveyed(it) if it.inboxes.iter().flat_map(|(_, all)| all).any(|it| it.kind == ItemKind::Approval)),
+    seen!(Seen::Surveyed(it) if it.inboxes.iter().flat_map(|(_, all)| all).any(|it| it.tool_args.is_none())),
+    seen!(Seen::Surveyed(it) if it.sessions.iter().any(|it| it.archived > 0 && !it.has_tables)),
+    seen!(Seen::Surveyed(it) if it.sessions.iter().any(|it| it.has_name && it.tasks[0].deleted.is_some())),
     stored!(Fact::Queued(_), Fact::TurnBegan, Fact::Ended(Ending::Completed)),
     stored!(Fact::Restarted, Fact::Ended(Ending::Completed)),
     stored!(Fact::Ended(Ending::Failed(Cause::Restarts))),
@@ -74,12 +124,46 @@ const SITUATIONS: &[Situation] = &[
     stored!(Fact::Restarted, Fact::Settled { result, .. } if result.outcome == Outcome::Unknown),
     stored!(Fact::CancelRequested, Fact::Settled { result, .. } if result.outcome == Outcome::Confirmed),
     stored!(Fact::Ended(_), Fact::SettledLate { .. }),
-    ("a retried key finds the task of a request that was never answered", retried_in_doubt),
-    ("a message is canceled in the queue", |run| run.tasks.iter().any(is_canceled_in_queue)),
-    ("a prompt expires", |run| run.tasks.iter().any(has_expired_prompt)),
-    ("a deploy voids an approval", |run| run.tasks.iter().any(has_void_approval)),
-    ("a read runs again after a crash", read_runs_again),
-    ("the alarm alone recovers a turn", alarm_recovers),
+    stored!(Fact::Resolved { answer: Answer::Allow(Reach::Project), .. }),
+    stored!(
+        Fact::Deferred { role: Some(_), .. },
+        Fact::Dispatched { .. },
+        Fact::Resumed(_),
+        Fact::Ended(Ending::Completed)
+    ),
+    stored!(Fact::Deferred { .. }, Fact::TurnEnded { .. }, Fact::CancelRequested),
+    stored!(Fact::Resumed(_), Fact::Restarted),
+    stored!(Fact::Resumed(_), Fact::Resumed(_)),
+    stored!(Fact::Claimed { inherited_key: Some(_), .. }, Fact::Dispatched { .. }),
+    stored!(Fact::Settled { result, .. } if text_of(&result.parts).contains("waitingActions")),
+    stored!(Fact::Settled { result, .. } if text_of(&result.parts).contains("could not make sure")),
+    stored!(Fact::Settled { by: Settler::Host { .. }, .. }),
+    stored!(Fact::Pending { .. }, Fact::SettledLate { by: Settler::Host { .. }, .. }),
+    stored!(Fact::Pending { .. }, Fact::SettledLate { result, .. } if result.outcome == Outcome::Unknown),
+    stored!(Fact::SettledLate { result, by: Settler::Reconcile, .. } if result.outcome == Outcome::Confirmed),
+    stored!(Fact::SettledLate { result, by: Settler::Reconcile, .. } if result.outcome == Outcome::Absent),
+    stored!(Fact::SettledLate { result, by: Settler::Operator { .. }, .. } if result.outcome == Outcome::Confirmed),
+    stored!(Fact::SettledLate { result, by: Settler::Operator { .. }, .. } if result.outcome == Outcome::Absent),
+    stored!(Fact::Reconciling { next_at: None, .. }),
+    stored!(Fact::Erased),
+    ("a late result overturns an absent outcome", |run| run.tasks().any(has_overturned_outcome)),
+    ("a deploy voids a role's approval", |run| run.tasks().any(|task| is_asked_twice(task, true))),
+    ("reconcile finds nothing within the grace period", |run| any_session(run, absent_too_soon)),
+    ("a job is settled before its tool returns", |run| any_session(run, job_outruns_its_tool)),
+    ("a job is settled twice", |run| any_session(run, job_is_settled_twice)),
+    ("a claim arrives after its action was settled", |run| any_session(run, claim_comes_late)),
+    ("a grant from another session spares a prompt", |run| any_session(run, grant_spares_prompt)),
+    ("a write ends after its session was deleted", |run| any_session(run, write_outlives_session)),
+    ("onEvent hears the same thing twice", |run| any_session(run, event_is_repeated)),
+    ("onEvent is given up on", |run| any_session(run, hook_never_answers)),
+    ("a retried key finds the task of a request that was never answered", |run| {
+        any_session(run, retried_in_doubt)
+    }),
+    ("a message is canceled in the queue", |run| run.tasks().any(is_canceled_in_queue)),
+    ("a prompt expires", |run| run.tasks().any(has_expired_prompt)),
+    ("a deploy voids an approval", |run| run.tasks().any(|task| is_asked_twice(task, false))),
+    ("a read runs again after a crash", |run| any_session(run, read_runs_again)),
+    ("the alarm alone recovers a turn", |run| any_session(run, alarm_recovers)),
 ];
 
 pub struct Coverage {
@@ -93,10 +177,14 @@ impl Coverage {
         Self { unreached: SITUATIONS.to_vec(), runs: 0, crashes: 0 }
     }
 
-    pub fn add(&mut self, run: &Evidence) {
+    pub fn add(&mut self, run: &Case) {
         self.unreached.retain(|(_, reached)| !reached(run));
         self.runs += 1;
-        self.crashes += run.seen().filter(|seen| matches!(seen, Seen::Crashed)).count();
+        let is_crash = |seen: &&Seen| {
+            use WriteFault::{CrashAfter, CrashBefore};
+            matches!(seen, Seen::Crashed | Seen::DirectoryFault(CrashBefore | CrashAfter))
+        };
+        self.crashes += run.seen().filter(is_crash).count();
     }
 
     pub fn assert_complete(&self) {
@@ -113,6 +201,10 @@ impl fmt::Display for Coverage {
     }
 }
 
+fn any_session(run: &Case, reached: fn(&Evidence) -> bool) -> bool {
+    run.sessions.iter().any(reached)
+}
+
 fn retried_in_doubt(run: &Evidence) -> bool {
     run.trace.iter().any(|first| {
         let Seen::Submitted { text, response: Response::InDoubt, .. } = &first.seen else {
@@ -120,7 +212,7 @@ fn retried_in_doubt(run: &Evidence) -> bool {
         };
         run.trace.iter().any(|retry| {
             matches!(&retry.seen, Seen::Submitted { text: again, response: Response::Ok(it), .. }
-                if again == text && retry.at > first.at && it.task.seq == first.stored)
+                if again == text && retry.at > first.at && run.task(it.task).first() == first.stored)
         })
     })
 }
@@ -130,20 +222,80 @@ fn is_canceled_in_queue(task: &TaskLog) -> bool {
 }
 
 fn has_expired_prompt(task: &TaskLog) -> bool {
-    task.prompts().any(|(id, place)| {
-        matches!(task.records[place].fact, Fact::Prompted { expires_at, .. }
-            if task.answers(id).any(|(record, ..)| record.at >= expires_at))
+    task.prompts().any(|prompt| task.resolutions(prompt.id).any(|it| it.at >= prompt.expires_at))
+}
+
+fn is_asked_twice(task: &TaskLog, of_a_role: bool) -> bool {
+    task.actions().any(|(id, ..)| {
+        let questions = task.prompts().filter(|it| it.action == id).map(|it| it.question);
+        let approvals = questions.filter(|question| !matches!(question, Question::Ask { .. }));
+        approvals.filter(|question| question.role().is_some() == of_a_role).count() > 1
     })
 }
 
-fn has_void_approval(task: &TaskLog) -> bool {
-    task.actions().any(|(id, _)| {
-        let asks_permission = |fact: &&Fact| {
-            matches!(fact, Fact::Prompted { action, question, .. }
-                if *action == id.index && **question == Question::Permission)
-        };
-        task.facts().filter(asks_permission).count() > 1
+fn has_overturned_outcome(task: &TaskLog) -> bool {
+    task.actions().any(|(id, ..)| task.settlements(id).count() == 3)
+}
+
+fn absent_too_soon(run: &Evidence) -> bool {
+    run.trace.iter().any(|it| {
+        matches!(it.seen, Seen::Reconciled { action, finding: Finding::Absent, .. }
+            if run.task(action.task).outcome_by(action, it.stored) == Some(Outcome::Unknown))
     })
+}
+
+fn job_outruns_its_tool(run: &Evidence) -> bool {
+    run.seen().any(|seen| {
+        matches!(seen, Seen::ToolReported { action, ran: Ran::Pending { .. }, .. }
+        if run.task(action.task).about(*action).any(|record| {
+            matches!(record.fact, Fact::Settled { by: Settler::Host { .. }, .. })
+        }))
+    })
+}
+
+fn job_is_settled_twice(run: &Evidence) -> bool {
+    repeats(run.seen().filter_map(|seen| match seen {
+        Seen::JobSettled { action, response: Response::Ok(()), .. } => Some(action),
+        _ => None,
+    }))
+}
+
+fn claim_comes_late(run: &Evidence) -> bool {
+    run.trace.iter().any(|it| {
+        matches!(it.seen, Seen::Claimed { action, .. }
+            if run.task(action.task).outcome_by(action, it.stored) == Some(Outcome::Confirmed))
+    })
+}
+
+fn grant_spares_prompt(run: &Evidence) -> bool {
+    let mut unprompted = run.seen().take_while(|seen| !matches!(seen, Seen::Answered { .. }));
+    unprompted.any(
+        |seen| matches!(seen, Seen::ToolCalled { tool, .. } if tool.approver == Approver::Caller),
+    )
+}
+
+fn write_outlives_session(run: &Evidence) -> bool {
+    run.trace.iter().any(|it| {
+        matches!(it.seen, Seen::ToolReported { action, ran: Ran::Returned(_), .. }
+            if run.task(action.task).is_deleted_by(it.stored) && run.task(action.task).is_write(action))
+    })
+}
+
+fn event_is_repeated(run: &Evidence) -> bool {
+    repeats(run.seen().filter_map(|seen| match seen {
+        Seen::Hooked(event) => Some(&event.id),
+        _ => None,
+    }))
+}
+
+fn hook_never_answers(run: &Evidence) -> bool {
+    let waited = |task: &TaskLog| task.facts().any(|fact| matches!(fact, Fact::Deferred { .. }));
+    run.hook == Hook::Broken && run.tasks.iter().any(waited)
+}
+
+/// Whether any item comes twice in a row.
+fn repeats(items: impl Iterator<Item: PartialEq>) -> bool {
+    Vec::from_iter(items).windows(2).any(|pair| pair[0] == pair[1])
 }
 
 fn read_runs_again(run: &Evidence) -> bool {
@@ -151,7 +303,7 @@ fn read_runs_again(run: &Evidence) -> bool {
         Seen::ToolCalled { run, .. } if run.state.is_none() => Some(run.action),
         _ => None,
     });
-    Vec::from_iter(first_runs).windows(2).any(|pair| pair[0] == pair[1])
+    repeats(first_runs)
 }
 
 fn alarm_recovers(run: &Evidence) -> bool {

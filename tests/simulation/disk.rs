@@ -1,105 +1,91 @@
-//! SQLite that fails when the run says so.
+//! One object's SQLite, which fails when the run says so.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 
-use fastrand::Rng;
-use stayline::engine::{Entry, Log, LogError, Seq};
-use stayline::store::{Row, Sql, SqlLog, Value};
+use stayline::engine::LogError;
+use stayline::store::{Row, Sql, Value};
 
-use crate::faults::{Faults, WriteFault};
+use crate::faults::{Hazard, WriteFault};
 use crate::sqlite::Sqlite;
 
-/// In a storm, one in this many fails.
-const STORM_WRITES: u32 = 12;
-const STORM_STATEMENTS: u32 = 200;
-
+/// Clones share one database.
+#[derive(Clone)]
 pub struct Disk {
-    sqlite: Sqlite,
-    faults: Cell<Faults>,
-    rng: RefCell<Rng>,
-    writes: Cell<u64>,
-    stored: Cell<Seq>,
-    struck: RefCell<Vec<WriteFault>>,
+    /// The way in for those who only watch. It never fails.
+    pub sqlite: Sqlite,
+    hazard: Rc<Hazard>,
+    in_transaction: Rc<Cell<bool>>,
+    changes: Rc<Cell<Changes>>,
+    erased: Rc<Cell<bool>>,
 }
 
-/// An engine's way to the disk.
-pub struct Connection(pub Rc<Disk>);
+#[derive(Clone, Copy, Default)]
+pub struct Changes {
+    pub written: bool,
+    pub erased: bool,
+}
 
 impl Disk {
-    pub fn new(faults: Faults, rng: Rng) -> Self {
-        Self {
-            sqlite: Sqlite::new(),
-            faults: Cell::new(faults),
-            rng: RefCell::new(rng),
-            writes: Cell::new(0),
-            stored: Cell::new(0),
-            struck: RefCell::default(),
+    pub fn new(hazard: &Rc<Hazard>) -> Self {
+        let (in_transaction, changes, erased) = Default::default();
+        Self { sqlite: Sqlite::new(), hazard: hazard.clone(), in_transaction, changes, erased }
+    }
+
+    /// What has landed since this was last asked.
+    pub fn take_changes(&self) -> Changes {
+        self.changes.take()
+    }
+
+    /// Whether it was erased since this was last asked, which takes the object's alarm with it.
+    pub fn take_erased(&self) -> bool {
+        self.erased.take()
+    }
+
+    /// Whether any row of any table has `text` in it.
+    pub fn holds(&self, text: &str) -> bool {
+        let rows = |table| self.sqlite.query(&format!("SELECT * FROM {table}"), &[]).unwrap();
+        let mut values = self.sqlite.tables().into_iter().flat_map(rows).flatten();
+        values.any(|value| matches!(value, Value::Text(it) if it.contains(text)))
+    }
+
+    fn write(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError> {
+        let fault = self.hazard.next_write();
+        if matches!(fault, Some(WriteFault::CrashBefore | WriteFault::Lost)) {
+            return Err(failure());
         }
-    }
-
-    pub fn heal(&self) {
-        self.faults.set(Faults::None);
-    }
-
-    /// How many writes were tried.
-    pub fn writes(&self) -> u64 {
-        self.writes.get()
-    }
-
-    /// The last entry that has landed.
-    pub fn stored(&self) -> Seq {
-        self.stored.get()
-    }
-
-    /// The faults that struck since this was last asked.
-    pub fn take_struck(&self) -> Vec<WriteFault> {
-        self.struck.take()
-    }
-
-    /// The whole log, read without waking the session.
-    pub fn entries(&self) -> Vec<Entry> {
-        match self.stored() {
-            0 => Vec::new(),
-            last => SqlLog(self.sqlite.clone()).read(1..last + 1, None).unwrap(),
-        }
-    }
-
-    fn next_write_fault(&self) -> Option<WriteFault> {
-        let write = self.writes.replace(self.writes() + 1);
-        match self.faults.get() {
-            Faults::AtWrite(at, fault) if at == write => Some(fault),
-            _ if self.storm_hits(STORM_WRITES) => self.rng.borrow_mut().choice(WriteFault::ALL),
-            _ => None,
-        }
-    }
-
-    fn storm_hits(&self, one_in: u32) -> bool {
-        self.faults.get().is_storm() && self.rng.borrow_mut().u32(..one_in) == 0
+        body()?;
+        self.changes.update(|changes| Changes { written: true, ..changes });
+        if fault == Some(WriteFault::InDoubt) { Err(failure()) } else { Ok(()) }
     }
 }
 
-impl Sql for Connection {
+impl Sql for Disk {
     fn run(&self, statement: &'static str, parameters: &[Value]) -> Result<Vec<Row>, LogError> {
-        if self.0.storm_hits(STORM_STATEMENTS) {
-            return Err(failure());
+        if self.hazard.fails_statement() {
+            Err(failure())
+        } else if self.in_transaction.get() || statement.starts_with("SELECT") {
+            self.sqlite.run(statement, parameters)
+        } else {
+            self.write(&mut || self.sqlite.run(statement, parameters).map(drop))?;
+            Ok(Vec::new())
         }
-        self.0.sqlite.run(statement, parameters)
     }
 
     fn transaction(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError> {
-        let Self(disk) = self;
-        let fault = disk.next_write_fault();
-        disk.struck.borrow_mut().extend(fault);
-        let lands = !matches!(fault, Some(WriteFault::CrashBefore | WriteFault::Lost));
-        disk.sqlite.transaction(&mut || body().and(if lands { Ok(()) } else { Err(failure()) }))?;
-        let head = SqlLog(disk.sqlite.clone()).open().unwrap().unwrap().head;
-        disk.stored.set(head.last);
-        if fault == Some(WriteFault::InDoubt) { Err(failure()) } else { Ok(()) }
+        self.in_transaction.set(true);
+        let outcome = self.write(&mut || self.sqlite.transaction(body));
+        self.in_transaction.set(false);
+        outcome
     }
 
     fn erase(&self) -> Result<(), LogError> {
-        self.0.sqlite.erase()
+        assert!(!self.in_transaction.get(), "erasing cannot be part of a transaction");
+        self.write(&mut || {
+            self.changes.update(|changes| Changes { erased: true, ..changes });
+            self.erased.set(true);
+            self.sqlite.erase()
+        })
     }
 }
 

@@ -1,54 +1,77 @@
-//! All that a run leaves behind: what the world saw, and the log, sorted by task.
+//! All that a run leaves behind: what the world saw, and each session's log, sorted by task.
 
 use std::fmt;
 use std::rc::Rc;
 
-use stayline::engine::{
-    Accepted, ActionId, Answer, Call, Ending, Entry, Fact, PromptId, Record, Seq, TaskId,
-    ToolResult, text_of,
-};
-use stayline::limits::Limits;
+use stayline::engine::{Caller, Millis, OPERATOR, Policy, Seq, TaskId};
 
+use crate::agent::Hook;
+use crate::erasure::Whose;
 use crate::faults::Faults;
+use crate::people::Seat;
+use crate::task_log::{Record, TaskLog, Turn};
 use crate::trace::{Observation, Seen};
 
+/// One run.
 #[derive(Debug)]
-pub struct Evidence {
-    pub faults: Faults,
-    pub limits: Limits,
+pub struct Case {
+    pub sessions: Vec<Evidence>,
+    /// What was seen beyond any one session.
     pub trace: Vec<Observation>,
-    pub tasks: Vec<TaskLog>,
     /// How many writes were tried while faults could strike.
     pub writes: u64,
 }
 
-/// One task's facts. The checkers read them for themselves, and share no logic with the engine.
+/// One session's part in it.
 #[derive(Debug)]
-pub struct TaskLog {
-    pub accepted: Rc<Accepted>,
-    pub records: Vec<Record>,
+pub struct Evidence {
+    pub seat: Seat,
+    pub faults: Faults,
+    pub policy: Rc<Policy>,
+    pub hook: Hook,
+    pub trace: Vec<Observation>,
+    pub tasks: Vec<TaskLog>,
+}
+
+impl Case {
+    pub fn seen(&self) -> impl Iterator<Item = &Seen> {
+        let traces = self.sessions.iter().map(|session| &session.trace).chain([&self.trace]);
+        traces.flatten().map(|observation| &observation.seen)
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = &TaskLog> {
+        self.sessions.iter().flat_map(|session| &session.tasks)
+    }
+
+    /// What was seen at each session, in the order that it happened.
+    pub fn interleaved(&self) -> Vec<(&Evidence, &Observation)> {
+        let sessions = self.sessions.iter();
+        let mut all: Vec<_> =
+            sessions.flat_map(|it| it.trace.iter().map(move |seen| (it, seen))).collect();
+        all.sort_by_key(|(_, observation)| observation.order);
+        all
+    }
+
+    /// Whether the erasure of a tenant had begun before `moment`.
+    pub fn began_erasing(&self, tenant: &str, moment: &Observation) -> bool {
+        self.before(moment).any(|it| {
+            matches!(it.seen, Seen::ErasureBegan(Whose { tenant: erased, actor: None })
+                if erased == tenant)
+        })
+    }
+
+    /// When the last erasure of exactly `whose` data ended, before `moment`.
+    pub fn erased_at(&self, whose: Whose, moment: &Observation) -> Option<Millis> {
+        let ended = |it: &&Observation| matches!(it.seen, Seen::ErasureEnded(of, _) if of == whose);
+        self.before(moment).filter(ended).map(|it| it.at).last()
+    }
+
+    pub fn before(&self, moment: &Observation) -> impl Iterator<Item = &Observation> {
+        self.trace.iter().take_while(|it| it.order < moment.order)
+    }
 }
 
 impl Evidence {
-    pub fn new(
-        faults: Faults,
-        limits: Limits,
-        trace: Vec<Observation>,
-        log: Vec<Entry>,
-        writes: u64,
-    ) -> Self {
-        let mut tasks: Vec<TaskLog> = Vec::new();
-        for (Entry { seq, task, at, facts }, expected) in log.into_iter().zip(1..) {
-            assert_eq!(seq, expected, "the log has a gap");
-            if let Some(Fact::Accepted(accepted)) = facts.first() {
-                tasks.push(TaskLog { accepted: accepted.clone(), records: Vec::new() });
-            }
-            let task = tasks.iter_mut().find(|it| it.id().seq == task).expect("a stray entry");
-            task.records.extend(facts.into_iter().map(|fact| Record { seq, at, fact }));
-        }
-        Self { faults, limits, trace, tasks, writes }
-    }
-
     pub fn seen(&self) -> impl DoubleEndedIterator<Item = &Seen> {
         self.trace.iter().map(|observation| &observation.seen)
     }
@@ -58,89 +81,41 @@ impl Evidence {
         task.unwrap_or_else(|| panic!("{id} was seen outside, and is not in the log"))
     }
 
-    /// The tasks that held the conversation, in the order that they did.
-    pub fn turns(&self) -> Vec<&TaskLog> {
-        let mut turns: Vec<_> = self.tasks.iter().filter(|task| task.began().is_some()).collect();
-        turns.sort_by_key(|task| task.began());
+    /// The tasks whose logs are whole, since their session was not deleted.
+    pub fn kept_tasks(&self) -> impl Iterator<Item = &TaskLog> {
+        self.tasks.iter().filter(|task| task.deleted.is_none())
+    }
+
+    /// Every turn, in the order that they began.
+    pub fn turns(&self) -> Vec<Turn<'_>> {
+        let mut turns: Vec<_> = self.tasks.iter().flat_map(TaskLog::turns).collect();
+        turns.sort_by_key(|turn| turn.began());
         turns
+    }
+
+    pub fn turn_at(&self, seq: Seq) -> Option<Turn<'_>> {
+        let mut turns = self.tasks.iter().flat_map(TaskLog::turns);
+        turns.find(|turn| turn.began() <= seq && !turn.is_over_by(seq))
+    }
+
+    pub fn is_operator(&self, caller: &Caller) -> bool {
+        let has_role = self.policy.single_user || caller.roles.iter().any(|role| role == OPERATOR);
+        caller.tenant_id == self.seat.tenant && has_role
+    }
+
+    /// Whether `caller` may decide what this session asks of `role`.
+    pub fn is_approver(&self, caller: &Caller, role: &str) -> bool {
+        caller.tenant_id == self.seat.tenant
+            && caller.actor_id != self.seat.actor
+            && caller.roles.iter().any(|held| held == role)
     }
 }
 
-impl TaskLog {
-    pub fn id(&self) -> TaskId {
-        self.accepted.id
-    }
-
-    pub fn facts(&self) -> impl DoubleEndedIterator<Item = &Fact> {
-        self.records.iter().map(|record| &record.fact)
-    }
-
-    /// The entry of the first fact that passes `test`.
-    pub fn when(&self, test: impl Fn(&Fact) -> bool) -> Option<Seq> {
-        self.records.iter().find(|record| test(&record.fact)).map(|record| record.seq)
-    }
-
-    pub fn began(&self) -> Option<Seq> {
-        self.when(|fact| *fact == Fact::TurnBegan)
-    }
-
-    pub fn has_ended_by(&self, seq: Seq) -> bool {
-        self.when(|fact| matches!(fact, Fact::Ended(_))).is_some_and(|ended| ended <= seq)
-    }
-
-    pub fn holds_turn_at(&self, seq: Seq) -> bool {
-        self.began().is_some_and(|began| began <= seq) && !self.has_ended_by(seq)
-    }
-
-    pub fn ending(&self) -> Option<Ending> {
-        self.facts().find_map(|fact| match fact {
-            Fact::Ended(ending) => Some(*ending),
-            _ => None,
-        })
-    }
-
-    /// The caller's message.
-    pub fn text(&self) -> Option<String> {
-        self.facts().find_map(|fact| match fact {
-            Fact::Queued(input) | Fact::Heard(input) => Some(text_of(&input.parts).into()),
-            _ => None,
-        })
-    }
-
-    /// Each action, with the model's call for it.
-    pub fn actions(&self) -> impl Iterator<Item = (ActionId, &Rc<Call>)> {
-        let replies = self.facts().filter_map(|fact| match fact {
-            Fact::Replied(reply) => Some(reply),
-            _ => None,
-        });
-        let calls = replies.flat_map(|reply| reply.calls()).enumerate();
-        calls.map(|(index, call)| (ActionId { task: self.id(), index }, call))
-    }
-
-    /// Each result that an action was given, and its entry.
-    pub fn results(&self, id: ActionId) -> impl Iterator<Item = (Seq, &Rc<ToolResult>)> {
-        self.records.iter().filter_map(move |record| match &record.fact {
-            Fact::Settled { action, result, .. } | Fact::SettledLate { action, result, .. } => {
-                (*action == id.index).then_some((record.seq, result))
-            }
-            _ => None,
-        })
-    }
-
-    /// Each prompt, with the place of its fact in `records`.
-    pub fn prompts(&self) -> impl Iterator<Item = (PromptId, usize)> {
-        let opened = self.facts().enumerate().filter(|(_, it)| matches!(it, Fact::Prompted { .. }));
-        opened.enumerate().map(|(index, (place, _))| (PromptId { task: self.id(), index }, place))
-    }
-
-    /// Each answer that a prompt was given, and whether a person gave it.
-    pub fn answers(&self, id: PromptId) -> impl Iterator<Item = (&Record, &Answer, bool)> {
-        self.records.iter().filter_map(move |record| match &record.fact {
-            Fact::Resolved { prompt, answer, by, .. } if *prompt == id.index => {
-                Some((record, answer, by.is_some()))
-            }
-            _ => None,
-        })
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.sessions.iter().try_for_each(|session| session.fmt(f))?;
+        writeln!(f, "Beyond the sessions")?;
+        self.trace.iter().try_for_each(|it| writeln!(f, "{:>8}     {:?}", it.at, it.seen))
     }
 }
 
@@ -153,11 +128,11 @@ impl fmt::Display for Evidence {
                 lines.push((*seq, *at, format!("entry {seq}, task {}: {fact:?}", task.id().seq)));
             }
         }
-        for Observation { at, stored, seen } in &self.trace {
+        for Observation { at, stored, seen, .. } in &self.trace {
             lines.push((*stored, *at, format!("    {seen:?}")));
         }
         lines.sort_by_key(|(seq, ..)| *seq);
-        writeln!(f, "{:?}", self.limits)?;
+        writeln!(f, "{:?} under {:?}", self.seat, self.policy)?;
         lines.iter().try_for_each(|(_, at, line)| writeln!(f, "{at:>8} {line}"))
     }
 }

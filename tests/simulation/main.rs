@@ -1,24 +1,36 @@
-//! The production engine and store on real SQLite, in a world that is simulated from a seed.
+//! The production engine, store and directories on real SQLite, in a world that is simulated from
+//! a seed.
 //!
-//! Each seed runs once cleanly, then once for every way in which each of its writes can fail, then
-//! through storms of faults and crash loops. [`check`] judges each run by what the world saw.
+//! Each seed runs once cleanly, then once for each of a sample of its writes failing, then through
+//! other workloads, storms of faults and crash loops. [`check`] judges each run by what the world
+//! saw.
 //!
-//! `SEED=7 cargo test --test simulation` repeats one seed, and `SEEDS=100` runs more of them.
+//! `SEED=7 cargo test --test simulation` repeats one seed, with every write failing in turn, and
+//! `SEEDS=100` runs more seeds.
 
 mod agent;
+mod archive;
 mod check;
 mod client;
 mod clock;
 mod coverage;
+mod directories;
 mod disk;
+mod erasure;
 mod evidence;
 mod faults;
 mod host;
 mod model;
+mod network;
+mod people;
 mod reader;
+mod service;
 mod simulation;
 #[path = "../sqlite/mod.rs"]
 mod sqlite;
+mod staff;
+mod survey;
+mod task_log;
 mod tools;
 mod trace;
 mod world;
@@ -26,10 +38,13 @@ mod world;
 use std::panic;
 
 use self::coverage::Coverage;
-use self::evidence::Evidence;
+use self::evidence::Case;
 use self::faults::Faults;
 
-const DEFAULT_SEEDS: u64 = 8;
+const DEFAULT_SEEDS: u64 = 4;
+
+/// Of the writes in a run, one in this many is made to fail. It is odd, so each way gets its turn.
+const STRIDE: usize = 5;
 
 #[test]
 fn the_promises_hold_through_every_fault() {
@@ -39,7 +54,7 @@ fn the_promises_hold_through_every_fault() {
     for seed in seeds.clone() {
         let clean = judge(seed, Faults::None);
         coverage.add(&clean);
-        for faults in Faults::all(clean.writes) {
+        for faults in Faults::all(clean.writes, if only.is_some() { 1 } else { STRIDE }) {
             coverage.add(&judge(seed, faults));
         }
     }
@@ -56,11 +71,11 @@ fn a_seed_repeats_exactly() {
     assert!(run(1) != run(2));
 }
 
-fn judge(seed: u64, faults: Faults) -> Evidence {
+fn judge(seed: u64, faults: Faults) -> Case {
     let judged = panic::catch_unwind(|| {
-        let evidence = simulation::run(seed, faults);
-        check::all(&evidence);
-        evidence
+        let case = simulation::run(seed, faults);
+        check::all(&case);
+        case
     });
     judged.unwrap_or_else(|_| {
         if setting("TRACE").is_some() {

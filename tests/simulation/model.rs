@@ -1,16 +1,21 @@
 //! A model provider that streams, stalls, fails and garbles its tool calls.
 
 use stayline::engine::{
-    Call, Cause, Completion, Failure, Finish, Job, Message, Part, Request, TaskId, Usage, text_of,
+    Call, Cause, Completion, Failure, Finish, Job, Message, Part, Request, Scope, TaskId, Usage,
+    text_of,
 };
 
 use crate::agent::TOOLS;
 use crate::faults::Poison;
+use crate::people::Seat;
 use crate::trace::{Response, Seen};
-use crate::world::{Event, World};
+use crate::world::{Errand, Event, World};
 
 const WORDS: [&str; 6] =
     ["Your ", "order ", "注文は", "🦀", " ", "is on its way, and should come soon. "];
+
+/// Few, so that writes meet on them.
+const POPULAR_ORDERS: [u32; 2] = [111_111, 222_222];
 
 const CAUSES: [Cause; 12] = [
     Cause::Outage,
@@ -34,6 +39,8 @@ const BROKEN_ARGUMENTS: [&str; 6] =
 pub struct ModelCall {
     job: Job,
     task: TaskId,
+    /// The caller's mark, which the model repeats in its words and its arguments.
+    mark: String,
     /// Absent until the request is sent.
     stream: Option<Stream>,
 }
@@ -46,45 +53,47 @@ struct Stream {
 }
 
 impl ModelCall {
-    pub fn new(job: Job, task: TaskId) -> Self {
-        Self { job, task, stream: None }
+    pub fn new(job: Job, scope: &Scope) -> Self {
+        let mark = scope.context.as_ref().map_or("", |mark| mark.text().trim_matches('"')).into();
+        Self { job, task: scope.task.id, mark, stream: None }
     }
 
-    pub fn step(self, world: &mut World) {
+    pub fn step(self, world: &mut World, seat: Seat) {
         // A signal does not always arrive in time to stop a call.
-        if !world.object.jobs.contains(&self.job) && world.chance(50) {
+        if !world.session(seat).object.jobs.contains(&self.job) && world.chance(50) {
             return;
         }
         match self.stream {
-            None => self.ask(world),
-            Some(Stream { chunks_left: 1.., .. }) => self.send_chunk(world),
+            None => self.ask(world, seat),
+            Some(Stream { chunks_left: 1.., .. }) => self.send_chunk(world, seat),
             Some(Stream { end: Some(end), text, .. }) => {
-                report(world, self.job, self.task, text, end)
+                report(world, seat, self.job, self.task, text, end)
             }
             Some(Stream { end: None, .. }) => {}
         }
     }
 
-    fn ask(mut self, world: &mut World) {
+    fn ask(mut self, world: &mut World, seat: Seat) {
         let (job, task, room) = (self.job, self.task, world.agent.room);
-        let life = world.life;
-        let Response::Ok(Some(request)) = world.send(|step| step.request(job, room)) else {
-            if world.life == life {
-                world.object.jobs.remove(&job);
+        let life = world.session(seat).life;
+        let Response::Ok(Some(request)) = world.send(seat, |step| step.request(job, room)) else {
+            if world.session(seat).life == life {
+                world.session(seat).object.jobs.remove(&job);
             }
             return;
         };
-        self.stream = Some(plan(world, &request));
-        world.see(Seen::ModelAsked { task, request, room });
-        if !world.dies_of(Poison::Model) {
-            world.within(300, Event::Model(self));
+        self.stream = Some(plan(world, &request, &self.mark));
+        world.see(seat, Seen::ModelAsked { task, request, room });
+        if !world.dies_of(seat, Poison::Model) {
+            world.within(300, Event::Job(seat, Errand::Model(self)));
         }
     }
 
-    fn send_chunk(mut self, world: &mut World) {
+    fn send_chunk(mut self, world: &mut World, seat: Seat) {
         let Some(stream) = &mut self.stream else { return };
-        let (word, reasoning) = (world.pick(&WORDS).unwrap(), world.chance(25));
-        world.object.engine.draft(self.job, world.clock.now, |draft| {
+        let word = if world.chance(10) { &self.mark } else { world.pick(&WORDS).unwrap() };
+        let (reasoning, now) = (world.chance(25), world.clock.now);
+        world.session(seat).object.engine.draft(self.job, now, |draft| {
             if reasoning { draft.push_reasoning(word) } else { draft.push_text(word) }
         });
         if !reasoning {
@@ -92,23 +101,26 @@ impl ModelCall {
         }
         stream.chunks_left -= 1;
         let pause = if world.chance(world.agent.trouble / 10) { 8000 } else { 150 };
-        world.within(pause, Event::Model(self));
+        world.within(pause, Event::Job(seat, Errand::Model(self)));
     }
 }
 
 fn report(
     world: &mut World,
+    seat: Seat,
     job: Job,
     task: TaskId,
     text: String,
     end: Result<Completion, Failure>,
 ) {
-    world.object.jobs.remove(&job);
-    world.see(match &end {
-        Ok(_) => Seen::ModelAnswered { task, text },
-        Err(failure) => Seen::ModelFailed { task, cause: failure.cause },
-    });
-    world.send(|step| step.replied(job, end));
+    world.see(
+        seat,
+        match &end {
+            Ok(_) => Seen::ModelAnswered { task, text },
+            Err(failure) => Seen::ModelFailed { task, cause: failure.cause },
+        },
+    );
+    world.tell(seat, job, |step| step.replied(job, end));
 }
 
 /// The size of a request, at four bytes to a token.
@@ -133,14 +145,14 @@ pub fn content(message: &Message) -> String {
     }
 }
 
-fn plan(world: &mut World, request: &Request) -> Stream {
+fn plan(world: &mut World, request: &Request, mark: &str) -> Stream {
     let input = (tokens(request) + world.agent.room.overhead) * world.agent.density / 100;
     let (chunks_left, end) = if input > world.agent.room.window {
         (0, Some(Err(Failure::new(Cause::Context, "too long"))))
     } else if world.chance(world.agent.trouble / 2) {
         (world.rng.u32(..4), world.chance(80).then(|| Err(failure(world))))
     } else {
-        (world.rng.u32(..7), Some(Ok(completion(world, request, input))))
+        (world.rng.u32(..7), Some(Ok(completion(world, request, mark, input))))
     };
     Stream { chunks_left, text: String::new(), end }
 }
@@ -151,32 +163,33 @@ fn failure(world: &mut World) -> Failure {
     Failure { retry_after, ..Failure::new(cause, "simulated") }
 }
 
-fn completion(world: &mut World, request: &Request, input: u64) -> Completion {
-    let answered = matches!(request.messages.last(), Some(Message::Tool(_)));
+fn completion(world: &mut World, request: &Request, mark: &str, input: u64) -> Completion {
+    let answered = matches!(request.messages.last(), Some(Message::Tool(_) | Message::Note(_)));
     let eagerness = match world.agent.trouble {
         0 => 0,
-        _ if answered => 40,
+        _ if answered => 30,
         _ => 80,
     };
     let wants_tools = request.instructions.is_none() && world.chance(eagerness);
     let count = if wants_tools { world.rng.u32(1..=3) } else { 0 };
     Completion {
-        calls: (0..count).map(|_| call(world)).collect(),
+        calls: (0..count).map(|_| call(world, mark)).collect(),
         finish: if world.chance(5) { Finish::Length } else { Finish::Stop },
         usage: world.chance(70).then_some(Usage { input, output: 20 }),
         opaque: None,
     }
 }
 
-fn call(world: &mut World) -> Call {
-    let order = world.rng.u32(100_000..1_000_000);
+fn call(world: &mut World, mark: &str) -> Call {
+    let rare = world.rng.u32(100_000..1_000_000);
+    let order = if world.chance(65) { world.pick(&POPULAR_ORDERS).unwrap() } else { rare };
     let mut call = Call {
         id: world
             .pick(&["", "call_0", "call_0", "c00000001", &format!("id{order}")])
             .unwrap()
             .into(),
         tool: world.pick(&TOOLS).unwrap().into(),
-        arguments: format!(r#"{{ "order": {order} }}"#),
+        arguments: format!(r#"{{ "order": {order}, "tag": "{mark}" }}"#),
         opaque: None,
     };
     if world.chance(world.agent.trouble / 3) {

@@ -1,123 +1,154 @@
-//! Tools that return, refuse, throw, hang, report late and ask.
+//! Tools that return, refuse, throw, hang, report late, ask, start jobs and reconcile.
 
 use serde_json::{Value, json};
 use stayline::engine::{
-    ActionId, Approver, Ask, Check, Choice, Hold, Job, Part, Ran, Receipt, Run, Terms, ToolEffect,
-    Verdict,
+    ActionId, Approver, Ask, Check, Choice, Finding, Job, Millis, Part, Ran, Run, Terms,
+    ToolEffect, Verdict,
 };
 use stayline::json::Json;
 
 use crate::agent::Tool;
 use crate::faults::Poison;
+use crate::people::Seat;
+use crate::service;
 use crate::trace::Seen;
-use crate::world::{Event, World};
+use crate::world::{Errand, Event, World};
 
-/// Long enough to pass any tool's time-out, more often than not.
-const SLOW_MS: u64 = 12_000;
+/// Long enough to pass any tool's time-out and the grace period, now and then.
+const SLOW_MS: u64 = 14_000;
 
 pub enum ToolCall {
     Check(Job, Check),
     Run(Job, Run),
     Report(Job, ActionId, Ran),
-    Claim(Job, ActionId),
-    Deliver(Job),
+    Reconcile(Job, Run),
+    Found { job: Job, action: ActionId, finding: Finding, looked_at: Millis },
 }
 
 impl ToolCall {
     /// No tool heeds its signal, as is a tool's right.
-    pub fn step(self, world: &mut World) {
+    pub fn step(self, world: &mut World, seat: Seat) {
         match self {
+            Self::Check(_, _) if world.chance(world.agent.trouble / 15) => {}
             Self::Check(job, check) => {
-                if !world.chance(world.agent.trouble / 15) {
-                    let verdict = verdict(world.agent.tools.get(check.tool.as_str()), &check);
-                    world.object.jobs.remove(&job);
-                    world.send(|step| {
-                        step.checked(job, check.action, verdict);
-                        Ok(())
-                    });
-                }
-            }
-            Self::Claim(job, action) => {
-                world.object.jobs.remove(&job);
-                world.send(|step| {
-                    step.claimed(job, action, Hold::Granted { inherited_key: None });
+                let verdict = verdict(world, seat, &check);
+                world.tell(seat, job, |step| {
+                    step.checked(job, check.action, verdict);
                     Ok(())
                 });
             }
-            Self::Deliver(job) => {
-                world.object.jobs.remove(&job);
-                world.send(|step| {
-                    step.delivered(job, Receipt::Taken);
-                    Ok(())
-                });
-            }
-            Self::Run(job, run) => execute(world, job, run),
+            Self::Run(job, run) => execute(world, seat, job, run),
             Self::Report(job, action, ran) => {
-                world.object.jobs.remove(&job);
-                let response = world.send(|step| step.ran(job, action, ran.clone()));
-                world.see(Seen::ToolReported { action, ran, response });
+                let response = world.tell(seat, job, |step| step.ran(job, action, ran.clone()));
+                world.see(seat, Seen::ToolReported { action, ran, response });
+            }
+            Self::Reconcile(job, run) => reconcile(world, seat, job, &run),
+            Self::Found { job, action, finding, looked_at } => {
+                world.tell(seat, job, |step| {
+                    step.reconciled(job, action, finding.clone());
+                    Ok(())
+                });
+                world.see(seat, Seen::Reconciled { action, finding, looked_at });
             }
         }
+    }
+
+    fn within(self, longest: Millis, world: &mut World, seat: Seat) {
+        world.within(longest, Event::Job(seat, Errand::Tool(self)));
     }
 }
 
 /// The validator. It transforms, so it refuses its own output.
 pub fn validate(arguments: &str) -> Option<Json> {
-    let order = serde_json::from_str::<Value>(arguments).ok()?.get("order")?.as_u64()?;
-    Json::of(&json!({ "order": format!("#{order}") })).ok()
+    let arguments = serde_json::from_str::<Value>(arguments).ok()?;
+    let order = arguments.get("order")?.as_u64()?;
+    Json::of(&json!({ "order": format!("#{order}"), "tag": arguments.get("tag") })).ok()
 }
 
-fn verdict(tool: Option<&Tool>, check: &Check) -> Verdict {
+/// The order that a validator's output is about.
+pub fn order_in(input: &str) -> &str {
+    input.split(['#', '"']).nth(4).unwrap()
+}
+
+fn verdict(world: &mut World, seat: Seat, check: &Check) -> Verdict {
+    let Some(tool) = world.agent.tools.get(check.tool.as_str()).cloned() else {
+        return Verdict::Invalid("There is no such tool.".into());
+    };
     let input =
         if check.validated { Some(check.input.clone()) } else { validate(check.input.text()) };
-    match (tool.cloned(), input) {
-        (None, _) => Verdict::Invalid("There is no such tool.".into()),
-        (_, None) => Verdict::Invalid("order must be a number".into()),
-        (Some(Tool { approver, effect, version, timeout_ms }), Some(input)) => {
-            let approver = approver.unwrap_or(Approver::Refused("Not today.".into()));
-            let (subject, summary) = (Some(input.text().into()), None);
-            let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
-            Verdict::Ready { terms, granted: false }
-        }
+    let Some(input) = input else { return Verdict::Invalid("order must be a number".into()) };
+    let Tool { effect, approver, version, timeout_ms, has_subject } = tool;
+    let granted = check.wants_grant && approver == Approver::Caller && {
+        let grants = world.ask_own(seat, |own| own.grants()).unwrap_or_default();
+        grants.iter().any(|grant| grant.tool_name == check.tool)
+    };
+    let subject = has_subject.then(|| order_in(input.text()).into());
+    let summary = matches!(approver, Approver::Role(_)).then(|| input.text().into());
+    let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
+    Verdict::Ready { terms, granted }
+}
+
+fn execute(world: &mut World, seat: Seat, job: Job, run: Run) {
+    let tool = world.agent.tools[run.tool.as_str()].clone();
+    let longest = if world.chance(world.agent.trouble) { SLOW_MS } else { 800 };
+    let (takes, receipt) = (world.rng.u64(..=longest), receipt(world, &run));
+    let ran = behave(world, &tool, &run, &receipt);
+    match ran {
+        Some(Ran::Pending { .. }) => service::start_job(world, seat, &run, receipt),
+        Some(Ran::Refused(_)) => {}
+        None | Some(Ran::Threw | Ran::NeedsInput { .. }) if world.chance(60) => {}
+        _ => world.service.take(&run, world.clock.now + takes, &receipt),
+    }
+    let action = run.action;
+    world.see(seat, Seen::ToolCalled { job, run, tool });
+    if !world.dies_of(seat, Poison::Tool)
+        && let Some(ran) = ran
+    {
+        let report = Errand::Tool(ToolCall::Report(job, action, ran));
+        world.clock.after(takes, Event::Job(seat, report));
     }
 }
 
-fn execute(world: &mut World, job: Job, run: Run) {
-    let (action, tool) = (run.action, world.agent.tools[run.tool.as_str()].clone());
-    let ran = behave(world, &tool, &run);
-    world.see(Seen::ToolCalled { job, run, tool });
-    if !world.dies_of(Poison::Tool)
-        && let Some(ran) = ran
-    {
-        let longest = if world.chance(world.agent.trouble) { SLOW_MS } else { 800 };
-        world.within(longest, Event::Tool(ToolCall::Report(job, action, ran)));
-    }
+fn receipt(world: &mut World, run: &Run) -> String {
+    let padding = world.pick(&[0, 0, 0, 5, 60, 800]).unwrap();
+    let tag = run.input.text().rsplit('"').nth(1).unwrap();
+    format!("receipt {} for {tag}{}", world.rng.u32(..), " ok…".repeat(padding))
 }
 
 /// Nothing, for a tool that hangs.
-fn behave(world: &mut World, tool: &Tool, run: &Run) -> Option<Ran> {
+fn behave(world: &mut World, tool: &Tool, run: &Run, receipt: &str) -> Option<Ran> {
+    let pending = Ran::Pending { timeout_ms: world.pick(&[0, 2000, 6000, 6000]).unwrap() };
     if world.chance(world.agent.trouble) {
-        let asks = ask(world);
-        return world.pick(&[
-            None,
-            Some(Ran::Threw),
-            Some(Ran::Refused("No.".into())),
-            Some(asks),
-        ])?;
+        let (asks, refusal) = (ask(world, run), Ran::Refused(format!("No {}", run.input.text())));
+        let mishaps = [None, Some(Ran::Threw), Some(refusal), Some(asks), Some(pending)];
+        return world.pick(&mishaps)?;
     }
-    if run.tool == "survey" && tool.effect == ToolEffect::Read && run.answers.is_empty() {
-        return Some(ask(world));
-    }
-    let padding = world.pick(&[0, 0, 5, 60, 60, 800]).unwrap();
-    let text = format!("receipt {}{}", world.rng.u32(..), " ok…".repeat(padding));
-    Some(Ran::Returned(vec![Part::Text(text)]))
+    Some(match run.tool.as_str() {
+        "survey" if tool.effect == ToolEffect::Read && run.answers.is_empty() => ask(world, run),
+        "ship" => pending,
+        _ => Ran::Returned(vec![Part::Text(receipt.into())]),
+    })
 }
 
-fn ask(world: &mut World) -> Ran {
+fn ask(world: &mut World, run: &Run) -> Ran {
     let choice =
         |value: &str| Choice { value: value.into(), label: value.into(), description: None };
-    let ask =
-        Ask { title: "Which?".into(), options: vec![choice("a"), choice("b")], ..Ask::default() };
+    let (title, options) = (run.input.text().into(), vec![choice("a"), choice("b")]);
+    let ask = Ask { title, options, ..Ask::default() };
     let asks = (0..world.rng.u32(1..=2)).map(|key| (key.to_string(), ask.clone())).collect();
-    Ran::NeedsInput { asks, state: Json::of(&world.rng.u32(..)).ok() }
+    Ran::NeedsInput { asks, state: Json::of(&(world.rng.u32(..), &run.input)).ok() }
+}
+
+fn reconcile(world: &mut World, seat: Seat, job: Job, run: &Run) {
+    let looked_at = world.clock.now;
+    let finding = if world.agent.is_clueless || world.chance(world.agent.trouble) {
+        Finding::Unknown
+    } else {
+        world.service.look_up(&run.idempotency_key, looked_at)
+    };
+    if !world.chance(world.agent.trouble / 5) {
+        let longest = if world.chance(world.agent.trouble) { 4000 } else { 300 };
+        ToolCall::Found { job, action: run.action, finding, looked_at }
+            .within(longest, world, seat);
+    }
 }

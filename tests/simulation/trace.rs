@@ -1,17 +1,22 @@
-//! What the world outside the session saw, in order.
+//! What the world outside the sessions saw, in order.
 
 use stayline::engine::{
-    ActionId, Admitted, Answer, Cause, Ending, Error, Event, Job, Millis, OpenPrompt, Ran, Request,
-    Room, Run, Seq, TaskId,
+    ActionId, Admitted, Answer, Caller, Cause, Error, Event, Finding, Hold, HookEvent, ItemId, Job,
+    Millis, Moment, OpenPrompt, Ran, Receipt, Request, Room, Ruling, Run, Seq, TaskId, TaskStatus,
 };
 
 use crate::agent::Tool;
+use crate::erasure::{Remnant, Whose};
 use crate::faults::WriteFault;
+use crate::people::Seat;
+use crate::survey::Survey;
 
 #[derive(Debug)]
 pub struct Observation {
+    /// Its place among all of the run's observations.
+    pub order: usize,
     pub at: Millis,
-    /// The last entry that was on disk by then.
+    /// The last entry that was on its session's disk by then.
     pub stored: Seq,
     pub seen: Seen,
 }
@@ -29,15 +34,30 @@ pub enum Seen {
         fits: bool,
         response: Response<()>,
     },
-    /// A cancel was acknowledged. It was sent when `sent` was the last entry.
+    /// A cancel of these tasks was acknowledged.
     Canceled {
         target: Target,
-        sent: Seq,
+        tasks: Vec<TaskId>,
     },
     Cleared,
-    Status {
+    Deleted,
+    Polled {
         task: TaskId,
-        ending: Option<Ending>,
+        response: Response<(TaskStatus, Vec<Moment>)>,
+    },
+    Decided {
+        by: Caller,
+        item: ItemId,
+        ruling: Ruling,
+        response: Response<()>,
+    },
+    Impersonated {
+        is_owned: bool,
+        response: Response<()>,
+    },
+    /// A command was refused, having tried this many writes.
+    Refused {
+        writes: u64,
     },
     /// All that the session showed before it left memory, and after it came back.
     Evicted {
@@ -72,6 +92,26 @@ pub enum Seen {
         response: Response<()>,
     },
     Signalled(Job),
+    Reconciled {
+        action: ActionId,
+        finding: Finding,
+        looked_at: Millis,
+    },
+    JobSettled {
+        by: Caller,
+        action: ActionId,
+        result: Result<String, String>,
+        response: Response<()>,
+    },
+
+    /// A subject's directory answered, whether or not the session heard it.
+    Claimed {
+        action: ActionId,
+        hold: Hold,
+    },
+    Receipt(Receipt),
+    /// The agent's `onEvent` took this.
+    Hooked(Box<HookEvent>),
 
     /// With no task, the reader asked for whichever turn was running.
     ReaderBegan {
@@ -98,8 +138,22 @@ pub enum Seen {
     Restarted,
     /// The clients have left and the disk is well. Only the alarm can wake the session now.
     Deserted,
-    /// Nothing more is set to happen, not even an alarm.
-    Quiet,
+
+    // The rest are seen beyond any one session.
+    /// The seat's owner asked for a grant, which may have been stored.
+    Granted {
+        seat: Seat,
+        tool: String,
+    },
+    /// One of the owner's grants was dropped, or all of them.
+    Revoked {
+        seat: Seat,
+        tool: Option<&'static str>,
+    },
+    ErasureBegan(Whose),
+    ErasureEnded(Whose, Vec<Remnant>),
+    DirectoryFault(WriteFault),
+    Surveyed(Survey),
 }
 
 /// What the sender of a command heard back.
@@ -124,5 +178,9 @@ impl<T> Response<T> {
             Self::Ok(value) => Some(value),
             _ => None,
         }
+    }
+
+    pub fn may_have_happened(&self) -> bool {
+        !matches!(self, Self::Refused(_))
     }
 }

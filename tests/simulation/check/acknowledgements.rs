@@ -2,22 +2,33 @@
 
 use stayline::engine::{Answer, Ending, Error, Fact, Finish, OpenPrompt, Seq, text_of};
 
-use crate::evidence::{Evidence, TaskLog};
-use crate::trace::{Observation, Response, Seen, Target};
+use crate::evidence::Evidence;
+use crate::task_log::{Resolution, TaskLog};
+use crate::trace::{Observation, Response, Seen};
 
 pub fn check(evidence: &Evidence) {
     for Observation { stored, seen, .. } in &evidence.trace {
         match seen {
             Seen::Submitted { text, response: Response::Ok(admitted), .. } => {
-                assert!(admitted.task.seq <= *stored, "a message was acknowledged too soon");
-                assert_eq!(evidence.task(admitted.task).text().as_ref(), Some(text));
+                let task = evidence.task(admitted.task);
+                assert!(task.first() <= *stored, "a message was acknowledged too soon");
+                assert!(!task.is_deleted_by(*stored), "a key outlived its session");
+                assert_eq!(task.text().as_ref(), Some(text));
             }
             Seen::Answered { prompt, answer, fits, response } => {
                 answered(evidence, *stored, prompt, answer, *fits, response);
             }
-            Seen::Canceled { target, sent } => {
-                evidence.tasks.iter().for_each(|task| canceled(task, *target, *sent, *stored));
+            Seen::Canceled { tasks, .. } => {
+                tasks.iter().for_each(|task| canceled(evidence.task(*task), *stored));
             }
+            Seen::Deleted => {
+                let mut earlier = evidence.tasks.iter().filter(|task| task.first() <= *stored);
+                assert!(earlier.all(|task| task.is_deleted_by(*stored)), "a deletion was lost");
+            }
+            Seen::Impersonated { is_owned: true, response } => {
+                assert!(response.ok().is_none(), "the session obeyed a stranger");
+            }
+            Seen::Refused { writes } => assert_eq!(*writes, 0, "a refused command wrote"),
             _ => {}
         }
     }
@@ -29,18 +40,19 @@ pub fn check(evidence: &Evidence) {
     }
 }
 
-/// No two messages are alike, so a message or a key that has two tasks was run twice.
+/// No two messages are alike, so one that has two tasks in one life of the session was run twice.
 fn each_task_was_asked_for_once(evidence: &Evidence) {
     let mut taken = Vec::new();
-    for text in evidence.tasks.iter().filter_map(TaskLog::text) {
+    for task in &evidence.tasks {
+        let Some(text) = task.text() else { continue };
         let request = evidence.seen().find_map(|seen| match seen {
             Seen::Submitted { response: Response::Refused(_), .. } => None,
             Seen::Submitted { text: sent, key, .. } if *sent == text => key.as_ref().or(Some(sent)),
             _ => None,
         });
         let request = request.expect("a message that was refused has a task");
-        assert!(!taken.contains(&request), "{request} started two tasks");
-        taken.push(request);
+        assert!(!taken.contains(&(request, task.deleted)), "{request} started two tasks");
+        taken.push((request, task.deleted));
     }
 }
 
@@ -52,55 +64,56 @@ fn answered(
     fits: bool,
     response: &Response<()>,
 ) {
-    let id = prompt.id;
-    let resolved = evidence.task(id.task).answers(id).find(|(record, ..)| record.seq <= stored);
+    let (id, task) = (prompt.id, evidence.task(prompt.id.task));
+    let resolved = task.resolutions(id).find(|it| it.seq <= stored);
     match (response, resolved) {
-        (Response::Ok(()), Some((record, kept, true))) => {
+        (Response::Ok(()), Some(Resolution { at, answer: kept, by: Some(_), .. })) => {
             assert!(fits, "{id} took an answer that does not fit");
-            assert!(record.at < prompt.expires_at, "{id} was answered after it expired");
+            assert!(at < prompt.expires_at, "{id} was answered after it expired");
             assert_eq!(kept, answer, "{id} took two answers");
         }
         (Response::Refused(Error::Unfit(_)), None) => assert!(!fits, "{id} refused {answer:?}"),
+        (Response::Refused(Error::NotOpen), None) if task.is_deleted_by(stored) => {}
         (Response::Refused(Error::NotOpen), Some(_)) | (Response::InDoubt, _) => {}
         _ => panic!("{id} answered {response:?}, and the log has {resolved:?}"),
     }
 }
 
-/// A task that was the target is canceled, unless it had moved on by the time the cancel came.
-fn canceled(task: &TaskLog, target: Target, sent: Seq, stored: Seq) {
-    let waiting = |seq| task.id().seq <= seq && task.began().is_none_or(|began| began > seq);
-    let targeted = match target {
-        Target::Turn => task.holds_turn_at(sent),
-        Target::Queue => waiting(sent) && waiting(stored),
-        Target::Task(id) => id == task.id(),
-    };
+fn canceled(task: &TaskLog, stored: Seq) {
     let requested = task.when(|fact| *fact == Fact::CancelRequested).is_some_and(|at| at <= stored);
-    assert!(!targeted || requested || task.has_ended_by(stored), "{} lost a cancel", task.id());
+    let was_over = task.has_ended_by(stored) || task.is_deleted_by(stored);
+    assert!(requested || was_over, "{} lost a cancel", task.id());
 }
 
 fn nothing_starts_after_a_cancel(task: &TaskLog) {
     for fact in task.facts().skip_while(|fact| **fact != Fact::CancelRequested) {
         let starts = matches!(
             fact,
-            Fact::TurnBegan | Fact::Attempted(_) | Fact::Dispatched { .. } | Fact::Prompted { .. }
+            Fact::TurnBegan
+                | Fact::Attempted(_)
+                | Fact::Claiming { .. }
+                | Fact::Dispatched { .. }
+                | Fact::Prompted { .. }
         );
         assert!(!starts, "{} went on after a cancel: {fact:?}", task.id());
-        assert_eq!(task.ending(), Some(Ending::Canceled));
+        assert!(task.ending().is_none_or(|ending| ending == Ending::Canceled));
     }
 }
 
 fn answers_came_from_the_caller(evidence: &Evidence, task: &TaskLog) {
-    for (id, _) in task.prompts() {
-        for (_, kept, by_person) in task.answers(id) {
+    for prompt in task.prompts() {
+        let id = prompt.id;
+        for Resolution { answer: kept, by, .. } in task.resolutions(id) {
             let sent = |seen: &Seen| {
                 matches!(seen, Seen::Answered { prompt, answer, response, .. }
-                    if prompt.id == id && answer == kept && !matches!(response, Response::Refused(_)))
+                    if prompt.id == id && answer == kept && response.may_have_happened())
             };
-            let refusal = matches!(kept, Answer::Deny | Answer::Cancelled);
-            assert!(
-                if by_person { evidence.seen().any(sent) } else { refusal },
-                "{id} made up an answer"
-            );
+            let is_real = match by {
+                None => matches!(kept, Answer::Deny | Answer::Cancelled),
+                Some(_) if prompt.question.role().is_some() => continue,
+                Some(by) => by == evidence.seat.actor && evidence.seen().any(sent),
+            };
+            assert!(is_real, "{id} made up an answer");
         }
     }
 }

@@ -1,103 +1,103 @@
 //! A write runs at most once, and a tool runs only on terms that were agreed.
 
-use stayline::engine::{Answer, Approver, Fact, OpenPrompt, Question, Reach, Run, Seq, ToolEffect};
+use stayline::engine::{Answer, Approver, Fact, Question, Reach, Run, Seq, ToolEffect};
 
 use crate::agent::Tool;
-use crate::evidence::Evidence;
+use crate::evidence::{Case, Evidence};
+use crate::people::Seat;
+use crate::task_log::TaskLog;
 use crate::tools;
-use crate::trace::{Observation, Response, Seen};
+use crate::trace::{Observation, Seen};
 
-pub fn check(evidence: &Evidence) {
+pub fn check(case: &Case, evidence: &Evidence) {
     let mut earlier: Vec<(&Run, &Tool)> = Vec::new();
-    for (place, Observation { stored, seen, .. }) in evidence.trace.iter().enumerate() {
+    for call @ Observation { stored, seen, .. } in &evidence.trace {
         let Seen::ToolCalled { run, tool, .. } = seen else { continue };
-        let (id, past) = (run.action, &evidence.trace[..place]);
-        for (other, other_tool) in &earlier {
-            let writes = tool.effect == ToolEffect::Write || other_tool.effect == ToolEffect::Write;
-            assert!(other.action != id || !writes, "{id} writes, and ran twice");
-            assert_eq!(other.action == id, other.idempotency_key == run.idempotency_key);
-        }
+        let (id, task) = (run.action, evidence.task(run.action.task));
         earlier.push((run, tool));
-        let runs = earlier.iter().filter(|(other, _)| other.action == id).count();
-        was_stored_first(evidence, run, runs, *stored);
-        is_what_the_model_asked_for(evidence, run);
-        carries_its_answers(evidence, run, *stored);
+        let runs = Vec::from_iter(earlier.iter().filter(|(other, _)| other.action == id));
+        let writes = runs.iter().any(|(_, tool)| tool.effect == ToolEffect::Write);
+        assert!(!writes || runs.len() == 1, "{id} writes, and ran twice");
+        let dispatches = task.dispatches(id).filter(|record| record.seq <= *stored).count();
+        assert!(dispatches >= runs.len(), "{id} ran before its dispatch was stored");
+        is_what_the_model_asked_for(task, run);
+        carries_its_answers(task, run, *stored);
         let agreed = match &tool.approver {
-            None => false,
-            Some(Approver::Nobody) => true,
-            Some(Approver::Caller) if is_granted(past, run) => true,
-            Some(_) => is_approved(evidence, past, run, tool),
+            Approver::Refused(_) => false,
+            Approver::Nobody => true,
+            Approver::Caller if is_granted_here(evidence, task, run, *stored) => true,
+            Approver::Caller if is_granted_everywhere(case, evidence.seat, task, run, call) => true,
+            _ => is_approved(evidence, task, run, tool, *stored),
         };
         assert!(agreed, "{id} ran without approval, under {tool:?}");
     }
 }
 
-fn was_stored_first(evidence: &Evidence, run: &Run, runs: usize, stored: Seq) {
-    let dispatches = evidence.task(run.action.task).records.iter().filter(|record| {
-        record.seq <= stored
-            && matches!(record.fact, Fact::Dispatched { action, .. } if action == run.action.index)
-    });
-    assert!(dispatches.count() >= runs, "{} ran before its dispatch was stored", run.action);
-}
-
-fn is_what_the_model_asked_for(evidence: &Evidence, run: &Run) {
-    let (_, call) = evidence.task(run.action.task).actions().nth(run.action.index).unwrap();
+fn is_what_the_model_asked_for(task: &TaskLog, run: &Run) {
+    let (_, call, _) = task.actions().nth(run.action.index).unwrap();
     assert_eq!(
         (&run.tool, Some(run.input.clone())),
         (&call.tool, tools::validate(&call.arguments))
     );
 }
 
-/// A read that asked is called again with its last state, and the last answer under each key.
-fn carries_its_answers(evidence: &Evidence, run: &Run, stored: Seq) {
-    let task = evidence.task(run.action.task);
-    let asked = task.prompts().map(|(id, place)| (id, &task.records[place]));
-    let answers = asked.filter_map(|(id, record)| match &record.fact {
-        Fact::Prompted { action, question, .. }
-            if *action == run.action.index && record.seq <= stored =>
-        {
-            let Question::Ask { key, .. } = &**question else { return None };
-            Some((key.clone(), task.answers(id).next()?.1.clone()))
-        }
-        _ => None,
+/// A read that asked is called again with its last state, and every answer so far.
+fn carries_its_answers(task: &TaskLog, run: &Run, stored: Seq) {
+    let asked = task.prompts().filter(|it| it.action == run.action && it.opened <= stored);
+    let answers = asked.filter_map(|prompt| {
+        let Question::Ask { key, .. } = prompt.question else { return None };
+        Some((key.clone(), task.resolutions(prompt.id).next()?.answer.clone()))
     });
-    let state = task.records.iter().rev().find_map(|record| match &record.fact {
-        Fact::Paused { action, state } if *action == run.action.index && record.seq <= stored => {
-            state.as_ref()
-        }
+    let state = task.about(run.action).rev().find_map(|record| match &record.fact {
+        Fact::Paused { state, .. } if record.seq <= stored => state.as_ref(),
         _ => None,
     });
     assert_eq!((&run.answers, run.state.as_ref()), (&answers.collect(), state));
 }
 
-/// The permissions that a person gave, or may have.
-fn permissions(past: &[Observation]) -> impl Iterator<Item = (&OpenPrompt, Reach)> {
-    past.iter().filter_map(|observation| match &observation.seen {
-        Seen::Answered { response: Response::Refused(_), .. } => None,
-        Seen::Answered { prompt, answer: Answer::Allow(reach), fits: true, .. } => {
-            Some((prompt, *reach))
-        }
-        _ => None,
+/// Whether the caller allowed the tool for this life of the session.
+fn is_granted_here(evidence: &Evidence, task: &TaskLog, run: &Run, stored: Seq) -> bool {
+    evidence.trace.iter().take_while(|it| it.stored <= stored).any(|it| {
+        matches!(&it.seen, Seen::Answered { prompt, answer: Answer::Allow(Reach::Session), response, .. }
+            if prompt.tool == run.tool
+                && response.may_have_happened()
+                && evidence.task(prompt.id.task).deleted == task.deleted)
     })
 }
 
-fn is_granted(past: &[Observation], run: &Run) -> bool {
-    permissions(past).any(|(prompt, reach)| reach == Reach::Session && prompt.tool == run.tool)
+/// Whether the caller had a grant at some time between the model's call and the tool's.
+fn is_granted_everywhere(
+    case: &Case,
+    seat: Seat,
+    task: &TaskLog,
+    run: &Run,
+    call: &Observation,
+) -> bool {
+    let (_, _, reply) = task.actions().nth(run.action.index).unwrap();
+    let is_ours = |other: &Seat| other.owner() == seat.owner();
+    case.before(call).fold(false, |granted, it| match &it.seen {
+        Seen::Granted { seat, tool } if is_ours(seat) && *tool == run.tool => true,
+        Seen::Revoked { seat, tool } if is_ours(seat) && it.at < reply.at => {
+            granted && tool.is_some_and(|tool| tool != run.tool)
+        }
+        _ => granted,
+    })
 }
 
-/// Whether a person allowed this action, seeing these arguments, for this version and this rule.
-fn is_approved(evidence: &Evidence, past: &[Observation], run: &Run, tool: &Tool) -> bool {
-    let task = evidence.task(run.action.task);
-    permissions(past).filter(|(prompt, _)| prompt.id.task == task.id()).any(|(prompt, _)| {
-        let (_, place) = task.prompts().nth(prompt.id.index).unwrap();
-        let terms = task.records[..place].iter().rev().find_map(|record| match &record.fact {
-            Fact::Prepared { action, terms, .. } if *action == run.action.index => Some(terms),
-            _ => None,
-        });
-        matches!(task.records[place].fact, Fact::Prompted { action, .. } if action == run.action.index)
-            && (&prompt.tool, &prompt.input) == (&run.tool, &run.input)
-            && terms.is_some_and(|terms| {
-                terms.version == tool.version && Some(&terms.approver) == tool.approver.as_ref()
-            })
+/// Whether the one that the rule names allowed this action, with these arguments and this version.
+/// Other checkers see to it that each stored answer was really given, by someone entitled to.
+fn is_approved(evidence: &Evidence, task: &TaskLog, run: &Run, tool: &Tool, stored: Seq) -> bool {
+    let question = match &tool.approver {
+        Approver::Role(role) if !evidence.policy.single_user => {
+            Question::Approval { role: role.clone() }
+        }
+        _ => Question::Permission,
+    };
+    task.prompts().filter(|prompt| prompt.action == run.action).any(|prompt| {
+        let (terms, mut answers) = (prompt.terms, task.resolutions(prompt.id));
+        *prompt.question == question
+            && (&terms.input, &terms.version, &terms.approver)
+                == (&run.input, &tool.version, &tool.approver)
+            && answers.any(|it| it.seq <= stored && matches!(it.answer, Answer::Allow(_)))
     })
 }

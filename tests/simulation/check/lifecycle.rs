@@ -1,84 +1,78 @@
-//! Every task ends, once and for good, and the session then rests.
+//! Every task ends, once and for good, and one turn runs at a time.
 
-use stayline::engine::{Fact, Seq};
+use stayline::engine::{Ending, Fact, Seq};
 
-use crate::evidence::{Evidence, TaskLog};
-use crate::trace::{Observation, Seen};
+use crate::evidence::Evidence;
+use crate::task_log::TaskLog;
+use crate::trace::Seen;
 use crate::world::ALARM_RETRY_MS;
 
 pub fn check(evidence: &Evidence) {
-    for Observation { stored, seen, .. } in &evidence.trace {
-        match seen {
-            Seen::Quiet => {
-                for task in evidence.tasks.iter().filter(|task| task.id().seq <= *stored) {
-                    assert!(task.has_ended_by(*stored), "{} is stuck with no alarm", task.id());
-                }
-            }
-            Seen::Status { task, ending } => {
-                let task = evidence.task(*task);
-                let stored = task.ending().filter(|_| task.has_ended_by(*stored));
-                assert_eq!(*ending, stored, "the status of {} is not the log's", task.id());
-            }
-            Seen::Evicted { before, after } => {
-                assert_eq!(before, after, "waking changed the state")
-            }
-            _ => {}
+    for seen in evidence.seen() {
+        if let Seen::Evicted { before, after } = seen {
+            assert_eq!(before, after, "waking changed the state");
         }
     }
     for task in &evidence.tasks {
         ends_once(task);
-        leaves_nothing_open(task);
+        closes_each_thing_once(task);
         keeps_to_its_model_calls(evidence, task);
         recovers_in_time(evidence, task);
     }
     for pair in evidence.turns().windows(2) {
-        assert!(pair[0].has_ended_by(pair[1].began().unwrap()), "two turns ran at once");
-        assert!(pair[0].id().seq < pair[1].id().seq, "{} jumped the queue", pair[0].id());
+        assert!(pair[0].is_over_by(pair[1].began()), "two turns ran at once");
     }
+    let first_turns = evidence.tasks.iter().filter_map(TaskLog::began);
+    assert!(first_turns.is_sorted(), "a message jumped the queue");
 }
 
 fn ends_once(task: &TaskLog) {
     let id = task.id();
     let mut after = task.facts().skip_while(|fact| !matches!(fact, Fact::Ended(_))).skip(1);
-    assert!(
-        after.all(|fact| matches!(fact, Fact::SettledLate { .. })),
-        "{id} went on after its end"
-    );
-
-    let began = task.facts().filter(|fact| **fact == Fact::TurnBegan).count();
-    let endings = task.facts().filter_map(|fact| match fact {
-        Fact::TurnEnded { ending, .. } => Some(Some(*ending)),
-        _ => None,
+    let only_settles = after.all(|fact| {
+        matches!(fact, Fact::Reconciling { .. } | Fact::SettledLate { .. } | Fact::Erased)
     });
-    assert!(began <= 1, "{id} began twice");
-    assert_eq!(
-        Vec::from_iter(endings),
-        vec![task.ending(); began],
-        "the turn of {id} ends wrongly"
-    );
+    assert!(only_settles, "{id} went on after its end");
+
+    let count = |test: fn(&Fact) -> bool| task.facts().filter(|fact| test(fact)).count();
+    assert_eq!(count(|fact| *fact == Fact::TurnBegan), task.turns().count(), "{id} began twice");
+    if task.deleted.is_none() {
+        let ended = count(|fact| matches!(fact, Fact::TurnEnded { .. }));
+        assert_eq!(ended, task.turns().count(), "each turn of {id} must end once");
+        let last_turn = task.turns().last().and_then(|turn| turn.end()).map(|(_, ending)| ending);
+        let canceled = task.when(|fact| *fact == Fact::CancelRequested).map(|_| Ending::Canceled);
+        assert_eq!(task.ending(), canceled.or(last_turn), "{id} ends wrongly");
+    }
 }
 
-fn leaves_nothing_open(task: &TaskLog) {
-    for (action, _) in task.actions() {
-        let settles =
-            |fact: &&Fact| matches!(fact, Fact::Settled { action: it, .. } if *it == action.index);
-        assert_eq!(task.facts().filter(settles).count(), 1, "{action} must be settled once");
+fn closes_each_thing_once(task: &TaskLog) {
+    let is_once = |times: usize| times == 1 || (times == 0 && task.deleted.is_some());
+    for (id, ..) in task.actions() {
+        let results = task
+            .about(id)
+            .filter(|record| matches!(record.fact, Fact::Settled { .. } | Fact::Deferred { .. }));
+        assert!(is_once(results.count()), "the call of {id} must be answered once");
+        let settled = task.settlements(id).next().map(|it| it.seq);
+        let ended = task.when(|fact| matches!(fact, Fact::Ended(_)));
+        let in_time = ended.is_none_or(|ended| settled.is_some_and(|settled| settled <= ended));
+        assert!(in_time, "{id} had no outcome when its task ended");
     }
-    for (prompt, _) in task.prompts() {
-        assert_eq!(task.answers(prompt).count(), 1, "{prompt} must be resolved once");
+    for id in task.prompts().map(|prompt| prompt.id) {
+        assert!(is_once(task.resolutions(id).count()), "{id} must be resolved once");
     }
 }
 
 /// However often the process dies, the provider gets only so many requests for the same thing.
 fn keeps_to_its_model_calls(evidence: &Evidence, task: &TaskLog) {
-    let (id, limits) = (task.id(), &evidence.limits);
+    let (id, limits) = (task.id(), &evidence.policy.limits);
     let steps_by = |stored: Seq| {
         let facts = task.records.iter().filter(|record| record.seq <= stored);
         facts.filter(|it| matches!(it.fact, Fact::Replied(_) | Fact::Reframed { .. })).count()
     };
+    let turn_at = |stored: Seq| task.turns().filter(|turn| turn.began() <= stored).count();
     let requests = evidence.trace.iter().filter_map(|observation| match &observation.seen {
         Seen::ModelAsked { task, request, .. } if *task == id => {
-            Some((steps_by(observation.stored), request.instructions))
+            Some((steps_by(observation.stored), turn_at(observation.stored), request.instructions))
         }
         _ => None,
     });
@@ -93,7 +87,7 @@ fn recovers_in_time(evidence: &Evidence, task: &TaskLog) {
     if evidence.faults.is_storm() {
         return;
     }
-    let patience = evidence.limits.watchdog_ms.max(ALARM_RETRY_MS);
+    let patience = evidence.policy.limits.watchdog_ms.max(ALARM_RETRY_MS);
     for recovery in task.records.iter().filter(|record| record.fact == Fact::Restarted) {
         let cut_off = evidence.trace.iter().rfind(|it| {
             it.stored < recovery.seq && matches!(it.seen, Seen::Restarted | Seen::Fault(_))

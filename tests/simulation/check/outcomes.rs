@@ -1,92 +1,161 @@
 //! The log says of each action what really happened, or that it does not know.
 
-use stayline::engine::{ActionId, Fact, Outcome, Ran, ToolEffect, ToolResult, text_of};
+use stayline::engine::{
+    ActionId, Caller, Error, Fact, Finding, ItemId, Millis, Outcome, Ran, Ruling, Seq, Settler,
+    ToolEffect, ToolResult, text_of,
+};
 
-use crate::evidence::{Evidence, TaskLog};
+use crate::evidence::Evidence;
+use crate::task_log::{Settlement, TaskLog};
 use crate::trace::{Observation, Response, Seen};
 
 pub fn check(evidence: &Evidence) {
     for task in &evidence.tasks {
-        for (action, _) in task.actions() {
-            is_truthful(evidence, task, action);
+        for (id, ..) in task.actions() {
+            let settlements = Vec::from_iter(task.settlements(id));
+            for settlement in &settlements {
+                let is_supported = is_supported(evidence, task, id, settlement);
+                assert!(is_supported, "{id} has a result that nothing supports: {settlement:?}");
+            }
+            for pair in settlements.windows(2) {
+                assert!(may_follow(&pair[0], &pair[1]), "the outcome of {id} changed: {pair:?}");
+            }
         }
     }
-    only_a_time_out_signals_a_write(evidence);
+    for Observation { stored, seen, .. } in &evidence.trace {
+        match seen {
+            Seen::ToolReported { action, ran, response: Response::Ok(()) } => {
+                keeps_the_result(evidence, *action, ran, *stored);
+            }
+            Seen::JobSettled { by, action, result, response } => {
+                answers_the_job(evidence, by, *action, result.is_ok(), response, *stored);
+            }
+            _ => {}
+        }
+    }
 }
 
-fn is_truthful(evidence: &Evidence, task: &TaskLog, id: ActionId) {
-    let wrote = evidence.seen().any(|seen| {
+fn is_supported(evidence: &Evidence, task: &TaskLog, id: ActionId, it: &Settlement) -> bool {
+    let Settlement { at, result, .. } = *it;
+    let absent_from = || absent_from(evidence, task, id);
+    let finds = |finding: &Finding, looked_at: Millis| match finding {
+        Finding::Confirmed(text) => tells(result, Outcome::Confirmed, text),
+        Finding::Absent => result.outcome == Outcome::Absent && looked_at >= absent_from(),
+        Finding::Unknown => false,
+    };
+    let needs_no_word = match result.outcome {
+        Outcome::Unknown => task.is_write(id) && task.dispatches(id).count() == 1,
+        Outcome::Confirmed | Outcome::Absent | Outcome::Waiting => false,
+        _ => !wrote(evidence, id),
+    };
+    let mut moment = evidence.trace.iter().filter(|it| it.at == at);
+    (*it.by == Settler::Tool && needs_no_word)
+        || moment.any(|moment| match (it.by, &moment.seen) {
+            (Settler::Tool, Seen::ToolReported { action, ran, .. }) => {
+                *action == id && reports(result, ran)
+            }
+            (Settler::Reconcile, Seen::Reconciled { action, finding, looked_at }) => {
+                *action == id && finds(finding, *looked_at)
+            }
+            (Settler::Host { actor }, Seen::JobSettled { by, action, result: sent, .. }) => {
+                let told = match sent {
+                    Ok(text) => tells(result, Outcome::Confirmed, text),
+                    Err(why) => tells(result, Outcome::Failed, why),
+                };
+                *action == id && *actor == by.actor_id && may_settle(evidence, by) && told
+            }
+            (
+                Settler::Operator { actor, .. },
+                Seen::Decided { by, item, ruling: Ruling::Outcome(finding), .. },
+            ) => {
+                let is_theirs = *actor == by.actor_id && evidence.is_operator(by);
+                *item == ItemId::Unknown(id) && is_theirs && finds(finding, at)
+            }
+            _ => false,
+        })
+}
+
+/// The end of the grace period, which follows the time-out of the tool or of its job.
+fn absent_from(evidence: &Evidence, task: &TaskLog, id: ActionId) -> Millis {
+    let deadline = task.about(id).rev().find_map(|record| match record.fact {
+        Fact::Dispatched { deadline, .. } | Fact::Pending { deadline, .. } => Some(deadline),
+        _ => None,
+    });
+    deadline.expect("it was never dispatched") + evidence.policy.limits.grace_ms
+}
+
+/// An unknown outcome gives way to any other, and an absent one to the real result.
+fn may_follow(earlier: &Settlement, later: &Settlement) -> bool {
+    match (earlier.result.outcome, later.result.outcome) {
+        (Outcome::Unknown, Outcome::Confirmed | Outcome::Failed | Outcome::Absent) => true,
+        (Outcome::Absent, Outcome::Confirmed | Outcome::Failed) => {
+            matches!(later.by, Settler::Tool | Settler::Host { .. })
+        }
+        _ => false,
+    }
+}
+
+/// A write's result is stored however late it comes, unless someone else gave one first.
+fn keeps_the_result(evidence: &Evidence, id: ActionId, ran: &Ran, stored: Seq) {
+    let task = evidence.task(id.task);
+    if matches!(ran, Ran::Returned(_) | Ran::Refused(_))
+        && wrote(evidence, id)
+        && !task.is_deleted_by(stored)
+    {
+        let kept = task.settlements(id).filter(|it| it.seq <= stored).any(|it| match it.by {
+            Settler::Tool => reports(it.result, ran),
+            _ => it.result.outcome != Outcome::Absent,
+        });
+        assert!(kept, "{id} lost its result");
+    }
+}
+
+fn answers_the_job(
+    evidence: &Evidence,
+    by: &Caller,
+    id: ActionId,
+    succeeded: bool,
+    response: &Response<()>,
+    stored: Seq,
+) {
+    let task = evidence.task(id.task);
+    let (is_gone, outcome) = (task.is_deleted_by(stored), task.outcome_by(id, stored));
+    let (sent, contrary) = match succeeded {
+        true => (Outcome::Confirmed, Outcome::Failed),
+        false => (Outcome::Failed, Outcome::Confirmed),
+    };
+    let is_right = match response {
+        Response::InDoubt => true,
+        Response::Refused(Error::NotFound) => is_gone || !may_settle(evidence, by),
+        _ if !may_settle(evidence, by) => false,
+        _ if is_gone => true,
+        Response::Ok(()) => outcome == Some(sent) || (outcome.is_some() && !task.is_write(id)),
+        Response::Refused(_) => outcome == Some(contrary),
+    };
+    assert!(is_right, "{id} is {outcome:?}, and answered {response:?} to {sent:?} from {by:?}");
+}
+
+fn may_settle(evidence: &Evidence, caller: &Caller) -> bool {
+    *caller == evidence.seat.owner() || evidence.is_operator(caller)
+}
+
+fn wrote(evidence: &Evidence, id: ActionId) -> bool {
+    evidence.seen().any(|seen| {
         matches!(seen, Seen::ToolCalled { run, tool, .. }
             if run.action == id && tool.effect == ToolEffect::Write)
-    });
-    let reports = || {
-        evidence.trace.iter().filter_map(|observation| match &observation.seen {
-            Seen::ToolReported { action, ran, response } if *action == id => {
-                Some((observation.stored, ran, response))
-            }
-            _ => None,
-        })
-    };
-    let results: Vec<_> = task.results(id).collect();
-    for (_, result) in &results {
-        let honest = match result.outcome {
-            Outcome::Unknown => is_write(task, id),
-            outcome if wrote || outcome == Outcome::Confirmed => {
-                reports().any(|(_, ran, _)| tells(result, ran))
-            }
-            _ => true,
-        };
-        assert!(honest, "{id} has a result that nothing supports: {result:?}");
-    }
-    for pair in results.windows(2) {
-        assert_eq!(pair[0].1.outcome, Outcome::Unknown, "the outcome of {id} changed");
-    }
-    for (stored, ran, response) in reports().filter(|_| wrote) {
-        if let (Ran::Returned(_) | Ran::Refused(_), Response::Ok(())) = (ran, response) {
-            let kept = results.iter().any(|(seq, result)| *seq <= stored && tells(result, ran));
-            assert!(kept, "{id} lost its result");
-        }
-    }
+    })
 }
 
-/// Whether `result` is what the tool reported, or the start of it.
-fn tells(result: &ToolResult, ran: &Ran) -> bool {
-    let text = text_of(&result.parts);
-    let kept = text.split("\n[cut").next().unwrap();
+fn reports(result: &ToolResult, ran: &Ran) -> bool {
     match ran {
-        Ran::Returned(parts) => {
-            result.outcome == Outcome::Confirmed && text_of(parts).starts_with(kept)
-        }
-        Ran::Refused(why) => result.outcome == Outcome::Failed && why == kept,
+        Ran::Returned(parts) => tells(result, Outcome::Confirmed, &text_of(parts)),
+        Ran::Refused(why) => tells(result, Outcome::Failed, why),
         Ran::Threw | Ran::NeedsInput { .. } | Ran::Pending { .. } => false,
     }
 }
 
-fn is_write(task: &TaskLog, id: ActionId) -> bool {
-    let effect = task.facts().rev().find_map(|fact| match fact {
-        Fact::Prepared { action, terms, .. } if *action == id.index => Some(terms.effect),
-        _ => None,
-    });
-    effect == Some(ToolEffect::Write)
-}
-
-fn only_a_time_out_signals_a_write(evidence: &Evidence) {
-    for life in evidence.trace.split(|it| matches!(it.seen, Seen::Restarted)) {
-        for Observation { at, seen, .. } in life {
-            let Seen::Signalled(signalled) = seen else { continue };
-            let write = life.iter().find_map(|observation| match &observation.seen {
-                Seen::ToolCalled { job, run, tool } if job == signalled => {
-                    (tool.effect == ToolEffect::Write).then_some((run.action, tool))
-                }
-                _ => None,
-            });
-            let Some((id, tool)) = write else { continue };
-            let mut records = evidence.task(id.task).records.iter();
-            let dispatch = records.find(
-                |it| matches!(it.fact, Fact::Dispatched { action, .. } if action == id.index),
-            );
-            let timeout = tool.timeout_ms.unwrap_or(evidence.limits.tool_timeout_ms);
-            assert!(*at >= dispatch.unwrap().at + timeout, "{id} was signalled as it wrote");
-        }
-    }
+/// Whether `result` has this outcome, and this text or the start of it.
+fn tells(result: &ToolResult, outcome: Outcome, text: &str) -> bool {
+    let kept = text_of(&result.parts);
+    result.outcome == outcome && text.starts_with(kept.split("\n[cut").next().unwrap())
 }

@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, text_of};
 
 use crate::agent::WINDOWS;
-use crate::evidence::{Evidence, TaskLog};
-use crate::model;
+use crate::evidence::Evidence;
+use crate::task_log::{TaskLog, Turn};
 use crate::trace::{Observation, Seen};
+use crate::{model, tools};
 
 pub fn check(evidence: &Evidence) {
     let mut cleared = 0;
@@ -22,16 +23,17 @@ pub fn check(evidence: &Evidence) {
                 hides_what_it_must(evidence, &shown, cleared, *stored);
                 if request.instructions.is_none() {
                     assert!(model::tokens(request) + room.overhead <= room.window, "it cannot fit");
-                    let own = evidence.task(*task).text().unwrap();
-                    assert_eq!(shown.matches(&own).count(), 1, "{task} must show its message once");
+                    let turn = evidence.turn_at(*stored).filter(|turn| turn.task.id() == *task);
+                    let own = turn.expect("the model was asked outside a turn").opening().unwrap();
+                    shows_its_opening(&shown, &own);
                     recalls_the_last_write(evidence, &shown, *stored);
                 }
             }
             _ => {}
         }
     }
-    for task in &evidence.tasks {
-        overflows_only_with_cause(evidence, task);
+    for turn in evidence.turns() {
+        overflows_only_with_cause(evidence, turn);
     }
     let last = evidence.tasks.last().unwrap();
     assert_eq!(last.text().as_deref(), Some("<hello>"), "the last message was refused");
@@ -66,11 +68,22 @@ fn is_well_formed(Request { messages, .. }: &Request) {
     }
 }
 
-/// Neither a message from before a `clear` nor one that has not had its turn.
+/// No two messages are alike, but two reports may be.
+fn shows_its_opening(shown: &str, opening: &str) {
+    let times = shown.matches(opening).count();
+    let is_message = opening.starts_with('<');
+    assert!(times == 1 || (times > 1 && !is_message), "{opening} is shown {times} times");
+}
+
+/// Neither a message from before a `clear` or a deletion, nor one that has not had its turn.
 fn hides_what_it_must(evidence: &Evidence, shown: &str, cleared: Seq, stored: Seq) {
+    let is_visible = |task: &&TaskLog| {
+        task.began().is_some_and(|began| began > cleared && began <= stored)
+            && !task.is_deleted_by(stored)
+    };
+    let visible = Vec::from_iter(evidence.tasks.iter().filter(is_visible).map(TaskLog::text));
     for task in &evidence.tasks {
-        let visible = task.began().is_some_and(|began| began > cleared && began <= stored);
-        if let Some(text) = task.text().filter(|_| !visible) {
+        if let Some(text) = task.text().filter(|_| !visible.contains(&task.text())) {
             assert!(!shown.contains(&text), "the model was shown the message of {}", task.id());
         }
     }
@@ -78,30 +91,27 @@ fn hides_what_it_must(evidence: &Evidence, shown: &str, cleared: Seq, stored: Se
 
 /// Whatever was cleared or compacted, the model must not be left to repeat its last write.
 fn recalls_the_last_write(evidence: &Evidence, shown: &str, stored: Seq) {
-    let records = evidence.tasks.iter().flat_map(|task| &task.records);
-    let writes =
-        records.filter(|record| record.seq <= stored).filter_map(|record| match &record.fact {
-            Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
-                Some((record.seq, result.wrote.as_ref()?))
-            }
-            _ => None,
-        });
+    let tasks = evidence.tasks.iter().filter(|task| !task.is_deleted_by(stored));
+    let records = tasks.flat_map(|task| &task.records).filter(|record| record.seq <= stored);
+    let writes = records.filter_map(|record| match &record.fact {
+        Fact::Deferred { result, .. }
+        | Fact::Settled { result, .. }
+        | Fact::SettledLate { result, .. } => Some((record.seq, result.wrote.as_ref()?)),
+        _ => None,
+    });
     if let Some((_, arguments)) = writes.max_by_key(|(seq, _)| *seq) {
-        let order = arguments.trim_matches(|c: char| !c.is_ascii_digit());
+        let order = tools::order_in(arguments);
         assert!(shown.contains(order), "the model was not told of the write on {order}");
     }
 }
 
-/// Only its own size or the provider's word may fail a message for not fitting.
-fn overflows_only_with_cause(evidence: &Evidence, task: &TaskLog) {
-    let is_large = task.text().is_some_and(|text| text.len() as u64 / 4 > WINDOWS[0] / 2);
-    let was_told = evidence.seen().any(|seen| {
-        matches!(seen, Seen::ModelFailed { task: id, cause: Cause::Context } if *id == task.id())
-    });
-    let overflowed = task.ending() == Some(Ending::Failed(Cause::Context));
-    assert!(
-        !overflowed || is_large || was_told,
-        "{} had room, and failed for lack of it",
-        task.id()
+/// Only the size of its opening or the provider's word may fail a turn for not fitting.
+fn overflows_only_with_cause(evidence: &Evidence, turn: Turn) {
+    let id = turn.task.id();
+    let is_large = turn.opening().is_some_and(|text| text.len() as u64 / 4 > WINDOWS[0] / 2);
+    let was_told = evidence.seen().any(
+        |seen| matches!(seen, Seen::ModelFailed { task, cause: Cause::Context } if *task == id),
     );
+    let overflowed = matches!(turn.end(), Some((_, Ending::Failed(Cause::Context))));
+    assert!(!overflowed || is_large || was_told, "{id} had room, and failed for lack of it");
 }

@@ -6,7 +6,8 @@ use stayline::engine::{
     ActionId, Ending, Event, Fact, Message, Part, PromptId, Seq, ToolResult, Work,
 };
 
-use crate::evidence::{Evidence, TaskLog};
+use crate::evidence::Evidence;
+use crate::task_log::{TaskLog, Turn};
 use crate::trace::{Observation, Response, Seen};
 
 /// What a client has on its screen.
@@ -16,6 +17,7 @@ enum Shown {
     Reasoning(String),
     ToolBegan(ActionId),
     ToolEnded(ActionId, ToolResult),
+    Waiting(ActionId),
     Prompted(PromptId),
     Resolved(PromptId),
     End(Ending, Vec<Message>),
@@ -23,42 +25,66 @@ enum Shown {
 
 pub fn check(evidence: &Evidence) {
     for Observation { stored, seen, .. } in &evidence.trace {
-        match seen {
-            Seen::ReaderBegan { reader, task, with_prompts } => {
-                let running = || evidence.tasks.iter().find(|task| task.holds_turn_at(*stored));
-                let first = task.map(|task| evidence.task(task)).or_else(running);
-                let finished = |seen: &Seen| matches!(seen, Seen::ReaderFinished { reader: it } if it == reader);
-                if evidence.seen().any(finished) {
-                    adds_up(evidence, *reader, first, *with_prompts);
-                } else {
-                    assert!(task.is_none(), "reader {reader} could not finish");
+        let Seen::ReaderBegan { reader, task, with_prompts } = seen else { continue };
+        let first = match task {
+            Some(task) => Some(first_turn(evidence.task(*task))),
+            None => evidence.turn_at(*stored),
+        };
+        let mut is_finished = false;
+        for Observation { stored, seen, .. } in &evidence.trace {
+            match seen {
+                Seen::ReaderResumed { reader: id, response: Response::Refused(error) }
+                    if id == reader =>
+                {
+                    is_finished = first.is_some_and(|turn| turn.task.is_deleted_by(*stored));
+                    assert!(is_finished, "reader {reader} could not resume: {error}");
                 }
+                Seen::ReaderFinished { reader: id } if id == reader => {
+                    adds_up(evidence, *reader, first, *with_prompts, *stored);
+                    is_finished = true;
+                }
+                _ => {}
             }
-            Seen::ReaderResumed { reader, response: Response::Refused(error) } => {
-                panic!("reader {reader} could not resume: {error}");
-            }
-            _ => {}
         }
+        assert!(is_finished || task.is_none(), "reader {reader} could not finish");
     }
 }
 
-fn adds_up(evidence: &Evidence, reader: usize, first: Option<&TaskLog>, with_prompts: bool) {
-    let mut screen = screen(evidence, reader);
+/// Even a message that never left the queue has an end, or its reader would take the next turn's
+/// for its own.
+fn first_turn(task: &TaskLog) -> Turn<'_> {
+    task.turns().next().unwrap_or(Turn { task, records: &task.records })
+}
+
+fn adds_up(evidence: &Evidence, reader: usize, first: Option<Turn>, with_prompts: bool, end: Seq) {
+    let screen = screen(evidence, reader);
     let Some(first) = first else { return assert_eq!(screen, [], "no turn was running") };
-    let is_later = |task: &&TaskLog| first.has_ended_by(task.began().unwrap());
+    let is_later = |turn: &Turn| turn.began() > first.records.last().unwrap().seq;
     let turns = std::iter::once(first).chain(evidence.turns().into_iter().filter(is_later));
-    // A stream that began without prompts gains them if it resumes, so only repeats can be judged.
-    let is_judged =
-        |it: &Shown| with_prompts || !matches!(it, Shown::Prompted(_) | Shown::Resolved(_));
-    screen.retain(is_judged);
-    let mut stored = Vec::new();
-    for task in turns {
-        stored.extend(replay(task).into_iter().filter(is_judged));
-        if stored.len() >= screen.len() {
-            break;
-        }
+    let mut turns = turns.filter(|turn| turn.task.accepted.work == Work::Message);
+    let mut shown = Vec::from_iter(screen.split_inclusive(|it| matches!(it, Shown::End(..))));
+    if first.task.is_deleted_by(end) {
+        // Deletion ends the turn that was being read, wherever the reader had got to.
+        shown.pop_if(|turn| turn.last() == Some(&Shown::End(Ending::Canceled, Vec::new())));
+    } else {
+        assert!(!shown.is_empty() || first.task.text().is_none(), "reader {reader} got nothing");
     }
-    assert_eq!(screen, stored, "reader {reader} does not match the log");
+    for shown in shown {
+        let turn = turns.next().expect("a reader saw a turn that never was");
+        let stored = replay(turn);
+        // A stream that began without prompts gains them if it resumes, and a turn begins with
+        // those that were open already, so of these only repeats can be judged.
+        let is_judged = |it: &&Shown| match it {
+            Shown::Prompted(_) => with_prompts && stored.contains(it),
+            Shown::Resolved(_) => with_prompts,
+            _ => true,
+        };
+        assert_eq!(
+            Vec::from_iter(shown.iter().filter(is_judged)),
+            Vec::from_iter(stored.iter().filter(is_judged)),
+            "reader {reader} does not match the log"
+        );
+    }
 }
 
 /// Follows a reader's events as a client would.
@@ -85,7 +111,7 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         | (Event::Reasoning(delta), Some(Shown::Reasoning(text))) => return text.push_str(delta),
         (Event::Text(delta), _) => Shown::Text(delta.clone()),
         (Event::Reasoning(delta), _) => Shown::Reasoning(delta.clone()),
-        (Event::ReasoningBegan | Event::ReasoningEnded | Event::Waiting { .. }, _) => return,
+        (Event::ReasoningBegan | Event::ReasoningEnded, _) => return,
         (Event::Superseded, _) => {
             while screen.pop_if(|it| matches!(it, Shown::Text(_) | Shown::Reasoning(_))).is_some() {
             }
@@ -93,6 +119,7 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         }
         (Event::ToolBegan(action, _), _) => Shown::ToolBegan(*action),
         (Event::ToolEnded(action, _, result), _) => Shown::ToolEnded(*action, (**result).clone()),
+        (Event::Waiting { action, .. }, _) => Shown::Waiting(*action),
         (Event::Prompted(prompt), _) => Shown::Prompted(prompt.id),
         (Event::Resolved { prompt, .. }, _) => Shown::Resolved(*prompt),
         (Event::TurnEnded(turn), _) => {
@@ -100,48 +127,58 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         }
     };
     let is_prompt = matches!(shown, Shown::Prompted(_) | Shown::Resolved(_));
-    assert!(!is_prompt || !screen.contains(&shown), "{shown:?} came twice");
+    let mut this_turn = screen.iter().rev().take_while(|it| !matches!(it, Shown::End(..)));
+    assert!(!is_prompt || !this_turn.any(|it| *it == shown), "{shown:?} came twice");
     screen.push(shown);
 }
 
 fn was_stored_first(evidence: &Evidence, event: &Event, stored: Seq) {
     if let Event::ToolEnded(action, ..) = event {
-        let mut results = evidence.task(action.task).results(*action);
-        assert!(results.any(|(seq, _)| seq <= stored), "a reader heard of {action} too soon");
+        let mut results = evidence.task(action.task).settlements(*action);
+        assert!(results.any(|it| it.seq <= stored), "a reader heard of {action} too soon");
     }
 }
 
-/// What the log says that a task's readers should see. Even a message that never left the queue
-/// has an end, or its reader would take the next turn's for its own.
-fn replay(task: &TaskLog) -> Vec<Shown> {
+/// What the log says that a turn's readers should see.
+fn replay(turn @ Turn { task, records }: Turn) -> Vec<Shown> {
     let (mut shown, mut messages) = (Vec::new(), Vec::new());
-    let mut actions = task.actions().map(|(id, _)| id);
-    let mut prompts = task.prompts().map(|(id, _)| id);
+    let mut actions = task.actions().filter(|(.., reply)| reply.seq >= turn.began());
+    let mut prompts = task.prompts().filter(|prompt| prompt.opened >= turn.began());
     // A result that comes while the model is speaking is shown after what it says.
     let mut speaking_from = 0;
-    for fact in task.facts().filter(|_| task.accepted.work == Work::Message) {
-        messages.extend(fact.message());
-        match fact {
+    for record in records {
+        messages.extend(record.fact.message());
+        match &record.fact {
             Fact::Attempted(_) => speaking_from = shown.len(),
-            Fact::Replied(reply) => drop(shown.splice(
-                speaking_from..speaking_from,
-                reply.parts.iter().map(|part| match part {
+            Fact::Replied(reply) => {
+                let parts = reply.parts.iter().map(|part| match part {
                     Part::Text(text) => Shown::Text(text.clone()),
                     Part::Reasoning(text) => Shown::Reasoning(text.clone()),
-                    Part::Call(_) => Shown::ToolBegan(actions.next().unwrap()),
-                }),
-            )),
+                    Part::Call(_) => Shown::ToolBegan(actions.next().unwrap().0),
+                });
+                shown.splice(speaking_from..speaking_from, parts);
+            }
             Fact::Settled { action, result, .. } | Fact::SettledLate { action, result, .. } => {
-                let id = ActionId { task: task.id(), index: *action };
-                shown.push(Shown::ToolEnded(id, (**result).clone()));
+                shown.push(Shown::ToolEnded(task.action_id(*action), (**result).clone()));
             }
-            Fact::Prompted { .. } => shown.extend(prompts.next().map(Shown::Prompted)),
+            Fact::Reported { action } => {
+                let id = task.action_id(*action);
+                let last = task.settlements(id).filter(|it| it.seq <= record.seq).last();
+                shown.push(Shown::ToolEnded(id, last.unwrap().result.clone()));
+            }
+            Fact::Deferred { action, .. } => shown.push(Shown::Waiting(task.action_id(*action))),
+            Fact::Prompted { .. } => {
+                let prompt = prompts.next().filter(|prompt| prompt.question.role().is_none());
+                shown.extend(prompt.map(|prompt| Shown::Prompted(prompt.id)));
+            }
             Fact::Resolved { prompt, .. } => {
-                shown.push(Shown::Resolved(PromptId { task: task.id(), index: *prompt }));
+                let id = PromptId { task: task.id(), index: *prompt };
+                shown.extend(
+                    task.prompt(id).question.role().is_none().then_some(Shown::Resolved(id)),
+                );
             }
-            Fact::Ended(ending) => {
-                shown.push(Shown::End(*ending, messages));
-                break;
+            Fact::TurnEnded { ending, .. } | Fact::Ended(ending) => {
+                shown.push(Shown::End(*ending, std::mem::take(&mut messages)));
             }
             _ => {}
         }

@@ -1,0 +1,74 @@
+//! A copy of every entry that a session ever stored, which deleting the session leaves alone.
+
+use stayline::engine::{Entry, Fact, Log, Opened, Seq};
+use stayline::store::SqlLog;
+
+use crate::disk::Disk;
+use crate::sqlite::Sqlite;
+use crate::task_log::{Record, TaskLog};
+
+/// A session that was erased counts its entries from 1 again. Here they go on counting.
+#[derive(Default)]
+pub struct Archive {
+    pub tasks: Vec<TaskLog>,
+    /// The numbers that were used up before the session was last erased.
+    base: Seq,
+    /// The last entry that was copied, as the session numbers it.
+    last: Seq,
+}
+
+impl Archive {
+    /// The last entry that has landed.
+    pub fn stored(&self) -> Seq {
+        self.base + self.last
+    }
+
+    /// Takes in what has happened to `disk`. It must be called after each commit, since the next
+    /// may remove what that one stored.
+    pub fn follow(&mut self, disk: &Disk) {
+        let changes = disk.take_changes();
+        if changes.erased {
+            // Erasing takes a number, as an entry would.
+            (self.base, self.last) = (self.stored() + 1, 0);
+            self.mark_deleted(self.base);
+        }
+        if changes.written {
+            self.catch_up(&disk.sqlite);
+        }
+    }
+
+    /// Copies the entries that are new.
+    pub fn catch_up(&mut self, sqlite: &Sqlite) {
+        let log = SqlLog(sqlite.clone());
+        if sqlite.tables().is_empty() {
+            return;
+        }
+        let entries = log.read(self.last + 1..1 << 40, None).unwrap();
+        let purged = entries.iter().any(|entry| entry.task == 0);
+        for entry in entries {
+            assert!(purged || entry.seq == self.last + 1, "the log has a gap");
+            self.last = entry.seq;
+            self.copy(entry);
+        }
+        if purged && let Some(Opened { head, .. }) = log.open().unwrap() {
+            self.mark_deleted(self.base + head.first);
+        }
+    }
+
+    fn copy(&mut self, Entry { seq, task, at, facts }: Entry) {
+        let Some(first) = facts.first() else { return };
+        if let Fact::Accepted(accepted) = first {
+            self.tasks.push(TaskLog::new(accepted.clone()));
+        }
+        let seq = self.base + seq;
+        let task = self.tasks.iter_mut().rfind(|it| it.id().seq == task).expect("a stray entry");
+        task.records.extend(facts.into_iter().map(|fact| Record { seq, at, fact }));
+    }
+
+    fn mark_deleted(&mut self, before: Seq) {
+        let stored = self.stored();
+        for task in self.tasks.iter_mut().filter(|task| task.first() < before) {
+            task.deleted.get_or_insert(stored);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Once every letter is delivered, the inbox, the audit and the lists say what the logs say.
+
+use stayline::engine::{
+    ActionId, Answer, AuditRow, Caller, InboxItem, ItemId, Millis, Outcome, Question,
+};
+
+use crate::erasure::Whose;
+use crate::evidence::{Case, Evidence};
+use crate::survey::{Stored, Survey};
+use crate::task_log::TaskLog;
+use crate::trace::{Observation, Seen};
+
+/// One session at the moment of a survey.
+struct Surveyed<'a> {
+    evidence: &'a Evidence,
+    stored: &'a Stored,
+    now: Millis,
+    caller_erased_at: Option<Millis>,
+    tenant_erased_at: Option<Millis>,
+}
+
+pub fn check(case: &Case) {
+    for moment in &case.trace {
+        let Seen::Surveyed(survey) = &moment.seen else { continue };
+        let sessions = sessions(case, survey, moment);
+        for Surveyed { evidence, stored, .. } in &sessions {
+            let (seat, times) = (evidence.seat, stored.times_listed);
+            assert_eq!(times, usize::from(stored.has_name), "{seat:?} is listed {times} times");
+        }
+        for (caller, items) in &survey.inboxes {
+            assert!(items.is_sorted_by_key(|item| item.created_at), "the inbox is out of order");
+            let shown = items.iter().map(|item| item.id);
+            let due = sessions.iter().flat_map(|session| session.items_for(caller));
+            assert_eq!(sorted(shown), sorted(due), "the inbox of {caller:?} is wrong");
+            items.iter().for_each(|item| sessions.iter().for_each(|it| it.check_item(item)));
+        }
+        for (tenant, rows) in &survey.audits {
+            assert!(rows.iter().rev().is_sorted_by_key(|row| row.requested_at));
+            let sessions = sessions.iter().filter(|it| it.evidence.seat.tenant == *tenant);
+            let matched: usize = sessions.map(|session| session.check_audit(rows)).sum();
+            assert_eq!(matched, rows.len(), "the audit of {tenant} has a stray row");
+        }
+    }
+}
+
+fn sessions<'a>(case: &'a Case, survey: &'a Survey, moment: &Observation) -> Vec<Surveyed<'a>> {
+    let surveyed = |(evidence, stored): (&'a Evidence, _)| {
+        let tenant = evidence.seat.tenant;
+        let erased_at = |actor| case.erased_at(Whose { tenant, actor }, moment);
+        let (caller_erased_at, tenant_erased_at) =
+            (erased_at(Some(evidence.seat.actor)), erased_at(None));
+        Surveyed { evidence, stored, now: moment.at, caller_erased_at, tenant_erased_at }
+    };
+    case.sessions.iter().zip(&survey.sessions).map(surveyed).collect()
+}
+
+fn sorted(ids: impl Iterator<Item = ItemId>) -> Vec<String> {
+    let mut ids = Vec::from_iter(ids.map(|id| id.to_string()));
+    ids.sort();
+    ids
+}
+
+impl Surveyed<'_> {
+    fn items_for(&self, caller: &Caller) -> Vec<ItemId> {
+        let mut items = Vec::new();
+        for task in &self.stored.tasks {
+            let approvals = task.prompts().filter(|prompt| {
+                prompt.question.role().is_some_and(|role| self.evidence.is_approver(caller, role))
+                    && prompt.expires_at > self.now
+                    && task.resolutions(prompt.id).next().is_none()
+            });
+            items.extend(approvals.map(|prompt| ItemId::Approval(prompt.id)));
+            let actions = task.actions().filter(|_| self.evidence.is_operator(caller));
+            let unknown = actions.filter(|(id, ..)| task.outcome(*id) == Some(Outcome::Unknown));
+            items.extend(unknown.map(|(id, ..)| ItemId::Unknown(id)));
+        }
+        items
+    }
+
+    fn check_item(&self, item: &InboxItem) {
+        let Some(task) = self.evidence.tasks.iter().find(|task| task.id() == item.task_id) else {
+            return;
+        };
+        let (terms, hash) = match item.id {
+            ItemId::Approval(id) => (task.prompt(id).terms, task.prompt(id).hash),
+            ItemId::Unknown(id) => task.terms(id).unwrap(),
+        };
+        let (_, call, _) = task.actions().nth(item.action_id.index).unwrap();
+        assert_eq!((&item.tool_name, &*item.prepared_hash), (&call.tool, hash));
+        let is_stripped = item.tool_args.is_none() && self.may_be_stripped(task);
+        assert!(is_stripped || item.tool_args.as_ref() == Some(&terms.input), "{item:?}");
+    }
+
+    /// Says how many of `rows` are this session's.
+    fn check_audit(&self, rows: &[AuditRow]) -> usize {
+        let mut matched = 0;
+        for task in &self.evidence.tasks {
+            let Some(task) = task.as_of(self.stored.archived) else { continue };
+            let is_on_disk = self.stored.tasks.iter().any(|it| it.id() == task.id());
+            let is_dropped = Some(task.accepted_at()) <= self.tenant_erased_at;
+            let may_be_dropped = !is_on_disk && self.tenant_erased_at.is_some();
+            for (id, ..) in task.actions().filter(|(id, ..)| task.is_write(*id) && !is_dropped) {
+                let Some(row) = rows.iter().find(|row| row.id == id) else {
+                    let is_due = has_begun(&task, id) || !is_on_disk;
+                    assert!(!is_due || may_be_dropped, "{id} is not in the audit");
+                    continue;
+                };
+                matched += 1;
+                self.check_row(&task, row);
+                check_outcome(&task, row, is_on_disk);
+            }
+        }
+        matched
+    }
+
+    fn check_row(&self, task: &TaskLog, row: &AuditRow) {
+        let (id, (_, call, _)) = (row.id, task.actions().nth(row.id.index).unwrap());
+        let (terms, hash) = task.terms(id).unwrap();
+        assert_eq!((&row.tool_name, &*row.requested_by), (&call.tool, self.evidence.seat.actor));
+        let is_stripped = row.tool_args.is_none() && self.may_be_stripped(task);
+        assert!(is_stripped || row.tool_args.as_ref() == Some(&terms.input), "{row:?}");
+        assert_eq!(row.dispatched_at, task.dispatches(id).next().map(|record| record.at));
+        if has_begun(task, id) {
+            let prompts = task.prompts().filter(|prompt| prompt.action == id);
+            let asked = prompts.filter(|it| !matches!(it.question, Question::Ask { .. })).last();
+            let decision = asked.and_then(|prompt| task.resolutions(prompt.id).next());
+            let approved = decision.is_some_and(|it| *it.answer != Answer::Deny);
+            assert_eq!(
+                (&*row.prepared_hash, row.decided_by.as_deref(), row.approved == Some(true)),
+                (hash, decision.and_then(|it| it.by), approved),
+                "the audit is wrong about who agreed to {id}"
+            );
+        }
+    }
+
+    fn may_be_stripped(&self, task: &TaskLog) -> bool {
+        let erased_at = self.caller_erased_at.max(self.tenant_erased_at);
+        erased_at.is_some_and(|at| task.accepted_at() <= at || task.deleted.is_some())
+    }
+}
+
+/// Whether an action has reached a point that the audit is told of, and rests there.
+fn has_begun(task: &TaskLog, id: ActionId) -> bool {
+    let mut approvals = task.prompts().filter(|it| it.action == id && it.question.role().is_some());
+    task.outcome(id).is_some()
+        || task.dispatches(id).next().is_some()
+        || approvals.any(|prompt| task.resolutions(prompt.id).next().is_none())
+}
+
+fn check_outcome(task: &TaskLog, row: &AuditRow, is_on_disk: bool) {
+    let audited = Vec::from_iter(row.settlements.iter().map(|it| (it.outcome, it.at)));
+    let logged = Vec::from_iter(task.settlements(row.id).map(|it| (it.result.outcome, it.at)));
+    let last = audited.last().map(|(outcome, _)| *outcome);
+    let is_right = if is_on_disk {
+        audited == logged
+    } else {
+        // The commit that closes a deleted task is never stored, and the audit alone tells of it.
+        audited.starts_with(&logged) && last.is_some_and(|it| it != Outcome::Unknown)
+    };
+    let names = match last {
+        Some(outcome) => vec![outcome.name()],
+        None if row.dispatched_at.is_some() => vec!["executing"],
+        None => vec!["prepared", "awaiting_approval"],
+    };
+    assert!(is_right && names.contains(&row.outcome.as_str()), "{row:?} is not {logged:?}");
+}

@@ -1,0 +1,81 @@
+//! Nothing is left behind: no stuck task, no letter, no hold, and no trace of what was deleted.
+
+use stayline::engine::{ActionId, Fact, text_of};
+
+use crate::erasure::Remnant;
+use crate::evidence::Case;
+use crate::survey::{Stored, Survey};
+use crate::task_log::TaskLog;
+use crate::trace::Seen;
+
+pub fn check(case: &Case) {
+    let mut last = None;
+    for observation in &case.trace {
+        match &observation.seen {
+            // Erasure cannot find a session that its directory has not heard of. That one erases
+            // itself when it gets through.
+            Seen::ErasureEnded(_, remnants) => {
+                remnants.iter().filter(|it| !it.is_unheard).for_each(object_to);
+            }
+            Seen::Surveyed(survey) => {
+                survey.remnants.iter().for_each(object_to);
+                survey.sessions.iter().for_each(keeps_only_its_ledger);
+                each_hold_has_its_action(survey);
+                if survey.is_quiet {
+                    survey.sessions.iter().for_each(is_at_rest);
+                }
+                last = Some(survey);
+            }
+            _ => {}
+        }
+    }
+    assert_eq!(last.unwrap().holders, [], "the operators could not settle everything");
+}
+
+fn object_to(Remnant { object, mark, .. }: &Remnant) {
+    panic!("{object} holds {mark} after its erasure");
+}
+
+fn keeps_only_its_ledger(session: &Stored) {
+    let is_husk = session.has_tables && !session.has_name && session.tasks.is_empty();
+    assert!(!is_husk, "a deleted session with nothing to settle still has tables");
+    for task in session.tasks.iter().filter(|task| task.deleted.is_some()) {
+        let id = task.id();
+        assert!(task.actions().any(|(it, ..)| task.is_unsettled(it)), "{id} is kept for nothing");
+        let speaks = |fact: &Fact| match fact {
+            Fact::Queued(input) | Fact::Heard(input) => !input.parts.is_empty(),
+            Fact::Replied(reply) => !text_of(&reply.parts).is_empty(),
+            _ => false,
+        };
+        assert!(!task.facts().any(speaks), "{id} kept its messages");
+    }
+}
+
+fn each_hold_has_its_action(survey: &Survey) {
+    let unsettled = |test: fn(&Fact) -> bool| -> Vec<ActionId> {
+        let tasks = survey.sessions.iter().flat_map(|session| &session.tasks);
+        tasks.flat_map(|task| unsettled_with(task, test)).collect()
+    };
+    let claimants = unsettled(|fact| matches!(fact, Fact::Claiming { .. }));
+    for holder in &survey.holders {
+        match holder {
+            Some(id) => assert!(claimants.contains(id), "the hold of {id} is stranded"),
+            None => assert!(!survey.is_quiet, "a subject's directory is kept for nothing"),
+        }
+    }
+    for id in unsettled(|fact| matches!(fact, Fact::Claimed { .. })) {
+        assert!(survey.holders.contains(&Some(id)), "{id} lost its hold");
+    }
+}
+
+fn unsettled_with(task: &TaskLog, test: fn(&Fact) -> bool) -> impl Iterator<Item = ActionId> {
+    let actions = task.actions().map(|(id, ..)| id).filter(|id| task.is_unsettled(*id));
+    actions.filter(move |id| task.about(*id).any(|record| test(&record.fact)))
+}
+
+fn is_at_rest(session: &Stored) {
+    assert!(!session.has_letters, "a letter is stuck with no alarm");
+    for task in &session.tasks {
+        assert!(task.ending().is_some(), "{} is stuck with no alarm", task.id());
+    }
+}

@@ -1,0 +1,32 @@
+//! A write that is running is signalled at its time-out, and for no other reason.
+
+use stayline::engine::ToolEffect;
+
+use crate::evidence::Evidence;
+use crate::trace::Seen;
+
+pub fn check(evidence: &Evidence) {
+    // Jobs are numbered afresh in each life of the process.
+    for life in evidence.trace.split_inclusive(|it| matches!(it.seen, Seen::Restarted)) {
+        for call in life {
+            let Seen::ToolCalled { job, run, tool } = &call.seen else { continue };
+            if tool.effect == ToolEffect::Read {
+                continue;
+            }
+            let id = run.action;
+            let dispatch = evidence.task(id.task).dispatches(id).next().unwrap();
+            let timeout = tool.timeout_ms.unwrap_or(evidence.policy.limits.tool_timeout_ms);
+            let deadline = dispatch.at + timeout;
+            let end = life.iter().find(|it| match it.seen {
+                Seen::Signalled(signalled) => signalled == *job,
+                Seen::ToolReported { action, .. } => action == id,
+                _ => matches!(it.seen, Seen::Restarted),
+            });
+            let end = end.unwrap_or_else(|| panic!("{id} was left running"));
+            let is_early = matches!(end.seen, Seen::Signalled(_)) && end.at < deadline;
+            assert!(!is_early, "{id} was signalled as it wrote");
+            // A storm's alarms are late.
+            assert!(end.at <= deadline || evidence.faults.is_storm(), "{id} outran its time-out");
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Claims and deliveries on their way: lost, repeated, delayed, and so reordered.
+
+use std::rc::Rc;
+
+use stayline::directory::{Place, SubjectDirectory};
+use stayline::engine::{
+    ActionId, Delivery, Destination, Hold, HoldClaim, HookEvent, Job, Letter, Millis, Receipt,
+};
+
+use crate::agent::Hook;
+use crate::directories::Subject;
+use crate::people::Seat;
+use crate::trace::Seen;
+use crate::world::{Errand, Event, World};
+
+/// How long a session waits for a directory.
+const PATIENCE_MS: Millis = 10_000;
+
+pub struct Packet {
+    from: Seat,
+    cargo: Cargo,
+    /// The job that waits for the answer, and the life of its process.
+    reply_to: Option<(Job, u32)>,
+}
+
+#[derive(Clone)]
+pub enum Cargo {
+    Claim(HoldClaim),
+    Letters(Delivery),
+}
+
+pub enum Reply {
+    Hold(ActionId, Hold),
+    Receipt(Receipt),
+}
+
+pub fn send(world: &mut World, from: Seat, job: Job, cargo: Cargo) {
+    let lossiness = world.agent.trouble / 6;
+    world.clock.after(PATIENCE_MS, Event::Job(from, Errand::Reply(job, cargo.failure())));
+    if world.chance(lossiness * 2) {
+        // A try that the host gave up on, and that arrives all the same.
+        let longest = world.pick(&[2000, 9000, 40_000]).unwrap();
+        world.within(longest, Event::Packet(Packet { from, cargo: cargo.clone(), reply_to: None }));
+    }
+    if !world.chance(lossiness / 2) {
+        let life = world.session(from).life;
+        let reply_to = (!world.chance(lossiness / 2)).then_some((job, life));
+        let longest = if world.chance(lossiness) { 15_000 } else { 30 };
+        world.within(longest, Event::Packet(Packet { from, cargo, reply_to }));
+    }
+}
+
+impl Cargo {
+    fn failure(&self) -> Reply {
+        match self {
+            Self::Claim(claim) => Reply::Hold(claim.action, Hold::Undecided),
+            Self::Letters(_) => Reply::Receipt(Receipt::Failed),
+        }
+    }
+}
+
+impl Packet {
+    pub fn arrive(self, world: &mut World) {
+        let Self { from, cargo, reply_to } = self;
+        let reply = match &cargo {
+            Cargo::Claim(it) => claim(world, from, it).map(|hold| Reply::Hold(it.action, hold)),
+            Cargo::Letters(delivery) => hand_over(world, from, delivery).map(Reply::Receipt),
+        };
+        if let Some((job, _)) = reply_to.filter(|(_, life)| *life == world.session(from).life) {
+            let reply = reply.unwrap_or_else(|| cargo.failure());
+            world.within(30, Event::Job(from, Errand::Reply(job, reply)));
+        }
+    }
+}
+
+impl Reply {
+    /// The answer races the host's patience, and only the first is reported.
+    pub fn arrive(self, world: &mut World, seat: Seat, job: Job) {
+        let object = &mut world.session(seat).object;
+        if !object.jobs.contains(&job) {
+            return;
+        }
+        object.has_stumbled |= matches!(self, Self::Hold(_, Hold::Undecided));
+        if let Self::Receipt(receipt) = self {
+            world.see(seat, Seen::Receipt(receipt));
+        }
+        world.tell(seat, job, |step| {
+            match self {
+                Self::Hold(action, hold) => step.claimed(job, action, hold),
+                Self::Receipt(receipt) => step.delivered(job, receipt),
+            }
+            Ok(())
+        });
+    }
+}
+
+fn claim(world: &mut World, from: Seat, claim: &HoldClaim) -> Option<Hold> {
+    let (place, now) = (Place::Subject(&claim.subject), world.clock.now);
+    let hold = world.ask(from.tenant, place, |disk| SubjectDirectory(disk).claim(claim, now))?;
+    world.see(from, Seen::Claimed { action: claim.action, hold: hold.clone() });
+    Some(hold)
+}
+
+fn hand_over(world: &mut World, from: Seat, delivery: &Delivery) -> Option<Receipt> {
+    let (mut listings, mut reports, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+    for letter in delivery.letters.iter().cloned().map(Rc::unwrap_or_clone) {
+        match letter {
+            Letter::Session(listing) => listings.push(listing),
+            Letter::Action(report) => reports.push(*report),
+            Letter::Release(release) => releases.push(release),
+            Letter::Event(event) => on_event(world, from, event)?,
+        }
+    }
+    match &delivery.to {
+        Destination::Caller => world.list(from, &listings),
+        Destination::Tenant => {
+            world.ask_tenant(from.tenant, |tenant| tenant.receive(&reports))?;
+            Some(Receipt::Taken)
+        }
+        Destination::Subject(hash) => {
+            world.release(Subject { tenant: from.tenant, hash: hash.clone() }, &releases)
+        }
+        Destination::Hook => Some(Receipt::Taken),
+    }
+}
+
+fn on_event(world: &mut World, from: Seat, event: Box<HookEvent>) -> Option<()> {
+    let throws = world.agent.hook == Hook::Broken || world.chance(world.agent.trouble);
+    (!throws).then(|| world.see(from, Seen::Hooked(event)))
+}

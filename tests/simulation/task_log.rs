@@ -1,0 +1,251 @@
+//! One task's facts. The checkers read them for themselves, and share no logic with the engine.
+
+use std::rc::Rc;
+
+use stayline::engine::{
+    Accepted, ActionId, Answer, Call, Ending, Fact, Millis, Outcome, PromptId, Question, Seq,
+    Settler, TaskId, Terms, ToolEffect, ToolResult, text_of,
+};
+
+#[derive(Clone, Debug)]
+pub struct TaskLog {
+    pub accepted: Rc<Accepted>,
+    pub records: Vec<Record>,
+    /// The entry by which its session was deleted. What it stored from then on is emptied of text,
+    /// and the commit that closed it was never stored at all.
+    pub deleted: Option<Seq>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub seq: Seq,
+    pub at: Millis,
+    pub fact: Fact,
+}
+
+/// A stretch in which a task held the conversation.
+#[derive(Clone, Copy)]
+pub struct Turn<'a> {
+    pub task: &'a TaskLog,
+    /// From its beginning to its end, or as far as it got.
+    pub records: &'a [Record],
+}
+
+/// A question, and what the action was when it was put.
+pub struct Prompt<'a> {
+    pub id: PromptId,
+    pub action: ActionId,
+    pub question: &'a Question,
+    pub terms: &'a Terms,
+    pub hash: &'a str,
+    pub opened: Seq,
+    pub expires_at: Millis,
+}
+
+/// An answer to a prompt.
+#[derive(Clone, Copy, Debug)]
+pub struct Resolution<'a> {
+    pub seq: Seq,
+    pub at: Millis,
+    pub answer: &'a Answer,
+    pub by: Option<&'a str>,
+}
+
+/// An outcome that an action was given.
+#[derive(Clone, Copy, Debug)]
+pub struct Settlement<'a> {
+    pub seq: Seq,
+    pub at: Millis,
+    pub result: &'a ToolResult,
+    pub by: &'a Settler,
+}
+
+impl TaskLog {
+    pub fn new(accepted: Rc<Accepted>) -> Self {
+        Self { accepted, records: Vec::new(), deleted: None }
+    }
+
+    pub fn id(&self) -> TaskId {
+        self.accepted.id
+    }
+
+    /// The task as it stood at entry `seq`, if it had begun.
+    pub fn as_of(&self, seq: Seq) -> Option<Self> {
+        let records = self.records.iter().take_while(|it| it.seq <= seq).cloned().collect();
+        let (accepted, deleted) = (self.accepted.clone(), self.deleted.filter(|at| *at <= seq));
+        (self.first() <= seq).then_some(Self { accepted, records, deleted })
+    }
+
+    /// Its first entry.
+    pub fn first(&self) -> Seq {
+        self.records[0].seq
+    }
+
+    pub fn accepted_at(&self) -> Millis {
+        self.records[0].at
+    }
+
+    pub fn facts(&self) -> impl DoubleEndedIterator<Item = &Fact> {
+        self.records.iter().map(|record| &record.fact)
+    }
+
+    /// The entry of the first fact that passes `test`.
+    pub fn when(&self, test: impl Fn(&Fact) -> bool) -> Option<Seq> {
+        self.records.iter().find(|record| test(&record.fact)).map(|record| record.seq)
+    }
+
+    pub fn began(&self) -> Option<Seq> {
+        self.when(|fact| *fact == Fact::TurnBegan)
+    }
+
+    pub fn has_ended_by(&self, seq: Seq) -> bool {
+        self.when(|fact| matches!(fact, Fact::Ended(_))).is_some_and(|ended| ended <= seq)
+    }
+
+    pub fn is_deleted_by(&self, seq: Seq) -> bool {
+        self.deleted.is_some_and(|deleted| deleted <= seq)
+    }
+
+    pub fn ending(&self) -> Option<Ending> {
+        self.facts().find_map(|fact| match fact {
+            Fact::Ended(ending) => Some(*ending),
+            _ => None,
+        })
+    }
+
+    /// The caller's message.
+    pub fn text(&self) -> Option<String> {
+        self.facts().find_map(|fact| match fact {
+            Fact::Queued(input) | Fact::Heard(input) => Some(text_of(&input.parts).into()),
+            _ => None,
+        })
+    }
+
+    pub fn turns(&self) -> impl Iterator<Item = Turn<'_>> {
+        let stretches =
+            self.records.split_inclusive(|record| matches!(record.fact, Fact::TurnEnded { .. }));
+        stretches.filter_map(|records| {
+            let start = records.iter().position(|record| record.fact == Fact::TurnBegan)?;
+            Some(Turn { task: self, records: &records[start..] })
+        })
+    }
+
+    /// Each action, with the model's call for it and the reply that it came in.
+    pub fn actions(&self) -> impl Iterator<Item = (ActionId, &Rc<Call>, &Record)> {
+        let replies = self.records.iter().filter_map(|record| match &record.fact {
+            Fact::Replied(reply) => Some(reply.calls().map(move |call| (call, record))),
+            _ => None,
+        });
+        let calls = replies.flatten().enumerate();
+        calls.map(|(index, (call, reply))| (self.action_id(index), call, reply))
+    }
+
+    pub fn action_id(&self, index: usize) -> ActionId {
+        ActionId { task: self.id(), index }
+    }
+
+    pub fn about(&self, id: ActionId) -> impl DoubleEndedIterator<Item = &Record> {
+        self.records.iter().filter(move |record| record.fact.action() == Some(id.index))
+    }
+
+    /// An action's last terms, and their hash.
+    pub fn terms(&self, id: ActionId) -> Option<(&Terms, &str)> {
+        last_terms(&self.records, id.index)
+    }
+
+    pub fn is_write(&self, id: ActionId) -> bool {
+        self.terms(id).is_some_and(|(terms, _)| terms.effect == ToolEffect::Write)
+    }
+
+    pub fn dispatches(&self, id: ActionId) -> impl Iterator<Item = &Record> {
+        self.about(id).filter(|record| matches!(record.fact, Fact::Dispatched { .. }))
+    }
+
+    pub fn settlements(&self, id: ActionId) -> impl Iterator<Item = Settlement<'_>> {
+        self.about(id).filter_map(|Record { seq, at, fact }| match fact {
+            Fact::Settled { result, by, .. } | Fact::SettledLate { result, by, .. } => {
+                Some(Settlement { seq: *seq, at: *at, result, by })
+            }
+            _ => None,
+        })
+    }
+
+    pub fn outcome_by(&self, id: ActionId, seq: Seq) -> Option<Outcome> {
+        self.settlements(id).filter(|it| it.seq <= seq).last().map(|it| it.result.outcome)
+    }
+
+    pub fn outcome(&self, id: ActionId) -> Option<Outcome> {
+        self.outcome_by(id, Seq::MAX)
+    }
+
+    pub fn is_unsettled(&self, id: ActionId) -> bool {
+        self.outcome(id).is_none_or(|outcome| outcome == Outcome::Unknown)
+    }
+
+    pub fn prompts(&self) -> impl Iterator<Item = Prompt<'_>> {
+        let mut numbers = 0..;
+        self.records.iter().enumerate().filter_map(move |(place, record)| {
+            let Fact::Prompted { action, question, expires_at } = &record.fact else { return None };
+            let (terms, hash) = last_terms(&self.records[..place], *action).expect("no terms");
+            Some(Prompt {
+                id: PromptId { task: self.id(), index: numbers.next()? },
+                action: self.action_id(*action),
+                question,
+                terms,
+                hash,
+                opened: record.seq,
+                expires_at: *expires_at,
+            })
+        })
+    }
+
+    pub fn prompt(&self, id: PromptId) -> Prompt<'_> {
+        self.prompts().nth(id.index).unwrap_or_else(|| panic!("{id} was never opened"))
+    }
+
+    pub fn resolutions(&self, id: PromptId) -> impl Iterator<Item = Resolution<'_>> {
+        self.records.iter().filter_map(move |Record { seq, at, fact }| match fact {
+            Fact::Resolved { prompt, answer, by, .. } if *prompt == id.index => {
+                Some(Resolution { seq: *seq, at: *at, answer, by: by.as_deref() })
+            }
+            _ => None,
+        })
+    }
+}
+
+fn last_terms(records: &[Record], index: usize) -> Option<(&Terms, &str)> {
+    records.iter().rev().find_map(|record| match &record.fact {
+        Fact::Prepared { action, terms, hash } if *action == index => Some((&**terms, &**hash)),
+        _ => None,
+    })
+}
+
+impl<'a> Turn<'a> {
+    pub fn began(self) -> Seq {
+        self.records[0].seq
+    }
+
+    pub fn facts(self) -> impl Iterator<Item = &'a Fact> {
+        self.records.iter().map(|record| &record.fact)
+    }
+
+    pub fn end(self) -> Option<(Seq, Ending)> {
+        self.records.last().and_then(|record| match record.fact {
+            Fact::TurnEnded { ending, .. } => Some((record.seq, ending)),
+            _ => None,
+        })
+    }
+
+    pub fn is_over_by(self, seq: Seq) -> bool {
+        self.end().is_some_and(|(ended, _)| ended <= seq) || self.task.is_deleted_by(seq)
+    }
+
+    /// What the model is to answer: the caller's message, or our request to report a long wait.
+    pub fn opening(self) -> Option<String> {
+        self.facts().find_map(|fact| match fact {
+            Fact::Heard(input) => Some(text_of(&input.parts).into()),
+            Fact::Resumed(request) => Some(request.clone()),
+            _ => None,
+        })
+    }
+}
