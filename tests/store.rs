@@ -5,10 +5,11 @@ mod sqlite;
 use std::rc::Rc;
 
 use stayline::engine::{
-    Caller, Completion, Depth, Effect, Engine, Error, Finish, Input, LogError, Logged, Message,
-    Origin, Page, Part, Receipt, RequestKey, Result, Resume, Room, Step, Submission, TaskId,
-    text_of,
+    ActionId, Approver, Call, Caller, Completion, Depth, Effect, Engine, Error, Finish, Hold,
+    Input, Letter, Log, LogError, Logged, Message, Origin, Page, Part, Receipt, RequestKey, Result,
+    Resume, Room, Step, Submission, TaskId, Terms, ToolEffect, Verdict, text_of,
 };
+use stayline::json::Json;
 use stayline::store::{FORMAT, Row, Sql, SqlLog, Value};
 
 use self::sqlite::{Cost, Sqlite};
@@ -61,6 +62,34 @@ impl Session {
         let done = Completion { calls: vec![], finish: Finish::Stop, usage: None, opaque: None };
         self.run(|step| step.replied(job, Ok(done)));
         task
+    }
+
+    /// Takes a turn as far as a write on `input` that has been put to `approver`.
+    fn write(&mut self, input: &Json, approver: Approver) {
+        let action = ActionId { task: self.run(|step| submit(step, "refund")), index: 0 };
+        let calls = vec![Call { tool: "refund".into(), ..Call::default() }];
+        let job = self.effects()[0].job();
+        let done = Completion { calls, finish: Finish::Stop, usage: None, opaque: None };
+        self.run(|step| step.replied(job, Ok(done)));
+        let terms = Terms {
+            input: input.clone(),
+            effect: ToolEffect::Write,
+            approver,
+            subject: None,
+            summary: None,
+            version: None,
+            timeout_ms: None,
+        };
+        let job = self.effects()[0].job();
+        self.run(|step| {
+            step.checked(job, action, Verdict::Ready { terms, granted: false });
+            Ok(())
+        });
+        let job = self.effects()[0].job();
+        self.run(|step| {
+            step.claimed(job, action, Hold::Granted { inherited_key: None });
+            Ok(())
+        });
     }
 
     fn clear(&mut self) {
@@ -122,6 +151,60 @@ fn an_entry_larger_than_a_row_is_split_and_read_back_whole() {
         assert_eq!(rows, [[Value::Integer(3)]]);
         // Not `assert_eq`, which would print megabytes.
         assert!(texts(&session.history(Page::default())) == ["first", &large, "second", "small"]);
+    }
+}
+
+#[test]
+fn a_letter_larger_than_a_row_waits_in_the_outbox_and_leaves_whole() {
+    let input = Json::of(&"x".repeat((1 << 20) - 2)).unwrap();
+    let mut session = Session::new();
+    session.write(&input, Approver::Role("staff".into()));
+    session.restart();
+    session.run(|_| Ok(()));
+
+    let [.., Effect::Deliver(job, delivery)] = &session.engine.take_effects()[..] else {
+        panic!("waking sends what is in the outbox");
+    };
+    let Letter::Action(report) = &*delivery.letters[0] else { panic!("this is for the tenant") };
+    assert!(report.item.as_ref().unwrap().tool_args.as_ref() == Some(&input));
+    assert!(report.audit.as_ref().unwrap().tool_args.as_ref() == Some(&input));
+    session.run(|step| {
+        step.delivered(*job, Receipt::Taken);
+        Ok(())
+    });
+    assert!(session.query("SELECT id FROM outbox").is_empty());
+}
+
+#[test]
+fn late_word_of_an_erasure_spares_the_next_life_of_the_session() {
+    for (depth, ledgers) in [(Depth::Caller, 1), (Depth::Tenant, 0)] {
+        let mut session = Session::new();
+        session.write(&Json::of(&"secret").unwrap(), Approver::Nobody);
+        let epoch = SqlLog(session.sqlite.clone()).open().unwrap().unwrap().owner.epoch;
+        session.restart();
+        session.run(|step| {
+            step.delete(Depth::Messages);
+            Ok(())
+        });
+        let job = session.engine.take_effects().pop().unwrap().job();
+        let input = Input { parts: vec![Part::Text("again".into())], context: None };
+        let again = Submission { input, attended: true, queue: false, key: None };
+        session.run(|step| step.submit(Origin { nonce: [8; 12], ..origin(&caller()) }, again));
+        let secrets = "SELECT 1 FROM log WHERE facts LIKE '%secret%' \
+            UNION SELECT 2 FROM outbox WHERE letter LIKE '%secret%'";
+        assert_eq!(session.query(secrets).len(), 2);
+
+        session.run(|step| {
+            step.delivered(job, Receipt::Erased { epoch, depth });
+            Ok(())
+        });
+        session.restart();
+
+        assert!(session.query(secrets).is_empty());
+        let dispatches = session.query("SELECT 1 FROM log WHERE facts LIKE '%dispatched%'");
+        assert_eq!(dispatches.len(), ledgers);
+        assert_eq!(texts(&session.history(Page::default())), ["again"]);
+        assert!(session.run(|step| Ok(step.is_executing())));
     }
 }
 
