@@ -68,11 +68,12 @@ impl Step<'_> {
             }
             _ if action.takes_late_result() => {}
             // The tool may still be running, and only its time-out may signal it.
-            None => {
+            None if action.stage == Stage::Executing => {
                 if let Some((job, deadline)) = action.job.take() {
                     tx.stop_at(deadline, job);
                 }
             }
+            None => {}
             Some(settled) if settled == outcome || !action.is_write() => return Ok(()),
             Some(_) => return Err(Error::Conflict("this action was settled otherwise")),
         }
