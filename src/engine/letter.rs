@@ -66,6 +66,8 @@ pub struct Listing {
     /// Absent once it is deleted.
     pub name: Option<String>,
     pub listed: bool,
+    /// The session's last entry when this was posted.
+    pub last: Seq,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,15 +100,17 @@ impl Letter {
     }
 }
 
-impl From<&Owner> for Listing {
-    fn from(Owner { address, epoch, created_at, name, listed, .. }: &Owner) -> Self {
-        Self {
-            address: *address,
-            epoch: *epoch,
-            created_at: *created_at,
-            name: name.clone(),
-            listed: *listed,
-        }
+impl Transaction<'_> {
+    /// Tells the owner's directory that this life of the session has begun or ended.
+    pub fn list(&mut self, owner: Owner) {
+        self.post(Letter::Session(self.listing(owner)));
+    }
+
+    pub fn listing(
+        &self,
+        Owner { address, epoch, created_at, name, listed, .. }: Owner,
+    ) -> Listing {
+        Listing { address, epoch, created_at, name, listed, last: self.head.last }
     }
 }
 

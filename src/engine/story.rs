@@ -179,7 +179,7 @@ impl Task {
         };
         let listing = TaskListing {
             task: self.id(),
-            session: owner.into(),
+            session: tx.listing(owner.clone()),
             standing,
             since: tx.now,
             version: tx.head.last,

@@ -66,8 +66,8 @@ impl<'a> Transaction<'a> {
 
     /// The entries of this life of the session that the log holds already.
     pub fn stored(&self) -> Range<Seq> {
-        self.head.first.max(1)
-            ..self.pending.entries.first().map_or(self.next_seq(), |entry| entry.seq)
+        let unstored = self.pending.entries.iter().find(|entry| self.is_current(entry.task));
+        self.head.first.max(1)..unstored.map_or(self.next_seq(), |entry| entry.seq)
     }
 
     /// Whether `task` belongs to this life. An earlier one may linger, to settle its writes.
@@ -83,13 +83,11 @@ impl<'a> Transaction<'a> {
             self.head.context.used = self.head.context.used.saturating_add(tokens);
         }
         // A row is billed whatever its size, so neighbouring facts of one task share one. Only a
-        // later turn begins a row of its own, so that readers can find it.
-        let parts_turns = |entry: &Entry| {
-            fact == Fact::TurnBegan
-                && entry.facts.iter().any(|it| matches!(it, Fact::TurnEnded { .. }))
-        };
+        // later turn begins a row of its own, so that readers can find it, and compaction can hide
+        // the result that led to it.
+        let is_later_turn = fact == Fact::TurnBegan && !task.actions.is_empty();
         match self.pending.entries.last_mut() {
-            Some(entry) if entry.task == task_seq && !parts_turns(entry) => {
+            Some(entry) if entry.task == task_seq && !is_later_turn => {
                 entry.facts.push(fact.clone())
             }
             _ => self.open_entry(task_seq, vec![fact.clone()]),
@@ -132,6 +130,15 @@ impl<'a> Transaction<'a> {
         if !never_started {
             self.output.effects.push(Effect::Stop(job));
         }
+    }
+
+    /// Stops `job` at `deadline`, unless it has ended by then.
+    pub fn stop_at(&mut self, deadline: Millis, job: Job) {
+        self.output.strays.push((job, deadline));
+    }
+
+    pub fn ended(&mut self, job: Job) {
+        self.output.strays.retain(|(stray, _)| *stray != job);
     }
 
     pub fn commit(&mut self, tasks: &[Task]) -> Result<(), LogError> {

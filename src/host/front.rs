@@ -215,7 +215,7 @@ impl Front<'_> {
             &self.endpoint(),
             error,
         );
-        Refusal { header: Some(("www-authenticate", challenge)), ..refusal }
+        refusal.with_header("www-authenticate", challenge)
     }
 
     async fn limit(&self, caller: &Caller) -> Result<(), Refusal> {

@@ -59,7 +59,7 @@ pub struct Refusal {
     pub message: Cow<'static, str>,
     pub code: Cow<'static, str>,
     #[serde(skip)]
-    pub header: Option<(&'static str, String)>,
+    pub header: Option<Box<(&'static str, String)>>,
     /// For the host's log only, and in our own words.
     #[serde(skip)]
     pub detail: Option<String>,
@@ -88,15 +88,17 @@ impl Refusal {
         Self { quote: Some(quote.into()), ..self }
     }
 
+    pub fn with_header(self, name: &'static str, value: String) -> Self {
+        Self { header: Some(Box::new((name, value))), ..self }
+    }
+
     pub fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(400, "invalid_request", message)
     }
 
     pub fn unauthorized() -> Self {
-        Self {
-            header: Some(("www-authenticate", "Bearer".into())),
-            ..Self::new(401, "unauthorized", "unauthorized")
-        }
+        Self::new(401, "unauthorized", "unauthorized")
+            .with_header("www-authenticate", "Bearer".into())
     }
 
     pub fn not_found() -> Self {
@@ -105,7 +107,7 @@ impl Refusal {
 
     pub fn wrong_method(allowed: &'static str) -> Self {
         let refusal = Self::new(405, "method_not_allowed", format!("this route takes {allowed}"));
-        Self { header: Some(("allow", allowed.into())), ..refusal }
+        refusal.with_header("allow", allowed.into())
     }
 
     pub fn too_long(what: &str, limits: &Limits) -> Self {
@@ -161,7 +163,7 @@ impl From<engine::Error> for Refusal {
 
 impl From<Refusal> for Response {
     fn from(refusal: Refusal) -> Self {
-        let headers = Vec::from_iter(refusal.header.clone());
+        let headers = Vec::from_iter(refusal.header.as_deref().cloned());
         Self { status: refusal.status, headers, body: Body::Json(json::encode(&refusal)) }
     }
 }
