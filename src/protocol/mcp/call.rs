@@ -142,6 +142,9 @@ impl Call {
         progress: Option<Progress>,
     ) -> Result<Object, Fault> {
         let backend = &server.backend;
+        let output = |parts, is_error| {
+            result::of(&Output { parts: engine::bounded(parts, &server.limits), is_error }, None)
+        };
         let mut responses =
             self.responses.as_ref().and_then(|responses| Fields::of(responses.text()));
         let mut round = match &self.request_state {
@@ -160,13 +163,8 @@ impl Call {
             }
             (direct.answers, direct.state) = (round.answers.clone(), round.state.take());
             match backend.read(&direct, terms, &self.client.capabilities, progress.clone()).await {
-                Ran::Returned(parts) => {
-                    return result::of(
-                        &Output { parts: engine::bounded(parts, &server.limits), is_error: false },
-                        None,
-                    );
-                }
-                Ran::Refused(parts) => return result::of(&Output { parts, is_error: true }, None),
+                Ran::Returned(parts) => return output(parts, false),
+                Ran::Refused(parts) => return output(parts, true),
                 Ran::Threw => {
                     return Ok(result::error("The tool failed unexpectedly, or timed out."));
                 }
