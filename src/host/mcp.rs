@@ -74,9 +74,9 @@ impl Backend for RequestTools {
         client: &Json,
         progress: Option<Progress>,
     ) -> Ran {
-        let report = progress.map_or(JsValue::UNDEFINED, |mut progress| {
+        let report = progress.map_or(JsValue::UNDEFINED, |progress| {
             let report = move |report: String| {
-                drop(Json::parse(&report).map(|report| progress.try_send(report)))
+                drop(Json::parse(&report).map(|report| progress.report(report)))
             };
             // Left to the garbage collector, since a tool may keep it past its run.
             Closure::<dyn FnMut(String)>::new(report).into_js_value()

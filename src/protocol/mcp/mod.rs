@@ -7,6 +7,7 @@ mod envelope;
 mod input;
 mod listen;
 mod oauth;
+mod progress;
 mod result;
 mod rounds;
 mod tasks;
@@ -14,25 +15,18 @@ mod tasks;
 use std::future::ready;
 use std::rc::Rc;
 
-use futures::channel::mpsc;
-
 use futures::{FutureExt, StreamExt, stream};
 
 pub use self::catalog::{Catalog, Exposed};
 use self::envelope::{Envelope, Era};
 pub use self::oauth::{Resource, challenge};
+pub use self::progress::Progress;
 use super::http::{Body, Refusal, Request, Response};
 use super::rpc::{self, Fault, METHOD_NOT_FOUND, Message};
 use super::task::Tasks;
 use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
 use crate::json::{self, Json};
 use crate::limits::Limits;
-
-/// Progress that a client has not taken by then is dropped. Only the latest matters.
-const PROGRESS_BACKLOG: usize = 64;
-
-/// Takes a running tool's `{progress, total?, message?}`.
-pub type Progress = mpsc::Sender<Json>;
 
 /// An agent's tasks, and its tools outside any task.
 #[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
@@ -121,12 +115,11 @@ async fn with_progress<B: Backend + 'static>(
     call: call::Call,
     token: Option<Json>,
 ) -> Response {
-    let (mut sender, reports) = mpsc::channel(PROGRESS_BACKLOG);
+    let (sender, reports) = Progress::new();
     let progress = token.is_some().then(|| sender.clone());
     let outcome = async move {
         let result = call.make(&server, progress).await;
-        // Ends the reports, once those that were sent are read.
-        sender.close_channel();
+        sender.end();
         finish(&server.catalog, call.client.era, result)
     };
     let outcome = outcome.map(Rc::new).boxed_local().shared();
