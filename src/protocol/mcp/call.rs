@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::catalog::{Catalog, Exposed, Target, TaskSupport};
 use super::envelope::{self, Client, Envelope, Era};
-use super::rounds::{Round, Seal};
+use super::rounds::{self, Round, Seal};
 use super::{Backend, Progress, Server, input, result, tasks};
 use crate::engine::{
     self, Approver, Direct, Errand, Input, Output, Part, Question, Ran, RequestKey, Terms,
@@ -57,6 +57,10 @@ impl Call {
             if tool.task == Some(TaskSupport::Required) && client.era == Era::Modern {
                 client.need_tasks()?;
             }
+        }
+        // Only a plain read is ever given one.
+        if request_state.is_some() && !matches!(&target, Target::Tool(tool) if !tool.is_task()) {
+            return Err(rounds::refused());
         }
         Ok(Self { client: client.clone(), name, target, arguments, responses, request_state, key })
     }
@@ -117,8 +121,11 @@ impl Call {
             answers: Vec::new(),
             state: None,
         };
-        let writes = tool.effect == ToolEffect::Write;
-        let is_task = writes || tool.task.is_some();
+        let round = match &self.request_state {
+            Some(sealed) => self.seal(server).await?.open(sealed, server.backend.now())?,
+            None => Round::default(),
+        };
+        let (writes, is_task) = (tool.effect == ToolEffect::Write, tool.is_task());
         // Bad arguments are turned back here, so that they leave nothing stored.
         match server.backend.check(&direct, &self.client.capabilities, !is_task).await {
             Verdict::Invalid(why) => Ok(result::error(&why)),
@@ -126,7 +133,7 @@ impl Call {
             Verdict::Ready { terms, .. } => match &terms.approver {
                 Approver::Refused(why) => Ok(result::error(why)),
                 Approver::Nobody if !is_task => {
-                    self.run_read(server, direct, &terms, progress).await
+                    self.run_read(server, direct, &terms, round, progress).await
                 }
                 _ => self.admit(server, Errand::Call(direct), writes).await,
             },
@@ -139,6 +146,7 @@ impl Call {
         server: &Server<B>,
         mut direct: Direct,
         terms: &Terms,
+        mut round: Round,
         progress: Option<Progress>,
     ) -> Result<Object, Fault> {
         let backend = &server.backend;
@@ -147,10 +155,6 @@ impl Call {
         };
         let mut responses =
             self.responses.as_ref().and_then(|responses| Fields::of(responses.text()));
-        let mut round = match &self.request_state {
-            Some(sealed) => self.seal(server).await?.open(sealed, backend.now())?,
-            None => Round::default(),
-        };
         while round.number <= server.limits.ask_rounds {
             if let Some(responses) = responses.take_if(|_| !round.open.is_empty()) {
                 round.absorb(&responses);

@@ -55,6 +55,13 @@ pub enum Target {
     Cancel,
 }
 
+impl Exposed {
+    /// Whether every call of it is stored.
+    pub(super) fn is_task(&self) -> bool {
+        self.effect == ToolEffect::Write || self.task.is_some()
+    }
+}
+
 impl Catalog {
     /// Says what is wrong with it, if anything.
     pub fn check(&self) -> Result<(), String> {

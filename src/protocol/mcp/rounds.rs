@@ -68,9 +68,10 @@ impl Seal {
             )
             .ok()
         });
-        let fresh = verified.filter(|round| now < round.expires_at);
-        fresh.ok_or_else(|| {
-            Fault::invalid_params("requestState was altered, has expired, or is of another call")
-        })
+        verified.filter(|round| now < round.expires_at).ok_or_else(refused)
     }
+}
+
+pub fn refused() -> Fault {
+    Fault::invalid_params("requestState was altered, has expired, or is of another call")
 }
