@@ -141,7 +141,9 @@ fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
 }
 
 fn askable<'a>(snapshot: &'a Snapshot, client: &Client) -> impl Iterator<Item = &'a OpenPrompt> {
-    snapshot.prompts.iter().filter(|prompt| client.answers.contains(&prompt.question.kind()))
+    // A form may not ask for a secret, and a task that began in a chat may be waiting for one.
+    let plain = snapshot.prompts.iter().filter(|prompt| !prompt.question.is_masked());
+    plain.filter(|prompt| client.answers.contains(&prompt.question.kind()))
 }
 
 /// Who an unfinished task waits on, where that is not this client.
