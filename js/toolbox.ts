@@ -38,7 +38,7 @@ export class CompiledTool {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
     }
     this.reconciles = definition.reconcile !== undefined;
-    const { description, effect, approval, task } = definition;
+    const { description, effect, task } = definition;
     // Some providers refuse `$schema`, and none needs it.
     const { $schema: _, ...parameters } = this.#schema.json;
     this.spec = { name, description, parameters };
@@ -49,7 +49,6 @@ export class CompiledTool {
       inputSchema: this.#schema.json,
       effect,
       task: support,
-      guarded: Boolean(approval),
     };
   }
 

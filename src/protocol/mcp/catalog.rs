@@ -34,8 +34,6 @@ pub struct Exposed {
     input_schema: Json,
     pub effect: ToolEffect,
     pub task: Option<TaskSupport>,
-    /// It has an approval rule, which may ask for someone's agreement.
-    pub guarded: bool,
     /// The `Mcp-Param-` headers that mirror its arguments, and the path to each.
     pub headers: Vec<(String, Vec<String>)>,
 }
@@ -76,18 +74,10 @@ impl Catalog {
     pub(super) fn find(&self, name: &str) -> Option<Target> {
         match name {
             ASK if self.ask => Some(Target::Ask),
-            STATUS if self.hands_out_handles() => Some(Target::Status),
-            CANCEL if self.hands_out_handles() => Some(Target::Cancel),
+            STATUS => Some(Target::Status),
+            CANCEL => Some(Target::Cancel),
             _ => self.tools.iter().find(|tool| tool.name == name).cloned().map(Target::Tool),
         }
-    }
-
-    fn hands_out_handles(&self) -> bool {
-        self.ask
-            || self
-                .tools
-                .iter()
-                .any(|tool| tool.effect == ToolEffect::Write || tool.guarded || tool.task.is_some())
     }
 
     fn info(&self) -> Json {
@@ -137,13 +127,12 @@ impl Catalog {
             );
             tools.push(describe(ASK, &description, &one_string("message"), ToolEffect::Write));
         }
-        if self.hands_out_handles() {
-            let status = "Get the result of a call that gave a taskId instead, or how it stands.";
-            tools.push(describe(STATUS, status, &one_string("taskId"), ToolEffect::Read));
-            let cancel =
-                "Cancel a call that gave a taskId. What it has already begun may still happen.";
-            tools.push(describe(CANCEL, cancel, &one_string("taskId"), ToolEffect::Write));
-        }
+        // Any read may turn into a task, so any catalog may hand out a handle.
+        let status = "Get the result of a call that gave a taskId instead, or how it stands.";
+        tools.push(describe(STATUS, status, &one_string("taskId"), ToolEffect::Read));
+        let cancel =
+            "Cancel a call that gave a taskId. What it has already begun may still happen.";
+        tools.push(describe(CANCEL, cancel, &one_string("taskId"), ToolEffect::Write));
         let listed = json::object().with("tools", &tools);
         Ok(if era == Era::Modern { cacheable(listed) } else { listed })
     }
