@@ -29,7 +29,7 @@ pub async fn listen<B: Backend + 'static>(
         .params
         .object("notifications")
         .ok_or_else(|| Fault::invalid_params("notifications must be an object"))?;
-    let mut found = Vec::new();
+    let mut found: Vec<Snapshot> = Vec::new();
     if wanted.raw("taskIds").is_some() {
         envelope.client.need_tasks()?;
         let ids = wanted.get::<Vec<String>>("taskIds").filter(|ids| ids.len() <= MOST_TASKS);
@@ -41,6 +41,7 @@ pub async fn listen<B: Backend + 'static>(
         {
             match snapshot {
                 Err(refusal) if refusal.status == 404 => {}
+                Ok(again) if found.iter().any(|it| it.status.id == again.status.id) => {}
                 snapshot => found.push(snapshot?),
             }
         }
