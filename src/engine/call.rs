@@ -16,6 +16,7 @@ use super::message::{Finish, Input, Outcome, Part};
 use super::step::Step;
 use super::task::Task;
 use super::turn::{Admitted, Origin};
+use crate::limits::Limits;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Errand {
@@ -79,6 +80,13 @@ impl Step<'_> {
             // The alarm comes straight back, and finds them stored.
             return Ok(());
         }
+        let (limits, oldest) = (self.tx.limits, self.tx.head.first.max(1));
+        let due = self.task_at(oldest)?.map(|task| task.kept_until(limits));
+        if due.is_some_and(|due| due > self.tx.now) {
+            // This need not be stored, since the next waking works it out again.
+            self.tx.head.expires_at = due;
+            return Ok(());
+        }
         for entry in log::scan(self.tx.log, stored.start + 1..stored.end, None) {
             let entry = entry?;
             if entry.task == entry.seq {
@@ -103,6 +111,12 @@ pub(super) fn expiry(head: &log::Head, tasks: &[Task]) -> Option<Millis> {
 }
 
 impl Task {
+    /// A task that outlived its time stays a little longer, for its client to read or to retry.
+    fn kept_until(&self, limits: &Limits) -> Millis {
+        let (status, grace) = (self.status(), limits.repeat_ms.min(limits.retention_ms));
+        (status.created_at + limits.retention_ms).max(status.updated_at + grace)
+    }
+
     /// How a direct call's task ends, given its action. A cancel cannot hide a write that ran.
     pub(super) fn ending_of_call(action: &Action) -> Ending {
         let faulted = action
