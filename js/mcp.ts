@@ -28,23 +28,44 @@ export function catalog(name: string, options: McpOptions, all: Map<string, Comp
     "authorizationServers",
   ]);
   const { tools = [], ask = false, version = "1.0.0", instructions } = options;
+  const { secret, authorizationServers: issuers } = options;
+  demand(
+    typeof secret !== "string" || secret.trim().length >= 32,
+    "mcp.secret must have at least 32 characters",
+  );
+  demand(
+    issuers === undefined ||
+      typeof issuers === "function" ||
+      (Array.isArray(issuers) && issuers[0]),
+    "mcp.authorizationServers must be a list of at least one issuer",
+  );
   demand(Array.isArray(tools), "mcp.tools must be a list of the names of tools");
   demand(tools.length > 0 || ask, "mcp offers nothing: name some tools, or set ask");
   const exposed = [...new Set(tools)].map((toolName) => {
     const tool = all.get(toolName);
     demand(tool, `mcp.tools names ${toolName}, which is not among the agent's tools`);
-    return { ...tool.offer, headers: [...mirrored(tool.offer.inputSchema)] };
+    const headers = [...mirrored(tool.offer.inputSchema)];
+    demand(
+      new Set(headers.map(([header]) => header.toLowerCase())).size === headers.length,
+      `The tool ${toolName} has two arguments with one x-mcp-header`,
+    );
+    return { ...tool.offer, headers };
   });
   return { name, version, instructions, ask, tools: exposed };
 }
 
 /** The arguments that a client repeats in `Mcp-Param-` headers, with the path to each. */
 function* mirrored(schema: object, path: string[] = []): Generator<[string, string[]]> {
-  const { properties = {}, "x-mcp-header": header } = Object(schema);
+  const { type, properties = {}, "x-mcp-header": header } = Object(schema);
   if (header !== undefined) {
     demand(
-      /^[\w!#$%&'*+.^`|~-]+$/.test(header),
+      typeof header === "string" && /^[\w!#$%&'*+.^`|~-]+$/.test(header),
       `x-mcp-header must be a header's name, and not "${header}"`,
+    );
+    // Clients drop a tool that breaks this rule.
+    demand(
+      ["string", "integer", "boolean"].includes(type),
+      `x-mcp-header "${header}" must be on an argument whose type is string, integer or boolean`,
     );
     yield [header, path];
   }
