@@ -1,7 +1,8 @@
 // The cost table: what is measured, and what Stayline is held to.
 
+import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
-import type { PeerName } from "./peers.ts";
+import { type Peer, type PeerName, SDK, STAYLINE_MCP } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
 export type Figures = Record<PeerName, number>;
@@ -12,8 +13,10 @@ export interface Row {
   measure: measures.Measure;
   /** Set where every round would give the same figure. */
   once?: boolean;
-  target: string;
-  limit(figures: Figures): number;
+  /** The chat peers, unless it says. */
+  peers?: Peer[];
+  target?: string;
+  limit?(figures: Figures): number;
 }
 
 const atMost = (limit: number) => ({ target: `≤ ${limit}`, limit: () => limit });
@@ -98,5 +101,39 @@ export const ROWS: Row[] = [
     title: "Process memory added by 1,000 sessions, MiB",
     measure: measures.thousandSessionsMiB,
     ...shareOfExcess(3),
+  },
+  {
+    id: "mcp-read",
+    title: "MCP read-tool call, CPU ms",
+    measure: measures.callCpu(mcp.read, 100),
+    peers: [STAYLINE_MCP, SDK],
+    ...shareOf("sdk", 2),
+  },
+  {
+    id: "mcp-task",
+    title: "MCP write task, created, polled and finished, CPU ms",
+    measure: measures.callCpu(mcp.task("ship"), 2),
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-read",
+    title: "Billed rows, an MCP read task, created, polled and finished",
+    measure: measures.callRows(mcp.task("report")),
+    once: true,
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-write",
+    title: "Billed rows, an MCP write task, created, polled and finished",
+    measure: measures.callRows(mcp.task("ship")),
+    once: true,
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-erased",
+    title: "Billed rows, an MCP write task, until it is erased",
+    measure: measures.callRows(mcp.task("ship")),
+    once: true,
+    peers: [{ ...STAYLINE_MCP, limits: { retentionMs: 4000 } }],
   },
 ];

@@ -2,12 +2,16 @@
 
 export const SYSTEM = "You are a helpful assistant.";
 
+export function refuseStranger(request, env) {
+  if (request.headers.get("authorization") === `Bearer ${env.TOKEN}`) return undefined;
+  return Response.json({ error: "unauthorized" }, { status: 401 });
+}
+
 /** The front Worker: checks the token and passes the request to its session's object. */
 export const front = {
   fetch(request, env) {
-    if (request.headers.get("authorization") !== `Bearer ${env.TOKEN}`) {
-      return Response.json({ error: "unauthorized" }, { status: 401 });
-    }
+    const refusal = refuseStranger(request, env);
+    if (refusal) return refusal;
     const name = new URL(request.url).pathname.split("/")[2];
     return env.SESSION.getByName(name).fetch(request);
   },

@@ -5,6 +5,8 @@ import worker, { Session as Unmetered } from "peer";
 
 export * from "peer";
 
+const DAY_MS = 86_400_000;
+
 const wrapped = new WeakSet();
 /** A cursor's count can grow as it is read, so they are added up only when asked. */
 const cursors = [];
@@ -68,7 +70,8 @@ export default {
     if (new URL(request.url).pathname !== "/meter") return worker.fetch(request, env, context);
     return Response.json({
       rows: cursors.reduce((sum, cursor) => sum + cursor.rowsWritten, otherWrites),
-      lastAlarmAt: Math.max(0, ...alarms.values()),
+      // The alarm that erases a task rings in a month, and no measure waits for that.
+      lastAlarmAt: Math.max(0, ...[...alarms.values()].filter((at) => at < Date.now() + DAY_MS)),
     });
   },
 };
