@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { EventSourceMessage } from "eventsource-parser";
 import { bundle, type Module } from "../tests/support/bundle.ts";
 
-export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk"] as const;
+export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned"] as const;
 
 export type PeerName = (typeof PEER_NAMES)[number];
 
@@ -46,7 +46,13 @@ export const CHAT_PEERS: Peer[] = [
 ];
 
 export const STAYLINE_MCP: Peer = { name: "stayline", worker: "stayline-mcp", objects: OBJECTS };
-export const SDK: Peer = { name: "sdk", objects: {} };
+
+export const MCP_PEERS: Peer[] = [
+  STAYLINE_MCP,
+  { name: "sdk", objects: {} },
+  { name: "tuned", objects: {} },
+  { name: "floor", worker: "floor-mcp", objects: {} },
+];
 
 /** `plain` is as wrangler deploys by default; `metered` counts billed rows. */
 export type Build = "plain" | "minified" | "metered";

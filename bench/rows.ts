@@ -2,7 +2,7 @@
 
 import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
-import { type Peer, type PeerName, SDK, STAYLINE_MCP } from "./peers.ts";
+import { MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
 export type Figures = Record<PeerName, number>;
@@ -106,7 +106,7 @@ export const ROWS: Row[] = [
     id: "mcp-read",
     title: "MCP read-tool call, CPU ms",
     measure: measures.callCpu(mcp.read, 100),
-    peers: [STAYLINE_MCP, SDK],
+    peers: MCP_PEERS,
     ...shareOf("sdk", 2),
   },
   {

@@ -1,7 +1,7 @@
-// The read tool that both MCP peers serve.
+// The read tool that the MCP peers serve.
 
 import { z } from "zod";
 
 export const description = "Look up an order";
-export const inputSchema = z.object({ order: z.string() });
+export const newSchema = () => z.object({ order: z.string() });
 export const lookUp = ({ order }) => `Order ${order} has shipped.`;

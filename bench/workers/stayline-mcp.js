@@ -1,7 +1,9 @@
 // Apart from `stayline.js`, so that the chat rows send no tools to the model.
 
 import { createAgent, openai, tool } from "stayline";
-import { description, inputSchema, lookUp } from "./orders.js";
+import { description, lookUp, newSchema } from "./orders.js";
+
+const inputSchema = newSchema();
 
 const agent = createAgent({
   name: "bench",
