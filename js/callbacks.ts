@@ -129,7 +129,7 @@ export function resolve<T, Context>(option: Dynamic<T, Context>, context: Contex
 }
 
 /** Most callbacks are synchronous, and a promise for each would be paid on every request. */
-function then<T, U>(value: Awaitable<T>, next: (value: T) => U): Awaitable<U> {
+export function then<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>): Awaitable<U> {
   const pending = typeof (value as PromiseLike<T> | undefined)?.then === "function";
   return pending ? Promise.resolve(value).then(next) : next(value as T);
 }

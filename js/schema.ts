@@ -1,5 +1,7 @@
 import { type Schema, type SchemaDraft, Validator } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import { then } from "./callbacks.ts";
+import type { Awaitable } from "./context.ts";
 
 /** A JSON Schema for an object: draft 2020-12, unless its `$schema` names another. */
 export interface JsonSchema {
@@ -15,7 +17,7 @@ export type Validated = { value: unknown } | { problems: string[] };
 
 export interface InputSchema {
   json: Record<string, unknown>;
-  validate(input: unknown): Promise<Validated>;
+  validate(input: unknown): Awaitable<Validated>;
 }
 
 const DRAFTS: Record<string, SchemaDraft> = {
@@ -44,10 +46,10 @@ function fromStandard({ "~standard": standard }: StandardSchema): InputSchema {
   }
   return {
     json: standard.jsonSchema.input({ target: "draft-2020-12" }),
-    async validate(input) {
-      const result = await standard.validate(input);
-      return result.issues ? { problems: result.issues.map(describe) } : { value: result.value };
-    },
+    validate: (input) =>
+      then(standard.validate(input), (result) =>
+        result.issues ? { problems: result.issues.map(describe) } : { value: result.value },
+      ),
   };
 }
 
@@ -62,7 +64,7 @@ function fromJson(schema: JsonSchema): InputSchema {
   const validator = new Validator(structuredClone(schema) as Schema, draft?.[1] ?? "2020-12");
   return {
     json: schema,
-    async validate(value) {
+    validate(value) {
       const { valid, errors } = validator.validate(value);
       return valid
         ? { value }

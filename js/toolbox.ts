@@ -1,4 +1,6 @@
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
+import { then } from "./callbacks.ts";
+import type { Awaitable } from "./context.ts";
 import { demand, refuseUnknown } from "./demand.ts";
 import { Content, NeedsTask, Pending, ProtocolError, ToolError } from "./results.ts";
 import { compile, type InputSchema } from "./schema.ts";
@@ -52,37 +54,46 @@ export class CompiledTool {
     };
   }
 
-  async check(
+  check(
     given: unknown,
     validated: boolean,
     withRule: boolean,
     context: ActionContext,
-  ): Promise<object> {
-    const result = validated ? { value: given } : await this.#schema.validate(given);
-    if ("problems" in result) {
-      return {
-        invalid: `Invalid arguments:\n${result.problems.slice(0, SHOWN_PROBLEMS).join("\n")}`,
-      };
-    }
-    const { approval = false, effect, version, timeoutMs } = this.#tool;
-    // The rule gets a copy, so it sees what will be stored and cannot change it.
-    const input = JSON.stringify(result.value);
-    if (!withRule) return { ready: { approver: "nobody", input: {}, effect } };
-    const rule =
-      typeof approval === "function" ? await approval(JSON.parse(input), context) : approval;
-    const decision = decide(rule);
-    const subject =
-      this.#tool.subject && nameOf(await this.#tool.subject(JSON.parse(input), context));
-    return {
-      ready: {
-        ...decision,
-        input: JSON.parse(input),
-        effect,
-        subject,
-        version,
-        timeout_ms: timeoutMs,
+  ): Awaitable<object> {
+    return then(
+      validated ? { value: given } : this.#schema.validate(given),
+      (result): Awaitable<object> => {
+        if ("problems" in result) {
+          return {
+            invalid: `Invalid arguments:\n${result.problems.slice(0, SHOWN_PROBLEMS).join("\n")}`,
+          };
+        }
+        // The rule gets a copy, so it sees what will be stored and cannot change it.
+        const input = JSON.stringify(result.value);
+        if (!withRule)
+          return { ready: { approver: "nobody", input: {}, effect: this.#tool.effect } };
+        return this.#terms(input, context);
       },
-    };
+    );
+  }
+
+  #terms(input: string, context: ActionContext): Awaitable<object> {
+    const { approval = false, effect, version, timeoutMs } = this.#tool;
+    const rule = typeof approval === "function" ? approval(JSON.parse(input), context) : approval;
+    return then(then(rule, decide), (decision) => {
+      const named =
+        this.#tool.subject && then(this.#tool.subject(JSON.parse(input), context), nameOf);
+      return then(named, (subject) => ({
+        ready: {
+          ...decision,
+          input: JSON.parse(input),
+          effect,
+          subject,
+          version,
+          timeout_ms: timeoutMs,
+        },
+      }));
+    });
   }
 
   async run(input: unknown, context: ToolContext, maxLength: number): Promise<object> {
