@@ -109,7 +109,7 @@ impl Front<'_> {
         if let Some(catalog) = catalog {
             request.expect("POST")?;
             let tasks = DurableTasks { host: self.host.clone(), caller: caller.clone() };
-            let backend = RequestTools { tasks, request: Clone::clone(self.request) };
+            let backend = RequestTools::new(tasks, Clone::clone(self.request));
             let server = mcp::Server { catalog, limits: limits.clone(), caller, backend };
             return response::local(self.host, mcp::serve(server, &request).await);
         }

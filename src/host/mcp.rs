@@ -1,9 +1,10 @@
 //! What the MCP endpoint needs of the agent, in the front: its tools and its tasks.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use wasm_bindgen::prelude::*;
-use web_sys::AbortController;
+use web_sys::{AbortController, AbortSignal};
 
 use super::agent::Context;
 use super::js;
@@ -18,20 +19,26 @@ use crate::protocol::task::Tasks;
 const SHORTEST_SECRET: usize = 32;
 
 pub struct RequestTools {
-    pub tasks: DurableTasks,
-    pub request: web_sys::Request,
+    tasks: DurableTasks,
+    request: web_sys::Request,
+    /// Left by work that ended in time, for the next: making one is costly.
+    spare: Cell<Option<(AbortController, AbortSignal)>>,
 }
 
 /// Signals a tool whose answer is no longer awaited.
-struct Leash(Option<AbortController>);
+struct Leash(Option<(AbortController, AbortSignal)>);
 
 impl Drop for Leash {
     fn drop(&mut self) {
-        self.0.as_ref().inspect(|controller| controller.abort());
+        self.0.as_ref().inspect(|(controller, _)| controller.abort());
     }
 }
 
 impl RequestTools {
+    pub fn new(tasks: DurableTasks, request: web_sys::Request) -> Self {
+        Self { tasks, request, spare: Cell::default() }
+    }
+
     /// Nothing, if `work` takes longer than `timeout_ms`.
     async fn with_tools<T>(
         &self,
@@ -42,13 +49,17 @@ impl RequestTools {
         work: impl AsyncFnOnce(Toolbox) -> T,
     ) -> Option<T> {
         let DurableTasks { host, caller } = &self.tasks;
-        let mut leash = Leash(AbortController::new().ok());
+        let mut leash = Leash(self.spare.take().or_else(|| {
+            let controller = AbortController::new().ok()?;
+            let signal = controller.signal();
+            Some((controller, signal))
+        }));
         let context =
             Context { context: call.context.as_ref(), client: Some(client), ..caller.into() };
-        let toolbox = Toolbox { host, context, signal: &leash.0.as_ref()?.signal(), progress };
+        let toolbox = Toolbox { host, context, signal: &leash.0.as_ref()?.1, progress };
         let timeout = Duration::from_millis(timeout_ms.unwrap_or(host.limits().tool_timeout_ms));
         let done = js::within(timeout, work(toolbox)).await?;
-        leash.0 = None;
+        self.spare.set(leash.0.take());
         Some(done)
     }
 }
