@@ -211,7 +211,14 @@ impl Front<'_> {
                 "the request's body has already been read; read request.clone() instead",
             ));
         }
-        match js::read_body(self.request.body(), limit).await {
+        let read = match declared {
+            // HTTP holds a body to its declared length, so it needs no stream to bound it.
+            Some(_) => js::settled(self.request.array_buffer())
+                .await
+                .map(|buffer| js_sys::Uint8Array::new(&buffer).to_vec()),
+            None => js::read_body(self.request.body(), limit).await,
+        };
+        match read {
             Ok(body) if body.len() > limit => Err(Refusal::too_large(limit)),
             Ok(body) => Ok(body),
             Err(_) => Err(Refusal::invalid("the body was cut off")),
