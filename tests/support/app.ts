@@ -128,6 +128,7 @@ export const bearer = (tenantId: string, actorId: string, roles?: string[]): str
 export interface Hooks {
   authorize(asked: { caller: Caller; task: Json; operation: string }): unknown;
   limit(asked: { caller: Caller; url: string }): unknown;
+  card(asked: { caller: Caller }): unknown;
   onEvent(told: { event: Json }): unknown;
   directory(delivery: { name: string; call: string }): unknown;
 }
@@ -137,7 +138,13 @@ const worker = bundle(new URL("../workers/agent.ts", import.meta.url));
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
 export async function startApp(settings: Settings = {}) {
   const chats = new Map<string, Chat>();
-  const hooks: Hooks = { authorize: () => true, limit: () => true, onEvent() {}, directory() {} };
+  const hooks: Hooks = {
+    authorize: () => true,
+    limit: () => true,
+    card() {},
+    onEvent() {},
+    directory() {},
+  };
   const model = await startModel();
   const service = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const message: Json = await json(request).catch(() => undefined);

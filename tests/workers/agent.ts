@@ -20,10 +20,12 @@ export interface Settings
   hooks?: (keyof typeof HOOKS)[];
   /** Tells the service of each call to a directory, and lets it fail the call. */
   tap?: boolean;
+  /** With `extended`, the agent has an `extendedCard` that asks the service. */
+  a2a?: Omit<NonNullable<AgentOptions["a2a"]>, "extendedCard"> & { extended?: boolean };
 }
 
 const settings: Settings = JSON.parse(env.SETTINGS);
-const { admission, payVersion = "1", issuer, hooks = [], tap, ...options } = settings;
+const { admission, payVersion = "1", issuer, hooks = [], tap, a2a, ...options } = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
   const { taskId, actionId, idempotencyKey, answers, state, signal } = context;
@@ -93,6 +95,11 @@ const authenticate: AgentOptions["authenticate"] = issuer
   : async ({ headers }) =>
       JSON.parse(headers.get("authorization")?.replace("Bearer ", "") ?? "null");
 
+const served = ({ extended, ...about }: NonNullable<Settings["a2a"]>): AgentOptions["a2a"] => ({
+  ...about,
+  ...(extended && { extendedCard: async (asker) => (await service("card", asker)).verdict }),
+});
+
 const agent = createAgent({
   name: "contract",
   system: "You are under test.",
@@ -110,6 +117,7 @@ const agent = createAgent({
     ...(payVersion !== null && { pay, hasty_pay: { ...pay, timeoutMs: 200 } }),
   },
   askUser: true,
+  a2a: a2a && served(a2a),
   commands: {
     echo: { description: "Say it back", run: (args) => args },
     whoami: {
