@@ -87,7 +87,10 @@ overBoth((binding) => {
     test(`authorize can refuse ${operation}, which then changes nothing`, async () => {
       const { a2a, chat, task } = await parked(binding, guarded);
       refused.set(chat.script.id, operation);
-      for (const [method, params] of requestsOn(task)[operation]) {
+      // Every answer shows the task, so each request needs `read` too.
+      const all = requestsOn(task);
+      const requests = operation === "read" ? Object.values(all).flat() : all[operation];
+      for (const [method, params] of requests) {
         await a2a.refuses("TASK_NOT_FOUND", method, params);
       }
       assert.deepEqual(await a2a.listed(), operation === "read" ? [] : [task.id]);

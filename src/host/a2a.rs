@@ -185,13 +185,18 @@ impl Context for Visit {
         self.on_task(task, Access::Input, command).await
     }
 
-    async fn story(&self, task: TaskId, wait: Wait) -> Result<Story, Refusal> {
+    async fn story(&self, task: TaskId) -> Result<Story, Refusal> {
         self.noted(self.own(task, Access::Read).await)?;
-        if wait.patience_ms() > 0 {
+        self.outcome(task, 0).await
+    }
+
+    async fn outcome(&self, task: TaskId, patience_ms: u64) -> Result<Story, Refusal> {
+        if patience_ms > 0 {
+            let wait = Wait::Rest(patience_ms);
             let over = self
                 .object
                 .until(|step| Ok(wait.is_over(&step.task(task)?.status()).then_some(())));
-            js::within(Duration::from_millis(wait.patience_ms()), over).await;
+            js::within(Duration::from_millis(patience_ms), over).await;
         }
         let story = self.noted(self.run(|step| step.story(task)))?;
         // So that a listing is never behind what this client was told.
@@ -200,6 +205,8 @@ impl Context for Visit {
     }
 
     async fn cancel(&self, task: TaskId) -> Result<(), Refusal> {
+        // The answer to a cancel is the whole task.
+        self.noted(self.own(task, Access::Read).await)?;
         self.on_task(task, Access::Cancel, |step| {
             step.cancel(task);
             Ok(())

@@ -21,7 +21,6 @@ pub use self::operation::{Call, Listing, Message, Operation, Shape};
 pub use self::wire::{listed_task, push_request};
 use super::http::{Body, Refusal, Response};
 use super::session::Reader;
-use super::task::Wait;
 use crate::engine::{Answer, PromptId, Standing, Story, TaskId, Watch, Webhook};
 use crate::json::{self, Json};
 
@@ -46,7 +45,11 @@ pub trait Context {
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal>;
 
-    async fn story(&self, task: TaskId, wait: Wait) -> Result<Story, Refusal>;
+    async fn story(&self, task: TaskId) -> Result<Story, Refusal>;
+
+    /// The story of a task that this request has just acted on, once it rests or time is up.
+    /// It is too late to refuse the caller.
+    async fn outcome(&self, task: TaskId, patience_ms: u64) -> Result<Story, Refusal>;
 
     async fn cancel(&self, task: TaskId) -> Result<(), Refusal>;
 
@@ -90,7 +93,6 @@ async fn perform(
     operation: Operation,
     patience_ms: u64,
 ) -> Result<Reply, Error> {
-    let now = async |task| context.story(task, Wait::No).await;
     Ok(Reply::Value(match operation {
         Operation::Send { to, message, webhook, shape, streams, blocks } => {
             let task = match to {
@@ -103,20 +105,19 @@ async fn perform(
                 return Ok(Reply::Stream(Watch::new(task, false), shape));
             }
             // Even a send that does not block waits for the task to be listed.
-            let story =
-                context.story(task, Wait::Rest(if blocks { patience_ms } else { 0 })).await?;
+            let story = context.outcome(task, if blocks { patience_ms } else { 0 }).await?;
             json::object().with("task", &wire::task(&story, shape)).done()
         }
-        Operation::Get(task, shape) => wire::task(&now(task).await?, shape),
+        Operation::Get(task, shape) => wire::task(&context.story(task).await?, shape),
         Operation::Cancel(task) => {
             context.cancel(task).await?;
-            let story = now(task).await?;
+            let story = context.outcome(task, 0).await?;
             if matches!(story.situation.standing, Standing::Completed | Standing::Failed) {
                 return Err(Kind::TaskNotCancelable.because("the task has already ended"));
             }
             wire::task(&story, Shape::WHOLE)
         }
-        Operation::Subscribe(task) if now(task).await?.situation.standing.is_final() => {
+        Operation::Subscribe(task) if context.story(task).await?.situation.standing.is_final() => {
             return Err(ended());
         }
         Operation::Subscribe(task) => {
@@ -158,7 +159,7 @@ async fn resume(
     message: Message,
     webhook: Option<Webhook>,
 ) -> Result<TaskId, Error> {
-    let Story { situation, .. } = context.story(task, Wait::No).await?;
+    let Story { situation, .. } = context.story(task).await?;
     if claimed.is_some_and(|claimed| claimed != situation.session) {
         return Err(Error::invalid("message.contextId", "is not that of the task"));
     }
