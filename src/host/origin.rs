@@ -66,8 +66,9 @@ impl Origins {
 
 /// Whether `url` is at one of `origins`, and has no user or password.
 pub fn is_among(url: &str, origins: &[String]) -> bool {
+    // A `blob:` URL has the origin of the URL inside it, but does not begin with it.
     Url::new(url).is_ok_and(|url| {
-        origins.contains(&url.origin()) && url.username().is_empty() && url.password().is_empty()
+        origins.contains(&url.origin()) && url.href().starts_with(&format!("{}/", url.origin()))
     })
 }
 
