@@ -1,6 +1,7 @@
 //! Reading a follow-up message as answers to a task's open prompts.
 
 use super::error::Error;
+use super::proto::Proto;
 use crate::engine::{Answer, Ask, OpenPrompt, Part, PromptId, Question, Reach};
 use crate::protocol::rpc::Fields;
 
@@ -43,11 +44,12 @@ fn named(fields: &Fields, open: &[OpenPrompt]) -> Result<(PromptId, Answer), Err
         .find(|prompt| Some(prompt.id) == id)
         .ok_or_else(|| invalid("name a prompt that is not open"))?;
     if ask_of(prompt).is_some() {
+        let answer = Proto::new(fields.clone());
         return Ok((
             prompt.id,
             Answer::Given {
-                values: fields.get("values").unwrap_or_default(),
-                text: fields.get("text"),
+                values: answer.typed("values", "a list of strings")?.unwrap_or_default(),
+                text: answer.typed("text", "a string")?,
             },
         ));
     }

@@ -103,7 +103,10 @@ impl Parser<'_> {
                 about("id", &|task| Ok(Operation::Get(task, shape)))
             }
             "ListTasks" => self.listing(params).map(Call::List),
-            "CancelTask" => about("id", &|task| Ok(Operation::Cancel(task))),
+            "CancelTask" => {
+                params.message("metadata")?;
+                about("id", &|task| Ok(Operation::Cancel(task)))
+            }
             "SubscribeToTask" => about("id", &|task| Ok(Operation::Subscribe(task))),
             "CreateTaskPushNotificationConfig" => {
                 about("taskId", &|task| Ok(Operation::Attach(task, self.webhook(params)?)))
@@ -130,6 +133,7 @@ impl Parser<'_> {
             params.need("message", Proto::message)?,
             params.message("configuration")?.unwrap_or_default(),
         );
+        params.message("metadata")?;
         let (message, context) = (self.message(&sent)?, self.id(&sent, "contextId")?);
         let (shape, blocks) = (shape(&configuration)?, !configuration.flag("returnImmediately")?);
         let webhook = configuration
@@ -280,7 +284,7 @@ fn header_text(message: &Proto, name: &str) -> Result<Option<String>, Error> {
                 &format!("must be at most {WEBHOOK_FIELD_BYTES} characters of printable ASCII"),
             ))
         }
-        text => Ok(text),
+        text => Ok(text.filter(|text| !text.is_empty())),
     }
 }
 
