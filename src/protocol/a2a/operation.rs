@@ -290,6 +290,7 @@ fn header_text(message: &Proto, name: &str) -> Result<Option<String>, Error> {
 
 /// Rounded up, since our own times are whole milliseconds.
 fn millis(timestamp: &str) -> Option<u64> {
-    let micros = chrono::DateTime::parse_from_rfc3339(timestamp).ok()?.timestamp_micros();
-    Some(micros.max(0).cast_unsigned().div_ceil(1000))
+    let time = chrono::DateTime::parse_from_rfc3339(timestamp).ok()?;
+    let beyond = time.timestamp_subsec_nanos() % 1_000_000 > 0;
+    Some(time.timestamp_millis().max(0).cast_unsigned() + u64::from(beyond))
 }
