@@ -92,9 +92,9 @@ impl Parser<'_> {
             Ok(Call::Context(task.address, Box::new(operation(task)?)))
         };
         let config = || params.need("id", Proto::text);
-        if method.contains("PushNotificationConfig") {
-            self.need_push()?;
-        }
+        let pushing = |operation: &dyn Fn(TaskId) -> Result<Operation, Error>| {
+            self.need_push().and_then(|()| about("taskId", operation))
+        };
         match method {
             "SendMessage" => self.send(params, false),
             "SendStreamingMessage" => self.send(params, true),
@@ -109,16 +109,14 @@ impl Parser<'_> {
             }
             "SubscribeToTask" => about("id", &|task| Ok(Operation::Subscribe(task))),
             "CreateTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Attach(task, self.webhook(params)?)))
+                pushing(&|task| Ok(Operation::Attach(task, self.webhook(params)?)))
             }
             "GetTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Webhook(task, config()?)))
+                pushing(&|task| Ok(Operation::Webhook(task, config()?)))
             }
-            "ListTaskPushNotificationConfigs" => {
-                about("taskId", &|task| Ok(Operation::Webhooks(task)))
-            }
+            "ListTaskPushNotificationConfigs" => pushing(&|task| Ok(Operation::Webhooks(task))),
             "DeleteTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Detach(task, config()?)))
+                pushing(&|task| Ok(Operation::Detach(task, config()?)))
             }
             "GetExtendedAgentCard" if self.card.has_extended => Ok(Call::ExtendedCard),
             "GetExtendedAgentCard" => {
