@@ -85,7 +85,8 @@ pub fn status(situation: &Situation) -> Json {
         ))],
         _ => Vec::from_iter(situation.failure.clone().map(Part::Text)),
     };
-    let id = format!("{}_status_{}", situation.task, situation.since);
+    // Prompts can close one by one while the state stands, and a client may skip an id that it knows.
+    let id = format!("{}_status_{}_{}", situation.task, situation.since, situation.prompts.len());
     let explanation =
         (!parts.is_empty()).then(|| message(situation, &Said { id, by_caller: false, parts }));
     bare_status(situation.standing, situation.since).maybe("message", explanation.as_ref()).done()
