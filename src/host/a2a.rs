@@ -214,9 +214,12 @@ impl Context for Visit {
         .await
     }
 
-    fn watch(&self, watch: Watch) -> Result<Box<dyn Reader>, Refusal> {
-        self.object.check_readers()?;
-        Ok(ObjectReader::open(&self.object, Source::Task(watch), None))
+    fn check_readers(&self) -> Result<(), Refusal> {
+        self.object.check_readers()
+    }
+
+    fn watch(&self, watch: Watch) -> Box<dyn Reader> {
+        ObjectReader::open(&self.object, Source::Task(watch), None)
     }
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal> {

@@ -53,7 +53,9 @@ pub trait Context {
 
     async fn cancel(&self, task: TaskId) -> Result<(), Refusal>;
 
-    fn watch(&self, watch: Watch) -> Result<Box<dyn Reader>, Refusal>;
+    fn check_readers(&self) -> Result<(), Refusal>;
+
+    fn watch(&self, watch: Watch) -> Box<dyn Reader>;
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal>;
 
@@ -74,16 +76,12 @@ pub async fn serve(
     operation: Operation,
     patience_ms: u64,
 ) -> Response {
-    let streamed = |watch, shape| Ok::<_, Error>((context.watch(watch)?, shape));
     match perform(context, operation, patience_ms).await {
         Ok(Reply::Value(value)) => binding.reply(Ok(value)),
-        Ok(Reply::Stream(watch, shape)) => match streamed(watch, shape) {
-            Ok((reader, shape)) => binding.with_headers(Response::new(
-                200,
-                Body::Events(reader, Box::new(TaskEvents::new(binding.clone(), shape))),
-            )),
-            Err(error) => binding.reply(Err(error)),
-        },
+        Ok(Reply::Stream(watch, shape)) => {
+            let events = Box::new(TaskEvents::new(binding.clone(), shape));
+            binding.with_headers(Response::new(200, Body::Events(context.watch(watch), events)))
+        }
         Err(error) => binding.reply(Err(error)),
     }
 }
@@ -95,6 +93,9 @@ async fn perform(
 ) -> Result<Reply, Error> {
     Ok(Reply::Value(match operation {
         Operation::Send { to, message, webhook, shape, streams, blocks } => {
+            if streams {
+                context.check_readers()?;
+            }
             let task = match to {
                 operation::To::Context(name) => context.send(&name, message, webhook).await?,
                 operation::To::Task(task, claimed) => {
@@ -121,6 +122,7 @@ async fn perform(
             return Err(ended());
         }
         Operation::Subscribe(task) => {
+            context.check_readers()?;
             return Ok(Reply::Stream(Watch::new(task, true), Shape::WHOLE));
         }
         Operation::Attach(task, webhook) => {
