@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Result;
+use super::error::{Error, Result};
 use super::fact::{Fact, Goal, Via};
 use super::feed::{Event, Output};
 use super::ids::{Millis, PromptId, TaskId};
@@ -66,6 +66,8 @@ pub enum TaskNews {
     /// An attempt died, and this is all of the answer that still stands.
     Rewritten(String),
     Moved(Situation),
+    /// Its session was deleted.
+    Gone,
 }
 
 /// One reader's progress through a task. More of the answer comes as [`Event::Text`].
@@ -108,7 +110,13 @@ impl Step<'_> {
             return Ok(None);
         }
         let session = self.tx.session_name();
-        let task = self.task(watch.task)?;
+        let task = match self.task(watch.task) {
+            Err(Error::NotFound) => {
+                watch.finished = true;
+                return Ok(Some(Event::Task(Box::new(TaskNews::Gone))));
+            }
+            task => task?,
+        };
         let ((sent, attempt), first) = (watch.sent, watch.shown.is_none());
         let superseded =
             attempt.is_some_and(|attempt| matches!(task.output_of(attempt), Output::Dead));

@@ -1,7 +1,7 @@
 //! A task's news as a stream of `StreamResponse`s.
 
 use super::binding::Binding;
-use super::error::Kind;
+use super::error::{Error, Kind};
 use super::operation::Shape;
 use super::wire;
 use crate::engine::{Cursor, Event, Situation, TaskNews};
@@ -49,6 +49,10 @@ impl TaskEvents {
         );
     }
 
+    fn fail(&self, error: Error, out: &mut String) {
+        out.extend(["event: error\n", &rpc::event(&self.binding.wrap(Err(error)).1)]);
+    }
+
     fn write(&self, kind: &str, value: &Json, out: &mut String) {
         out.push_str(&rpc::event(
             &self.binding.wrap(Ok(json::object().with(kind, value).done())).1,
@@ -69,13 +73,15 @@ impl Encoder for TaskEvents {
                 }
                 TaskNews::Rewritten(text) => self.chunk(text, false, false, out),
                 TaskNews::Moved(situation) => self.moved(situation, out),
+                TaskNews::Gone => {
+                    self.fail(Kind::TaskNotFound.because("the task was deleted"), out)
+                }
             },
             _ => {}
         }
     }
 
     fn failure(&mut self, out: &mut String) {
-        let (_, error) = self.binding.wrap(Err(Kind::Internal.because("internal error")));
-        out.extend(["event: error\n", &rpc::event(&error)]);
+        self.fail(Kind::Internal.because("internal error"), out);
     }
 }
