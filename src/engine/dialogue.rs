@@ -10,6 +10,7 @@ use super::message::Input;
 use super::question::Answer;
 use super::step::Step;
 use super::turn::{Admitted, Origin, Submission};
+use super::webhook::Webhook;
 
 impl Step<'_> {
     /// Takes a message that has moved on from whatever its caller was being asked.
@@ -49,6 +50,7 @@ impl Step<'_> {
         said: (String, Input),
         answers: Vec<(PromptId, Answer)>,
         key: RequestKey,
+        webhook: Option<Webhook>,
     ) -> Result<()> {
         let mut secret = false;
         for (place, (prompt, answer)) in answers.iter().enumerate() {
@@ -61,6 +63,8 @@ impl Step<'_> {
             }
             secret |= self.answerable(caller, *prompt, answer)?.question.is_masked();
         }
+        // The last thing that can be refused, so it comes before the first that is recorded.
+        webhook.map(|webhook| self.attach(task, webhook)).transpose()?;
         if let Some((task, tx)) = self.reopen(task)?.filter(|_| !secret) {
             tx.record(task, Fact::FollowedUp { message_id: said.0, input: Rc::new(said.1) });
         }

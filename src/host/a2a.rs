@@ -177,8 +177,7 @@ impl Context for Visit {
         let command = |step: &mut Step| {
             // Its twin may have come while `authorize` ran.
             if !step.has_taken(&key)? {
-                step.follow_up(&self.caller, task, (id, input), answers, key)?;
-                webhook.map(|webhook| step.attach(task, webhook)).transpose()?;
+                step.follow_up(&self.caller, task, (id, input), answers, key, webhook)?;
             }
             Ok(())
         };
