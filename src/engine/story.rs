@@ -169,10 +169,13 @@ impl Task {
         }
     }
 
-    /// Whether it is a task that gets listed, and has moved since it last was.
-    pub(super) fn has_untold_move(&self) -> bool {
+    /// Whether it is a task that gets listed and pushed.
+    pub(super) fn tells_moves(&self) -> bool {
         matches!(self.accepted.via, Via::A2a { .. })
-            && self.stood.map(|(standing, _)| standing) != Some(self.standing())
+    }
+
+    pub(super) fn has_untold_move(&self) -> bool {
+        self.tells_moves() && self.stood.map(|(standing, _)| standing) != Some(self.standing())
     }
 
     /// Tells its owner's directory, and its webhooks, that it has moved.

@@ -51,6 +51,9 @@ impl Step<'_> {
 
     /// Adds a webhook, or replaces the one with its id.
     pub fn attach(&mut self, id: TaskId, webhook: Webhook) -> Result<()> {
+        if !self.task(id)?.tells_moves() {
+            return Err(Error::Unfit("only a task that was begun over A2A sends pushes".into()));
+        }
         let (attached, webhook) = (self.webhooks(id)?, Rc::new(webhook));
         if attached.contains(&webhook) {
             return Ok(());
