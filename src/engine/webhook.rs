@@ -63,9 +63,10 @@ impl Step<'_> {
                 "a task has at most {PER_TASK} push notification configs"
             )));
         }
-        self.change_webhook(id, &webhook.id, Some(webhook.clone()));
+        let missed = self.change_webhook(id, &webhook.id, Some(webhook.clone()));
         // Its client may have lost the race with the task's end, and would then never hear of it.
-        if let Some((task, tx)) = self.reopen(id)?.filter(|(task, _)| task.ending().is_some()) {
+        let is_owed = |task: &Task| missed || task.ending().is_some();
+        if let Some((task, tx)) = self.reopen(id)?.filter(|(task, _)| is_owed(task)) {
             task.push(tx, webhook);
         }
         Ok(())
@@ -78,10 +79,11 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn change_webhook(&mut self, task: TaskId, id: &str, webhook: Option<Rc<Webhook>>) {
+    /// Returns whether the old one had pushes outstanding, which go with it.
+    fn change_webhook(&mut self, task: TaskId, id: &str, webhook: Option<Rc<Webhook>>) -> bool {
         let old = Destination::Webhook(task.seq, id.into());
-        self.tx.withdraw(&|posted| posted.letter.destination() == old);
         self.tx.pending.webhooks.push(WebhookChange { task: task.seq, id: id.to_owned(), webhook });
+        !self.tx.withdraw(&|posted| posted.letter.destination() == old).is_empty()
     }
 }
 
