@@ -238,9 +238,11 @@ overBoth((binding) => {
     ] as const) {
       test(`invalid parameters: ${method} with a bad ${field}`, async () => {
         const { details } = await caller(app, binding).a2a.refuses("invalid", method, params);
-        assert.equal(details[0]["@type"], "type.googleapis.com/google.rpc.BadRequest");
-        assert.equal(details[0].fieldViolations[0].field, field);
-        assert.match(details[0].fieldViolations[0].description, /\w/);
+        const [info, { "@type": type, fieldViolations }] = details;
+        assert.equal(info.reason, "INVALID_PARAMS");
+        assert.equal(type, "type.googleapis.com/google.rpc.BadRequest");
+        assert.equal(fieldViolations[0].field, field);
+        assert.match(fieldViolations[0].description, /\w/);
       });
     }
   });

@@ -39,36 +39,31 @@ impl Kind {
         Error { kind: self, message: message.into(), field: None }
     }
 
-    /// Its reason, JSON-RPC code, HTTP status and `google.rpc` status.
-    fn row(self) -> (Option<&'static str>, i64, u16, &'static str) {
+    /// Its reason, JSON-RPC code, HTTP status and `google.rpc` status. The specification
+    /// names only the first nine reasons, but without one an HTTP+JSON client cannot type an error.
+    fn row(self) -> (&'static str, i64, u16, &'static str) {
         const PRECONDITION: &str = "FAILED_PRECONDITION";
         const ARGUMENT: &str = "INVALID_ARGUMENT";
         match self {
-            Self::TaskNotFound => (Some("TASK_NOT_FOUND"), -32001, 404, "NOT_FOUND"),
-            Self::TaskNotCancelable => (Some("TASK_NOT_CANCELABLE"), -32002, 400, PRECONDITION),
+            Self::TaskNotFound => ("TASK_NOT_FOUND", -32001, 404, "NOT_FOUND"),
+            Self::TaskNotCancelable => ("TASK_NOT_CANCELABLE", -32002, 400, PRECONDITION),
             Self::PushNotSupported => {
-                (Some("PUSH_NOTIFICATION_NOT_SUPPORTED"), -32003, 400, PRECONDITION)
+                ("PUSH_NOTIFICATION_NOT_SUPPORTED", -32003, 400, PRECONDITION)
             }
-            Self::UnsupportedOperation => {
-                (Some("UNSUPPORTED_OPERATION"), -32004, 400, PRECONDITION)
-            }
-            Self::ContentTypeNotSupported => {
-                (Some("CONTENT_TYPE_NOT_SUPPORTED"), -32005, 400, ARGUMENT)
-            }
-            Self::InvalidAgentResponse => (Some("INVALID_AGENT_RESPONSE"), -32006, 500, "INTERNAL"),
+            Self::UnsupportedOperation => ("UNSUPPORTED_OPERATION", -32004, 400, PRECONDITION),
+            Self::ContentTypeNotSupported => ("CONTENT_TYPE_NOT_SUPPORTED", -32005, 400, ARGUMENT),
+            Self::InvalidAgentResponse => ("INVALID_AGENT_RESPONSE", -32006, 500, "INTERNAL"),
             Self::ExtendedCardNotConfigured => {
-                (Some("EXTENDED_AGENT_CARD_NOT_CONFIGURED"), -32007, 400, PRECONDITION)
+                ("EXTENDED_AGENT_CARD_NOT_CONFIGURED", -32007, 400, PRECONDITION)
             }
-            Self::ExtensionRequired => {
-                (Some("EXTENSION_SUPPORT_REQUIRED"), -32008, 400, PRECONDITION)
-            }
-            Self::VersionNotSupported => (Some("VERSION_NOT_SUPPORTED"), -32009, 400, PRECONDITION),
-            Self::Unparsable => (None, rpc::PARSE_ERROR, 400, ARGUMENT),
-            Self::BadEnvelope => (None, rpc::INVALID_REQUEST, 400, ARGUMENT),
-            Self::UnknownMethod => (None, rpc::METHOD_NOT_FOUND, 404, "NOT_FOUND"),
-            Self::InvalidParams => (None, rpc::INVALID_PARAMS, 400, ARGUMENT),
-            Self::Exhausted => (None, -32000, 429, "RESOURCE_EXHAUSTED"),
-            Self::Internal => (None, rpc::INTERNAL_ERROR, 500, "INTERNAL"),
+            Self::ExtensionRequired => ("EXTENSION_SUPPORT_REQUIRED", -32008, 400, PRECONDITION),
+            Self::VersionNotSupported => ("VERSION_NOT_SUPPORTED", -32009, 400, PRECONDITION),
+            Self::Unparsable => ("INVALID_REQUEST", rpc::PARSE_ERROR, 400, ARGUMENT),
+            Self::BadEnvelope => ("INVALID_REQUEST", rpc::INVALID_REQUEST, 400, ARGUMENT),
+            Self::UnknownMethod => ("METHOD_NOT_FOUND", rpc::METHOD_NOT_FOUND, 404, "NOT_FOUND"),
+            Self::InvalidParams => ("INVALID_PARAMS", rpc::INVALID_PARAMS, 400, ARGUMENT),
+            Self::Exhausted => ("RESOURCE_EXHAUSTED", -32000, 429, "RESOURCE_EXHAUSTED"),
+            Self::Internal => ("INTERNAL_ERROR", rpc::INTERNAL_ERROR, 500, "INTERNAL"),
         }
     }
 }
@@ -82,7 +77,7 @@ impl Error {
     }
 
     pub(super) fn into_fault(self) -> Fault {
-        let (data, (_, code, ..)) = (self.details(), self.kind.row());
+        let (data, (_, code, ..)) = (Json::of(&self.details()).ok(), self.kind.row());
         Fault { data, ..Fault::new(code, self.message) }
     }
 
@@ -92,30 +87,20 @@ impl Error {
             .with("code", &code)
             .with("status", status)
             .with("message", &self.message);
-        (
-            code,
-            json::object()
-                .with("error", &error.maybe("details", self.details().as_ref()).done())
-                .done(),
-        )
+        (code, json::object().with("error", &error.with("details", &self.details()).done()).done())
     }
 
-    fn details(&self) -> Option<Json> {
+    fn details(&self) -> Vec<Json> {
         let typed = |name: &str| {
             json::object().with("@type", &format!("type.googleapis.com/google.rpc.{name}"))
         };
-        let detail = match (self.kind.row().0, &self.field) {
-            (Some(reason), _) => {
-                typed("ErrorInfo").with("reason", reason).with("domain", "a2a-protocol.org")
-            }
-            (None, Some(field)) => {
-                let violation =
-                    json::object().with("field", field).with("description", &self.message);
-                typed("BadRequest").with("fieldViolations", &[violation.done()])
-            }
-            (None, None) => return None,
-        };
-        Json::of(&[detail.done()]).ok()
+        let info =
+            typed("ErrorInfo").with("reason", self.kind.row().0).with("domain", "a2a-protocol.org");
+        let violation = self.field.as_ref().map(|field| {
+            let violation = json::object().with("field", field).with("description", &self.message);
+            typed("BadRequest").with("fieldViolations", &[violation.done()])
+        });
+        [info].into_iter().chain(violation).map(json::Object::done).collect()
     }
 }
 
