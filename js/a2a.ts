@@ -32,22 +32,37 @@ export interface A2aOptions<Env = AnyEnv> extends About {
 
 const ABOUT = ["description", "skills", "version", "provider", "documentationUrl", "iconUrl"];
 
+const isText = (value: unknown) => typeof value === "string" && value !== "";
+
+const isSkill = (it?: Skill) =>
+  Array.isArray(it?.tags) &&
+  it.tags.length > 0 &&
+  [it.id, it.name, it.description, ...it.tags].every(isText);
+
 /** The `a2a` option, as `src/protocol/a2a/card.rs` reads it. */
 export function card(name: string, options: A2aOptions): object {
   refuseUnknown(options, [...ABOUT, "pushOrigins", "extensions", "extendedCard"]);
   const { pushOrigins = [], extensions = [], extendedCard, ...about } = options;
   const { description, version = "1.0.0" } = about;
-  demand(
-    typeof description === "string" && description,
-    "a2a needs a description, for the agent card",
-  );
+  demand(isText(description), "a2a needs a description, for the agent card");
   const { skills = [{ id: name, name, description, tags: ["chat"] }] } = about;
   demand(
-    Array.isArray(skills) &&
-      skills.length > 0 &&
-      skills.every((it) => it.id && it.name && it.description && it.tags?.length),
+    Array.isArray(skills) && skills.length > 0 && skills.every(isSkill),
     "a2a.skills must be a list of skills, each with an id, a name, a description and some tags",
   );
+  demand(
+    Array.isArray(pushOrigins) && pushOrigins.every(isText),
+    "a2a.pushOrigins must be a list of origins",
+  );
+  demand(
+    Array.isArray(extensions) && extensions.every((it) => isText(it?.uri)),
+    "a2a.extensions must be a list of extensions, each with a uri",
+  );
+  demand(
+    extendedCard === undefined || typeof extendedCard === "function",
+    "a2a.extendedCard must be a function",
+  );
+  demand(isText(version), "a2a.version must be a string");
   return {
     about: { name, ...about, version, skills },
     extensions: extensions.map((it) => ({
