@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { PEERS, type Peer } from "./peers.ts";
+import { CHAT_PEERS, PEER_NAMES, type Peer } from "./peers.ts";
 import { report, type Samples } from "./report.ts";
 import { ROWS, type Row } from "./rows.ts";
 import { Subject } from "./subject.ts";
@@ -11,7 +11,7 @@ import { Subject } from "./subject.ts";
 const USAGE = `Usage: scripts/bench [--rows a,b] [--peers a,b] [--rounds n]
 
   --rows    ${ROWS.map(({ id }) => id).join(", ")}
-  --peers   ${PEERS.map(({ name }) => name).join(", ")}
+  --peers   ${PEER_NAMES.join(", ")}
   --rounds  samples of each peer, taken in turn (default 3)
 
 Figures are medians. Only ratios within one run mean anything. Needs Linux, for /proc.`;
@@ -32,7 +32,7 @@ function readFlags() {
   if (!/^[1-9]\d*$/.test(values.rounds)) throw new Error("--rounds takes a number from 1 up");
   return {
     rows: choose(ROWS, values.rows, ({ id }) => id),
-    peers: choose(PEERS, values.peers, ({ name }) => name),
+    peers: choose([...PEER_NAMES], values.peers, String),
     rounds: Number(values.rounds),
   };
 }
@@ -82,7 +82,8 @@ const [modelUrl] = await once(model, "message");
 console.log(`${availableParallelism()} × ${cpus()[0].model}; medians of ${flags.rounds} rounds`);
 const missed = [];
 for (const row of flags.rows) {
-  if (!report(row, await run(row, flags.peers, flags.rounds, modelUrl))) missed.push(row.id);
+  const peers = (row.peers ?? CHAT_PEERS).filter(({ name }) => flags.peers.includes(name));
+  if (!report(row, await run(row, peers, flags.rounds, modelUrl))) missed.push(row.id);
 }
 if (missed.length > 0) console.log(`\nMissed: ${missed.join(", ")}`);
 model.disconnect();

@@ -42,10 +42,35 @@ export function cpu(work: Work, times: number): Measure {
       );
       return total / (AT_ONCE * times);
     };
-    const warm = performance.now() + WARM_UP_MS;
-    while (performance.now() < warm) await sample();
-    return sample;
+    return warmed(sample);
   };
+}
+
+type Call = (subject: Subject) => Promise<unknown>;
+
+/** CPU milliseconds for one `call`, when each of 32 MCP clients makes it `times` in a row. */
+export function callCpu(call: Call, times: number): Measure {
+  return async (start) => {
+    const subject = await start("plain");
+    const clients = () =>
+      Promise.all(Array.from({ length: AT_ONCE }, () => repeat(times, () => call(subject))));
+    return warmed(async () => (await subject.cpuMs(clients)) / (AT_ONCE * times));
+  };
+}
+
+/** Billed rows for one `call`, by a caller who has made another. */
+export function callRows(call: Call): Measure {
+  return async (start) => {
+    const subject = await start("metered");
+    await call(subject);
+    return () => subject.rows(() => call(subject));
+  };
+}
+
+async function warmed(sample: () => Promise<number>): Promise<typeof sample> {
+  const warm = performance.now() + WARM_UP_MS;
+  while (performance.now() < warm) await sample();
+  return sample;
 }
 
 /** Billed rows, for a caller who already has another session. */

@@ -2,29 +2,31 @@ import { join } from "node:path";
 import type { EventSourceMessage } from "eventsource-parser";
 import { bundle, type Module } from "../tests/support/bundle.ts";
 
-export type PeerName = "stayline" | "think" | "hono" | "floor";
+export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned"] as const;
+
+export type PeerName = (typeof PEER_NAMES)[number];
 
 export interface Peer {
   name: PeerName;
+  /** Its file in `workers/`, where that is not its name. */
+  worker?: string;
+  limits?: object;
   nodejsCompat?: boolean;
   objects?: Record<string, string>;
   /** The answer text that an event carries. */
-  textOf(event: EventSourceMessage): string;
+  textOf?(event: EventSourceMessage): string;
   /** Whether an event says that the turn ended well. */
-  completes(event: EventSourceMessage): boolean;
+  completes?(event: EventSourceMessage): boolean;
 }
 
 const completes: Peer["completes"] = ({ event }) => event === "complete";
 const deltaOf: Peer["textOf"] = ({ event, data }) =>
   event === "text_delta" ? JSON.parse(data).delta : "";
 
-export const PEERS: Peer[] = [
-  {
-    name: "stayline",
-    objects: { SESSION: "Session", DIRECTORY: "Directory" },
-    textOf: deltaOf,
-    completes,
-  },
+const OBJECTS = { SESSION: "Session", DIRECTORY: "Directory" };
+
+export const CHAT_PEERS: Peer[] = [
+  { name: "stayline", objects: OBJECTS, textOf: deltaOf, completes },
   {
     name: "think",
     nodejsCompat: true,
@@ -51,9 +53,11 @@ const WATCHDOG_MS = 1500;
 
 export function build(peer: Peer, kind: Build): Promise<Module[]> {
   const file = (name: string) => join(import.meta.dirname, "workers", `${name}.js`);
-  return bundle(file(kind === "metered" ? "metered" : peer.name), {
+  const { name, worker = name } = peer;
+  const limits = { ...(kind === "metered" && { watchdogMs: WATCHDOG_MS }), ...peer.limits };
+  return bundle(file(kind === "metered" ? "metered" : worker), {
     minify: kind === "minified",
-    alias: { peer: file(peer.name), stayline: join(import.meta.dirname, "../dist/index.js") },
-    define: { LIMITS: JSON.stringify(kind === "metered" ? { watchdogMs: WATCHDOG_MS } : {}) },
+    alias: { peer: file(worker), stayline: join(import.meta.dirname, "../dist/index.js") },
+    define: { LIMITS: JSON.stringify(limits) },
   });
 }

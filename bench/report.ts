@@ -1,11 +1,11 @@
-import { PEERS, type PeerName } from "./peers.ts";
+import { PEER_NAMES, type PeerName } from "./peers.ts";
 import type { Figures, Row } from "./rows.ts";
 
 export type Samples = Map<PeerName, number[]>;
 
 /** Prints a row's figures and Stayline's standing. Gives false only for a missed target. */
 export function report(row: Row, samples: Samples): boolean {
-  const medians = PEERS.map(({ name }) => [name, median(samples.get(name) ?? [])]);
+  const medians = PEER_NAMES.map((name) => [name, median(samples.get(name) ?? [])]);
   const figures: Figures = Object.fromEntries(medians);
 
   console.log(`\n${row.title} (${row.id})`);
@@ -18,6 +18,7 @@ export function report(row: Row, samples: Samples): boolean {
     console.log(line.trimEnd());
   }
 
+  if (!row.limit) return true;
   const limit = row.limit(figures);
   if (Number.isNaN(figures.stayline + limit)) {
     console.log(`  target ${row.target}: not judged, since a peer was left out`);

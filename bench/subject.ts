@@ -15,6 +15,8 @@ const TOKEN = randomUUID();
 export class Subject {
   readonly peer: Peer;
   readonly server: Workerd;
+  /** For the routes at the root. */
+  readonly client: Client;
 
   static async start(peer: Peer, kind: Build, modelUrl: string): Promise<Subject> {
     const server = await Workerd.start({
@@ -29,6 +31,7 @@ export class Subject {
   private constructor(peer: Peer, server: Workerd) {
     this.peer = peer;
     this.server = server;
+    this.client = new Client(server.url, { token: TOKEN, timeoutMs: 120_000 });
   }
 
   newSession(): Client {
@@ -37,6 +40,8 @@ export class Subject {
 
   /** Runs a turn, and throws unless the whole answer arrived. */
   async turn(session: Client, prompt: Prompt): Promise<void> {
+    const { completes, textOf } = this.peer;
+    assert(completes && textOf, `${this.peer.name} has no chat`);
     const response = await session.fetch("/submit", {
       method: "POST",
       headers: { "content-type": "application/json" },
@@ -46,8 +51,7 @@ export class Subject {
     const events: EventSourceMessage[] = [];
     createParser({ onEvent: (event) => events.push(event) }).feed(body);
     assert.ok(
-      events.some(this.peer.completes) &&
-        events.map(this.peer.textOf).join("") === ANSWERS[prompt].tokens.join(""),
+      events.some(completes) && events.map(textOf).join("") === ANSWERS[prompt].tokens.join(""),
       `${this.peer.name} answered ${response.status}, ending:\n${body.slice(-500)}`,
     );
   }
@@ -84,7 +88,7 @@ export class Subject {
     const meter = await until(
       async () => {
         await this.#quiet();
-        const { body } = await new Client(this.server.url).get("/meter");
+        const { body } = await this.client.get("/meter");
         return body.lastAlarmAt < Date.now() - 250 && body;
       },
       { timeoutMs: 90_000 },
