@@ -1,7 +1,8 @@
 // The cost table: what is measured, and what Stayline is held to.
 
+import { A2A_ROWS } from "./a2a.ts";
 import * as measures from "./measures.ts";
-import type { PeerName } from "./peers.ts";
+import type { Peer, PeerName } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
 export type Figures = Record<PeerName, number>;
@@ -12,8 +13,10 @@ export interface Row {
   measure: measures.Measure;
   /** Set where every round would give the same figure. */
   once?: boolean;
-  target: string;
-  limit(figures: Figures): number;
+  /** The chat peers, unless it says. */
+  peers?: Peer[];
+  target?: string;
+  limit?(figures: Figures): number;
 }
 
 const atMost = (limit: number) => ({ target: `≤ ${limit}`, limit: () => limit });
@@ -80,6 +83,7 @@ export const ROWS: Row[] = [
     once: true,
     ...atMost(5),
   },
+  ...A2A_ROWS,
   {
     id: "bundle",
     title: "Bundle, minified and gzipped KiB",
