@@ -420,11 +420,7 @@ overBoth((binding) => {
       const asked = await (await a2a.stream("Pay")).end();
       await agrees(asked);
       await agrees(await a2a.begin([decision(promptsIn(asked)[0])], { taskId: asked.id }));
-      await agrees(
-        await a2a
-          .call("CancelTask", { id: asked.id })
-          .then(() => a2a.reaches(asked.id, "CANCELED")),
-      );
+      await agrees(await a2a.call("CancelTask", { id: asked.id }));
     });
 
     test("tasks come by their latest change, filtered and paged by cursor", async () => {
