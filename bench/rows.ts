@@ -1,5 +1,6 @@
 // The cost table: what is measured, and what Stayline is held to.
 
+import { A2A_ROWS } from "./a2a.ts";
 import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
 import { MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
@@ -83,6 +84,7 @@ export const ROWS: Row[] = [
     once: true,
     ...atMost(5),
   },
+  ...A2A_ROWS,
   {
     id: "bundle",
     title: "Bundle, minified and gzipped KiB",
