@@ -1,7 +1,9 @@
 // The cost table: what is measured, and what Stayline is held to.
 
+import { A2A_ROWS } from "./a2a.ts";
+import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
-import type { PeerName } from "./peers.ts";
+import { MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
 export type Figures = Record<PeerName, number>;
@@ -12,8 +14,10 @@ export interface Row {
   measure: measures.Measure;
   /** Set where every round would give the same figure. */
   once?: boolean;
-  target: string;
-  limit(figures: Figures): number;
+  /** The chat peers, unless it says. */
+  peers?: Peer[];
+  target?: string;
+  limit?(figures: Figures): number;
 }
 
 const atMost = (limit: number) => ({ target: `≤ ${limit}`, limit: () => limit });
@@ -80,6 +84,7 @@ export const ROWS: Row[] = [
     once: true,
     ...atMost(5),
   },
+  ...A2A_ROWS,
   {
     id: "bundle",
     title: "Bundle, minified and gzipped KiB",
@@ -98,5 +103,39 @@ export const ROWS: Row[] = [
     title: "Process memory added by 1,000 sessions, MiB",
     measure: measures.thousandSessionsMiB,
     ...shareOfExcess(3),
+  },
+  {
+    id: "mcp-read",
+    title: "MCP read-tool call, CPU ms",
+    measure: measures.callCpu(mcp.read, 100),
+    peers: MCP_PEERS,
+    ...shareOf("sdk", 2),
+  },
+  {
+    id: "mcp-task",
+    title: "MCP write task, created, polled and finished, CPU ms",
+    measure: measures.callCpu(mcp.task("ship"), 2),
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-read",
+    title: "Billed rows, an MCP read task, created, polled and finished",
+    measure: measures.callRows(mcp.task("report")),
+    once: true,
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-write",
+    title: "Billed rows, an MCP write task, created, polled and finished",
+    measure: measures.callRows(mcp.task("ship")),
+    once: true,
+    peers: [STAYLINE_MCP],
+  },
+  {
+    id: "mcp-rows-erased",
+    title: "Billed rows, an MCP write task, until it is erased",
+    measure: measures.callRows(mcp.task("ship")),
+    once: true,
+    peers: [{ ...STAYLINE_MCP, limits: { retentionMs: 4000 } }],
   },
 ];

@@ -19,6 +19,8 @@ const SCHEMA: &[&str] = &[
     "CREATE INDEX tasks_of_session ON tasks (address, key)",
     // These keep a late letter from listing a session again, and lead erasure to its ledger.
     "CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID",
+    // An erased session may still have a ledger, which erasing the tenant must find.
+    "CREATE TABLE erased (key TEXT PRIMARY KEY) WITHOUT ROWID",
 ];
 
 const ERASURE_BATCH: u64 = 25;
@@ -30,7 +32,11 @@ struct State {
     /// The tenant's directory knows of this caller.
     enrolled: bool,
     /// Sessions created until then are to be erased, whenever we hear of them.
-    erased: Option<(Millis, Depth)>,
+    erased_at: Option<Millis>,
+    /// The same, ledgers and all.
+    tenant_erased_at: Option<Millis>,
+    /// The erasure that was last begun.
+    erasing: Option<Depth>,
     grants: Vec<Grant>,
     /// How many rows the tasks table has.
     tasks: u64,
@@ -59,7 +65,7 @@ impl CallerDirectory<'_> {
     pub fn enrol(&self, tenant_erased_at: Option<Millis>) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
             state.enrolled = true;
-            state.erased = state.erased.max(tenant_erased_at.map(|at| (at, Depth::Tenant)));
+            state.tenant_erased_at = state.tenant_erased_at.max(tenant_erased_at);
             Ok(())
         })
     }
@@ -67,10 +73,15 @@ impl CallerDirectory<'_> {
     pub fn receive(&self, listings: &[Listing]) -> Result<Receipt> {
         write(self.0, SCHEMA, |state: &mut State| {
             let mut receipt = Receipt::Taken;
-            for listing @ Listing { address, epoch, created_at, name, listed } in listings {
+            for listing @ Listing { address, epoch, created_at, name, listed, .. } in listings {
                 let key = life(listing);
-                match (state.erased.filter(|(until, _)| created_at <= until), name) {
-                    (Some((_, depth)), _) => receipt = Receipt::Erased { epoch: *epoch, depth },
+                match (state.doom_of(*created_at), name) {
+                    (Some(depth), _) => {
+                        self.remember(&key, depth)?;
+                        // This letter's enrolment may predate the tenant's forgetting its callers.
+                        state.enrolled &= depth < Depth::Tenant;
+                        receipt = Receipt::Erased { epoch: *epoch, depth };
+                    }
                     (None, Some(_)) if !listed => drop(
                         self.0.run("INSERT OR IGNORE INTO errands VALUES (?)", &[(&key).into()])?,
                     ),
@@ -99,8 +110,7 @@ impl CallerDirectory<'_> {
         write(self.0, SCHEMA, |state: &mut State| {
             for listing in listings {
                 let life = life(&listing.session);
-                let erased =
-                    state.erased.is_some_and(|(until, _)| listing.session.created_at <= until);
+                let erased = state.doom_of(listing.session.created_at).is_some();
                 if !erased
                     && self
                         .0
@@ -163,7 +173,12 @@ impl CallerDirectory<'_> {
     /// Drops the grants, and dooms every session created until `now`.
     pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
-            *state = State { erased: Some((now, depth)), ..State::default() };
+            match depth {
+                Depth::Tenant => state.tenant_erased_at = Some(now),
+                _ => state.erased_at = Some(now),
+            }
+            (state.enrolled, state.erasing, state.grants) = (false, Some(depth), Vec::new());
+            state.tasks = 0;
             self.0.run("DELETE FROM tasks", &[]).map(drop)
         })
     }
@@ -171,15 +186,23 @@ impl CallerDirectory<'_> {
     /// Forgets the sessions that have been erased, and names some that are yet to be.
     pub fn continue_erasure(&self, done: &[Key]) -> Result<Vec<(Key, Address)>> {
         write(self.0, SCHEMA, |state: &mut State| {
+            let depth = state.erasing.unwrap_or(Depth::Caller);
             for key in done {
+                self.0.run("DELETE FROM erased WHERE key = ?", &[key.into()])?;
+                self.remember(key, depth)?;
                 self.0.run("DELETE FROM sessions WHERE key = ?", &[key.into()])?;
                 self.0.run("DELETE FROM deleted WHERE key = ?", &[key.into()])?;
                 self.0.run("DELETE FROM errands WHERE key = ?", &[key.into()])?;
             }
-            let end = Key::new(state.erased.map_or(0, |(until, _)| until + 1), "");
-            let query = "SELECT key FROM sessions WHERE key < ?1 UNION ALL SELECT key FROM deleted WHERE key < ?1 \
-                UNION ALL SELECT key FROM errands WHERE key < ?1 LIMIT ?2";
-            let keys = object::texts(self.0.run(query, &[(&end).into(), ERASURE_BATCH.into()])?);
+            let end = |until: Option<Millis>| Key::new(until.map_or(0, |until| until + 1), "");
+            let ledgers = state.tenant_erased_at.filter(|_| depth == Depth::Tenant);
+            let (end, end_of_ledgers) = (end(ledgers.or(state.erased_at)), end(ledgers));
+            let query = "SELECT key FROM sessions WHERE key < ?1 \
+                UNION ALL SELECT key FROM deleted WHERE key < ?1 \
+                UNION ALL SELECT key FROM errands WHERE key < ?1 \
+                UNION ALL SELECT key FROM erased WHERE key < ?2 LIMIT ?3";
+            let bounds = [(&end).into(), (&end_of_ledgers).into(), ERASURE_BATCH.into()];
+            let keys = object::texts(self.0.run(query, &bounds)?);
             let addressed = |key: Key| {
                 let address = key.id().split('.').next().and_then(|address| address.parse().ok());
                 address
@@ -190,6 +213,13 @@ impl CallerDirectory<'_> {
         })
     }
 
+    fn remember(&self, erased: &Key, depth: Depth) -> Result<()> {
+        if depth < Depth::Tenant {
+            self.0.run("INSERT OR IGNORE INTO erased VALUES (?)", &[erased.into()])?;
+        }
+        Ok(())
+    }
+
     fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
     }
@@ -198,4 +228,12 @@ impl CallerDirectory<'_> {
 /// Names one life of a session.
 fn life(Listing { address, epoch, created_at, .. }: &Listing) -> Key {
     Key::new(*created_at, format_args!("{address}.{epoch}"))
+}
+
+impl State {
+    /// How far a session that was created then is to be erased.
+    fn doom_of(&self, created_at: Millis) -> Option<Depth> {
+        let erasures = [(self.tenant_erased_at, Depth::Tenant), (self.erased_at, Depth::Caller)];
+        erasures.into_iter().find(|(until, _)| Some(created_at) <= *until).map(|(_, depth)| depth)
+    }
 }

@@ -14,8 +14,18 @@ pub struct SubjectDirectory<'a>(pub &'a dyn Sql);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct State {
-    holder: Option<ActionId>,
+    holder: Option<Holder>,
     keys: Vec<KeptKey>,
+    /// Actions that have let go, and until when a claim of theirs may still arrive. Nothing would
+    /// ever release one that was granted.
+    released: Vec<(ActionId, Millis)>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Holder {
+    action: ActionId,
+    /// Kept here, since its session may have erased the arguments by the time it lets go.
+    fingerprint: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -32,7 +42,11 @@ impl SubjectDirectory<'_> {
         }
         write(self.0, &[], |state: &mut State| {
             claim.after.iter().for_each(|release| state.release(release, now));
-            if *state.holder.get_or_insert(claim.action) != claim.action {
+            if state.has_released(claim.action) {
+                return Ok(Hold::Undecided);
+            }
+            let claimant = Holder { action: claim.action, fingerprint: claim.fingerprint.clone() };
+            if state.holder.get_or_insert(claimant).action != claim.action {
                 return Ok(Hold::Taken);
             }
             let kept = state.keys.iter().find(|kept| kept.fingerprint == claim.fingerprint);
@@ -40,46 +54,54 @@ impl SubjectDirectory<'_> {
         })
     }
 
-    /// Takes `releases`, drops old keys, and erases the object if that leaves nothing.
+    /// Takes `releases`, drops what is out of date, and erases the object if that leaves nothing.
     pub fn release(&self, releases: &[Release], now: Millis) -> Result<()> {
-        let Some(stored) = object::load::<State>(self.0)? else { return Ok(()) };
-        let mut state = stored.clone();
+        let stored = object::load::<State>(self.0)?;
+        let mut state = stored.clone().unwrap_or_default();
         releases.iter().for_each(|release| state.release(release, now));
         state.keys.retain(|kept| kept.until > now);
-        if state == State::default() {
-            self.0.erase()
-        } else if state == stored {
+        state.released.retain(|(_, until)| *until > now);
+        if state == stored.unwrap_or_default() {
             Ok(())
+        } else if state == State::default() {
+            self.0.erase()
         } else {
-            object::save(self.0, &state)
+            write(self.0, &[], |stored: &mut State| {
+                stored.clone_from(&state);
+                Ok(())
+            })
         }
     }
 
     /// When [`release`](Self::release) must be called, even with nothing to release.
     pub fn deadline(&self) -> Result<Option<Millis>> {
-        Ok(object::load::<State>(self.0)?
-            .and_then(|state| state.keys.iter().map(|kept| kept.until).min()))
+        let State { keys, released, .. } = object::load(self.0)?.unwrap_or_default();
+        Ok(keys.iter().map(|kept| kept.until).chain(released.iter().map(|(_, until)| *until)).min())
     }
 
     pub fn holder(&self) -> Result<Option<ActionId>> {
-        Ok(object::load::<State>(self.0)?.and_then(|state| state.holder))
+        Ok(object::load::<State>(self.0)?
+            .and_then(|state| state.holder)
+            .map(|holder| holder.action))
     }
 }
 
 impl State {
+    fn has_released(&self, action: ActionId) -> bool {
+        self.released.iter().any(|(released, _)| *released == action)
+    }
+
     fn release(&mut self, release: &Release, now: Millis) {
-        if self.holder.take_if(|holder| *holder == release.action).is_none() {
-            return;
+        if now <= release.not_after && !self.has_released(release.action) {
+            self.released.push((release.action, release.not_after + 1));
         }
+        let holder = self.holder.take_if(|holder| holder.action == release.action);
+        let Some(Holder { fingerprint, .. }) = holder else { return };
         if release.key != KeyFate::Unused {
-            self.keys.retain(|kept| kept.fingerprint != release.fingerprint);
+            self.keys.retain(|kept| kept.fingerprint != fingerprint);
         }
         if let KeyFate::Reuse(key) = &release.key {
-            self.keys.push(KeptKey {
-                fingerprint: release.fingerprint.clone(),
-                key: key.clone(),
-                until: now + KEY_MS,
-            });
+            self.keys.push(KeptKey { fingerprint, key: key.clone(), until: now + KEY_MS });
             self.keys.drain(..self.keys.len().saturating_sub(KEYS));
         }
     }

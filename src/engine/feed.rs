@@ -59,6 +59,8 @@ pub struct Feed {
     with_prompts: bool,
     follow: Follow,
     first_task: Seq,
+    /// Its last event was the end of a turn.
+    between_turns: bool,
     finished: bool,
 }
 
@@ -85,6 +87,18 @@ impl Feed {
     pub fn within_first_task(self) -> Self {
         Self { follow: Follow::FirstTask, ..self }
     }
+
+    /// The last events of a feed whose session was deleted. Their cursors lead nowhere.
+    fn cut_short(&mut self) -> Option<(Cursor, Event)> {
+        let nowhere = Cursor { epoch: self.cursor.epoch, ..Cursor::default() };
+        if std::mem::take(&mut self.cursor.thinking) {
+            return Some((nowhere, Event::ReasoningEnded));
+        }
+        self.finished = true;
+        let (ending, context) = (Ending::Canceled, ContextState::default());
+        let deleted = Event::TurnEnded(TurnSummary { ending, context, messages: Vec::new() });
+        (!self.between_turns).then_some((Cursor { fact: 1, ..nowhere }, deleted))
+    }
 }
 
 impl Step<'_> {
@@ -95,6 +109,7 @@ impl Step<'_> {
             with_prompts,
             follow: Follow::Turn,
             first_task: task.seq,
+            between_turns: false,
             finished: false,
         }
     }
@@ -114,6 +129,7 @@ impl Step<'_> {
             with_prompts: true,
             follow: Follow::Session,
             first_task: 0,
+            between_turns: false,
             finished: cursor.is_none(),
         };
         // Looking ahead lets a protocol say at once that there is nothing to send.
@@ -127,13 +143,7 @@ impl Step<'_> {
         let context = self.context();
         while !feed.finished {
             if self.epoch() != Some(feed.cursor.epoch) {
-                feed.finished = true;
-                let deleted = TurnSummary {
-                    ending: Ending::Canceled,
-                    context: ContextState::default(),
-                    messages: Vec::new(),
-                };
-                return Ok(Some((feed.cursor, Event::TurnEnded(deleted))));
+                return Ok(feed.cut_short());
             }
             let task = self.task_at(feed.cursor.task)?.ok_or(Error::UnknownCursor)?;
             if let Some(seq) = task.left_turn_at(&feed.cursor) {
@@ -151,6 +161,7 @@ impl Step<'_> {
             } else if let Some(event) =
                 task.next_event(&mut feed.cursor, feed.with_prompts, context)
             {
+                feed.between_turns = matches!(event, Event::TurnEnded(_));
                 return Ok(Some((feed.cursor, event)));
             } else if task.left_turn_at(&feed.cursor).is_none() {
                 break;

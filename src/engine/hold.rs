@@ -16,10 +16,9 @@ use super::task::Task;
 use super::transaction::{Transaction, backoff};
 use crate::json;
 
-/// How long a claim may be on its way. A later one is refused, so none can follow its release.
+/// How long a claim may be on its way. A later one is refused, so a directory need remember a
+/// release for no longer than this.
 const CLAIM_MS: u64 = 10_000;
-/// How far a directory's clock may be from ours.
-const SKEW_MS: u64 = 5000;
 /// With backoff, these take about a minute.
 const TRIES: u32 = 8;
 
@@ -51,8 +50,9 @@ pub enum Hold {
 pub struct Release {
     pub subject: Rc<str>,
     pub action: ActionId,
-    pub fingerprint: String,
     pub key: KeyFate,
+    /// Until then, a copy of the action's claim may still arrive.
+    pub not_after: Millis,
 }
 
 /// What the next action with the same fingerprint does with this one's idempotency key.
@@ -89,7 +89,7 @@ impl Step<'_> {
     /// What else in this session keeps an action from starting.
     pub(super) fn obstacle(&self, id: ActionId, terms: &Terms) -> Option<String> {
         let action = self.tasks.iter().find(|task| task.id() == id.task)?.actions.get(id.index)?;
-        if action.told.is_some() || action.deadline.is_some() || action.claim.is_some() {
+        if action.deadline.is_some() || action.claim.is_some() {
             return None;
         }
         let (mut waiting, mut blocked) = (0, false);
@@ -105,7 +105,7 @@ impl Step<'_> {
             return Some(UNSETTLED.into());
         }
         let limit = self.tx.limits.waiting_actions;
-        (waiting >= limit)
+        (waiting >= limit && action.told.is_none())
             .then(|| format!("This session is at its waitingActions limit of {limit}."))
     }
 }
@@ -145,18 +145,13 @@ impl Task {
         let release = Release {
             subject: claim.subject.clone(),
             action: self.action_id(index),
-            fingerprint: self.fingerprint(action),
             key: match action.outcome() {
                 Some(Outcome::Absent) => KeyFate::Reuse(self.idempotency_key(index)),
                 _ if action.deadline.is_some() => KeyFate::Spent,
                 _ => KeyFate::Unused,
             },
+            not_after: claim.not_after,
         };
-        // A claim that went unanswered may arrive after this release, but not after another.
-        if claim.tries > u32::from(claim.granted) {
-            let again = Release { key: KeyFate::Unused, ..release.clone() };
-            tx.post_at(claim.not_after + SKEW_MS, Letter::Release(again));
-        }
         tx.post(Letter::Release(release));
     }
 

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use super::error::{Error, Result};
 use super::fact::{Accepted, Ending, Fact, Via, Work};
 use super::ids::{Address, Caller, Nonce, Owner, TaskId};
-use super::letter::Letter;
 use super::log::RequestKey;
 use super::message::Input;
 use super::step::Step;
@@ -101,7 +100,7 @@ impl Step<'_> {
         if self.tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
             let owner =
                 Owner { address, listed, ..Owner::new(caller, session, &nonce, self.tx.now) };
-            self.tx.post(Letter::Session((&owner).into()));
+            self.tx.list(owner.clone());
             self.tx.pending.creates = self.tx.owner.replace(owner.clone()).is_none();
             self.tx.pending.owner = Some(owner);
         }

@@ -177,21 +177,25 @@ impl Context for Visit {
         let command = |step: &mut Step| {
             // Its twin may have come while `authorize` ran.
             if !step.has_taken(&key)? {
-                step.follow_up(&self.caller, task, (id, input), answers, key)?;
-                webhook.map(|webhook| step.attach(task, webhook)).transpose()?;
+                step.follow_up(&self.caller, task, (id, input), answers, key, webhook)?;
             }
             Ok(())
         };
         self.on_task(task, Access::Input, command).await
     }
 
-    async fn story(&self, task: TaskId, wait: Wait) -> Result<Story, Refusal> {
+    async fn story(&self, task: TaskId) -> Result<Story, Refusal> {
         self.noted(self.own(task, Access::Read).await)?;
-        if wait.patience_ms() > 0 {
+        self.outcome(task, 0).await
+    }
+
+    async fn outcome(&self, task: TaskId, patience_ms: u64) -> Result<Story, Refusal> {
+        if patience_ms > 0 {
+            let wait = Wait::Rest(patience_ms);
             let over = self
                 .object
                 .until(|step| Ok(wait.is_over(&step.task(task)?.status()).then_some(())));
-            js::within(Duration::from_millis(wait.patience_ms()), over).await;
+            js::within(Duration::from_millis(patience_ms), over).await;
         }
         let story = self.noted(self.run(|step| step.story(task)))?;
         // So that a listing is never behind what this client was told.
@@ -200,6 +204,8 @@ impl Context for Visit {
     }
 
     async fn cancel(&self, task: TaskId) -> Result<(), Refusal> {
+        // The answer to a cancel is the whole task.
+        self.noted(self.own(task, Access::Read).await)?;
         self.on_task(task, Access::Cancel, |step| {
             step.cancel(task);
             Ok(())
@@ -207,9 +213,12 @@ impl Context for Visit {
         .await
     }
 
-    fn watch(&self, watch: Watch) -> Result<Box<dyn Reader>, Refusal> {
-        self.object.check_readers()?;
-        Ok(ObjectReader::open(&self.object, Source::Task(watch), None))
+    fn check_readers(&self) -> Result<(), Refusal> {
+        self.object.check_readers()
+    }
+
+    fn watch(&self, watch: Watch) -> Box<dyn Reader> {
+        ObjectReader::open(&self.object, Source::Task(watch), None)
     }
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal> {

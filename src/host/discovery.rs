@@ -32,7 +32,7 @@ impl Incoming<'_> {
         let Ok(resource) = self.resource().await else { return refusal };
         let challenge =
             mcp::challenge(&resource, self.public_origin(), &self.endpoint("mcp"), error);
-        Refusal { header: Some(("www-authenticate", challenge)), ..refusal }
+        refusal.with_header("www-authenticate", challenge)
     }
 
     pub fn a2a_url(&self) -> String {

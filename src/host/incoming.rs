@@ -1,5 +1,6 @@
 //! A request as it arrives: its URL, its caller and its bounded body.
 
+use js_sys::Uint8Array;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use web_sys::Request;
@@ -125,7 +126,14 @@ impl<'a> Incoming<'a> {
                 "the request's body has already been read; read request.clone() instead",
             ));
         }
-        match js::read_body(self.request.body(), limit).await {
+        let read = match declared {
+            // HTTP holds a body to its declared length, so it needs no stream to bound it.
+            Some(_) => js::settled(self.request.array_buffer())
+                .await
+                .map(|buffer| Uint8Array::new(&buffer).subarray(0, limit.saturating_add(1) as u32).to_vec()),
+            None => js::read_body(self.request.body(), limit).await,
+        };
+        match read {
             Ok(body) if body.len() > limit => Err(Refusal::too_large(limit)),
             Ok(body) => Ok(body),
             Err(_) => Err(Refusal::invalid("the body was cut off")),

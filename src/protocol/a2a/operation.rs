@@ -92,9 +92,9 @@ impl Parser<'_> {
             Ok(Call::Context(task.address, Box::new(operation(task)?)))
         };
         let config = || params.need("id", Proto::text);
-        if method.contains("PushNotificationConfig") {
-            self.need_push()?;
-        }
+        let pushing = |operation: &dyn Fn(TaskId) -> Result<Operation, Error>| {
+            self.need_push().and_then(|()| about("taskId", operation))
+        };
         match method {
             "SendMessage" => self.send(params, false),
             "SendStreamingMessage" => self.send(params, true),
@@ -103,19 +103,20 @@ impl Parser<'_> {
                 about("id", &|task| Ok(Operation::Get(task, shape)))
             }
             "ListTasks" => self.listing(params).map(Call::List),
-            "CancelTask" => about("id", &|task| Ok(Operation::Cancel(task))),
+            "CancelTask" => {
+                params.message("metadata")?;
+                about("id", &|task| Ok(Operation::Cancel(task)))
+            }
             "SubscribeToTask" => about("id", &|task| Ok(Operation::Subscribe(task))),
             "CreateTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Attach(task, self.webhook(params)?)))
+                pushing(&|task| Ok(Operation::Attach(task, self.webhook(params)?)))
             }
             "GetTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Webhook(task, config()?)))
+                pushing(&|task| Ok(Operation::Webhook(task, config()?)))
             }
-            "ListTaskPushNotificationConfigs" => {
-                about("taskId", &|task| Ok(Operation::Webhooks(task)))
-            }
+            "ListTaskPushNotificationConfigs" => pushing(&|task| Ok(Operation::Webhooks(task))),
             "DeleteTaskPushNotificationConfig" => {
-                about("taskId", &|task| Ok(Operation::Detach(task, config()?)))
+                pushing(&|task| Ok(Operation::Detach(task, config()?)))
             }
             "GetExtendedAgentCard" if self.card.has_extended => Ok(Call::ExtendedCard),
             "GetExtendedAgentCard" => {
@@ -130,6 +131,7 @@ impl Parser<'_> {
             params.need("message", Proto::message)?,
             params.message("configuration")?.unwrap_or_default(),
         );
+        params.message("metadata")?;
         let (message, context) = (self.message(&sent)?, self.id(&sent, "contextId")?);
         let (shape, blocks) = (shape(&configuration)?, !configuration.flag("returnImmediately")?);
         let webhook = configuration
@@ -280,12 +282,13 @@ fn header_text(message: &Proto, name: &str) -> Result<Option<String>, Error> {
                 &format!("must be at most {WEBHOOK_FIELD_BYTES} characters of printable ASCII"),
             ))
         }
-        text => Ok(text),
+        text => Ok(text.filter(|text| !text.is_empty())),
     }
 }
 
 /// Rounded up, since our own times are whole milliseconds.
 fn millis(timestamp: &str) -> Option<u64> {
-    let micros = chrono::DateTime::parse_from_rfc3339(timestamp).ok()?.timestamp_micros();
-    Some(micros.max(0).cast_unsigned().div_ceil(1000))
+    let time = chrono::DateTime::parse_from_rfc3339(timestamp).ok()?;
+    let beyond = time.timestamp_subsec_nanos() % 1_000_000 > 0;
+    Some(time.timestamp_millis().max(0).cast_unsigned() + u64::from(beyond))
 }
