@@ -419,7 +419,7 @@ overBoth((binding) => {
       };
       const asked = await (await a2a.stream("Pay")).end();
       await agrees(asked);
-      await agrees(await a2a.begin([decision(promptsIn(asked)[0])], { taskId: asked.id }));
+      await agrees(await a2a.begin([decision(promptsIn(asked)[0], false)], { taskId: asked.id }));
       await agrees(await a2a.call("CancelTask", { id: asked.id }));
     });
 
