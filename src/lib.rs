@@ -1,8 +1,9 @@
 //! Durable AI agent sessions and tasks behind one `fetch(Request) -> Response`.
 //!
-//! The [`engine`] decides and the host acts. [`store`] keeps the engine's log in SQLite, [`model`]
-//! speaks to providers and [`protocol`] to clients; none of the three does any I/O of its own.
+//! Implement [`Tool`] for each thing that the model may do, and hand those to an [`Agent`]. It runs
+//! on Cloudflare Durable Objects, with the routes and promises of the npm package.
 
+#![deny(missing_docs)]
 // A panic takes down every session in the isolate.
 #![cfg_attr(
     not(test),
@@ -16,12 +17,33 @@
     )
 )]
 
+#[cfg(feature = "agent")]
+mod agent;
+// The hidden modules are public only for the native tests, and may change in any release.
+#[doc(hidden)]
 pub mod directory;
+#[doc(hidden)]
 pub mod engine;
 mod host;
+#[doc(hidden)]
 pub mod json;
+#[doc(hidden)]
 pub mod limits;
+#[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
 pub mod protocol;
+#[doc(hidden)]
 pub mod store;
 mod text;
+
+/// The version of `worker` whose types appear in this API.
+#[cfg(feature = "agent")]
+pub use worker;
+
+#[cfg(feature = "agent")]
+pub use self::agent::{
+    Action, Agent, Approval, Context, Effect, OpenAi, Reconciled, Tool, ToolError,
+};
+#[doc(inline)]
+pub use self::{engine::Caller, limits::Limits};

@@ -16,8 +16,9 @@ macro_rules! limits {
     ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr, $range:expr;)*) => {
         /// The bounds of one agent. Times are in milliseconds.
         #[derive(Clone, Debug)]
+        #[cfg_attr(feature = "agent", derive(serde::Serialize))]
         pub struct Limits {
-            $($(#[$doc])* pub $field: $type,)*
+            $($(#[$doc])* #[cfg_attr(feature = "agent", serde(rename = $name))] pub $field: $type,)*
         }
 
         impl Default for Limits {
@@ -28,6 +29,7 @@ macro_rules! limits {
 
         impl Limits {
             /// Changes the limit that TypeScript calls `name`, or says why it cannot.
+            #[doc(hidden)]
             pub fn set(&mut self, name: &str, value: Option<u64>) -> Result<(), String> {
                 match name {
                     $($name => {

@@ -21,8 +21,11 @@ pub type Nonce = [u8; 12];
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Caller {
+    /// Their organisation. No id or role reaches across tenants.
     pub tenant_id: String,
+    /// Who they are within it.
     pub actor_id: String,
+    /// Which approvals they may decide. `operator` also settles unknown outcomes.
     #[serde(default)]
     pub roles: Vec<String>,
 }

@@ -1,0 +1,25 @@
+//! A shop's agent, in Rust.
+
+mod orders;
+mod people;
+mod refund;
+
+use stayline::{Agent, Context, Limits, OpenAi, worker};
+use wasm_bindgen::prelude::*;
+
+/// `index.js` serves what this gives.
+#[wasm_bindgen]
+pub fn agent() -> Result<JsValue, JsValue> {
+    Agent::new(model)
+        .system("You help customers with their orders.")
+        .authenticate(people::who_is)
+        .tool(orders::LookUpOrder)
+        .tool(refund::Refund)
+        .limits(Limits { model_calls: 10, ..Limits::default() })
+        .build()
+}
+
+async fn model(Context { env, .. }: &Context) -> worker::Result<OpenAi> {
+    let var = |name| env.var(name).map(|value| value.to_string());
+    Ok(OpenAi::new(var("MODEL_URL")?, var("MODEL")?).api_key(var("MODEL_KEY").unwrap_or_default()))
+}

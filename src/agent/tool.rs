@@ -1,0 +1,153 @@
+//! Tools, as Rust types.
+
+use std::error::Error;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Action, Context};
+
+/// Something that the model may do.
+///
+/// ```
+/// use std::num::NonZeroU32;
+/// use stayline::{Action, Approval, Context, Effect, Tool, ToolError, worker};
+///
+/// #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// struct Amount {
+///     order: String,
+///     cents: NonZeroU32,
+/// }
+///
+/// struct Refund;
+///
+/// impl Tool for Refund {
+///     const NAME: &str = "refund";
+///     const DESCRIPTION: &str = "Refund an order";
+///     const EFFECT: Effect = Effect::Write;
+///     type Input = Amount;
+///     type Output = String;
+///
+///     fn subject(&self, amount: &Amount) -> Option<String> {
+///         Some(amount.order.clone())
+///     }
+///
+///     async fn approval(&self, amount: &Amount, _: &Context) -> worker::Result<Approval> {
+///         Ok(if amount.cents.get() > 5000 { Approval::role("staff") } else { Approval::Caller })
+///     }
+///
+///     async fn execute(&self, amount: Amount, action: &Action) -> Result<String, ToolError> {
+///         Ok(pay(&amount, &action.idempotency_key).await?)
+///     }
+/// }
+/// # async fn pay(_: &Amount, _: &str) -> worker::Result<String> { Ok(String::new()) }
+/// ```
+#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+#[expect(unused_variables, reason = "the defaults' parameters are named for the reader")]
+pub trait Tool: 'static {
+    /// What the model calls it: 1 to 64 letters, digits, `_` or `-`.
+    const NAME: &str;
+    /// For the model.
+    const DESCRIPTION: &str;
+    /// Whether it may be run again.
+    const EFFECT: Effect;
+    /// Change it to void the approvals given so far.
+    const VERSION: Option<&str> = None;
+    /// Overrides [`Limits::tool_timeout_ms`](crate::Limits::tool_timeout_ms), up to a day.
+    const TIMEOUT: Option<Duration> = None;
+
+    /// A struct, whose schema the model is shown. Deserializing is the only validation, so put
+    /// each constraint in a type. What it serializes to is what is stored, approved and executed.
+    type Input: Serialize + DeserializeOwned + JsonSchema;
+    /// A string reaches the model as it is, and anything else as JSON.
+    type Output: Serialize;
+
+    /// Who must agree first; nobody, by default. It is asked again just before the tool runs, and
+    /// an error rejects the call.
+    async fn approval(&self, input: &Self::Input, context: &Context) -> worker::Result<Approval> {
+        Ok(Approval::Nobody)
+    }
+
+    /// What a write is about. Across the tenant, no second write by this tool starts on a subject
+    /// while the first is unsettled.
+    fn subject(&self, input: &Self::Input) -> Option<String> {
+        None
+    }
+
+    /// Does it. Never panic here: that takes down every session in the isolate.
+    async fn execute(&self, input: Self::Input, action: &Action)
+    -> Result<Self::Output, ToolError>;
+
+    /// Finds out what became of a write whose outcome is unknown. It is called after a second,
+    /// then at doubling intervals for a week. The default leaves it to an operator.
+    async fn reconcile(
+        &self,
+        input: Self::Input,
+        action: &Action,
+    ) -> worker::Result<Reconciled<Self::Output>> {
+        Ok(Reconciled::Unknown)
+    }
+}
+
+/// Whether a tool changes the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It runs again if it is cut off.
+    Read,
+    /// It runs at most once.
+    Write,
+}
+
+/// Who must agree before a tool runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Approval {
+    /// It runs.
+    Nobody,
+    /// The caller is asked, and the turn waits.
+    Caller,
+    /// It goes to the inbox of staff, and the turn goes on.
+    Role {
+        /// The role that may decide it.
+        role: String,
+        /// A line for whoever does.
+        summary: Option<String>,
+    },
+    /// It is rejected, and the model is told this reason.
+    Deny(String),
+}
+
+impl Approval {
+    /// [`Approval::Role`], with no summary.
+    pub fn role(role: impl Into<String>) -> Self {
+        Self::Role { role: role.into(), summary: None }
+    }
+}
+
+/// Why a tool gave no result. `?` turns any error into [`Unexpected`](Self::Unexpected).
+#[derive(Debug)]
+pub enum ToolError {
+    /// You know that nothing happened. The model and the caller are told this message.
+    Failed(String),
+    /// Anything else: a read has failed, and a write's outcome is unknown. The error may hold
+    /// secrets, so it goes only to [`Agent::on_failure`](crate::Agent::on_failure).
+    Unexpected(Box<dyn Error>),
+}
+
+impl<E: Error + 'static> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::Unexpected(error.into())
+    }
+}
+
+/// What became of a write whose outcome was unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reconciled<T> {
+    /// It happened, with this result.
+    Confirmed(T),
+    /// It did not happen.
+    Absent,
+    /// There is no telling yet.
+    Unknown,
+}
