@@ -38,6 +38,7 @@ struct State {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Grant {
     pub tool_name: String,
     pub created_at: Millis,
@@ -45,7 +46,8 @@ pub struct Grant {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SessionItem<'a> {
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct SessionItem<'a> {
     name: &'a str,
     created_at: Millis,
 }

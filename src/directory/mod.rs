@@ -12,7 +12,7 @@ mod tenant;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::caller::{CallerDirectory, Grant};
+pub use self::caller::{CallerDirectory, Grant, SessionItem};
 pub use self::page::{Key, Listed, Paging};
 pub use self::subject::SubjectDirectory;
 pub use self::tasks::{ListedTask, TaskFilter, TaskPage};

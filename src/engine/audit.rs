@@ -30,6 +30,7 @@ pub struct ActionReport {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct AuditRow {
     pub id: ActionId,
     pub task_id: TaskId,
@@ -52,9 +53,11 @@ pub struct AuditRow {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Settlement {
     pub outcome: Outcome,
     pub at: Millis,
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["tool", "reconcile", "host", "operator"])))]
     pub source: String,
     pub by: Option<String>,
     pub reason: Option<String>,

@@ -315,6 +315,7 @@ impl Ending {
 /// Why a model call failed, in words that are safe to show a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum Cause {
     #[error("the model provider refused the agent's credentials")]
     Credentials,

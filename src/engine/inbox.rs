@@ -21,6 +21,7 @@ pub const OPERATOR: &str = "operator";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct InboxItem {
     pub id: ItemId,
     pub kind: ItemKind,
@@ -45,6 +46,7 @@ pub struct InboxItem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum ItemKind {
     Approval,
     Unknown,

@@ -70,10 +70,12 @@ pub struct Listing {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "AgentEvent"))]
 pub struct HookEvent {
     /// The same on every delivery.
     pub id: String,
     #[serde(rename = "type")]
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["approval.opened", "approval.closed", "outcome.unknown", "outcome.settled", "task.ended"])))]
     pub kind: String,
     pub tenant_id: String,
     pub task_id: TaskId,

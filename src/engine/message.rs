@@ -98,6 +98,7 @@ pub struct ToolResult {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum Outcome {
     Confirmed,
     /// It ran, and is known to have changed nothing.

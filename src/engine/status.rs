@@ -12,6 +12,7 @@ use super::task::{Phase, Record, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum TaskState {
     Queued,
     Running,
@@ -48,6 +49,7 @@ pub struct Moment {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "TaskEventData"))]
 pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<TaskState>,

@@ -14,7 +14,7 @@ use crate::engine::{Address, Caller, Depth, OPERATOR, Receipt, TaskId};
 use crate::json::Json;
 use crate::protocol::http::{Refusal, Response};
 use crate::protocol::routes::{Query, Route};
-use crate::protocol::tasks;
+use crate::protocol::{openapi, tasks};
 
 pub async fn serve(
     host: &Host,
@@ -32,6 +32,10 @@ pub async fn serve(
         Route::Item(id) => (id.task().address, Command::Item(id)),
         Route::Decide(id, decision) => (id.task().address, Command::Decide(id, decision)),
         Route::Directory(query) => return response::local(host, ask(host, caller, query).await?),
+        Route::OpenApi => {
+            let agent = &host.agent;
+            return response::local(host, openapi::serve(agent.origins.own(""), &agent.base_path));
+        }
     };
     envelope::send(host, caller, address, command).await
 }

@@ -52,6 +52,7 @@ pub trait Encoder {
 
 /// A request that we will not serve, and why.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Refusal {
     #[serde(skip)]
     pub status: u16,

@@ -11,14 +11,15 @@ use crate::engine::{Decision, Finding, InboxItem, Logged, Ruling};
 const REASON_BYTES: usize = 4096;
 
 /// An item, with the messages of its task, so that staff see what was asked.
-pub fn detail(item: &InboxItem, messages: &[Logged]) -> Response {
-    #[derive(Serialize)]
-    struct Detail<'a> {
-        #[serde(flatten)]
-        item: &'a InboxItem,
-        messages: Vec<WireMessage<'a>>,
-    }
+#[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "InboxDetail"))]
+pub(super) struct Detail<'a> {
+    #[serde(flatten)]
+    item: &'a InboxItem,
+    messages: Vec<WireMessage<'a>>,
+}
 
+pub fn detail(item: &InboxItem, messages: &[Logged]) -> Response {
     Response::json(&Detail { item, messages: messages.iter().map(WireMessage::from).collect() })
 }
 

@@ -5,6 +5,7 @@ pub mod admission;
 pub mod http;
 pub mod inbox;
 pub mod mcp;
+pub mod openapi;
 pub mod routes;
 pub mod rpc;
 pub mod session;

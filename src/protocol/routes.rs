@@ -15,6 +15,7 @@ pub enum Route {
     Item(ItemId),
     Decide(ItemId, Decision),
     Directory(Query),
+    OpenApi,
 }
 
 /// What a directory answers.
@@ -49,6 +50,7 @@ impl Route {
                 .and_then(|()| named("the tool's name", tool))
                 .map(Query::Revoke)
                 .map(Self::Directory),
+            ["openapi.json"] => request.expect("GET").map(|()| Self::OpenApi),
             _ => session("default".to_owned(), path),
         }
     }

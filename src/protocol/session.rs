@@ -67,6 +67,7 @@ pub struct Submitted {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct CommandResult {
     pub message: String,
     pub success: bool,

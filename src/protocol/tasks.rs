@@ -25,8 +25,10 @@ enum Verb {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct WireStatus<'a> {
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "TaskStatus"))]
+pub(super) struct WireStatus<'a> {
     task_id: &'a str,
+    #[cfg_attr(feature = "openapi", schemars(with = "crate::engine::TaskState"))]
     state: &'static str,
     revision: usize,
     updated_at: Millis,
@@ -36,7 +38,8 @@ struct WireStatus<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct WireEvent<'a> {
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "TaskEvent"))]
+pub(super) struct WireEvent<'a> {
     sequence: u64,
     #[serde(rename = "type")]
     kind: &'a str,
@@ -47,7 +50,8 @@ struct WireEvent<'a> {
 }
 
 #[derive(Serialize)]
-struct Gap {
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "CursorGap"))]
+pub(super) struct Gap {
     error: &'static str,
     code: &'static str,
     earliest: u64,

@@ -22,6 +22,7 @@ pub struct SessionEvents {
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 enum Data<'a> {
     Text {
         delta: &'a str,
@@ -35,6 +36,7 @@ enum Data<'a> {
         is_running: bool,
         execution_id: ActionId,
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["success", "error", "denied", "unknown"])))]
         result: Option<&'static str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         tool_result_data: Option<Cow<'a, str>>,
@@ -67,6 +69,7 @@ enum Data<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 struct ToolSummary<'a> {
     name: &'a str,
     args: &'a str,
@@ -74,6 +77,7 @@ struct ToolSummary<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "Usage"))]
 struct WireUsage {
     prompt_tokens: u64,
     completion_tokens: u64,
@@ -181,4 +185,9 @@ fn turn(summary: &TurnSummary) -> Data<'_> {
 fn first_argument(arguments: &str) -> Option<String> {
     let (_, first) = json::entries(arguments)?.into_iter().next()?;
     Some(serde_json::from_str(first.get()).unwrap_or_else(|_| first.get().to_owned()))
+}
+
+#[cfg(feature = "openapi")]
+pub(super) fn data_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    <Data as schemars::JsonSchema>::json_schema(generator)
 }

@@ -2,6 +2,8 @@
 
 mod events;
 mod operation;
+#[cfg(feature = "openapi")]
+pub(super) mod schema;
 mod wire;
 
 use self::events::SessionEvents;

@@ -13,10 +13,13 @@ use crate::protocol::http::timestamp;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "Message"))]
 pub struct WireMessage<'a> {
     id: MessageId,
     timestamp: String,
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["complete", "interrupted"])))]
     state: &'static str,
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["user", "assistant", "tool", "system"])))]
     role: &'static str,
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -28,13 +31,17 @@ pub struct WireMessage<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "ToolCall"))]
 struct WireCall<'a> {
+    #[serde(rename = "type")]
+    #[cfg_attr(feature = "openapi", schemars(extend("const" = "function")))]
+    kind: &'static str,
     id: &'a str,
     function: WireFunction<'a>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "ToolFunction"))]
 struct WireFunction<'a> {
     name: &'a str,
     arguments: &'a str,
@@ -62,6 +69,7 @@ impl<'a> From<&'a Logged> for WireMessage<'a> {
             },
             Message::Assistant(reply) => {
                 let calls = reply.calls().map(|call| WireCall {
+                    kind: "function",
                     id: &call.id,
                     function: WireFunction { name: &call.tool, arguments: &call.arguments },
                 });
@@ -77,6 +85,7 @@ impl<'a> From<&'a Logged> for WireMessage<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "ContextState"))]
 pub struct WireContext {
     pub max_tokens: u64,
     pub used_tokens: u64,
@@ -105,6 +114,7 @@ pub struct WirePrompt<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(inline))]
 pub enum PromptEvent<'a> {
     Permission {
         id: PromptId,
@@ -122,6 +132,7 @@ pub enum PromptEvent<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct AskRequest<'a> {
     id: &'a str,
     #[serde(flatten)]
@@ -154,6 +165,7 @@ impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
 
 /// The answer to an ask, as a client sends it and as a tool gets it.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct AskResponse {
     #[serde(rename = "type")]
     kind: AskResponseKind,
@@ -165,6 +177,7 @@ pub struct AskResponse {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(inline))]
 enum AskResponseKind {
     Answer,
     Cancelled,

@@ -1,0 +1,526 @@
+// Generated from the Rust types by scripts/generate. Times are epoch milliseconds.
+
+import type { Json } from "./context.ts";
+
+export interface AgentEvent {
+  /**
+   * The same on every delivery.
+   */
+  id: string;
+  item?: InboxItem;
+  /**
+   * How the approval, action or task came out.
+   */
+  outcome?: string;
+  taskId: string;
+  tenantId: string;
+  type:
+    | "approval.opened"
+    | "approval.closed"
+    | "outcome.unknown"
+    | "outcome.settled"
+    | "task.ended";
+}
+
+export interface AskPrompt {
+  expiresAt: number;
+  id: string;
+  request: AskRequest;
+}
+
+export interface AskRequest {
+  allowEmpty?: boolean;
+  allowFreeText?: boolean;
+  description?: string;
+  id: string;
+  masked?: boolean;
+  maxSelect?: number;
+  minSelect?: number;
+  options?: Choice[];
+  placeholder?: string;
+  title: string;
+}
+
+/**
+ * The answer to an ask, as a client sends it and as a tool gets it.
+ */
+export interface AskResponse {
+  text?: string;
+  type: "answer" | "cancelled";
+  values?: string[];
+}
+
+export interface AuditRow {
+  approved: boolean | null;
+  decidedAt: number | null;
+  decidedBy: string | null;
+  dispatchedAt: number | null;
+  id: string;
+  idempotencyKey: string | null;
+  outcome: string;
+  preparedHash: string;
+  reason: string | null;
+  requestedAt: number;
+  requestedBy: string;
+  result: string | null;
+  role: string | null;
+  /**
+   * Each outcome that it has had, oldest first.
+   */
+  settlements: Settlement[];
+  taskId: string;
+  toolArgs: Json | null;
+  toolName: string;
+}
+
+export interface AuditRowPage {
+  items: AuditRow[];
+  /**
+   * The cursor of the next page, if there is one.
+   */
+  next?: string;
+}
+
+/**
+ * Why a model call failed, in words that are safe to show a client.
+ */
+export type Cause =
+  | "credentials"
+  | "quota"
+  | "rate"
+  | "context"
+  | "outage"
+  | "silence"
+  | "rejected"
+  | "filtered"
+  | "oversize"
+  | "setup"
+  | "restarts"
+  | "tool";
+
+export interface Choice {
+  description?: string;
+  label: string;
+  value: string;
+}
+
+export interface CommandRequest {
+  args?: string;
+  name: string;
+}
+
+export interface CommandResult {
+  data?: Json;
+  message: string;
+  success: boolean;
+}
+
+export interface ContextState {
+  maxTokens: number;
+  remainingPercentage: number;
+  usedPercentage: number;
+  usedTokens: number;
+}
+
+export interface CursorGap {
+  code: string;
+  earliest: number;
+  error: string;
+  latest: number;
+}
+
+export type Decision =
+  | {
+      approved: boolean;
+      preparedHash: string;
+      reason?: string;
+    }
+  | {
+      outcome: "confirmed" | "absent";
+      reason?: string;
+      result?: unknown;
+    };
+
+export interface Done {
+  ok: true;
+}
+
+export interface Executing {
+  executing: boolean;
+}
+
+export interface Grant {
+  createdAt: number;
+  toolName: string;
+}
+
+export interface GrantPage {
+  items: Grant[];
+  /**
+   * The cursor of the next page, if there is one.
+   */
+  next?: string;
+}
+
+/**
+ * An item, with the messages of its task, so that staff see what was asked.
+ */
+export interface InboxDetail {
+  actionId: string;
+  createdAt: number;
+  expiresAt?: number;
+  id: string;
+  /**
+   * For an unknown outcome: what to look for at the service that was called.
+   */
+  idempotencyKey?: string;
+  kind: ItemKind;
+  messages: Message[];
+  preparedHash: string;
+  requestedBy: string;
+  /**
+   * Who may decide it, if not its requester.
+   */
+  role?: string;
+  summary?: string;
+  taskId: string;
+  toolArgs: Json | null;
+  toolName: string;
+}
+
+export interface InboxItem {
+  actionId: string;
+  createdAt: number;
+  expiresAt?: number;
+  id: string;
+  /**
+   * For an unknown outcome: what to look for at the service that was called.
+   */
+  idempotencyKey?: string;
+  kind: ItemKind;
+  preparedHash: string;
+  requestedBy: string;
+  /**
+   * Who may decide it, if not its requester.
+   */
+  role?: string;
+  summary?: string;
+  taskId: string;
+  toolArgs: Json | null;
+  toolName: string;
+}
+
+export interface InboxItemPage {
+  items: InboxItem[];
+  /**
+   * The cursor of the next page, if there is one.
+   */
+  next?: string;
+}
+
+export type ItemKind = "approval" | "unknown";
+
+export interface Message {
+  content: string;
+  id: string;
+  name?: string;
+  role: "user" | "assistant" | "tool" | "system";
+  state: "complete" | "interrupted";
+  timestamp: string;
+  toolCallId?: string;
+  toolCalls?: ToolCall[];
+}
+
+export type OpenPrompt =
+  | {
+      event: PermissionPrompt;
+      type: "permission_request";
+    }
+  | {
+      event: AskPrompt;
+      type: "ask_request";
+    };
+
+export type Outcome =
+  | "confirmed"
+  | "canceled"
+  /**
+   * It ran, and is known to have changed nothing.
+   */
+  | "failed"
+  /**
+   * A write that may or may not have happened.
+   */
+  | "unknown"
+  /**
+   * It never ran: its tool or its arguments made no sense.
+   */
+  | "invalid"
+  /**
+   * It never ran: a rule or a person said no.
+   */
+  | "rejected"
+  /**
+   * A write that was unknown, and was then found not to have happened.
+   */
+  | "absent"
+  /**
+   * Not an end: what the model is told while the action waits.
+   */
+  | "waiting";
+
+export interface PendingMessage {
+  pending: string | null;
+}
+
+export type Permission = boolean | "allow-session" | "allow-project";
+
+export interface PermissionPrompt {
+  expiresAt: number;
+  id: string;
+  preparedHash: string;
+  requesterDriverId: string;
+  toolArgs: Json;
+  toolName: string;
+}
+
+export type PromptAnswer =
+  | {
+      result: Permission;
+    }
+  | {
+      response: AskResponse;
+    };
+
+export interface PromptResolved {
+  answererDriverId?: string;
+  id: string;
+}
+
+export interface Prompts {
+  prompts: OpenPrompt[];
+}
+
+export interface Queued {
+  taskId: string;
+}
+
+/**
+ * A request that we will not serve, and why.
+ */
+export interface Refusal {
+  code: string;
+  error: string;
+}
+
+export type SessionEvent =
+  | {
+      data: PermissionPrompt;
+      event: "permission_request";
+      id?: string;
+    }
+  | {
+      data: AskPrompt;
+      event: "ask_request";
+      id?: string;
+    }
+  | {
+      data: TextDelta;
+      event: "text_delta";
+      id?: string;
+    }
+  | {
+      data: Thinking;
+      event: "thinking";
+      id?: string;
+    }
+  | {
+      data: ToolProgress;
+      event: "tool_start";
+      id?: string;
+    }
+  | {
+      data: ToolProgress;
+      event: "tool_end";
+      id?: string;
+    }
+  | {
+      data: PromptResolved;
+      event: "prompt_resolved";
+      id?: string;
+    }
+  | {
+      data: Waiting;
+      event: "waiting";
+      id?: string;
+    }
+  | {
+      data: Superseded;
+      event: "superseded";
+      id?: string;
+    }
+  | {
+      data: TurnSummary;
+      event: "complete";
+      id?: string;
+    }
+  | {
+      data: TurnSummary;
+      event: "interrupted";
+      id?: string;
+    }
+  | {
+      data: TurnError;
+      event: "error";
+      id?: string;
+    };
+
+export interface SessionItem {
+  createdAt: number;
+  name: string;
+}
+
+export interface SessionItemPage {
+  items: SessionItem[];
+  /**
+   * The cursor of the next page, if there is one.
+   */
+  next?: string;
+}
+
+export interface Settlement {
+  at: number;
+  by: string | null;
+  outcome: Outcome;
+  reason: string | null;
+  source: "tool" | "reconcile" | "host" | "operator";
+}
+
+export interface Submission {
+  /**
+   * Lets the turn go on when the stream closes.
+   */
+  detach?: boolean;
+  prompt: string;
+  /**
+   * Stores the message if the session is busy.
+   */
+  queue?: boolean;
+  /**
+   * Sends prompts as events, and waits for their answers.
+   */
+  receivePrompts?: boolean;
+}
+
+export interface Superseded {
+  [k: string]: unknown;
+}
+
+export interface TaskEvent {
+  at: number;
+  attemptId?: string;
+  data: TaskEventData;
+  sequence: number;
+  type: string;
+}
+
+export interface TaskEventData {
+  actionId?: string;
+  before?: TaskState;
+  cause?: Cause;
+  inputTokens?: number;
+  outcome?: Outcome;
+  outputTokens?: number;
+  promptId?: string;
+  state?: TaskState;
+  toolName?: string;
+}
+
+export interface TaskEventFrame {
+  data: TaskEvent;
+  event: "durable.event";
+  id: string;
+}
+
+export type TaskState =
+  | "queued"
+  | "running"
+  | "cancel_requested"
+  | "completed"
+  | "failed"
+  | "canceled"
+  /**
+   * A prompt is open, and there is nothing else to do.
+   */
+  | "awaiting_approval"
+  /**
+   * A budget ran out, or a direct call's outcome is unknown.
+   */
+  | "stopped";
+
+export interface TaskStatus {
+  deliveryPending?: boolean;
+  revision: number;
+  state: TaskState;
+  taskId: string;
+  updatedAt: number;
+}
+
+export interface TextDelta {
+  delta: string;
+}
+
+export interface Thinking {
+  isThinking: boolean;
+}
+
+export interface ToolCall {
+  function: ToolFunction;
+  id: string;
+  type: "function";
+}
+
+export interface ToolFunction {
+  arguments: string;
+  name: string;
+}
+
+export interface ToolProgress {
+  executionId: string;
+  firstArg: string;
+  isRunning: boolean;
+  result?: "success" | "error" | "denied" | "unknown";
+  toolName: string;
+  toolResultData?: string;
+}
+
+export interface ToolSummary {
+  args: string;
+  name: string;
+}
+
+export interface TurnError {
+  message: string;
+}
+
+export interface TurnSummary {
+  contextState: ContextState;
+  history: Message[];
+  response: string;
+  toolSummaries: ToolSummary[];
+  usage: Usage;
+}
+
+export interface Usage {
+  completionTokens: number;
+  promptTokens: number;
+  totalTokens: number;
+}
+
+export interface Waiting {
+  actionId: string;
+  expiresAt: number;
+  role?: string;
+  taskId: string;
+  toolName: string;
+}

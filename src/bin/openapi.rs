@@ -1,0 +1,5 @@
+//! Prints the OpenAPI document, for `scripts/generate`.
+
+fn main() {
+    println!("{}", stayline::protocol::openapi::generate());
+}

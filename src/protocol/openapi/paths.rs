@@ -1,0 +1,102 @@
+//! Each of our own routes, with the types that it takes and gives.
+
+use schemars::SchemaGenerator;
+use serde_json::Value;
+
+use super::operation::Paths;
+use super::shapes::{
+    Command, Decision, Done, Executing, Page, Pending, PromptAnswer, Prompts, Queued, Submission,
+    TaskEventFrame,
+};
+use crate::directory::{Grant, SessionItem};
+use crate::engine::{AuditRow, InboxItem};
+use crate::protocol::inbox::Detail;
+use crate::protocol::session::CommandResult;
+use crate::protocol::sessions::schema::SessionEvent;
+use crate::protocol::sessions::{WireContext, WireMessage};
+use crate::protocol::tasks::{Gap, WireStatus};
+
+pub fn paths(generator: &mut SchemaGenerator) -> Value {
+    let mut paths = Paths { generator, described: Value::Null };
+    paths.add("get /health", "health", "Check liveness").public().gives::<Done>();
+    sessions(&mut paths);
+    tasks(&mut paths);
+    inbox(&mut paths);
+    paths.described
+}
+
+fn sessions(paths: &mut Paths) {
+    paths
+        .add("get /sessions", "listSessions", "List the caller's sessions, newest first")
+        .paged()
+        .gives::<Page<SessionItem>>();
+    paths.add("delete /sessions/{name}", "deleteSession", "Delete a session").gives::<Done>();
+    paths
+        .add("post /sessions/{name}/submit", "submit", "Send a message, and stream its turn")
+        .header("Idempotency-Key", "A repeat streams the first turn again, and starts nothing")
+        .takes::<Submission>()
+        .streams::<SessionEvent>()
+        .answers::<Queued>("202", "The message is queued")
+        .with_header("200", "X-Task-Id");
+    paths
+        .add("get /sessions/{name}/events", "resume", "Stream events until no turn is running")
+        .resumable("The id of the last event that was seen, or of a task to read from its start")
+        .streams::<SessionEvent>()
+        .or_nothing("There is nothing to send");
+    paths.add("post /sessions/{name}/abort", "abort", "Stop the running turn").gives::<Done>();
+    paths
+        .add("post /sessions/{name}/cancel-queue", "cancelQueue", "Cancel the queued messages")
+        .gives::<Done>();
+    paths
+        .add("get /sessions/{name}/prompts", "listPrompts", "List the open prompts, oldest first")
+        .gives::<Prompts>();
+    paths
+        .add("post /sessions/{name}/prompts/{id}", "answer", "Answer a prompt")
+        .takes::<PromptAnswer>()
+        .gives::<Done>();
+    paths
+        .add("get /sessions/{name}/messages", "listMessages", "Read the history, oldest first")
+        .query("limit", "integer", "Only the newest this many")
+        .query("before", "string", "Only those before the message with this id")
+        .gives::<Vec<WireMessage>>();
+    paths
+        .add("get /sessions/{name}/context", "getContext", "See how full the context window is")
+        .gives::<WireContext>();
+    paths
+        .add("get /sessions/{name}/executing", "isExecuting", "See whether a turn is running")
+        .gives::<Executing>();
+    paths
+        .add("get /sessions/{name}/pending", "getPending", "Read the next queued message")
+        .gives::<Pending>();
+    paths
+        .add("post /sessions/{name}/command", "runCommand", "Run a command")
+        .takes::<Command>()
+        .gives::<CommandResult>();
+}
+
+fn tasks(paths: &mut Paths) {
+    paths.add("get /tasks/{id}", "getTask", "Read a task's status").gives::<WireStatus>();
+    paths
+        .add("post /tasks/{id}/cancel", "cancelTask", "Cancel a task")
+        .answers::<WireStatus>("202", "The cancel is stored");
+    paths
+        .add("get /tasks/{id}/events", "replayTask", "Read up to 256 events of a task's timeline")
+        .resumable("The sequence of the last event that was seen")
+        .streams::<TaskEventFrame>()
+        .answers::<Gap>("409", "The cursor is past the end");
+}
+
+fn inbox(paths: &mut Paths) {
+    paths
+        .add("get /inbox", "listInbox", "List what the caller may decide, oldest first")
+        .paged()
+        .gives::<Page<InboxItem>>();
+    paths.add("get /inbox/{id}", "getInboxItem", "Read an item").gives::<Detail>();
+    paths.add("post /inbox/{id}", "decide", "Decide an item").takes::<Decision>().gives::<Done>();
+    paths
+        .add("get /audit", "listAudit", "List the writes, newest first, as an operator")
+        .paged()
+        .gives::<Page<AuditRow>>();
+    paths.add("get /grants", "listGrants", "List the caller's grants").gives::<Page<Grant>>();
+    paths.add("delete /grants/{tool}", "revokeGrant", "Revoke a grant").gives::<Done>();
+}
