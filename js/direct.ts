@@ -2,21 +2,9 @@ import type { AgentHandle } from "#wasm/stayline.js";
 import { encode, identity } from "./callbacks.ts";
 import type { Caller, Json } from "./context.ts";
 import { demand } from "./demand.ts";
+import { StaylineError } from "./error.ts";
 import type { CallerExport, Decision, TaskStatus } from "./records.ts";
 import { render } from "./toolbox.ts";
-
-/** A refusal, with the status and code that the routes would give. */
-export class StaylineError extends Error {
-  override name = "StaylineError";
-  readonly status: number;
-  readonly code: string;
-
-  constructor({ error, status, code }: { error: string; status: number; code: string }) {
-    super(error);
-    this.status = status;
-    this.code = code;
-  }
-}
 
 export interface Message {
   prompt: string;

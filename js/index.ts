@@ -8,7 +8,8 @@ export {
   needsInput,
 } from "./ask.ts";
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
-export { type AgentAs, StaylineError } from "./direct.ts";
+export type { AgentAs } from "./direct.ts";
+export { StaylineError } from "./error.ts";
 export { type JwtOptions, jwt } from "./jwt.ts";
 export type { Limits } from "./limits.ts";
 export type { McpOptions } from "./mcp.ts";

@@ -4,7 +4,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 export type Json = any;
 
 export interface SessionEvent {
-  id: string | undefined;
+  id?: string | undefined;
   event: string;
   data: Json;
 }

@@ -1,0 +1,54 @@
+import { StaylineError } from "../error.ts";
+import type { CallOptions, RetryOptions } from "./options.ts";
+
+/** One call's run of failures, and the waits between them. */
+export class Backoff {
+  readonly #retry: RetryOptions;
+  readonly #options: CallOptions;
+  #failures = 0;
+  #reconnecting = false;
+
+  constructor(retry: RetryOptions, options: CallOptions) {
+    this.#retry = retry;
+    this.#options = options;
+  }
+
+  /** Waits to try again. Throws `error` if it is not one that `passes`, or is one too many. */
+  async after(error: unknown, passes: (error: StaylineError) => boolean): Promise<void> {
+    const { attempts, minMs, maxMs } = this.#retry;
+    const { signal, onConnection } = this.#options;
+    signal?.throwIfAborted();
+    const attempt = ++this.#failures;
+    if (!(error instanceof StaylineError && passes(error)) || attempt >= attempts) throw error;
+    // Without jitter, all the clients that a deploy cut off would come back at once.
+    const delayMs = Math.min(minMs * 2 ** (attempt - 1), maxMs) * (1 - Math.random() / 2);
+    this.#reconnecting = true;
+    onConnection?.({ state: "reconnecting", attempt, delayMs, error });
+    await sleep(delayMs, signal);
+  }
+
+  connected(): void {
+    if (this.#reconnecting) this.#options.onConnection?.({ state: "connected" });
+    this.#reconnecting = false;
+  }
+
+  /** An answer alone is no progress: a stream that always breaks must still run out of tries. */
+  progressed(): void {
+    this.#failures = 0;
+  }
+}
+
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const abort = (): void => {
+      clearTimeout(timer);
+      reject(signal?.reason);
+    };
+    const timer = setTimeout(() => {
+      signal?.removeEventListener("abort", abort);
+      resolve();
+    }, ms);
+    signal?.addEventListener("abort", abort, { once: true });
+  });
+}

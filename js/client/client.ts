@@ -1,0 +1,50 @@
+import type { AuditRow, Decision, Grant, InboxDetail, InboxItem, SessionItem } from "../wire.ts";
+import { List } from "./list.ts";
+import type { CallOptions, ClientOptions } from "./options.ts";
+import { Session } from "./session.ts";
+import { Tasks } from "./tasks.ts";
+import { Transport } from "./transport.ts";
+
+export interface Client {
+  /** One conversation, `default` unless you name it. It exists from its first message. */
+  session(name?: string): Session;
+  /** The caller's sessions, newest first. */
+  sessions: List<SessionItem>;
+  tasks: Tasks;
+  /** What the caller may decide, oldest first. */
+  inbox: Inbox;
+  /** Each write, newest first. It needs the role `operator`. */
+  audit: List<AuditRow>;
+  /** The tools that the caller allowed with `allow-project`. */
+  grants: Grants;
+}
+
+/** A client for one agent, as one caller. */
+export function createClient(options: ClientOptions): Client {
+  const transport = new Transport(options);
+  return {
+    session: (name = "default") => new Session(transport, name),
+    sessions: new List(transport, "sessions"),
+    tasks: new Tasks(transport),
+    inbox: new Inbox(transport, "inbox"),
+    audit: new List(transport, "audit"),
+    grants: new Grants(transport, "grants"),
+  };
+}
+
+export class Inbox extends List<InboxItem> {
+  /** The item, with its task's messages. */
+  get(id: string, options?: CallOptions): Promise<InboxDetail> {
+    return this.transport.json({ path: ["inbox", id] }, options);
+  }
+
+  async decide(id: string, decision: Decision, options?: CallOptions): Promise<void> {
+    await this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
+  }
+}
+
+export class Grants extends List<Grant> {
+  async revoke(toolName: string, options?: CallOptions): Promise<void> {
+    await this.transport.json({ method: "DELETE", path: ["grants", toolName] }, options);
+  }
+}

@@ -1,0 +1,8 @@
+export type { Json } from "../context.ts";
+export { StaylineError } from "../error.ts";
+export type * from "../wire.ts";
+export { type Client, createClient, type Grants, type Inbox } from "./client.ts";
+export type { List, Page, PageOptions } from "./list.ts";
+export type { CallOptions, ClientOptions, Connection, RetryOptions } from "./options.ts";
+export type { Session, SubmitOptions, Submitted } from "./session.ts";
+export type { PollOptions, Tasks } from "./tasks.ts";

@@ -1,0 +1,49 @@
+import type { TaskEvent, TaskEventFrame, TaskState, TaskStatus } from "../wire.ts";
+import { sleep } from "./backoff.ts";
+import type { CallOptions } from "./options.ts";
+import { frames } from "./sse.ts";
+import type { Transport } from "./transport.ts";
+
+const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
+
+export interface PollOptions extends CallOptions {
+  /** How often a task that has no news is asked again. 2 s. */
+  pollMs?: number;
+}
+
+export class Tasks {
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  get(id: string, options?: CallOptions): Promise<TaskStatus> {
+    return this.#transport.json({ path: ["tasks", id] }, options);
+  }
+
+  cancel(id: string, options?: CallOptions): Promise<TaskStatus> {
+    return this.#transport.json({ method: "POST", path: ["tasks", id, "cancel"] }, options);
+  }
+
+  /** The task's timeline, from its start until its state is final. */
+  async *events(id: string, options: PollOptions = {}): AsyncGenerator<TaskEvent, void> {
+    for (let after = 0; ; ) {
+      const route = { path: ["tasks", id, "events"], query: { after } };
+      const batch = await this.#transport.request(route, options, (it) => this.#batch(it));
+      for (const event of batch) {
+        after = event.sequence;
+        yield event;
+        if (FINAL.includes(event.data.state)) return;
+      }
+      if (batch.length === 0) await sleep(options.pollMs ?? 2000, options.signal);
+    }
+  }
+
+  async #batch(response: Response): Promise<TaskEvent[]> {
+    const batch: TaskEvent[] = [];
+    const { silenceMs } = this.#transport.retry;
+    for await (const { data } of frames<TaskEventFrame>(response, silenceMs)) batch.push(data);
+    return batch;
+  }
+}
