@@ -8,7 +8,6 @@ export {
   needsInput,
 } from "./ask.ts";
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
-export { type AgentAs, StaylineError } from "./direct.ts";
 export { resolveAdmission } from "./embed/admission.ts";
 export {
   createAgentRoutes,
@@ -23,6 +22,8 @@ export {
   type IHttpTransport,
   type IHttpTransportOptions,
 } from "./embed/transport.ts";
+export type { AgentAs } from "./direct.ts";
+export { StaylineError } from "./error.ts";
 export { type JwtOptions, jwt } from "./jwt.ts";
 export type { Limits } from "./limits.ts";
 export type { McpOptions } from "./mcp.ts";

@@ -44,6 +44,7 @@ struct State {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Grant {
     pub tool_name: String,
     pub created_at: Millis,
@@ -51,7 +52,8 @@ pub struct Grant {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SessionItem<'a> {
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct SessionItem<'a> {
     name: &'a str,
     created_at: Millis,
 }

@@ -25,6 +25,7 @@ const REASON_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct InboxItem {
     pub id: ItemId,
     pub kind: ItemKind,
@@ -49,6 +50,7 @@ pub struct InboxItem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum ItemKind {
     Approval,
     Unknown,
