@@ -4,6 +4,7 @@ import { card } from "./a2a.ts";
 import { askUser } from "./ask.ts";
 import { callbacks } from "./callbacks.ts";
 import type { AnyEnv, Caller } from "./context.ts";
+import { type Core, coreFor } from "./core.ts";
 import { type AgentAs, act, as } from "./direct.ts";
 import { inspect } from "./inspect.ts";
 import { catalog } from "./mcp.ts";
@@ -13,6 +14,8 @@ import { CompiledTool } from "./toolbox.ts";
 export interface AgentObject {
   fetch(request: Request): Promise<Response>;
   alarm(): void;
+  /** Gives back its wasm memory now, and not at some later garbage collection. */
+  free(): void;
 }
 
 /** A Durable Object class. Export it from your Worker, and bind it with SQLite storage. */
@@ -20,6 +23,8 @@ export type AgentObjectClass<Env = AnyEnv> = new (state: unknown, env: Env) => A
 
 export interface Agent<Env = AnyEnv> {
   readonly name: string;
+  /** The names in `env` under which it looks for its two classes. */
+  readonly bindings: { session: string; directory: string };
   fetch(request: Request, env: Env): Promise<Response>;
   /** For the host's own code: middleware, a cron job, a webhook. */
   as(env: Env, caller: Caller): AgentAs;
@@ -38,15 +43,23 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
   });
   const tools = new Map(definitions.map(([name, it]) => [name, new CompiledTool(name, it)]));
   initSync({ module });
-  const agent = new AgentHandle(JSON.stringify(config(options, tools)), callbacks(options, tools));
+  const definition = [JSON.stringify(config(options, tools)), callbacks(options, tools)] as const;
+  const own = new AgentHandle(...definition);
+  const core = (env: unknown): Core => coreFor(env, definition) ?? own;
   return {
     name: options.name,
-    fetch: (request, env) => agent.fetch(request, env),
-    as: (env, caller) => as(agent, env, caller),
-    eraseTenant: (env, tenantId) => act(agent, env, { tenantId, actorId: "host" }, "eraseTenant"),
-    Session: objectClass((state, env) => agent.session(state, env)),
-    Directory: objectClass((state, env) => agent.directory(state, env)),
+    bindings: bindings(options),
+    fetch: (request, env) => core(env).fetch(request, env),
+    as: (env, caller) => as(core(env), env, caller),
+    eraseTenant: (env, tenantId) =>
+      act(core(env), env, { tenantId, actorId: "host" }, "eraseTenant"),
+    Session: objectClass((state, env) => core(env).session(state, env)),
+    Directory: objectClass((state, env) => core(env).directory(state, env)),
   };
+}
+
+function bindings({ bindings }: AgentOptions): Agent["bindings"] {
+  return { session: bindings?.session ?? "SESSION", directory: bindings?.directory ?? "DIRECTORY" };
 }
 
 /** The options that are plain data, as `src/host/agent.rs` reads them. */
@@ -55,8 +68,8 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): objec
   const commands = Object.entries(options.commands ?? {});
   return {
     callbacks: Object.entries(options).flatMap(([name, value]) => (value ? [name] : [])),
-    sessionBinding: options.bindings?.session ?? "SESSION",
-    directoryBinding: options.bindings?.directory ?? "DIRECTORY",
+    sessionBinding: bindings(options).session,
+    directoryBinding: bindings(options).directory,
     basePath: encodeURI(options.basePath ?? ""),
     publicUrl: options.publicUrl,
     allowedOrigins: options.allowedOrigins ?? [],
@@ -83,6 +96,10 @@ function objectClass(open: (state: unknown, env: unknown) => AgentObject): Agent
 
     alarm(): void {
       this.#inside.alarm();
+    }
+
+    free(): void {
+      this.#inside.free();
     }
   };
 }

@@ -1,6 +1,6 @@
-import type { AgentHandle } from "#wasm/stayline.js";
 import { encode, identity } from "./callbacks.ts";
 import type { Caller, Json } from "./context.ts";
+import type { Core } from "./core.ts";
 import { demand } from "./demand.ts";
 import type { CallerExport, Decision, TaskStatus } from "./records.ts";
 import { render } from "./toolbox.ts";
@@ -45,12 +45,7 @@ export interface AgentAs {
 }
 
 /** Runs one of the acts of `src/host/direct.rs`. */
-export async function act<T>(
-  agent: AgentHandle,
-  env: unknown,
-  caller: Caller,
-  what: unknown,
-): Promise<T> {
+export async function act<T>(agent: Core, env: unknown, caller: Caller, what: unknown): Promise<T> {
   try {
     return (await agent.act(env, JSON.stringify(identity(caller)), encode(what) ?? "")) as T;
   } catch (thrown) {
@@ -58,7 +53,7 @@ export async function act<T>(
   }
 }
 
-export function as(agent: AgentHandle, env: unknown, caller: Caller): AgentAs {
+export function as(agent: Core, env: unknown, caller: Caller): AgentAs {
   demand(identity(caller), "agent.as needs a caller");
   const run = <T>(what: unknown) => act<T>(agent, env, caller, what);
   const route = <T>(method: string, path: string[], rest?: object) =>

@@ -1,0 +1,88 @@
+// `stayline/node`: the whole durable agent on Node, Deno or Bun, over SQLite files.
+
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Agent } from "../agent.ts";
+import type { AnyEnv } from "../context.ts";
+import { CORE, type SuppliesCore } from "../core.ts";
+import { demand } from "../demand.ts";
+import { Instance } from "./instance.ts";
+import { Objects } from "./objects.ts";
+import { report } from "./report.ts";
+
+export interface HostOptions<Env = AnyEnv> {
+  /** Where everything is stored. It is made if need be, and one host uses it at a time. */
+  dataDir: string;
+  /** What your callbacks get as `env`, such as `process.env`. */
+  env?: Env;
+}
+
+export interface Host<Env = AnyEnv> {
+  fetch(request: Request): Promise<Response>;
+  /** A copy of your `env` with the bindings in it, for `agent.as(env, caller)`. */
+  env: Env;
+  /**
+   * Refuses new requests, lets running work finish, and releases the folder. What outlasts
+   * `timeoutMs`, 10 s unless you say, recovers at the next start as it would after a crash.
+   */
+  close(options?: { timeoutMs?: number }): Promise<void>;
+}
+
+/** Longer than a stream holds a delta back, so that readers get the end of a drained turn. */
+const DRAIN_STEP_MS = 30;
+
+/** Runs an agent in this process, which stays alive until `close`. */
+export async function host<Env = AnyEnv>(
+  agent: Pick<Agent<Env>, "fetch" | "bindings" | "Session" | "Directory">,
+  options: HostOptions<NoInfer<Env>>,
+): Promise<Host<Env>> {
+  demand(agent?.bindings, "host takes what createAgent gave");
+  demand(options?.dataDir, "host needs a dataDir, the folder to store sessions in");
+
+  const env = { ...options.env } as Env & object;
+  let instance = new Instance(replace);
+  const objects = new Objects(resolve(options.dataDir), agent, env);
+  let closed: Promise<void> | undefined;
+
+  function replace(trap: Error): void {
+    report("instance.trapped", trap);
+    objects.reset();
+    instance = new Instance(replace);
+  }
+
+  async function drain(timeoutMs: number): Promise<void> {
+    objects.stopAlarms();
+    const deadline = performance.now() + timeoutMs;
+    do await sleep(DRAIN_STEP_MS);
+    while ((instance.working || objects.working) && performance.now() < deadline);
+    instance.end(new Error("The host is closed"));
+    objects.close();
+  }
+
+  Object.assign(env, {
+    [agent.bindings.session]: objects.namespace("Session"),
+    [agent.bindings.directory]: objects.namespace("Directory"),
+    [CORE]: (definition) => ({
+      fetch: (...args) => instance.call(definition, (it) => it.fetch(...args)).catch(unavailable),
+      act: (...args) => instance.call(definition, (it) => it.act(...args)),
+      session: (...args) => instance.handle(definition).session(...args),
+      directory: (...args) => instance.handle(definition).directory(...args),
+    }),
+  } satisfies SuppliesCore & object);
+
+  return {
+    env,
+    fetch: async (request) => (closed ? unavailable() : agent.fetch(request, env)),
+    close({ timeoutMs = 10_000 } = {}) {
+      closed ??= drain(timeoutMs);
+      return closed;
+    },
+  };
+}
+
+function unavailable(): Response {
+  return Response.json(
+    { error: "the agent is restarting; try again", code: "unavailable" },
+    { status: 503, headers: { "retry-after": "1", "cache-control": "no-store" } },
+  );
+}

@@ -1,0 +1,71 @@
+// All that a wasm instance has going in the runtime: timers, requests and response bodies. A crash
+// would end them with the process. This ends them when only the instance goes.
+
+import type { Outlet } from "#wasm/link.js";
+
+/** A response body that wasm is writing. */
+export interface Stream {
+  ended: Promise<void>;
+  /** Breaks it off, so that its client resumes. */
+  cut(): void;
+}
+
+const streams = new WeakMap<ReadableStream, Stream>();
+
+export function streamOf({ body }: Response): Stream | undefined {
+  return body ? streams.get(body) : undefined;
+}
+
+export class Tether {
+  readonly #timers = new Set<number>();
+  readonly #outlets = new Set<Outlet>();
+  readonly #requests = new AbortController();
+
+  /** What the instance gets in place of its own imports. */
+  imports(imported: { Outlet: typeof Outlet }): object {
+    return {
+      Outlet: tracked(imported.Outlet, this.#outlets),
+      fetch: (url: string, init: RequestInit): Promise<Response> => {
+        const signals = [this.#requests.signal, init.signal].filter((it) => it != null);
+        return fetch(url, { ...init, signal: AbortSignal.any(signals) });
+      },
+      setTimeout: (callback: () => void, ms: number): number => {
+        const timer: number = Number(
+          setTimeout(() => this.#timers.delete(timer) && callback(), ms),
+        );
+        this.#timers.add(timer);
+        return timer;
+      },
+      clearTimeout: (timer: number): void => {
+        this.#timers.delete(timer);
+        clearTimeout(timer);
+      },
+      // The `worker` crate's way to have workerd replace an instance. Here the trap does that.
+      abortIsolate(): void {},
+    };
+  }
+
+  cut(): void {
+    for (const timer of this.#timers) clearTimeout(timer);
+    for (const outlet of this.#outlets) outlet.end(false);
+    this.#requests.abort();
+  }
+}
+
+function tracked(Base: typeof Outlet, open: Set<Outlet>): typeof Outlet {
+  return class extends Base {
+    readonly #ended = Promise.withResolvers<void>();
+
+    constructor(wake: () => void) {
+      super(wake);
+      open.add(this);
+      streams.set(this.body, { ended: this.#ended.promise, cut: () => this.end(false) });
+    }
+
+    override end(whole: boolean): void {
+      open.delete(this);
+      this.#ended.resolve();
+      super.end(whole);
+    }
+  };
+}

@@ -1,0 +1,41 @@
+// Derives from wasm-bindgen's output the two modules that hosts other than workerd need.
+
+import { readFileSync, writeFileSync } from "node:fs";
+
+const FOLDER = "dist/wasm";
+
+/** The globals through which an instance keeps work going, for its owner to replace. */
+const GLOBALS = ["fetch", "setTimeout", "clearTimeout"];
+
+/** The compiled module, as workerd gives it for an import. No file is read, so any bundler can. */
+function inline(wasm: Buffer): string {
+  return `const text = atob("${wasm.toString("base64")}");
+const bytes = new Uint8Array(text.length);
+for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+export default new WebAssembly.Module(bytes);
+`;
+}
+
+/** The glue keeps its one instance in module variables. Inside a function, each call has its own. */
+function link(glue: string): string {
+  const importing = /^import \{(.*)\} from .*$/gm;
+  const imports = [...glue.matchAll(importing)];
+  const names = imports.map(([, names]) => names);
+  const body = glue
+    .replace(importing, "")
+    .replace(/^export \{.*$/gm, "")
+    .replace(/^export /gm, "");
+  return `${imports.map(([line]) => line).join("\n")}
+const imported = { ${names} };
+export function link(compiled, replace, guard) {
+const { ${[...names, ...GLOBALS]} } = { ...imported, ...replace(imported) };
+${body}
+const { exports } = new WebAssembly.Instance(compiled, __wbg_get_imports());
+__wbg_finalize_init({ exports: guard(exports) }, compiled);
+return { AgentHandle };
+}
+`;
+}
+
+writeFileSync(`${FOLDER}/inline.js`, inline(readFileSync(`${FOLDER}/stayline_bg.wasm`)));
+writeFileSync(`${FOLDER}/link.js`, link(readFileSync(`${FOLDER}/stayline.js`, "utf8")));
