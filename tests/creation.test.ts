@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { Client } from "./support/client.ts";
-import { Workerd } from "./support/workerd.ts";
+import { bundleForHost, startServer } from "./support/hosts.ts";
 
-const entry = new URL("workers/creation.ts", import.meta.url);
-const server = await Workerd.start({ entry, objects: {} });
+const entry = await bundleForHost(new URL("workers/creation.ts", import.meta.url));
+const server = await startServer({ entry, objects: {} });
 after(() => server.stop());
 
 const AGENT = { name: "a", model: "<model>", authenticate: "<function>" };

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertRefused, type Person, results, STAFF, startApp, until } from "./support/app.ts";
+import { onlyOnWorkerd } from "./support/hosts.ts";
 
 const app = await startApp({ tap: true, limits: { watchdogMs: 200 } });
 
@@ -198,6 +199,8 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
   assert.deepEqual(await app.person(id, actorId, ["staff", "manager"]).list("/inbox"), [
     all.at(-1),
   ]);
-  assert(small.first >= 50);
-  assert.deepEqual(large, small);
+  await t.test("the rows read", onlyOnWorkerd("only workerd counts them"), () => {
+    assert(small.first >= 50);
+    assert.deepEqual(large, small);
+  });
 });

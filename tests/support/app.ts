@@ -1,4 +1,4 @@
-// The fixture of the contract tests: `workers/agent.ts` on workerd, a scripted model, and the
+// The fixture of the contract tests: `workers/agent.ts` on some host, a scripted model, and the
 // service behind the agent's tools.
 
 import assert from "node:assert/strict";
@@ -10,8 +10,8 @@ import { json } from "node:stream/consumers";
 import { after } from "node:test";
 import type { AgentAs, Caller } from "stayline";
 import type { Settings } from "../workers/agent.ts";
-import { bundle } from "./bundle.ts";
 import { Client, type EventStream, type Json, type SessionEvent, until } from "./client.ts";
+import { bundleForHost, startServer } from "./hosts.ts";
 import {
   type Call,
   type Conversation,
@@ -21,7 +21,6 @@ import {
   toolCalls,
 } from "./model.ts";
 import { Person } from "./person.ts";
-import { Workerd } from "./workerd.ts";
 
 export * from "./client.ts";
 export * from "./model.ts";
@@ -132,7 +131,7 @@ export interface Hooks {
   directory(delivery: { name: string; call: string }): unknown;
 }
 
-const worker = bundle(new URL("../workers/agent.ts", import.meta.url));
+const worker = bundleForHost(new URL("../workers/agent.ts", import.meta.url));
 
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
 export async function startApp(settings: Settings = {}) {
@@ -156,7 +155,7 @@ export async function startApp(settings: Settings = {}) {
     [settings.bindings?.session ?? "SESSION"]: "Session",
     [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
   };
-  const server = await Workerd.start({ entry: await worker, vars: vars(), objects });
+  const server = await startServer({ entry: await worker, vars: vars(), objects });
   after(async () => {
     await server.stop();
     service.close().closeAllConnections();

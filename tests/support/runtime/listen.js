@@ -1,0 +1,18 @@
+import { serve } from "@hono/node-server";
+
+/** Serves `fetch` as docs/hosts.md shows for each runtime. Gives a function that stops that. */
+export function listen(fetch, port) {
+  const address = { hostname: "127.0.0.1", port };
+  const announce = ({ port }) => console.log(`Listening on http://127.0.0.1:${port}`);
+  if (globalThis.Deno) {
+    const server = Deno.serve({ ...address, onListen: announce }, fetch);
+    return () => server.shutdown();
+  }
+  if (globalThis.Bun) {
+    const server = Bun.serve({ ...address, idleTimeout: 0, fetch });
+    announce(server);
+    return () => server.stop(true);
+  }
+  const server = serve({ ...address, fetch }, announce);
+  return () => server.close().closeAllConnections();
+}

@@ -1,0 +1,13 @@
+// Hosts a Worker's exports.
+
+import { host } from "stayline/node";
+import * as worker from "worker";
+import { obey } from "./control.js";
+import { listen } from "./listen.js";
+
+const { port, dataDir, vars, objects } = JSON.parse(process.env.SERVER);
+const bindingOf = (type) => Object.keys(objects).find((name) => objects[name] === type);
+const bindings = { session: bindingOf("Session"), directory: bindingOf("Directory") };
+const hosted = await host({ ...worker, ...worker.default, bindings }, { dataDir, env: vars });
+
+void obey(hosted, listen(hosted.fetch, port));
