@@ -7,13 +7,16 @@ import { tempFolder } from "./exit.ts";
 const WRANGLER = join(import.meta.dirname, "../../node_modules/.bin/wrangler");
 
 export interface WranglerOptions {
-  config: string;
+  /** Of several, the first is served, and can bind the others as services. */
+  config: string | string[];
   /** Bound in place of `.dev.vars`. */
   vars: Record<string, string | undefined>;
   /** Any free port when absent. */
   port?: number;
   /** Keeps the objects' storage beside the config. Otherwise it goes when this process does. */
   persist?: boolean;
+  /** The path to wait for, if it is not `/health`. */
+  health?: string;
 }
 
 /** Runs `wrangler dev` on loopback, and resolves once the Worker answers. */
@@ -23,7 +26,8 @@ export async function wranglerDev(options: WranglerOptions): Promise<Daemon & { 
   const envFile = join(folder, "vars");
   writeFileSync(envFile, dotenv(options.vars));
 
-  const args = ["dev", "--config", options.config, "--env-file", envFile];
+  const configs = [options.config].flat().flatMap((config) => ["--config", config]);
+  const args = ["dev", ...configs, "--env-file", envFile];
   args.push("--ip", "127.0.0.1", "--port", String(options.port ?? 0));
   if (!options.persist) args.push("--persist-to", join(folder, "state"));
   const daemon = startDaemon(WRANGLER, args, { stdio: ["ignore", "inherit", "inherit", "ipc"] });
@@ -32,7 +36,9 @@ export async function wranglerDev(options: WranglerOptions): Promise<Daemon & { 
     // Wrangler's own word, since a stranger on the port would answer a poll too.
     const [ready] = await Promise.race([once(daemon.child, "message"), daemon.died]);
     const url = `http://127.0.0.1:${JSON.parse(ready).port}`;
-    const health = await fetch(`${url}/health`, { signal: AbortSignal.timeout(60_000) });
+    const health = await fetch(url + (options.health ?? "/health"), {
+      signal: AbortSignal.timeout(60_000),
+    });
     if (!health.ok) throw new Error(`/health answered ${health.status}: ${await health.text()}`);
     return { ...daemon, url };
   } catch (error) {
