@@ -1,0 +1,5 @@
+import { cloudflare } from "@cloudflare/vite-plugin";
+
+export default {
+  plugins: [cloudflare({ configPath: "worker.toml", inspectorPort: false, persistState: false })],
+};
