@@ -10,6 +10,9 @@ const NODE_GLOBALS =
     " ",
   );
 
+/** One of the names under which js-sys looks for the global object. It does without. */
+const PROBE = 'typeof REACHED.global === "undefined" ? void 0 : REACHED.global';
+
 /** What `source` reaches of Node's. Only a real use of a global is replaced, and so marked. */
 async function reached(source: string, condition: string): Promise<string[]> {
   const uses = NODE_GLOBALS.flatMap((name) => [name, `globalThis.${name}`]);
@@ -30,7 +33,7 @@ async function reached(source: string, condition: string): Promise<string[]> {
   const imports = metafile.outputs["entry.js"].imports.map(({ path }) => path);
   return [
     ...imports.filter((path) => path.startsWith("node:")),
-    ...(outputFiles[0].text.match(/(?<=\bREACHED\.)[\w.]+/g) ?? []),
+    ...(outputFiles[0].text.replace(PROBE, "").match(/(?<=\bREACHED\.)[\w.]+/g) ?? []),
   ];
 }
 
