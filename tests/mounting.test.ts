@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { tempFolder } from "./support/exit.ts";
 import { assertApprovedTurn, mountedVars, startScript } from "./support/mounted.ts";
 import { wranglerDev } from "./support/wrangler.ts";
 
@@ -20,8 +21,15 @@ for (const framework of ["hono", "express"]) {
 }
 
 test("the agent runs in a Worker of its own, behind a service binding", async () => {
-  const config = ["front.toml", "worker.toml"].map((name) => join(EXAMPLES, name));
-  const server = await wranglerDev({ config, vars: await mountedVars() });
-  after(() => server.stop());
-  await assertMounted(server.url);
+  // Where two wranglers find each other, apart from any that the developer is running.
+  process.env.WRANGLER_REGISTRY_PATH = tempFolder();
+  const agent = await wranglerDev({
+    config: join(EXAMPLES, "worker.toml"),
+    vars: await mountedVars(),
+    health: "/agent/health",
+  });
+  after(() => agent.stop());
+  const front = await wranglerDev({ config: join(EXAMPLES, "front.toml"), vars: {} });
+  after(() => front.stop());
+  await assertMounted(front.url);
 });

@@ -7,8 +7,7 @@ import { tempFolder } from "./exit.ts";
 const WRANGLER = join(import.meta.dirname, "../../node_modules/.bin/wrangler");
 
 export interface WranglerOptions {
-  /** Of several, the first is served, and can bind the others as services. */
-  config: string | string[];
+  config: string;
   /** Bound in place of `.dev.vars`. */
   vars: Record<string, string | undefined>;
   /** Any free port when absent. */
@@ -26,8 +25,7 @@ export async function wranglerDev(options: WranglerOptions): Promise<Daemon & { 
   const envFile = join(folder, "vars");
   writeFileSync(envFile, dotenv(options.vars));
 
-  const configs = [options.config].flat().flatMap((config) => ["--config", config]);
-  const args = ["dev", ...configs, "--env-file", envFile];
+  const args = ["dev", "--config", options.config, "--env-file", envFile];
   args.push("--ip", "127.0.0.1", "--port", String(options.port ?? 0));
   if (!options.persist) args.push("--persist-to", join(folder, "state"));
   const daemon = startDaemon(WRANGLER, args, { stdio: ["ignore", "inherit", "inherit", "ipc"] });
