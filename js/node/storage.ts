@@ -17,7 +17,7 @@ export interface Place {
 
 export class Storage {
   readonly sql = {
-    exec: (sql: string, ...parameters: Value[]): { raw(): Iterator<Value[]> } => {
+    exec: (sql: string, ...parameters: Value[]): { raw(): IterableIterator<Value[]> } => {
       const rows = this.#run(sql, parameters);
       return { raw: () => rows.values() };
     },

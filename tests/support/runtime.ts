@@ -29,6 +29,8 @@ export interface RuntimeOptions extends Pick<WorkerOptions, "vars" | "objects"> 
   entry: Module[];
   /** Arguments for `ulimit`. A write past `-f` fails, as on a full disk. */
   ulimit?: string;
+  /** In place of its own `disk`. */
+  dataDir?: string;
 }
 
 const shim = (name: string): string => join(import.meta.dirname, "runtime", name);
@@ -99,7 +101,7 @@ export class Runtime {
   async restart(changes?: Partial<RuntimeOptions>): Promise<void> {
     await this.kill();
     this.#options = { ...this.#options, ...changes };
-    const { entry, vars, objects, ulimit } = this.#options;
+    const { entry, vars, objects, ulimit, dataDir = this.disk } = this.#options;
     const script = join(this.#folder, "server.mjs");
     await writeFile(script, entry[0].contents);
 
@@ -107,7 +109,7 @@ export class Runtime {
       ? ["bash", "-c", `trap "" XFSZ; ulimit ${ulimit} && exec "$@"`, "bash"]
       : [];
     const [command, ...args] = [...limited, ...RUNTIMES[this.#name], script];
-    const SERVER = JSON.stringify({ port: this.#port, dataDir: this.disk, vars, objects });
+    const SERVER = JSON.stringify({ port: this.#port, dataDir, vars, objects });
     const env = { ...process.env, ...QUIET, DENO_DIR: join(this.#folder, "deno"), SERVER };
     this.startedAt = performance.now();
     const child = spawn(command, args, { cwd: this.#folder, env, stdio: "pipe" });
@@ -121,8 +123,9 @@ export class Runtime {
     }
 
     const [said] = await Promise.race([once(child.stdout, "data"), closed]);
-    this.#port = Number(/^Listening on .*:(\d+)/.exec(said)?.[1]);
-    if (!this.#port) throw new Error(`${this.#name} did not start:\n${this.logs}`);
+    const port = /^Listening on .*:(\d+)/.exec(said)?.[1];
+    if (!port) throw new Error(`${this.#name} did not start:\n${this.logs}`);
+    this.#port = Number(port);
   }
 
   /** Kills it and removes its disk. */

@@ -13,6 +13,7 @@ export function listen(fetch, port) {
     announce(server);
     return () => server.stop(true);
   }
-  const server = serve({ ...address, fetch }, announce);
+  // On a busy machine, closing idle connections races with the client's reuse of them.
+  const server = serve({ ...address, serverOptions: { keepAliveTimeout: 0 }, fetch }, announce);
   return () => server.close().closeAllConnections();
 }
