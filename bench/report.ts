@@ -29,10 +29,10 @@ export function report(row: Row, samples: Samples): boolean {
   return met;
 }
 
-function median(values: number[]): number {
+export function median(values: number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;
   return (sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2;
 }
 
-const show = (value: number) => String(Number(value.toPrecision(3)));
+export const show = (value: number): string => String(Number(value.toPrecision(3)));

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { Client } from "../tests/support/client.ts";
+import type { Runtime } from "../tests/support/runtime.ts";
 import { until } from "../tests/support/until.ts";
 import { Workerd } from "../tests/support/workerd.ts";
 import { ANSWERS, type Prompt } from "./answers.ts";
@@ -11,22 +12,26 @@ import { cpuMs } from "./usage.ts";
 
 const TOKEN = randomUUID();
 
-/** A peer running in its own workerd, and the things that measures do to it. */
+export function varsFor(modelUrl: string): Record<string, string> {
+  return { TOKEN, MODEL_URL: modelUrl, MODEL_KEY: "scripted", MODEL: "scripted" };
+}
+
+/** A peer running in its own process, and the things that measures do to it. */
 export class Subject {
   readonly peer: Peer;
-  readonly server: Workerd;
+  readonly server: Workerd | Runtime;
 
   static async start(peer: Peer, kind: Build, modelUrl: string): Promise<Subject> {
     const server = await Workerd.start({
       entry: await build(peer, kind),
       nodejsCompat: peer.nodejsCompat,
       objects: peer.objects,
-      vars: { TOKEN, MODEL_URL: modelUrl, MODEL_KEY: "scripted", MODEL: "scripted" },
+      vars: varsFor(modelUrl),
     });
     return new Subject(peer, server);
   }
 
-  private constructor(peer: Peer, server: Workerd) {
+  constructor(peer: Peer, server: Workerd | Runtime) {
     this.peer = peer;
     this.server = server;
   }
