@@ -1,8 +1,6 @@
-// Derives from wasm-bindgen's output the two modules that hosts other than workerd need.
+// Makes wasm-bindgen's output fit for any host and any consumer.
 
 import { readFileSync, writeFileSync } from "node:fs";
-
-const FOLDER = "dist/wasm";
 
 /** The globals through which an instance keeps work going, for its owner to replace. */
 const GLOBALS = ["fetch", "setTimeout", "clearTimeout"];
@@ -37,5 +35,14 @@ return { AgentHandle };
 `;
 }
 
-writeFileSync(`${FOLDER}/inline.js`, inline(readFileSync(`${FOLDER}/stayline_bg.wasm`)));
-writeFileSync(`${FOLDER}/link.js`, link(readFileSync(`${FOLDER}/stayline.js`, "utf8")));
+/** The types use `Symbol.dispose`, which a consumer's `lib` may lack. */
+function selfContained(types: string): string {
+  return `/// <reference lib="esnext.disposable" />\n${types}`;
+}
+
+const read = (name: string): Buffer => readFileSync(`dist/wasm/${name}`);
+const write = (name: string, text: string): void => writeFileSync(`dist/wasm/${name}`, text);
+
+write("inline.js", inline(read("stayline_bg.wasm")));
+write("link.js", link(read("stayline.js").toString()));
+write("stayline.d.ts", selfContained(read("stayline.d.ts").toString()));
