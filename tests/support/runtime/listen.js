@@ -9,7 +9,7 @@ export function listen(fetch, port) {
     return () => server.shutdown();
   }
   if (globalThis.Bun) {
-    const server = Bun.serve({ ...address, idleTimeout: 0, fetch });
+    const server = Bun.serve({ ...address, idleTimeout: 0, maxRequestBodySize: 2 ** 40, fetch });
     announce(server);
     return () => server.stop(true);
   }
