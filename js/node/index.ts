@@ -9,6 +9,7 @@ import { demand } from "../demand.ts";
 import { Instance } from "./instance.ts";
 import { Objects } from "./objects.ts";
 import { report } from "./report.ts";
+import { opened, unavailable } from "./responses.ts";
 
 export interface HostOptions<Env = AnyEnv> {
   /** Where everything is stored. It is made if need be, and one host uses it at a time. */
@@ -63,7 +64,8 @@ export async function host<Env = AnyEnv>(
     [agent.bindings.session]: objects.namespace("Session"),
     [agent.bindings.directory]: objects.namespace("Directory"),
     [CORE]: (definition) => ({
-      fetch: (...args) => instance.call(definition, (it) => it.fetch(...args)).catch(unavailable),
+      fetch: (...args) =>
+        instance.call(definition, (it) => it.fetch(...args)).then(opened, unavailable),
       act: (...args) => instance.call(definition, (it) => it.act(...args)),
       session: (...args) => instance.handle(definition).session(...args),
       directory: (...args) => instance.handle(definition).directory(...args),
@@ -78,11 +80,4 @@ export async function host<Env = AnyEnv>(
       return closed;
     },
   };
-}
-
-function unavailable(): Response {
-  return Response.json(
-    { error: "the agent is restarting; try again", code: "unavailable" },
-    { status: 503, headers: { "retry-after": "1", "cache-control": "no-store" } },
-  );
 }

@@ -4,6 +4,7 @@ declare module "#wasm/link.js" {
   export class Outlet {
     constructor(wake: () => void);
     readonly body: ReadableStream<Uint8Array>;
+    write(bytes: Uint8Array): void;
     end(whole: boolean): void;
   }
 

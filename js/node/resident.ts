@@ -70,7 +70,7 @@ export class Resident {
     this.#storage.close();
     // Later, since a write that fails closes the object from inside one of its own calls.
     queueMicrotask(() => {
-      for (const stream of this.#streams) stream.cut();
+      for (const stream of this.#streams) stream.end(false);
       this.#object?.free();
     });
   }

@@ -4,10 +4,8 @@
 import type { Outlet } from "#wasm/link.js";
 
 /** A response body that wasm is writing. */
-export interface Stream {
-  ended: Promise<void>;
-  /** Breaks it off, so that its client resumes. */
-  cut(): void;
+export interface Stream extends Outlet {
+  readonly ended: Promise<void>;
 }
 
 const streams = new WeakMap<ReadableStream, Stream>();
@@ -55,11 +53,12 @@ export class Tether {
 function tracked(Base: typeof Outlet, open: Set<Outlet>): typeof Outlet {
   return class extends Base {
     readonly #ended = Promise.withResolvers<void>();
+    readonly ended = this.#ended.promise;
 
     constructor(wake: () => void) {
       super(wake);
       open.add(this);
-      streams.set(this.body, { ended: this.#ended.promise, cut: () => this.end(false) });
+      streams.set(this.body, this);
     }
 
     override end(whole: boolean): void {
