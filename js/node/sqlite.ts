@@ -1,6 +1,7 @@
 // The runtime's built-in SQLite: `bun:sqlite` on Bun, and `node:sqlite` on Node and Deno.
 
 import process from "node:process";
+import { fromStored, toStored } from "./text.ts";
 
 export type Value = string | number | null;
 
@@ -84,7 +85,7 @@ export class Database {
   run(sql: string, ...parameters: Value[]): Value[][] {
     const statement = this.#statements.get(sql) ?? this.#driver.prepare(sql);
     this.#statements.set(sql, statement);
-    return statement.rows(parameters);
+    return statement.rows(mapText(parameters, toStored)).map((row) => mapText(row, fromStored));
   }
 
   /** Undoes a transaction that is still open. */
@@ -92,4 +93,8 @@ export class Database {
     for (const statement of this.#statements.values()) statement.finalize?.();
     this.#driver.close();
   }
+}
+
+function mapText(values: Value[], change: (text: string) => string): Value[] {
+  return values.map((value) => (typeof value === "string" ? change(value) : value));
 }
