@@ -187,9 +187,6 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
   const small = await costs();
   await growTo(10_000);
   const large = await costs();
-  t.diagnostic(
-    `Rows read at 2,000 items: ${JSON.stringify(small)}; at 10,000: ${JSON.stringify(large)}`,
-  );
 
   const all = await app.person(id, "boss", ["staff", "manager"]).list("/inbox");
   assert.deepEqual([new Set(all.map((item) => item.id)).size, all.length], [10_001, 10_001]);
@@ -200,6 +197,9 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
     all.at(-1),
   ]);
   await t.test("the rows read", onlyOnWorkerd("only workerd counts them"), () => {
+    t.diagnostic(
+      `Rows read at 2,000 items: ${JSON.stringify(small)}; at 10,000: ${JSON.stringify(large)}`,
+    );
     assert(small.first >= 50);
     assert.deepEqual(large, small);
   });
