@@ -1,6 +1,7 @@
 // All that a wasm instance has going in the runtime: timers, requests and response bodies. A crash
 // would end them with the process. This ends them when only the instance goes.
 
+import process from "node:process";
 import type { Outlet } from "#wasm/link.js";
 
 /** A response body that wasm is writing. */
@@ -25,7 +26,7 @@ export class Tether {
       Outlet: tracked(imported.Outlet, this.#outlets),
       fetch: (url: string, init: RequestInit): Promise<Response> => {
         const signals = [this.#requests.signal, init.signal].filter((it) => it != null);
-        return fetch(url, { ...init, signal: AbortSignal.any(signals) });
+        return fetch(url, { ...sentOnce(init), signal: AbortSignal.any(signals) });
       },
       setTimeout: (callback: () => void, ms: number): number => {
         const timer: number = Number(
@@ -67,4 +68,12 @@ function tracked(Base: typeof Outlet, open: Set<Outlet>): typeof Outlet {
       super.end(whole);
     }
   };
+}
+
+/** When a connection breaks, Deno and Bun may send the request again. Retries are the engine's. */
+function sentOnce(init: RequestInit): RequestInit {
+  // Bun does so on a connection that it reused, and Deno with a body that it can copy.
+  if (process.versions.bun) return { ...init, keepalive: false };
+  if (process.versions.deno) return { ...init, body: new Blob([init.body as string]) };
+  return init;
 }
