@@ -10,6 +10,7 @@ import {
   hang,
   type Json,
   names,
+  pause,
   type Reply,
   raw,
   reasoning,
@@ -142,7 +143,12 @@ describe("the answer is read", { concurrency: 4 }, () => {
     "from the chunk that finishes it": raw(
       event({ choices: [{ delta: { content: ANSWER }, finish_reason: "eos" }] }),
     ),
-    "when the connection breaks before the usage": [raw(`${says(ANSWER) + STOP}data: {"us`), cut()],
+    // A stream that breaks drops what it had not handed over yet, so the answer gets a head start.
+    "when the connection breaks before the usage": [
+      raw(`${says(ANSWER) + STOP}data: {"us`),
+      pause(500),
+      cut(),
+    ],
     "when the connection stays open after [DONE]": [raw(WHOLE + says("more")), hang()],
     "from a refusal": delta({ refusal: ANSWER }),
     "when the token limit ends it": [ANSWER, finish("length")],

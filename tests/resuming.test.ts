@@ -18,6 +18,7 @@ import {
   truncate,
   until,
 } from "./support/app.ts";
+import { HOST } from "./support/hosts.ts";
 
 const app = await startApp({ limits: { heartbeatMs: 100, readers: 100 } });
 const brief = await startApp({ limits: { streamMs: 100 } });
@@ -205,7 +206,8 @@ describe("readers", () => {
     for (const stream of streams) assert.equal(answerOf(await stream.all()), "One two");
   });
 
-  test("are cut off when they take nothing, and lose nothing by it", async () => {
+  const skip = HOST === "bun" && "Bun.serve buffers a whole stream, so no reader looks slow";
+  test("are cut off when they take nothing, and lose nothing by it", { skip }, async () => {
     const limits = {
       heartbeatMs: 100,
       readers: 1,

@@ -87,6 +87,8 @@ export class Runtime {
   async control(command: "close" | "corrupt" | "wasmBytes", argument?: object): Promise<unknown> {
     const from = this.logs.length;
     this.#process?.child.stdin?.write(`${JSON.stringify([command, argument])}\n`);
+    // An open input would keep the process alive.
+    if (command === "close") this.#process?.child.stdin?.end();
     const [, answer] = await until(() => /^Done: (.*)\n/m.exec(this.logs.slice(from)));
     return JSON.parse(answer);
   }

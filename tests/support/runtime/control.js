@@ -20,7 +20,6 @@ export async function obey(hosted, stopServing) {
     async close(options) {
       await hosted.close(options);
       await stopServing();
-      process.stdin.destroy();
     },
   };
   for await (const line of createInterface(process.stdin)) {
