@@ -24,6 +24,7 @@ const { values: flags } = parseArgs({
 
 const [stayline] = PEERS;
 const entry = await bundleForRuntime(new URL("workers/stayline.js", import.meta.url), {
+  alias: { stayline: join(import.meta.dirname, "../dist") },
   define: { LIMITS: "{}" },
 });
 const model = fork(join(import.meta.dirname, "model.ts"));

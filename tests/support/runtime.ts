@@ -40,8 +40,12 @@ export function bundleForRuntime(entry: URL, options?: BuildOptions): Promise<Mo
   return bundle(shim("serve.js"), {
     platform: "node",
     conditions: [],
-    alias: { worker: fileURLToPath(entry), "cloudflare:workers": shim("env.js") },
     ...options,
+    alias: {
+      worker: fileURLToPath(entry),
+      "cloudflare:workers": shim("env.js"),
+      ...options?.alias,
+    },
   });
 }
 
