@@ -9,8 +9,10 @@ import { startHosted } from "./app.ts";
 const AT_ONCE = 32;
 /** The runtimes differ only in how they close a file, and a leak there shows within hundreds. */
 const SESSIONS = HOST === "node" ? 10_000 : 1000;
+/** A busy machine takes many times as long as an idle one. */
+const SLOW = { timeout: 900_000 };
 
-test(`${SESSIONS} sessions pass through 256 open files, in bounded wasm memory`, async (t) => {
+test(`${SESSIONS} sessions fit in 256 open files and bounded memory`, SLOW, async (t) => {
   const app = await startHosted();
   await app.server.restart({ ulimit: "-n 256" });
   const { script, owner } = app.chat();
