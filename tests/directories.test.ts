@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertRefused, type Person, results, STAFF, startApp, until } from "./support/app.ts";
+import { onlyOnWorkerd } from "./support/hosts.ts";
 
 const app = await startApp({ tap: true, limits: { watchdogMs: 200 } });
 
@@ -186,9 +187,6 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
   const small = await costs();
   await growTo(10_000);
   const large = await costs();
-  t.diagnostic(
-    `Rows read at 2,000 items: ${JSON.stringify(small)}; at 10,000: ${JSON.stringify(large)}`,
-  );
 
   const all = await app.person(id, "boss", ["staff", "manager"]).list("/inbox");
   assert.deepEqual([new Set(all.map((item) => item.id)).size, all.length], [10_001, 10_001]);
@@ -198,6 +196,11 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
   assert.deepEqual(await app.person(id, actorId, ["staff", "manager"]).list("/inbox"), [
     all.at(-1),
   ]);
-  assert(small.first >= 50);
-  assert.deepEqual(large, small);
+  await t.test("the rows read", onlyOnWorkerd("only workerd counts them"), () => {
+    t.diagnostic(
+      `Rows read at 2,000 items: ${JSON.stringify(small)}; at 10,000: ${JSON.stringify(large)}`,
+    );
+    assert(small.first >= 50);
+    assert.deepEqual(large, small);
+  });
 });

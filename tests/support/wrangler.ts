@@ -14,6 +14,8 @@ export interface WranglerOptions {
   port?: number;
   /** Keeps the objects' storage beside the config. Otherwise it goes when this process does. */
   persist?: boolean;
+  /** The path to wait for, if it is not `/health`. */
+  health?: string;
 }
 
 /** Runs `wrangler dev` on loopback, and resolves once the Worker answers. */
@@ -32,7 +34,9 @@ export async function wranglerDev(options: WranglerOptions): Promise<Daemon & { 
     // Wrangler's own word, since a stranger on the port would answer a poll too.
     const [ready] = await Promise.race([once(daemon.child, "message"), daemon.died]);
     const url = `http://127.0.0.1:${JSON.parse(ready).port}`;
-    const health = await fetch(`${url}/health`, { signal: AbortSignal.timeout(60_000) });
+    const health = await fetch(url + (options.health ?? "/health"), {
+      signal: AbortSignal.timeout(60_000),
+    });
     if (!health.ok) throw new Error(`/health answered ${health.status}: ${await health.text()}`);
     return { ...daemon, url };
   } catch (error) {
