@@ -8,6 +8,7 @@ export {
   needsInput,
 } from "./ask.ts";
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
+export type { AgentAs } from "./direct.ts";
 export { resolveAdmission } from "./embed/admission.ts";
 export {
   createAgentRoutes,
@@ -22,7 +23,6 @@ export {
   type IHttpTransport,
   type IHttpTransportOptions,
 } from "./embed/transport.ts";
-export type { AgentAs } from "./direct.ts";
 export { StaylineError } from "./error.ts";
 export { type JwtOptions, jwt } from "./jwt.ts";
 export type { Limits } from "./limits.ts";

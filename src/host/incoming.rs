@@ -128,9 +128,9 @@ impl<'a> Incoming<'a> {
         }
         let read = match declared {
             // HTTP holds a body to its declared length, so it needs no stream to bound it.
-            Some(_) => js::settled(self.request.array_buffer())
-                .await
-                .map(|buffer| Uint8Array::new(&buffer).subarray(0, limit.saturating_add(1) as u32).to_vec()),
+            Some(_) => js::settled(self.request.array_buffer()).await.map(|buffer| {
+                Uint8Array::new(&buffer).subarray(0, limit.saturating_add(1) as u32).to_vec()
+            }),
             None => js::read_body(self.request.body(), limit).await,
         };
         match read {
