@@ -62,11 +62,7 @@ export function door(
 function ofRequests(options: AgentOptions): Record<string, Handler> {
   return {
     admission: (_, env) => resolve(options.admission, { env }),
-    authenticate: (_, env, request: Request) =>
-      then(options.authenticate?.(request, { env }), (caller) => {
-        if (caller === "insufficient_scope") return "insufficientScope";
-        return caller ? { caller: identity(caller) } : "nobody";
-      }),
+    authenticate: (_, env, request: Request) => identify(options.authenticate?.(request, { env })),
     extendedCard: (context: CallerContext, env) => options.a2a?.extendedCard?.({ ...context, env }),
     secret: (_, env) => resolve(options.mcp?.secret, { env }),
     async resource(_, env) {
@@ -103,7 +99,7 @@ function ofTasks(options: AgentOptions): Record<string, Handler> {
   };
 }
 
-function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
+export function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
   const dispatch =
     (method: "run" | "reconcile") =>
     (message: ToolMessage, env: AnyEnv, [signal, report]: ToolExtras) => {
@@ -143,6 +139,14 @@ export function encode(value: unknown): string | undefined {
   return JSON.stringify(value, (_, item) =>
     typeof item === "string" ? item.toWellFormed() : item,
   );
+}
+
+/** What an `authenticate` gave, as `src/host/incoming.rs` reads it. */
+export function identify(given: unknown): unknown {
+  return then(given, (caller) => {
+    if (caller === "insufficient_scope") return "insufficientScope";
+    return caller ? { caller: identity(caller) } : "nobody";
+  });
 }
 
 export function identity(caller: unknown): Required<Caller> | null {

@@ -19,6 +19,22 @@ export {
   type TTurnAttribution,
 } from "./embed/routes.ts";
 export {
+  createDurableA2AHandler,
+  createDurableMCPTaskHandler,
+  createDurableTaskRouter,
+  type DurableA2AHandlerOptions,
+  type DurableMCPTaskHandler,
+  type DurableMCPTaskHandlerOptions,
+  type DurableMCPTaskTool,
+  type DurableProtocolAdmission,
+  type DurableProtocolApprovalResponse,
+  type DurableProtocolHost,
+  type DurableProtocolOutput,
+  type DurableProtocolPart,
+  type DurableTask,
+  type DurableTaskRouterOptions,
+} from "./embed/tasks.ts";
+export {
   createHttpTransport,
   type IHttpTransport,
   type IHttpTransportOptions,

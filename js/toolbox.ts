@@ -22,6 +22,11 @@ const SHOWN_PROBLEMS = 10;
 const LINE_LENGTH = 2000;
 const DAY_MS = 86_400_000;
 
+/** The names that a tool may have, and the same in words. */
+export type Naming = [RegExp, string];
+
+const MODEL_NAME: Naming = [/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -"];
+
 /** A tool that has been found sound. What its methods return is read by `src/host/tools.rs`. */
 export class CompiledTool {
   readonly spec: { name: string; description: string; parameters: object };
@@ -31,10 +36,11 @@ export class CompiledTool {
   readonly #tool: Tool<unknown>;
   readonly #schema: InputSchema;
 
-  constructor(name: string, definition: Tool) {
+  constructor(name: string, definition: Tool, [pattern, rule]: Naming = MODEL_NAME) {
     this.#tool = definition as Tool<unknown>;
     try {
-      inspect(name, definition);
+      demand(pattern.test(name), `its name must be ${rule}`);
+      inspect(definition);
       this.#schema = compile(definition.inputSchema);
     } catch (cause) {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
@@ -126,10 +132,10 @@ export class CompiledTool {
   }
 }
 
-function inspect(name: string, tool: Tool): void {
+function inspect(tool: Tool): void {
   const { description, inputSchema, effect, approval, version, timeoutMs = 1, execute } = tool;
   refuseUnknown(tool, FIELDS);
-  demand(/^[\w-]{1,64}$/.test(name), "its name must be 1 to 64 letters, digits, _ or -");
+
   demand(typeof description === "string", "it needs a description");
   demand(inputSchema instanceof Object, "it needs an inputSchema");
   demand(effect === "read" || effect === "write", 'its effect must be "read" or "write"');

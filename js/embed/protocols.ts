@@ -8,6 +8,7 @@ export interface Settings {
   allowedOrigins?: readonly string[] | undefined;
   mcp?: object;
   a2a?: object;
+  tools?: object[];
 }
 
 /** With no cursor to resume by, a stream must last as long as its turn. */

@@ -95,9 +95,7 @@ impl Letter {
             Self::Action(_) => Destination::Tenant,
             Self::Release(release) => Destination::Subject(release.subject.clone()),
             Self::Event(_) => Destination::Hook,
-            Self::Push(push) => {
-                Destination::Webhook(push.story.situation.task.seq, push.webhook.id.as_str().into())
-            }
+            Self::Push(push) => Destination::Webhook(push.task, push.webhook.id.as_str().into()),
         }
     }
 }

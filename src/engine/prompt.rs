@@ -14,10 +14,11 @@ use super::task::{Prompt, Task};
 use super::transaction::Transaction;
 use crate::json::Json;
 
-/// A prompt as the person who answers it sees it.
+/// A prompt as the person who answers it sees it. Protocols know it by text, since one of a
+/// supplied task has no [`PromptId`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OpenPrompt {
-    pub id: PromptId,
+pub struct OpenPrompt<Id = PromptId> {
+    pub id: Id,
     pub question: Rc<Question>,
     pub tool: String,
     /// Exactly what the tool will be given.
@@ -25,6 +26,23 @@ pub struct OpenPrompt {
     pub hash: Rc<str>,
     pub requester: String,
     pub expires_at: Millis,
+}
+
+impl From<OpenPrompt> for OpenPrompt<String> {
+    fn from(prompt: OpenPrompt) -> Self {
+        let OpenPrompt { id, question, tool, input, hash, requester, expires_at } = prompt;
+        Self { id: id.to_string(), question, tool, input, hash, requester, expires_at }
+    }
+}
+
+impl OpenPrompt<String> {
+    /// An approval, in words. A supplied task does not say which tool it is for.
+    pub fn wording(&self) -> String {
+        match self.tool.as_str() {
+            "" => format!("Allow the action prepared as {}?", self.hash),
+            tool => format!("Allow {tool} with {}?", self.input.text()),
+        }
+    }
 }
 
 impl Step<'_> {

@@ -14,8 +14,10 @@ pub struct Snapshot {
     pub status: TaskStatus,
     /// How long it is kept, from its creation; for ever, if absent.
     pub ttl_ms: Option<u64>,
+    /// How often to look again, where whoever keeps it has said.
+    pub poll_ms: Option<u64>,
     /// What waits on its owner.
-    pub prompts: Vec<OpenPrompt>,
+    pub prompts: Vec<OpenPrompt<String>>,
     /// The role that one of its approvals waits on.
     pub role: Option<String>,
     /// Its result, once it has ended other than by a cancel.
@@ -40,7 +42,12 @@ impl Task {
         Snapshot {
             status: self.status(),
             ttl_ms: matches!(self.accepted.via, Via::Mcp(_)).then_some(limits.retention_ms),
-            prompts: self.open_prompts().filter_map(|(index, _)| self.show_prompt(index)).collect(),
+            prompts: self
+                .open_prompts()
+                .filter_map(|(index, _)| self.show_prompt(index))
+                .map(Into::into)
+                .collect(),
+            poll_ms: None,
             role: self
                 .open_prompts()
                 .find_map(|(_, prompt)| prompt.question.role())

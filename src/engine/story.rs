@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::error::{Error, Result};
 use super::fact::{Fact, Goal, Via};
 use super::feed::{Event, Output};
-use super::ids::{Millis, PromptId, TaskId};
+use super::ids::{Millis, TaskId};
 use super::letter::{Letter, TaskListing};
 use super::log::LogError;
 use super::message::{Input, Part, text_of};
 use super::prompt::OpenPrompt;
+use super::snapshot;
 use super::status::TaskState;
 use super::step::Step;
 use super::task::Task;
@@ -33,12 +34,12 @@ pub enum Standing {
 /// Where a task stands, since when, and why.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Situation {
-    pub task: TaskId,
+    pub task: String,
     /// The name of its session.
     pub session: String,
     pub standing: Standing,
     pub since: Millis,
-    pub prompts: Vec<OpenPrompt>,
+    pub prompts: Vec<OpenPrompt<String>>,
     pub role: Option<String>,
     pub failure: Option<String>,
 }
@@ -50,6 +51,9 @@ pub struct Story {
     pub answer: String,
     /// What each side said, oldest first.
     pub history: Vec<Said>,
+    /// What a supplied task has in place of an answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub published: Option<snapshot::Output>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,7 +80,7 @@ pub struct Watch {
     task: TaskId,
     /// Go on even if the task waits on its owner at the start.
     patient: bool,
-    shown: Option<(Standing, Vec<PromptId>)>,
+    shown: Option<(Standing, Vec<String>)>,
     /// How much of the answer was sent, and the attempt that the end of it came from.
     sent: (usize, Option<usize>),
     finished: bool,
@@ -129,8 +133,10 @@ impl Step<'_> {
             return Ok(Some(Event::Text(more)));
         }
         let situation = task.situation(session);
-        let look =
-            Some((situation.standing, situation.prompts.iter().map(|prompt| prompt.id).collect()));
+        let look = Some((
+            situation.standing,
+            situation.prompts.iter().map(|prompt| prompt.id.clone()).collect(),
+        ));
         if watch.shown == look {
             return Ok(None);
         }
@@ -138,7 +144,12 @@ impl Step<'_> {
         let interrupted = situation.standing == Standing::AwaitsOwner && !(first && watch.patient);
         watch.finished = situation.standing.is_final() || interrupted;
         let news = if first {
-            TaskNews::Whole(Story { situation, answer: more, history: task.history() })
+            TaskNews::Whole(Story {
+                situation,
+                answer: more,
+                history: task.history(),
+                published: None,
+            })
         } else {
             TaskNews::Moved(situation)
         };
@@ -208,6 +219,7 @@ impl Task {
 
     fn story(&self, session: String) -> Story {
         Story {
+            published: None,
             situation: self.situation(session),
             answer: self.answer_after(0).0,
             history: self.history(),
@@ -218,7 +230,7 @@ impl Task {
         let standing = self.standing();
         let prompts = self.open_prompts().filter(|_| standing == Standing::AwaitsOwner);
         Situation {
-            task: self.id(),
+            task: self.id().to_string(),
             session,
             standing,
             since: self
@@ -226,7 +238,10 @@ impl Task {
                 .map(|(_, at)| at)
                 .or(self.journal.last().map(|record| record.at))
                 .unwrap_or_default(),
-            prompts: prompts.filter_map(|(index, _)| self.show_prompt(index)).collect(),
+            prompts: prompts
+                .filter_map(|(index, _)| self.show_prompt(index))
+                .map(Into::into)
+                .collect(),
             role: self
                 .open_prompts()
                 .find_map(|(_, prompt)| prompt.question.role())

@@ -31,6 +31,7 @@ pub struct Webhook {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Push {
+    pub task: Seq,
     pub webhook: Rc<Webhook>,
     pub story: Story,
 }
@@ -105,6 +106,6 @@ impl Task {
         if json::encode(&story).len() > LETTER_BYTES {
             (story.answer, story.situation.prompts) = Default::default();
         }
-        tx.post(Letter::Push(Box::new(Push { webhook, story })));
+        tx.post(Letter::Push(Box::new(Push { task: self.id().seq, webhook, story })));
     }
 }

@@ -12,9 +12,10 @@ use super::directories::Directories;
 use super::directory::Call as DirectoryCall;
 use super::envelope::{self, Command};
 use super::reader::{ObjectReader, Source};
+use super::tasks::own_answers;
 use super::{js, origin, remote, response};
 use crate::directory::{ListedTask, TaskPage};
-use crate::engine::{self, Answer, Caller, PromptId, Step, Story, TaskId, Watch, Webhook};
+use crate::engine::{self, Answer, Caller, Step, Story, TaskId, Watch, Webhook};
 use crate::json::{self, Json};
 use crate::protocol::a2a::{
     self, Binding, Call, Card, Context, Error, Listing, Message, Operation, Shape,
@@ -44,12 +45,10 @@ impl Endpoint<'_> {
         let may_push = |url: &str| origin::is_among(url, &self.host.agent.push_origins);
         let (binding, call) = Binding::parse(self.card, self.caller, path, request, &may_push);
         let outcome = match call {
-            Ok(Call::Context(address, operation)) => {
-                match self.forward(address, &binding, *operation).await {
-                    Ok(response) => return Ok(response),
-                    Err(refusal) => Err(self.own(refusal)),
-                }
-            }
+            Ok(Call::Context(operation)) => match self.forward(&binding, *operation).await {
+                Ok(response) => return Ok(response),
+                Err(refusal) => Err(self.own(refusal)),
+            },
             Ok(Call::List(listing)) => {
                 self.list(listing).await.map_err(|refusal| self.own(refusal))
             }
@@ -72,10 +71,11 @@ impl Endpoint<'_> {
 
     async fn forward(
         &self,
-        to: engine::Address,
+
         binding: &Binding,
         mut operation: Operation,
     ) -> Result<web_sys::Response, Refusal> {
+        let to = operation.address(self.caller).ok_or_else(Refusal::not_found)?;
         if let Operation::Send { message, .. } = &mut operation {
             self.host.agent.directories.find(self.host)?;
             message.input.context = self.host.context(self.caller, self.original).await?;
@@ -113,7 +113,7 @@ impl Endpoint<'_> {
             return Ok(Some(a2a::listed_task(&listed)));
         }
         let response = self
-            .forward(listed.task.address, &Binding::default(), Operation::Get(listed.task, shape))
+            .forward(&Binding::default(), Operation::Get(listed.task.to_string(), shape))
             .await?;
         match response.status() {
             200 => remote::read(response.text()).await.map(Some),
@@ -133,11 +133,12 @@ impl Visit {
 
     async fn on_task<T>(
         &self,
-        task: TaskId,
+        task: &str,
         access: Access,
-        command: impl FnOnce(&mut Step) -> engine::Result<T>,
+        command: impl FnOnce(&mut Step, TaskId) -> engine::Result<T>,
     ) -> Result<T, Refusal> {
-        self.noted(self.own(task, access).await.and_then(|_| self.run(command)))
+        let task = task_id(task)?;
+        self.noted(self.own(task, access).await.and_then(|_| self.run(|step| command(step, task))))
     }
 }
 
@@ -147,7 +148,7 @@ impl Context for Visit {
         session: &str,
         Message { id, input, key }: Message,
         webhook: Option<Webhook>,
-    ) -> Result<TaskId, Refusal> {
+    ) -> Result<String, Refusal> {
         let origin = self.origin(session)?;
         let admitted = self.noted(self.run(|step| {
             let admitted = step.send(origin, id, input, key)?;
@@ -160,7 +161,7 @@ impl Context for Visit {
         if admitted.repeated {
             self.noted(self.authorize(admitted.task, Access::Read).await)?;
         }
-        Ok(admitted.task)
+        Ok(admitted.task.to_string())
     }
 
     fn has_taken(&self, message: &Message) -> Result<bool, Refusal> {
@@ -169,27 +170,35 @@ impl Context for Visit {
 
     async fn follow_up(
         &self,
-        task: TaskId,
+        task: &str,
         Message { id, input, key }: Message,
-        answers: Vec<(PromptId, Answer)>,
+        answers: Vec<(String, Answer)>,
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal> {
-        let command = |step: &mut Step| {
+        let command = |step: &mut Step, task| {
             // Its twin may have come while `authorize` ran.
             if !step.has_taken(&key)? {
-                step.follow_up(&self.caller, task, (id, input), answers, key, webhook)?;
+                step.follow_up(
+                    &self.caller,
+                    task,
+                    (id, input),
+                    own_answers(answers),
+                    key,
+                    webhook,
+                )?;
             }
             Ok(())
         };
         self.on_task(task, Access::Input, command).await
     }
 
-    async fn story(&self, task: TaskId) -> Result<Story, Refusal> {
-        self.noted(self.own(task, Access::Read).await)?;
+    async fn story(&self, task: &str) -> Result<Story, Refusal> {
+        self.noted(self.own(task_id(task)?, Access::Read).await)?;
         self.outcome(task, 0).await
     }
 
-    async fn outcome(&self, task: TaskId, patience_ms: u64) -> Result<Story, Refusal> {
+    async fn outcome(&self, task: &str, patience_ms: u64) -> Result<Story, Refusal> {
+        let task = task_id(task)?;
         if patience_ms > 0 {
             let wait = Wait::Rest(patience_ms);
             let over = self
@@ -203,10 +212,10 @@ impl Context for Visit {
         Ok(story)
     }
 
-    async fn cancel(&self, task: TaskId) -> Result<(), Refusal> {
+    async fn cancel(&self, task: &str) -> Result<(), Refusal> {
         // The answer to a cancel is the whole task.
-        self.noted(self.own(task, Access::Read).await)?;
-        self.on_task(task, Access::Cancel, |step| {
+        self.noted(self.own(task_id(task)?, Access::Read).await)?;
+        self.on_task(task, Access::Cancel, |step, task| {
             step.cancel(task);
             Ok(())
         })
@@ -217,19 +226,24 @@ impl Context for Visit {
         self.object.check_readers()
     }
 
-    fn watch(&self, watch: Watch) -> Box<dyn Reader> {
-        ObjectReader::open(&self.object, Source::Task(watch), None)
+    fn watch(&self, task: &str, patient: bool) -> Result<Box<dyn Reader>, Refusal> {
+        let watch = Watch::new(task_id(task)?, patient);
+        Ok(ObjectReader::open(&self.object, Source::Task(watch), None))
     }
 
-    async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal> {
-        self.on_task(task, Access::Read, |step| step.webhooks(task)).await
+    async fn webhooks(&self, task: &str) -> Result<Vec<Rc<Webhook>>, Refusal> {
+        self.on_task(task, Access::Read, |step, task| step.webhooks(task)).await
     }
 
-    async fn attach(&self, task: TaskId, webhook: Webhook) -> Result<(), Refusal> {
-        self.on_task(task, Access::Read, |step| step.attach(task, webhook)).await
+    async fn attach(&self, task: &str, webhook: Webhook) -> Result<(), Refusal> {
+        self.on_task(task, Access::Read, |step, task| step.attach(task, webhook)).await
     }
 
-    async fn detach(&self, task: TaskId, id: &str) -> Result<(), Refusal> {
-        self.on_task(task, Access::Read, |step| step.detach(task, id)).await
+    async fn detach(&self, task: &str, id: &str) -> Result<(), Refusal> {
+        self.on_task(task, Access::Read, |step, task| step.detach(task, id)).await
     }
+}
+
+fn task_id(text: &str) -> Result<TaskId, Refusal> {
+    text.parse().map_err(|_| Refusal::not_found())
 }

@@ -105,7 +105,7 @@ async fn route(
         ["mcp"] if let Some(catalog) = host.agent.mcp.clone() => {
             request.expect("POST")?;
             let tasks = DurableTasks { host: host.clone(), caller: caller.clone() };
-            let backend = RequestTools::new(tasks, Clone::clone(original));
+            let backend = RequestTools::new(incoming, caller.clone(), tasks);
             let server = mcp::Server { catalog, limits: host.limits().clone(), caller, backend };
             response::local(host, mcp::serve(server, request).await)
         }

@@ -6,11 +6,12 @@ use std::time::Duration;
 use wasm_bindgen::prelude::*;
 use web_sys::{AbortController, AbortSignal};
 
-use super::agent::Context;
+use super::agent::{Context, Host};
+use super::incoming::Incoming;
 use super::js;
-use super::tasks::DurableTasks;
+
 use super::tools::{Invocation, Toolbox};
-use crate::engine::{Direct, Ran, Terms, Verdict};
+use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
 use crate::json::Json;
 use crate::protocol::http::Refusal;
 use crate::protocol::mcp::{Backend, Progress};
@@ -18,8 +19,10 @@ use crate::protocol::task::Tasks;
 
 const SHORTEST_SECRET: usize = 32;
 
-pub struct RequestTools {
-    tasks: DurableTasks,
+pub struct RequestTools<T> {
+    tasks: T,
+    host: Host,
+    caller: Caller,
     request: web_sys::Request,
     /// Left by work that ended in time, for the next: making one is costly.
     spare: Cell<Option<(AbortController, AbortSignal)>>,
@@ -34,21 +37,22 @@ impl Drop for Leash {
     }
 }
 
-impl RequestTools {
-    pub fn new(tasks: DurableTasks, request: web_sys::Request) -> Self {
-        Self { tasks, request, spare: Cell::default() }
+impl<T> RequestTools<T> {
+    pub fn new(incoming: &Incoming, caller: Caller, tasks: T) -> Self {
+        let (host, request) = (incoming.host.clone(), Clone::clone(incoming.request));
+        Self { tasks, host, caller, request, spare: Cell::default() }
     }
 
     /// Nothing, if `work` takes longer than `timeout_ms`.
-    async fn with_tools<T>(
+    async fn with_tools<Done>(
         &self,
         call: &Direct,
         client: &Json,
         timeout_ms: Option<u64>,
         progress: JsValue,
-        work: impl AsyncFnOnce(Toolbox) -> T,
-    ) -> Option<T> {
-        let DurableTasks { host, caller } = &self.tasks;
+        work: impl AsyncFnOnce(Toolbox) -> Done,
+    ) -> Option<Done> {
+        let Self { host, caller, .. } = self;
         let mut leash = Leash(self.spare.take().or_else(|| {
             let controller = AbortController::new().ok()?;
             let signal = controller.signal();
@@ -64,7 +68,7 @@ impl RequestTools {
     }
 }
 
-impl Backend for RequestTools {
+impl<T: Tasks> Backend for RequestTools<T> {
     fn tasks(&self) -> &impl Tasks {
         &self.tasks
     }
@@ -107,11 +111,11 @@ impl Backend for RequestTools {
     }
 
     async fn context(&self) -> Result<Option<Json>, Refusal> {
-        self.tasks.host.context(&self.tasks.caller, &self.request).await
+        self.host.context(&self.caller, &self.request).await
     }
 
     async fn secret(&self) -> Result<String, Refusal> {
-        let host = &self.tasks.host;
+        let host = &self.host;
         let secret: Option<String> =
             host.hook("secret", Context::default(), &JsValue::UNDEFINED).await?;
         secret.map(|secret| secret.trim().to_owned()).filter(|secret| secret.len() >= SHORTEST_SECRET).ok_or_else(|| {

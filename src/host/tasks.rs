@@ -72,7 +72,8 @@ impl Tasks for DurableTasks {
         Ok((self.about(id, TaskCall::Cancel).await?, false))
     }
 
-    async fn respond(&self, id: &str, answers: Vec<(PromptId, Answer)>) -> Result<(), Refusal> {
+    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal> {
+        let answers = own_answers(answers);
         self.about(id, |id| TaskCall::Respond(id, answers)).await
     }
 
@@ -145,4 +146,9 @@ impl Visit {
         }
         self.run(|step| Ok(step.task(id)?.snapshot(self.object.host.limits())))
     }
+}
+
+/// Leaves out an answer to anything that is no prompt of ours.
+pub fn own_answers(answers: Vec<(String, Answer)>) -> Vec<(PromptId, Answer)> {
+    answers.into_iter().filter_map(|(id, answer)| Some((id.parse().ok()?, answer))).collect()
 }

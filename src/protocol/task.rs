@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::http::Refusal;
 use crate::engine::{
-    Answer, Errand, Moment, PromptId, RequestKey, Snapshot, TaskState, TaskStatus, Via,
+    Answer, Errand, Millis, Moment, RequestKey, Snapshot, TaskState, TaskStatus, Via,
 };
+use crate::json::Json;
 
 /// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
 #[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
@@ -21,7 +22,7 @@ pub trait Tasks {
     async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal>;
 
     /// Answers those of these prompts that are still open.
-    async fn respond(&self, id: &str, answers: Vec<(PromptId, Answer)>) -> Result<(), Refusal>;
+    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal>;
 
     /// The events that follow the first `after`.
     async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
@@ -73,5 +74,20 @@ impl Wait {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Replay {
     Events(Vec<Moment>),
+    Supplied(Vec<SuppliedEvent>),
     Gap { earliest: u64, latest: u64 },
+}
+
+/// An event of a supplied task, which its host numbers and fills.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SuppliedEvent {
+    pub sequence: u64,
+    #[serde(rename = "type")]
+    kind: String,
+    at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attempt_id: Option<String>,
+    #[serde(default = "Json::empty_object")]
+    data: Json,
 }

@@ -105,7 +105,14 @@ pub async fn serve(
         }
         Verb::Events { after } => match tasks.events(&id, after).await? {
             Replay::Events(moments) => {
-                Response::new(200, Body::EventBatch(batch(&id, after, &moments)))
+                batch(moments.iter().zip(after + 1..).map(|(moment, sequence)| {
+                    let Moment { kind, at, attempt, details } = moment;
+                    let attempt_id = attempt.map(|attempt| format!("{id}_attempt_{attempt}"));
+                    (sequence, WireEvent { sequence, kind, at: *at, attempt_id, data: details })
+                }))
+            }
+            Replay::Supplied(events) => {
+                batch(events.iter().filter(|it| it.sequence > after).map(|it| (it.sequence, it)))
             }
             Replay::Gap { earliest, latest } => {
                 let gap = Gap {
@@ -120,14 +127,11 @@ pub async fn serve(
     })
 }
 
-fn batch(task: &str, after: u64, moments: &[Moment]) -> String {
+fn batch(events: impl Iterator<Item = (u64, impl Serialize)>) -> Response {
     let mut out = String::from("retry: 1000\n\n");
-    for (Moment { kind, at, attempt, details }, sequence) in
-        moments.iter().take(BATCH).zip(after + 1..)
-    {
-        let attempt_id = attempt.map(|attempt| format!("{task}_attempt_{attempt}"));
-        let data = json::encode(&WireEvent { sequence, kind, at: *at, attempt_id, data: details });
+    for (sequence, event) in events.take(BATCH) {
+        let data = json::encode(&event);
         let _infallible = write!(out, "id: {sequence}\nevent: durable.event\ndata: {data}\n\n");
     }
-    out
+    Response::new(200, Body::EventBatch(out))
 }

@@ -1,7 +1,10 @@
 //! Our protocols over a session or tasks that the host supplies.
 
+mod context;
+mod endpoint;
 mod foreign;
 mod session;
+mod tasks;
 mod turn;
 
 use std::rc::Rc;

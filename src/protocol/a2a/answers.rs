@@ -2,14 +2,14 @@
 
 use super::error::Error;
 use super::proto::Proto;
-use crate::engine::{Answer, Ask, OpenPrompt, Part, PromptId, Question, Reach};
+use crate::engine::{Answer, Ask, OpenPrompt, Part, Question, Reach};
 use crate::protocol::rpc::Fields;
 
 const APPROVAL: &str =
     "must answer an approval with a data part {approvalId, preparedHash, approved}";
 
 /// Data parts answer the prompts that they name, and the text answers the oldest other ask.
-pub fn read(parts: &[Part], open: &[OpenPrompt]) -> Result<Vec<(PromptId, Answer)>, Error> {
+pub fn read(parts: &[Part], open: &[OpenPrompt<String>]) -> Result<Vec<(String, Answer)>, Error> {
     let (mut answers, mut lines) = (Vec::new(), Vec::new());
     for part in parts {
         match part {
@@ -26,7 +26,7 @@ pub fn read(parts: &[Part], open: &[OpenPrompt]) -> Result<Vec<(PromptId, Answer
     if !lines.is_empty() {
         let unanswered =
             open.iter().filter(|prompt| answers.iter().all(|(id, _)| *id != prompt.id));
-        let ask = unanswered.filter_map(|prompt| Some((prompt.id, ask_of(prompt)?))).next();
+        let ask = unanswered.filter_map(|prompt| Some((prompt.id.clone(), ask_of(prompt)?))).next();
         match ask {
             Some((id, ask)) => answers.push((id, spoken(ask, &lines.join("\n")))),
             // Words beside an approval are kept in the history. Alone, they approve nothing.
@@ -37,16 +37,16 @@ pub fn read(parts: &[Part], open: &[OpenPrompt]) -> Result<Vec<(PromptId, Answer
     Ok(answers)
 }
 
-fn named(fields: &Fields, open: &[OpenPrompt]) -> Result<(PromptId, Answer), Error> {
-    let id: Option<PromptId> = fields.get("approvalId").or_else(|| fields.get("askId"));
+fn named(fields: &Fields, open: &[OpenPrompt<String>]) -> Result<(String, Answer), Error> {
+    let id: Option<String> = fields.get("approvalId").or_else(|| fields.get("askId"));
     let prompt = open
         .iter()
-        .find(|prompt| Some(prompt.id) == id)
+        .find(|prompt| Some(&prompt.id) == id.as_ref())
         .ok_or_else(|| invalid("name a prompt that is not open"))?;
     if ask_of(prompt).is_some() {
         let answer = Proto::new(fields.clone());
         return Ok((
-            prompt.id,
+            prompt.id.clone(),
             Answer::Given {
                 values: answer.typed("values", "a list of strings")?.unwrap_or_default(),
                 text: answer.typed("text", "a string")?,
@@ -57,14 +57,15 @@ fn named(fields: &Fields, open: &[OpenPrompt]) -> Result<(PromptId, Answer), Err
         (Some(hash), _) if *hash != *prompt.hash => {
             Err(invalid("hold a preparedHash that is not that of the approval"))
         }
-        (Some(_), Some(approved)) => {
-            Ok((prompt.id, if approved { Answer::Allow(Reach::Once) } else { Answer::Deny }))
-        }
+        (Some(_), Some(approved)) => Ok((
+            prompt.id.clone(),
+            if approved { Answer::Allow(Reach::Once) } else { Answer::Deny },
+        )),
         _ => Err(invalid(APPROVAL)),
     }
 }
 
-fn ask_of(prompt: &OpenPrompt) -> Option<&Ask> {
+fn ask_of(prompt: &OpenPrompt<String>) -> Option<&Ask> {
     match &*prompt.question {
         Question::Ask { ask, .. } => Some(ask),
         _ => None,

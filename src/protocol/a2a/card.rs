@@ -14,6 +14,9 @@ pub struct Card {
     about: Json,
     extensions: Vec<Extension>,
     pub has_extended: bool,
+    /// The host keeps the tasks, so nothing streams and no context holds two.
+    #[serde(default)]
+    pub supplied: bool,
     /// Where webhooks may point. With none, push is off.
     pub push_origins: Vec<String>,
 }
@@ -74,7 +77,7 @@ impl Card {
         let extensions: Vec<_> =
             self.extensions.iter().map(|extension| &extension.declaration).collect();
         let capabilities = json::object()
-            .with("streaming", &true)
+            .with("streaming", &!self.supplied)
             .with("pushNotifications", &!self.push_origins.is_empty())
             .with("extendedAgentCard", &self.has_extended)
             .maybe("extensions", Some(&extensions).filter(|all| !all.is_empty()));

@@ -108,6 +108,7 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match (refusal.status, &*refusal.code) {
             (_, "not_found") => Kind::TaskNotFound.because("no such task"),
+            (_, "unsupported") => Kind::UnsupportedOperation.because(refusal.message),
             (_, "invalid_json") => Kind::Unparsable.because(refusal.message),
             (429, _) | (_, "queue_full") => Kind::Exhausted.because(refusal.message),
             (..500, _) => Kind::InvalidParams.because(refusal.message),

@@ -68,7 +68,7 @@ impl Encoder for TaskEvents {
             Heard::Event(_, Event::Task(news)) => match &**news {
                 TaskNews::Whole(story) => {
                     self.ids =
-                        Some((story.situation.task.to_string(), story.situation.session.clone()));
+                        Some((story.situation.task.clone(), story.situation.session.clone()));
                     self.has_artifact = !story.answer.is_empty();
                     self.send("task", &wire::task(story, self.shape), out);
                 }

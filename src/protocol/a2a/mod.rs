@@ -21,7 +21,7 @@ pub use self::operation::{Call, Listing, Message, Operation, Shape};
 pub use self::wire::{listed_task, push_request};
 use super::http::{Body, Refusal, Response};
 use super::session::Reader;
-use crate::engine::{Answer, PromptId, Standing, Story, TaskId, Watch, Webhook};
+use crate::engine::{Answer, Standing, Story, Webhook};
 use crate::json::{self, Json};
 
 /// The tasks of one context, as one caller may use them.
@@ -33,40 +33,41 @@ pub trait Context {
         session: &str,
         message: Message,
         webhook: Option<Webhook>,
-    ) -> Result<TaskId, Refusal>;
+    ) -> Result<String, Refusal>;
 
     fn has_taken(&self, message: &Message) -> Result<bool, Refusal>;
 
     async fn follow_up(
         &self,
-        task: TaskId,
+        task: &str,
         message: Message,
-        answers: Vec<(PromptId, Answer)>,
+        answers: Vec<(String, Answer)>,
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal>;
 
-    async fn story(&self, task: TaskId) -> Result<Story, Refusal>;
+    async fn story(&self, task: &str) -> Result<Story, Refusal>;
 
     /// The story of a task that this request has just acted on, once it rests or time is up.
     /// It is too late to refuse the caller.
-    async fn outcome(&self, task: TaskId, patience_ms: u64) -> Result<Story, Refusal>;
+    async fn outcome(&self, task: &str, patience_ms: u64) -> Result<Story, Refusal>;
 
-    async fn cancel(&self, task: TaskId) -> Result<(), Refusal>;
+    async fn cancel(&self, task: &str) -> Result<(), Refusal>;
 
     fn check_readers(&self) -> Result<(), Refusal>;
 
-    fn watch(&self, watch: Watch) -> Box<dyn Reader>;
+    /// A `patient` one goes on while the task waits on a person.
+    fn watch(&self, task: &str, patient: bool) -> Result<Box<dyn Reader>, Refusal>;
 
-    async fn webhooks(&self, task: TaskId) -> Result<Vec<Rc<Webhook>>, Refusal>;
+    async fn webhooks(&self, task: &str) -> Result<Vec<Rc<Webhook>>, Refusal>;
 
-    async fn attach(&self, task: TaskId, webhook: Webhook) -> Result<(), Refusal>;
+    async fn attach(&self, task: &str, webhook: Webhook) -> Result<(), Refusal>;
 
-    async fn detach(&self, task: TaskId, id: &str) -> Result<(), Refusal>;
+    async fn detach(&self, task: &str, id: &str) -> Result<(), Refusal>;
 }
 
 enum Reply {
     Value(Json),
-    Stream(Watch, Shape),
+    Stream(Box<dyn Reader>, Shape),
 }
 
 /// A blocking send gives up waiting after `patience_ms`, and answers with the task as it stands.
@@ -78,9 +79,9 @@ pub async fn serve(
 ) -> Response {
     match perform(context, operation, patience_ms).await {
         Ok(Reply::Value(value)) => binding.reply(Ok(value)),
-        Ok(Reply::Stream(watch, shape)) => {
+        Ok(Reply::Stream(reader, shape)) => {
             let events = Box::new(TaskEvents::new(binding.clone(), shape));
-            binding.with_headers(Response::new(200, Body::Events(context.watch(watch), events)))
+            binding.with_headers(Response::new(200, Body::Events(reader, events)))
         }
         Err(error) => binding.reply(Err(error)),
     }
@@ -99,40 +100,40 @@ async fn perform(
             let task = match to {
                 operation::To::Context(name) => context.send(&name, message, webhook).await?,
                 operation::To::Task(task, claimed) => {
-                    resume(context, task, claimed, message, webhook).await?
+                    resume(context, &task, claimed, message, webhook).await.map(|()| task)?
                 }
             };
             if streams {
-                return Ok(Reply::Stream(Watch::new(task, false), shape));
+                return Ok(Reply::Stream(context.watch(&task, false)?, shape));
             }
             // Even a send that does not block waits for the task to be listed.
-            let story = context.outcome(task, if blocks { patience_ms } else { 0 }).await?;
+            let story = context.outcome(&task, if blocks { patience_ms } else { 0 }).await?;
             json::object().with("task", &wire::task(&story, shape)).done()
         }
-        Operation::Get(task, shape) => wire::task(&context.story(task).await?, shape),
+        Operation::Get(task, shape) => wire::task(&context.story(&task).await?, shape),
         Operation::Cancel(task) => {
-            context.cancel(task).await?;
-            let story = context.outcome(task, 0).await?;
+            context.cancel(&task).await?;
+            let story = context.outcome(&task, 0).await?;
             if matches!(story.situation.standing, Standing::Completed | Standing::Failed) {
                 return Err(Kind::TaskNotCancelable.because("the task has already ended"));
             }
             wire::task(&story, Shape::WHOLE)
         }
-        Operation::Subscribe(task) if context.story(task).await?.situation.standing.is_final() => {
+        Operation::Subscribe(task) if context.story(&task).await?.situation.standing.is_final() => {
             return Err(ended());
         }
         Operation::Subscribe(task) => {
             context.check_readers()?;
-            return Ok(Reply::Stream(Watch::new(task, true), Shape::WHOLE));
+            return Ok(Reply::Stream(context.watch(&task, true)?, Shape::WHOLE));
         }
         Operation::Attach(task, webhook) => {
-            let shown = wire::webhook(task, &webhook);
-            context.attach(task, webhook).await.map(|()| shown)?
+            let shown = wire::webhook(&task, &webhook);
+            context.attach(&task, webhook).await.map(|()| shown)?
         }
         Operation::Webhook(task, id) => {
-            let found = context.webhooks(task).await?.into_iter().find(|webhook| webhook.id == id);
+            let found = context.webhooks(&task).await?.into_iter().find(|webhook| webhook.id == id);
             wire::webhook(
-                task,
+                &task,
                 &*found.ok_or_else(|| {
                     Kind::TaskNotFound.because("no such push notification config")
                 })?,
@@ -140,15 +141,15 @@ async fn perform(
         }
         Operation::Webhooks(task) => {
             let configs: Vec<_> = context
-                .webhooks(task)
+                .webhooks(&task)
                 .await?
                 .iter()
-                .map(|webhook| wire::webhook(task, webhook))
+                .map(|webhook| wire::webhook(&task, webhook))
                 .collect();
             json::object().with("configs", &configs).with("nextPageToken", "").done()
         }
         Operation::Detach(task, id) => {
-            context.detach(task, &id).await.map(|()| Json::empty_object())?
+            context.detach(&task, &id).await.map(|()| Json::empty_object())?
         }
     }))
 }
@@ -156,17 +157,17 @@ async fn perform(
 /// Gives a message to the task that it names.
 async fn resume(
     context: &impl Context,
-    task: TaskId,
+    task: &str,
     claimed: Option<String>,
     message: Message,
     webhook: Option<Webhook>,
-) -> Result<TaskId, Error> {
+) -> Result<(), Error> {
     let Story { situation, .. } = context.story(task).await?;
     if claimed.is_some_and(|claimed| claimed != situation.session) {
         return Err(Error::invalid("message.contextId", "is not that of the task"));
     }
     if context.has_taken(&message)? {
-        return Ok(task);
+        return Ok(());
     }
     match situation.standing {
         Standing::AwaitsOwner => {}
@@ -178,7 +179,7 @@ async fn resume(
     }
     let answers = answers::read(&message.input.parts, &situation.prompts)?;
     context.follow_up(task, message, answers, webhook).await?;
-    Ok(task)
+    Ok(())
 }
 
 fn ended() -> Error {

@@ -16,7 +16,7 @@ const WEBHOOK_FIELD_BYTES: usize = 8192;
 
 pub enum Call {
     /// For one context's object.
-    Context(Address, Box<Operation>),
+    Context(Box<Operation>),
     List(Listing),
     ExtendedCard,
 }
@@ -31,20 +31,20 @@ pub enum Operation {
         streams: bool,
         blocks: bool,
     },
-    Get(TaskId, Shape),
-    Cancel(TaskId),
-    Subscribe(TaskId),
-    Attach(TaskId, Webhook),
-    Webhook(TaskId, String),
-    Webhooks(TaskId),
-    Detach(TaskId, String),
+    Get(String, Shape),
+    Cancel(String),
+    Subscribe(String),
+    Attach(String, Webhook),
+    Webhook(String, String),
+    Webhooks(String),
+    Detach(String, String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum To {
     Context(String),
     /// With the context that the client says it is in.
-    Task(TaskId, Option<String>),
+    Task(String, Option<String>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,6 +71,35 @@ impl Shape {
     }
 }
 
+impl Call {
+    /// For an agent that has tasks, and no directory of them.
+    pub fn operation(self) -> Result<Operation, Error> {
+        match self {
+            Self::Context(operation) => Ok(*operation),
+            _ => Err(Kind::UnsupportedOperation.because("this agent does not list its tasks")),
+        }
+    }
+}
+
+impl Operation {
+    /// Where its context lives, unless it names a task that cannot be ours.
+    pub fn address(&self, caller: &Caller) -> Option<Address> {
+        match self {
+            Self::Send { to: To::Context(name), .. } => {
+                Some(Address::of_session(&caller.actor_id, name))
+            }
+            Self::Send { to: To::Task(task, _), .. }
+            | Self::Get(task, _)
+            | Self::Cancel(task)
+            | Self::Subscribe(task)
+            | Self::Attach(task, _)
+            | Self::Webhook(task, _)
+            | Self::Webhooks(task)
+            | Self::Detach(task, _) => task.parse().ok().map(|task: TaskId| task.address),
+        }
+    }
+}
+
 pub struct Listing {
     /// Absent for a state that none of our tasks ever has.
     pub filter: Option<TaskFilter>,
@@ -87,12 +116,11 @@ pub(super) struct Parser<'a> {
 
 impl Parser<'_> {
     pub fn call(&self, method: &str, params: &Proto) -> Result<Call, Error> {
-        let about = |field, operation: &dyn Fn(TaskId) -> Result<Operation, Error>| {
-            let task = task_id(&params.need(field, Proto::text)?)?;
-            Ok(Call::Context(task.address, Box::new(operation(task)?)))
+        let about = |field, operation: &dyn Fn(String) -> Result<Operation, Error>| {
+            Ok(Call::Context(Box::new(operation(params.need(field, Proto::text)?)?)))
         };
         let config = || params.need("id", Proto::text);
-        let pushing = |operation: &dyn Fn(TaskId) -> Result<Operation, Error>| {
+        let pushing = |operation: &dyn Fn(String) -> Result<Operation, Error>| {
             self.need_push().and_then(|()| about("taskId", operation))
         };
         match method {
@@ -138,18 +166,25 @@ impl Parser<'_> {
             .message("taskPushNotificationConfig")?
             .map(|config| self.need_push().and_then(|()| self.webhook(&config)))
             .transpose()?;
-        let (address, to) = match sent.text("taskId")? {
-            Some(task) => task_id(&task).map(|task| (task.address, To::Task(task, context)))?,
-            None => {
-                // A retry with no context must land where the first copy did.
-                let name = context.unwrap_or_else(|| self.context_for(&message));
-                (Address::of_session(&self.caller.actor_id, &name), To::Context(name))
+        let to = match sent.text("taskId")? {
+            Some(task) => To::Task(task, context),
+            None if self.card.supplied && context.is_some() => {
+                return Err(sent.invalid(
+                    "contextId",
+                    "needs a taskId, since each task here is a context of its own",
+                ));
             }
+            // A retry with no context must land where the first copy did.
+            None => To::Context(context.unwrap_or_else(|| self.context_for(&message))),
         };
-        Ok(Call::Context(
-            address,
-            Box::new(Operation::Send { to, message, webhook, shape, streams, blocks }),
-        ))
+        Ok(Call::Context(Box::new(Operation::Send {
+            to,
+            message,
+            webhook,
+            shape,
+            streams,
+            blocks,
+        })))
     }
 
     fn context_for(&self, message: &Message) -> String {
@@ -264,10 +299,6 @@ fn shape(params: &Proto) -> Result<Shape, Error> {
         history: params.count("historyLength", 0..=i32::MAX.cast_unsigned())?,
         artifacts: true,
     })
-}
-
-fn task_id(text: &str) -> Result<TaskId, Error> {
-    text.parse().map_err(|_| Kind::TaskNotFound.because("no such task"))
 }
 
 /// Text that is going into a header.

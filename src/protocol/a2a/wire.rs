@@ -4,7 +4,7 @@ use super::binding::MEDIA_TYPE;
 use super::operation::Shape;
 use crate::directory::ListedTask;
 use crate::engine::{
-    Millis, OpenPrompt, Part, Push, Question, Said, Situation, Standing, Story, TaskId, Webhook,
+    Millis, OpenPrompt, Output, Part, Push, Question, Said, Situation, Standing, Story, Webhook,
 };
 use crate::json::{self, Json, Object};
 use crate::protocol::http::timestamp;
@@ -54,18 +54,17 @@ pub fn listed_task(ListedTask { task, session, standing, since }: &ListedTask) -
         .done()
 }
 
-pub fn task(Story { situation, answer, history }: &Story, shape: Shape) -> Json {
+pub fn task(Story { situation, answer, history, published }: &Story, shape: Shape) -> Json {
     let shown =
         history.iter().skip(shape.history.map_or(0, |length| history.len().saturating_sub(length)));
+    let result =
+        published.as_ref().map(output).or_else(|| (!answer.is_empty()).then(|| artifact(answer)));
     let history: Vec<Json> = shown.map(|said| message(situation, said)).collect();
     json::object()
         .with("id", &situation.task)
         .with("contextId", &situation.session)
         .with("status", &status(situation))
-        .maybe(
-            "artifacts",
-            (shape.artifacts && !answer.is_empty()).then(|| [artifact(answer)]).as_ref(),
-        )
+        .maybe("artifacts", result.filter(|_| shape.artifacts).map(|it| [it]).as_ref())
         .maybe("history", Some(&history).filter(|history| !history.is_empty()))
         .done()
 }
@@ -74,6 +73,17 @@ pub fn artifact(text: &str) -> Json {
     json::object()
         .with("artifactId", "answer")
         .with("parts", &[json::object().with("text", text).done()])
+        .done()
+}
+
+fn output(Output { parts, is_error }: &Output) -> Json {
+    let metadata = is_error.then(|| json::object().with("isError", &true).done());
+    // An artifact needs a part.
+    let parts = if parts.is_empty() { &[Part::Text(String::new())][..] } else { parts };
+    json::object()
+        .with("artifactId", "answer")
+        .with("parts", &content(parts))
+        .maybe("metadata", metadata.as_ref())
         .done()
 }
 
@@ -93,7 +103,7 @@ pub fn status(situation: &Situation) -> Json {
 }
 
 /// A prompt in words, and then as the data that an answer needs.
-fn question(prompt: &OpenPrompt) -> [Part; 2] {
+fn question(prompt: &OpenPrompt<String>) -> [Part; 2] {
     let (words, data) = match &*prompt.question {
         Question::Ask { ask, .. } => {
             let options = ask.options.iter().map(|option| format!("\n- {}", option.label));
@@ -105,47 +115,55 @@ fn question(prompt: &OpenPrompt) -> [Part; 2] {
         }
         _ => {
             let words = format!(
-                "Allow {} with {}? Answer with a data part {{approvalId, preparedHash, approved}}.",
-                prompt.tool,
-                prompt.input.text()
+                "{} Answer with a data part {{approvalId, preparedHash, approved}}.",
+                prompt.wording()
             );
             let data =
                 json::object().with("approvalId", &prompt.id).with("preparedHash", &prompt.hash);
-            (words, data.with("toolName", &prompt.tool).with("toolArgs", &prompt.input))
+            let known = !prompt.tool.is_empty();
+            (
+                words,
+                data.maybe("toolName", known.then_some(&prompt.tool))
+                    .maybe("toolArgs", known.then_some(&prompt.input)),
+            )
         }
     };
     [Part::Text(words), Part::Data(data.with("expiresAt", &timestamp(prompt.expires_at)).done())]
 }
 
-fn message(situation: &Situation, Said { id, by_caller, parts }: &Said) -> Json {
+fn content(parts: &[Part]) -> Vec<Json> {
     let parts = parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(json::object().with("text", text).done()),
         Part::Data(data) => Some(json::object().with("data", data).done()),
         _ => None,
     });
+    parts.collect()
+}
+
+fn message(situation: &Situation, Said { id, by_caller, parts }: &Said) -> Json {
     json::object()
         .with("messageId", id)
         .with("contextId", &situation.session)
         .with("taskId", &situation.task)
         .with("role", if *by_caller { "ROLE_USER" } else { "ROLE_AGENT" })
-        .with("parts", &parts.collect::<Vec<_>>())
+        .with("parts", &content(parts))
         .done()
 }
 
 /// Without its token and credentials, which are never shown again.
-pub fn webhook(task: TaskId, webhook: &Webhook) -> Json {
+pub fn webhook(task: &str, webhook: &Webhook) -> Json {
     let authentication =
         webhook.scheme.as_ref().map(|scheme| json::object().with("scheme", scheme).done());
     json::object()
         .with("id", &webhook.id)
-        .with("taskId", &task)
+        .with("taskId", task)
         .with("url", &webhook.url)
         .maybe("authentication", authentication.as_ref())
         .done()
 }
 
 /// The headers and body of a push. It holds the whole task, so a repeat or a lost one does no harm.
-pub fn push_request(Push { webhook, story }: &Push) -> (Vec<(String, String)>, Json) {
+pub fn push_request(Push { webhook, story, .. }: &Push) -> (Vec<(String, String)>, Json) {
     let authorization = webhook
         .scheme
         .as_ref()

@@ -2,23 +2,24 @@
 
 use serde_json::value::RawValue;
 
-use crate::engine::{Answer, Ask, InputKind, OpenPrompt, Question, Reach};
+use crate::engine::{Answer, Ask, InputKind, OpenPrompt, PromptId, Question, Reach};
 use crate::json::{self, Json, Object};
 use crate::protocol::rpc::Fields;
 
 /// Never reused within a task. An approval's names its hash, so it answers nothing else.
-pub fn key(prompt: &OpenPrompt) -> String {
+pub fn key(prompt: &OpenPrompt<String>) -> String {
+    let place =
+        prompt.id.parse().map_or_else(|_| prompt.id.clone(), |id: PromptId| id.index.to_string());
     match prompt.question.key() {
-        Some(key) => format!("{key}_{}", prompt.id.index),
-        None => format!("approve_{}_{}", prompt.id.index, prompt.hash),
+        Some(key) => format!("{key}_{place}"),
+        None => format!("approve_{place}_{}", prompt.hash),
     }
 }
 
-pub fn for_prompt(prompt: &OpenPrompt) -> Json {
+pub fn for_prompt(prompt: &OpenPrompt<String>) -> Json {
     request(&prompt.question).unwrap_or_else(|| {
         let approved = json::object().with("type", "boolean").with("title", "Approve").done();
-        let message = format!("Allow {} with {}?", prompt.tool, prompt.input.text());
-        form(&message, json::object().with("approved", &approved), &["approved"])
+        form(&prompt.wording(), json::object().with("approved", &approved), &["approved"])
     })
 }
 

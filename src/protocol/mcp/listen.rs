@@ -93,8 +93,10 @@ fn changes<B: Backend>(
     });
     let mut shown = None;
     let news = stream::iter([first]).chain(later).filter(move |it| {
-        let look =
-            Some((it.status.state, it.prompts.iter().map(|prompt| prompt.id).collect::<Vec<_>>()));
+        let look = Some((
+            it.status.state,
+            it.prompts.iter().map(|prompt| prompt.id.clone()).collect::<Vec<_>>(),
+        ));
         ready(std::mem::replace(&mut shown, look.clone()) != look)
     });
     news.map(move |snapshot| tasks::detailed(&snapshot, &client))

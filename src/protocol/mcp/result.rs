@@ -14,12 +14,14 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<O
             Part::Text(it) => content.push(text(it)),
             Part::Content(block) => content.push(block.clone()),
             Part::Fault(fault) => return Err(self::fault(fault)),
-            Part::Reasoning(_) | Part::Call(_) | Part::Data(_) => {}
+            Part::Data(data) => content.push(text(data.text())),
+            Part::Reasoning(_) | Part::Call(_) => {}
         }
     }
     content.extend(notice.map(text));
     let structured = match parts.as_slice() {
         [Part::Text(text)] if !is_error && text.starts_with('{') => Json::parse(text).ok(),
+        [.., Part::Data(data)] => Some(data.clone()),
         _ => None,
     };
     Ok(json::object()

@@ -123,6 +123,8 @@ fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
         _ => ("working", standing(snapshot)),
     };
     let message = sentences([message.as_deref(), notice]);
+    let usual_poll_ms =
+        if status.state == TaskState::AwaitingApproval { POLL_FOR_PERSON_MS } else { POLL_MS };
     json::object()
         .with("taskId", &status.id)
         .with("status", name)
@@ -130,17 +132,13 @@ fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
         .with("createdAt", &timestamp(status.created_at))
         .with("lastUpdatedAt", &timestamp(status.updated_at))
         .with("ttlMs", &snapshot.ttl_ms)
-        .with(
-            "pollIntervalMs",
-            if status.state == TaskState::AwaitingApproval {
-                &POLL_FOR_PERSON_MS
-            } else {
-                &POLL_MS
-            },
-        )
+        .with("pollIntervalMs", &snapshot.poll_ms.unwrap_or(usual_poll_ms))
 }
 
-fn askable<'a>(snapshot: &'a Snapshot, client: &Client) -> impl Iterator<Item = &'a OpenPrompt> {
+fn askable<'a>(
+    snapshot: &'a Snapshot,
+    client: &Client,
+) -> impl Iterator<Item = &'a OpenPrompt<String>> {
     // A form may not ask for a secret, and a task that began in a chat may be waiting for one.
     let plain = snapshot.prompts.iter().filter(|prompt| !prompt.question.is_masked());
     plain.filter(|prompt| client.answers.contains(&prompt.question.kind()))

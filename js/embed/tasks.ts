@@ -1,0 +1,298 @@
+import { TasksHandle } from "#wasm/stayline.js";
+import { type About, card } from "../a2a.ts";
+import { type Handler, identify, ofTools } from "../callbacks.ts";
+import type { Awaitable, Caller, Json } from "../context.ts";
+import { demand } from "../demand.ts";
+import { catalog } from "../mcp.ts";
+import type { TaskState } from "../records.ts";
+import type { JsonSchema } from "../schema.ts";
+import { CompiledTool, type Naming } from "../toolbox.ts";
+import { protocols, type Settings } from "./protocols.ts";
+import type { Fetcher } from "./routes.ts";
+
+const MCP_NAME: Naming = [/^[\w.-]{1,128}$/, "1 to 128 letters, digits, _, . or -"];
+
+export interface TaskKey {
+  tenantId: string;
+  taskId: string;
+}
+
+/** A task as you store it. Other fields reach your callbacks, as JSON, and never a client. */
+export interface DurableTask {
+  id: string;
+  identity: { tenantId: string; actorId: string };
+  state: TaskState;
+  revision: number;
+  createdAt: number;
+  updatedAt: number;
+  approvals: Record<
+    string,
+    {
+      id: string;
+      actorId: string;
+      preparedHash: string;
+      expiresAt: number;
+      decision: "pending" | "approved" | "denied";
+      consumed: boolean;
+    }
+  >;
+}
+
+export type DurableProtocolPart = { text: string } | { data: Json };
+
+export type DurableProtocolAdmission =
+  | {
+      protocol: "mcp-2026-07-28";
+      name: string;
+      arguments: Record<string, Json>;
+      idempotencyKey?: string;
+    }
+  | { protocol: "a2a-1.0"; name: string; messageId: string; parts: DurableProtocolPart[] };
+
+export interface DurableProtocolApprovalResponse {
+  approvalId: string;
+  preparedHash: string;
+  approved: boolean;
+}
+
+export interface DurableProtocolOutput {
+  text?: string;
+  data?: Json;
+  /** An error of your domain, in a task that completed. */
+  isError?: boolean;
+}
+
+export interface DurableProtocolHost<Task extends DurableTask = DurableTask> {
+  supervisor: {
+    get(key: TaskKey): Awaitable<Task | null | undefined>;
+    cancel(key: TaskKey): unknown;
+  };
+  /** Stores a task that `caller` owns, or finds the one that this repeats. */
+  admit(caller: Caller, admission: DurableProtocolAdmission): Awaitable<TaskKey>;
+  /** Runs after our own check of tenant and owner. */
+  authorize(
+    caller: Caller,
+    task: Task,
+    operation: "read" | "cancel" | "input" | "wake",
+  ): Awaitable<boolean>;
+  /** Called once an admission, a cancel or an answer is stored. A failure fails no request. */
+  wake(key: TaskKey): unknown;
+  /** Called only for this caller's pending approval, with its hash. */
+  respond?(caller: Caller, task: Task, response: DurableProtocolApprovalResponse): unknown;
+  /** The only source of a task's public result. */
+  output?(caller: Caller, task: Task): Awaitable<DurableProtocolOutput | null | undefined>;
+  /** Gets, in full, whatever one of these callbacks throws. */
+  onError?(error: unknown): unknown;
+}
+
+export interface DurableTaskRouterOptions<Task extends DurableTask = DurableTask>
+  extends Pick<DurableProtocolHost<Task>, "supervisor" | "authorize" | "wake" | "onError"> {
+  authenticate(request: Request): Awaitable<Caller | null | undefined>;
+  records: {
+    /** The events past `after`. For a gap, throw an error that has `earliest` and `latest`. */
+    events(
+      key: TaskKey,
+      caller: Caller,
+      after: number,
+    ): Awaitable<
+      readonly { sequence: number; type: string; at: number; attemptId?: string; data?: unknown }[]
+    >;
+  };
+  basePath?: string;
+  allowedOrigins?: readonly string[];
+}
+
+interface HandlerOptions<Task extends DurableTask> extends DurableProtocolHost<Task> {
+  name: string;
+  /** Passed to `authenticate`, which must check that the token is for it. */
+  audience: string;
+  authenticate(request: Request, audience: string): Awaitable<Caller | null | undefined>;
+  allowedOrigins?: readonly string[];
+  /** Your origin as clients see it, behind a proxy. */
+  publicUrl?: string;
+}
+
+export interface DurableMCPTaskTool {
+  name: string;
+  description?: string;
+  inputSchema: JsonSchema;
+}
+
+export interface DurableMCPTaskHandlerOptions<Task extends DurableTask = DurableTask>
+  extends HandlerOptions<Task> {
+  tools: readonly DurableMCPTaskTool[];
+  pollIntervalMs?: number;
+}
+
+export interface DurableA2AHandlerOptions<Task extends DurableTask = DurableTask>
+  extends HandlerOptions<Task>,
+    About {
+  /** The path that `/a2a` follows. */
+  basePath?: string;
+}
+
+export interface DurableMCPTaskHandler extends Fetcher {
+  /** Refuses new requests, and ends those that wait on a task. No task is touched. */
+  close(): Promise<void>;
+}
+
+/** The task routes, over tasks that you keep yourself. Its paths begin at `/{id}`. */
+export function createDurableTaskRouter<Task extends DurableTask>(
+  options: DurableTaskRouterOptions<Task>,
+): Fetcher {
+  demand(
+    typeof options.records?.events === "function",
+    "createDurableTaskRouter needs records.events",
+  );
+  const { basePath, allowedOrigins } = options;
+  const { fetch } = serve(
+    options,
+    { basePath, allowedOrigins },
+    {
+      authenticate: (_, _env, request: Request) => identify(options.authenticate(request)),
+      async events([key, caller, after]: [TaskKey, Caller, number]) {
+        try {
+          return { Supplied: await options.records.events(key, bare(caller), after) };
+        } catch (error) {
+          const { earliest, latest } = Object(error);
+          if (Number.isInteger(earliest) && Number.isInteger(latest))
+            return { Gap: { earliest, latest } };
+          throw error;
+        }
+      },
+    },
+  );
+  return { fetch };
+}
+
+/** MCP, with every call as a task that you keep yourself. It answers at any path. */
+export async function createDurableMCPTaskHandler<Task extends DurableTask>(
+  options: DurableMCPTaskHandlerOptions<Task>,
+): Promise<DurableMCPTaskHandler> {
+  demand(Array.isArray(options.tools), "createDurableMCPTaskHandler needs a list of tools");
+  const compile = ({ name, description = "", inputSchema }: DurableMCPTaskTool) =>
+    [
+      name,
+      new CompiledTool(
+        name,
+        { description, inputSchema, effect: "write", execute: unreachable },
+        MCP_NAME,
+      ),
+    ] as const;
+  const tools = new Map(options.tools.map(compile));
+  demand(tools.size === options.tools.length, "Two tools have the same name");
+  const { pollIntervalMs: pollMs } = options;
+  demand(
+    pollMs === undefined || (Number.isInteger(pollMs) && pollMs > 0 && pollMs < 2 ** 31),
+    "pollIntervalMs must be a whole number of milliseconds",
+  );
+  const mcp = catalog(options.name, { tools: [...tools.keys()] }, tools);
+  return handler(
+    options,
+    { mcp, tools: [...tools.values()].map(({ spec }) => spec) },
+    ofTools(tools),
+  );
+}
+
+/** A2A, over tasks that you keep yourself: it sends, gets, cancels and takes approvals. */
+export function createDurableA2AHandler<Task extends DurableTask>(
+  options: DurableA2AHandlerOptions<Task>,
+): DurableMCPTaskHandler {
+  const { name, description, skills, version, provider, documentationUrl, iconUrl, basePath } =
+    options;
+  const about = { description, skills, version, provider, documentationUrl, iconUrl };
+  return handler(options, { a2a: { ...card(name, about), supplied: true }, basePath }, {});
+}
+
+function handler<Task extends DurableTask>(
+  options: HandlerOptions<Task>,
+  settings: Settings,
+  more: Record<string, Handler>,
+): DurableMCPTaskHandler {
+  const { name, audience, allowedOrigins, publicUrl } = options;
+  demand(
+    typeof name === "string" && name && typeof audience === "string" && audience,
+    "A handler needs a name and an audience",
+  );
+  demand(typeof options.admit === "function", "A handler needs admit");
+
+  return serve(
+    options,
+    { ...settings, allowedOrigins, publicUrl },
+    {
+      ...more,
+      authenticate: (_, _env, request: Request) =>
+        identify(options.authenticate(request, audience)),
+      admit: ([caller, admission]: [Caller, DurableProtocolAdmission]) =>
+        options.admit(
+          bare(caller),
+          admission.protocol === "a2a-1.0" ? { ...admission, name } : admission,
+        ),
+      async respond([caller, task, response]: [Caller, Task, DurableProtocolApprovalResponse]) {
+        await options.respond?.(bare(caller), task, response);
+      },
+      output: ([caller, task]: [Caller, Task]) => options.output?.(bare(caller), task),
+    },
+  );
+}
+
+/** What `src/host/supplied/tasks.rs` asks of every host. */
+function serve<Task extends DurableTask>(
+  options: Pick<DurableProtocolHost<Task>, "supervisor" | "authorize" | "wake" | "onError"> & {
+    authenticate: unknown;
+    respond?: unknown;
+    pollIntervalMs?: number;
+  },
+  settings: Settings,
+  more: Record<string, Handler>,
+): DurableMCPTaskHandler {
+  const { supervisor, authenticate, authorize, wake } = options;
+  const required = {
+    authenticate,
+    authorize,
+    wake,
+    "supervisor.get": supervisor?.get,
+    "supervisor.cancel": supervisor?.cancel,
+  };
+  for (const [name, callback] of Object.entries(required))
+    demand(typeof callback === "function", `${name} must be a function`);
+  let closed = false;
+  const handlers: Record<string, Handler> = {
+    ...more,
+    get([key]: [TaskKey]) {
+      demand(!closed, "The handler is closed");
+      return supervisor.get(key);
+    },
+    async cancel([key]: [TaskKey]) {
+      await supervisor.cancel(key);
+    },
+    authorize: async ([caller, task, operation]: [Caller, Task, "read"]) =>
+      (await options.authorize(bare(caller), task, operation)) === true,
+    async wake([key]: [TaskKey]) {
+      await options.wake(key);
+    },
+  };
+  const tasks = new TasksHandle(
+    protocols(settings, handlers, options.onError),
+    options.respond !== undefined,
+    options.pollIntervalMs,
+  );
+  return {
+    fetch: async (request) =>
+      closed
+        ? Response.json({ error: "closed", code: "unavailable" }, { status: 503 })
+        : tasks.fetch(request),
+    async close() {
+      closed = true;
+    },
+  };
+}
+
+/** The caller as the host gave it, with no empty list of roles added. */
+function bare({ roles, ...caller }: Caller): Caller {
+  return roles?.length ? { ...caller, roles } : caller;
+}
+
+function unreachable(): never {
+  throw new Error("A supplied tool runs in its host");
+}

@@ -1,0 +1,98 @@
+//! Supplied tasks, as A2A sees them. Each is a context of its own.
+
+use std::rc::Rc;
+
+use super::tasks::SuppliedTasks;
+use crate::engine::{Answer, Situation, Snapshot, Standing, Story, TaskState, Webhook};
+use crate::json;
+use crate::protocol::a2a::{Context, Message};
+use crate::protocol::http::Refusal;
+use crate::protocol::session::Reader;
+use crate::protocol::task::{Tasks, Wait};
+
+impl Context for SuppliedTasks {
+    async fn send(&self, _: &str, message: Message, _: Option<Webhook>) -> Result<String, Refusal> {
+        let admission = json::object().with("protocol", "a2a-1.0").with("messageId", &message.id);
+        self.store(admission.with("parts", &message.input.parts).done()).await
+    }
+
+    fn has_taken(&self, _: &Message) -> Result<bool, Refusal> {
+        Ok(false)
+    }
+
+    async fn follow_up(
+        &self,
+        task: &str,
+        _: Message,
+        answers: Vec<(String, Answer)>,
+        _: Option<Webhook>,
+    ) -> Result<(), Refusal> {
+        self.respond(task, answers).await
+    }
+
+    async fn story(&self, task: &str) -> Result<Story, Refusal> {
+        self.outcome(task, 0).await
+    }
+
+    async fn outcome(&self, task: &str, patience_ms: u64) -> Result<Story, Refusal> {
+        self.snapshot(task, Wait::Rest(patience_ms)).await.map(story)
+    }
+
+    async fn cancel(&self, task: &str) -> Result<(), Refusal> {
+        // The answer to a cancel is the whole task.
+        self.status(task).await?;
+        Tasks::cancel(self, task).await.map(drop)
+    }
+
+    fn check_readers(&self) -> Result<(), Refusal> {
+        lacking()
+    }
+
+    fn watch(&self, _: &str, _: bool) -> Result<Box<dyn Reader>, Refusal> {
+        lacking()
+    }
+
+    async fn webhooks(&self, _: &str) -> Result<Vec<Rc<Webhook>>, Refusal> {
+        lacking()
+    }
+
+    async fn attach(&self, _: &str, _: Webhook) -> Result<(), Refusal> {
+        lacking()
+    }
+
+    async fn detach(&self, _: &str, _: &str) -> Result<(), Refusal> {
+        lacking()
+    }
+}
+
+fn lacking<T>() -> Result<T, Refusal> {
+    Err(Refusal::new(400, "unsupported", "this agent neither streams nor pushes"))
+}
+
+fn story(Snapshot { status, prompts, output, .. }: Snapshot) -> Story {
+    let standing = match status.state {
+        TaskState::Queued => Standing::Queued,
+        TaskState::AwaitingApproval if prompts.is_empty() => Standing::AwaitsRole,
+        TaskState::AwaitingApproval => Standing::AwaitsOwner,
+        TaskState::Completed => Standing::Completed,
+        TaskState::Canceled => Standing::Canceled,
+        state if state.is_final() => Standing::Failed,
+        _ => Standing::Working,
+    };
+
+    Story {
+        situation: Situation {
+            task: status.id.clone(),
+            session: status.id,
+            standing,
+            since: status.updated_at,
+            prompts,
+            role: None,
+            failure: None,
+        },
+        answer: String::new(),
+        history: Vec::new(),
+        published: output
+            .filter(|it| standing == Standing::Completed && (it.is_error || !it.parts.is_empty())),
+    }
+}

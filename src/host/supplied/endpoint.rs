@@ -1,0 +1,80 @@
+//! The task routes, MCP or A2A, over supplied tasks.
+
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::future_to_promise;
+
+use super::tasks::{Habits, SuppliedTasks};
+use crate::host::agent::Host;
+use crate::host::incoming::Incoming;
+use crate::host::mcp::RequestTools;
+use crate::host::{AgentHandle, front, response};
+use crate::protocol::a2a::{self, Binding};
+use crate::protocol::http::{Refusal, Request, Response};
+use crate::protocol::{mcp, tasks};
+
+/// Speaks MCP or A2A if its agent does, and otherwise serves the task routes.
+#[wasm_bindgen]
+pub struct TasksHandle {
+    host: Host,
+    habits: Habits,
+}
+
+#[wasm_bindgen]
+impl TasksHandle {
+    #[wasm_bindgen(constructor)]
+    pub fn new(agent: &AgentHandle, takes_answers: bool, poll_ms: Option<u32>) -> Self {
+        let habits = Habits { takes_answers, poll_ms: poll_ms.map(u64::from) };
+        Self { host: agent.host(JsValue::UNDEFINED), habits }
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
+    pub fn fetch(&self, request: web_sys::Request) -> Promise {
+        let (host, habits) = (self.host.clone(), self.habits);
+        future_to_promise(async move {
+            let incoming = Incoming::new(&host, &request);
+            let served = async { response::local(&host, serve(&incoming, habits).await?) };
+            front::guarded(&incoming, served).await.map(JsValue::from)
+        })
+    }
+}
+
+async fn serve(incoming: &Incoming<'_>, habits: Habits) -> Result<Response, Refusal> {
+    let host = incoming.host;
+    if let Some(document) = incoming.well_known().await? {
+        return Ok(document);
+    }
+    if host.agent.mcp.is_some() {
+        host.agent.origins.check_host(incoming.origin())?;
+    }
+    let caller = incoming.authenticate().await?;
+    let supplied = SuppliedTasks { host: host.clone(), caller, habits };
+    incoming.read(async |request| route(incoming, supplied, request).await).await
+}
+
+async fn route(
+    incoming: &Incoming<'_>,
+    supplied: SuppliedTasks,
+    request: &Request<'_>,
+) -> Result<Response, Refusal> {
+    let (host, caller) = (incoming.host, supplied.caller.clone());
+    if let Some(catalog) = host.agent.mcp.clone() {
+        request.expect("POST")?;
+        let backend = RequestTools::new(incoming, caller.clone(), supplied);
+        let server = mcp::Server { catalog, limits: host.limits().clone(), caller, backend };
+        return Ok(mcp::serve(server, request).await);
+    }
+    let path = incoming.path()?;
+    let Some(card) = &host.agent.a2a else {
+        return tasks::serve(&supplied, tasks::Operation::parse(&path, request)?).await;
+    };
+    let ["a2a", path @ ..] = path.as_slice() else { return Err(Refusal::not_found()) };
+    if path.is_empty() {
+        request.expect("POST")?;
+    }
+    let (binding, call) = Binding::parse(card, &caller, path, request, &|_| false);
+    Ok(match call.and_then(a2a::Call::operation) {
+        Ok(operation) => a2a::serve(&supplied, binding, operation, host.limits().blocking_ms).await,
+        Err(error) => binding.reply(Err(error)),
+    })
+}

@@ -1,0 +1,279 @@
+//! Tasks of the host's, behind the traits that protocols speak to.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use wasm_bindgen::JsValue;
+use worker::Delay;
+
+use crate::engine::{
+    Answer, Caller, Errand, Millis, OpenPrompt, Output, Part, Question, Snapshot, TaskState,
+    TaskStatus,
+};
+use crate::host::access::Access;
+use crate::host::agent::Host;
+use crate::host::js;
+use crate::json::{self, Json};
+use crate::protocol::http::Refusal;
+use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
+use crate::protocol::task::{Admission, Admitted, Replay, Tasks, Wait};
+
+/// The host has no way to tell us of a change, so a wait looks again, less and less often.
+const FIRST_LOOK_MS: u64 = 20;
+const LAST_LOOK_MS: u64 = 1000;
+
+#[derive(Clone)]
+pub struct SuppliedTasks {
+    pub host: Host,
+    pub caller: Caller,
+    pub habits: Habits,
+}
+
+#[derive(Clone, Copy)]
+pub struct Habits {
+    /// Whether the host has `respond`.
+    pub takes_answers: bool,
+    pub poll_ms: Option<u64>,
+}
+
+/// A task of the caller's. Callbacks get it back as it came, with fields that we never read.
+struct Owned {
+    record: Record,
+    whole: Json,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    id: String,
+    identity: Caller,
+    state: TaskState,
+    revision: usize,
+    created_at: Millis,
+    updated_at: Millis,
+    #[serde(default)]
+    approvals: BTreeMap<String, Approval>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Approval {
+    id: String,
+    actor_id: String,
+    prepared_hash: Rc<str>,
+    expires_at: Millis,
+    decision: String,
+    #[serde(default)]
+    consumed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Key {
+    tenant_id: String,
+    task_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Published {
+    text: Option<String>,
+    data: Option<Json>,
+    #[serde(default)]
+    is_error: bool,
+}
+
+impl SuppliedTasks {
+    /// Has the host store a task, and wakes it.
+    pub async fn store(&self, admission: Json) -> Result<String, Refusal> {
+        let Key { task_id, .. } = self.call("admit", &(&self.caller, admission)).await?;
+        self.wake(&self.find(&task_id).await?).await;
+        Ok(task_id)
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        arguments: &impl Serialize,
+    ) -> Result<T, Refusal> {
+        let called = self.host.call(name, arguments, &JsValue::UNDEFINED).await;
+        called.map_err(|error| self.host.failed("host.threw", &error))
+    }
+
+    fn key(&self, id: &str) -> Key {
+        Key { tenant_id: self.caller.tenant_id.clone(), task_id: id.to_owned() }
+    }
+
+    /// We check tenant and owner ourselves, whatever the host's store does.
+    async fn find(&self, id: &str) -> Result<Owned, Refusal> {
+        if id.len() > self.host.limits().id_bytes {
+            return Err(Refusal::not_found());
+        }
+        let whole: Option<Json> = self.call("get", &[self.key(id)]).await?;
+        let whole = whole.ok_or_else(Refusal::not_found)?;
+        let record = serde_json::from_str::<Record>(whole.text());
+        let record = record.map_err(|error| {
+            Refusal::internal()
+                .because("supervisor.get gave a malformed record".into())
+                .quoting(&error.to_string())
+        })?;
+        (record.id == id && record.identity.is(&self.caller))
+            .then_some(Owned { record, whole })
+            .ok_or_else(Refusal::not_found)
+    }
+
+    async fn may(&self, task: &Owned, access: Access) -> Result<bool, Refusal> {
+        self.call("authorize", &(&self.caller, &task.whole, access)).await
+    }
+
+    async fn own(&self, id: &str, access: Access) -> Result<Owned, Refusal> {
+        let task = self.find(id).await?;
+        self.may(&task, access).await?.then_some(task).ok_or_else(Refusal::not_found)
+    }
+
+    /// Whether the host was woken. What it has stored stands either way.
+    async fn wake(&self, task: &Owned) -> bool {
+        self.may(task, Access::Wake).await.unwrap_or(false)
+            && self.call::<IgnoredAny>("wake", &[self.key(&task.record.id)]).await.is_ok()
+    }
+
+    /// The approvals that this caller can give now.
+    fn prompts(&self, task: &Owned) -> Vec<OpenPrompt<String>> {
+        let open =
+            |it: &&Approval| it.decision == "pending" && !it.consumed && js::now() < it.expires_at;
+        let takes_answers =
+            self.habits.takes_answers && task.record.state == TaskState::AwaitingApproval;
+        let own = task
+            .record
+            .approvals
+            .values()
+            .filter(open)
+            .filter(|it| takes_answers && it.actor_id == self.caller.actor_id);
+        let prompt = |approval: &Approval| OpenPrompt {
+            id: approval.id.clone(),
+
+            question: Rc::new(Question::Permission),
+            tool: String::new(),
+            input: Json::empty_object(),
+            hash: approval.prepared_hash.clone(),
+            requester: self.caller.actor_id.clone(),
+            expires_at: approval.expires_at,
+        };
+        own.map(prompt).collect()
+    }
+
+    async fn output(&self, task: &Owned) -> Result<Option<Output>, Refusal> {
+        Ok(Some(match task.record.state {
+            TaskState::Completed => {
+                let published: Option<Published> =
+                    self.call("output", &(&self.caller, &task.whole)).await?;
+                let Published { text, data, is_error } = published.unwrap_or_default();
+                Output {
+                    parts: text.map(Part::Text).into_iter().chain(data.map(Part::Data)).collect(),
+                    is_error,
+                }
+            }
+            TaskState::Stopped => {
+                Output { parts: vec![Part::Text("The task was stopped.".into())], is_error: true }
+            }
+            TaskState::Failed => {
+                let fault =
+                    Json::of(&Fault::new(INTERNAL_ERROR, "the task failed")).map(Part::Fault);
+                Output { parts: Vec::from_iter(fault), is_error: true }
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Owned {
+    fn status(&self) -> TaskStatus {
+        let Record { id, identity, state, revision, created_at, updated_at, .. } = &self.record;
+        TaskStatus {
+            id: id.clone(),
+            tenant_id: identity.tenant_id.clone(),
+            actor_id: identity.actor_id.clone(),
+            state: *state,
+            revision: *revision,
+            created_at: *created_at,
+            updated_at: *updated_at,
+        }
+    }
+}
+
+impl Tasks for SuppliedTasks {
+    /// The host removes duplicates itself, and does not say when it has.
+    async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
+        let Errand::Call(direct) = &admission.errand else { return Err(Refusal::not_found()) };
+        let stored =
+            json::object().with("protocol", "mcp-2026-07-28").with("name", &direct.call.tool);
+        let stored = stored
+            .with("arguments", &direct.call.input())
+            .maybe("idempotencyKey", admission.key.as_ref().map(|it| &it.key));
+        let id = self.store(stored.done()).await?;
+        Ok(Admitted { snapshot: self.snapshot(&id, wait).await?, repeated: false })
+    }
+
+    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal> {
+        Ok(self.own(id, Access::Read).await?.status())
+    }
+
+    async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
+        let (deadline, mut pause) = (js::now() + wait.patience_ms(), FIRST_LOOK_MS);
+        loop {
+            let task = self.own(id, Access::Read).await?;
+            let (status, left) = (task.status(), deadline.saturating_sub(js::now()));
+            if left == 0 || wait.is_over(&status) {
+                return Ok(Snapshot {
+                    status,
+                    ttl_ms: None,
+                    poll_ms: self.habits.poll_ms,
+                    prompts: self.prompts(&task),
+                    role: None,
+                    output: self.output(&task).await?,
+                });
+            }
+            Delay::from(Duration::from_millis(pause.min(left))).await;
+            pause = LAST_LOOK_MS.min(pause * 2);
+        }
+    }
+
+    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal> {
+        let task = self.own(id, Access::Cancel).await?;
+        if task.record.state.is_final() {
+            return Ok((task.status(), false));
+        }
+        self.call::<IgnoredAny>("cancel", &[self.key(id)]).await?;
+        let task = self.find(id).await?;
+        Ok((task.status(), !self.wake(&task).await))
+    }
+
+    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal> {
+        if !self.habits.takes_answers {
+            self.own(id, Access::Input).await?;
+            return Err(Refusal::new(400, "unsupported", "this server takes no answers"));
+        }
+        for (approval, answer) in answers {
+            // Read afresh for each, since the last answer has changed it.
+            let task = self.own(id, Access::Input).await?;
+            let Some(prompt) = self.prompts(&task).into_iter().find(|prompt| prompt.id == approval)
+            else {
+                continue;
+            };
+            let response =
+                json::object().with("approvalId", &approval).with("preparedHash", &prompt.hash);
+            let response = response.with("approved", &matches!(answer, Answer::Allow(_))).done();
+            self.call::<IgnoredAny>("respond", &(&self.caller, &task.whole, response)).await?;
+            self.wake(&task).await;
+        }
+        Ok(())
+    }
+
+    async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal> {
+        self.own(id, Access::Read).await?;
+        self.call("events", &(self.key(id), &self.caller, after)).await
+    }
+}
