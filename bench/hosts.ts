@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { bundleForRuntime, Runtime, type RuntimeName } from "../tests/support/runtime.ts";
 import type { Start } from "./measures.ts";
-import { PEERS } from "./peers.ts";
+import { CHAT_PEERS } from "./peers.ts";
 import { median, show } from "./report.ts";
 import { ROWS, type Row } from "./rows.ts";
 import { Subject, varsFor } from "./subject.ts";
@@ -22,7 +22,7 @@ const { values: flags } = parseArgs({
   },
 });
 
-const [stayline] = PEERS;
+const [stayline] = CHAT_PEERS;
 const entry = await bundleForRuntime(new URL("workers/stayline.js", import.meta.url), {
   alias: { stayline: join(import.meta.dirname, "../dist") },
   define: { LIMITS: "{}" },

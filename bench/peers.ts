@@ -45,6 +45,11 @@ export const CHAT_PEERS: Peer[] = [
   },
 ];
 
+export const EMBEDDED_PEERS: Peer[] = [
+  { name: "stayline", worker: "stayline-embedded", textOf: deltaOf, completes },
+  { name: "hono", worker: "hono-embedded", textOf: deltaOf, completes },
+];
+
 export const STAYLINE_MCP: Peer = { name: "stayline", worker: "stayline-mcp", objects: OBJECTS };
 
 export const MCP_PEERS: Peer[] = [

@@ -3,7 +3,7 @@
 import { A2A_ROWS } from "./a2a.ts";
 import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
-import { MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
+import { EMBEDDED_PEERS, MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
 export type Figures = Record<PeerName, number>;
@@ -83,6 +83,20 @@ export const ROWS: Row[] = [
     measure: measures.idleTurnRows,
     once: true,
     ...atMost(5),
+  },
+  {
+    id: "embedded-burst",
+    title: "A supplied session, 400 tokens at once, CPU ms",
+    measure: measures.cpu(measures.turn("long"), 4),
+    peers: EMBEDDED_PEERS,
+    ...shareOf("hono", 2),
+  },
+  {
+    id: "embedded-paced",
+    title: "A supplied session, 400 tokens 12 ms apart, CPU ms",
+    measure: measures.cpu(measures.turn("paced"), 1),
+    peers: EMBEDDED_PEERS,
+    ...shareOf("hono", 1),
   },
   ...A2A_ROWS,
   {

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { answerOf, Client } from "./support/client.ts";
 import { tempFolder } from "./support/exit.ts";
 import { assertApprovedTurn, mountedVars, startScript } from "./support/mounted.ts";
 import { wranglerDev } from "./support/wrangler.ts";
@@ -19,6 +20,13 @@ for (const framework of ["hono", "express"]) {
     await assertMounted(await startScript([process.execPath, `${framework}.ts`], EXAMPLES));
   });
 }
+
+test("the routes run over a supplied session", async () => {
+  const origin = await startScript([process.execPath, "supplied.ts"], EXAMPLES);
+  const chat = new Client(`${origin}/agent`, { token: "example" });
+  assert.equal(answerOf(await chat.turn("Is anyone there?")), "IS ANYONE THERE?");
+  assert.equal((await chat.messages()).length, 2);
+});
 
 test("the agent runs in a Worker of its own, behind a service binding", async () => {
   // Where two wranglers find each other, apart from any that the developer is running.
