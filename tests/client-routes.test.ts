@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { createClient, StaylineError } from "stayline/client";
 import { dataOf, hang, names, results, STAFF, startApp, toolCalls, until } from "./support/app.ts";
 import { bundle } from "./support/bundle.ts";
-import { lost, network, replaced } from "./support/network.ts";
+import { cutAt, lost, network, replaced } from "./support/network.ts";
 import { clientOf, collect, reach } from "./support/typed.ts";
 
 const app = await startApp({ basePath: "/agent" });
@@ -21,6 +21,13 @@ test("it bundles for a browser, with no wasm and no Node", async () => {
   const code = Buffer.from(modules[0].contents).toString();
   assert.doesNotMatch(code, /WebAssembly|wasm|\bprocess\.|\bBuffer\b/);
   assert(code.length < 15_000, `${code.length} bytes`);
+});
+
+test("an answer that stalls part-way is asked for again", async () => {
+  const { fetch, requests } = network(cutAt(1, "stall"));
+  const client = clientOf(app.chat().owner, { fetch, retry: { silenceMs: 500 } });
+  assert.deepEqual(await client.session().messages(), []);
+  assert.equal(requests.length, 2);
 });
 
 test("permissions and asks are answered, and grants are listed and revoked", async () => {

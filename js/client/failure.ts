@@ -2,6 +2,7 @@
 
 import { StaylineError } from "../error.ts";
 import type { Refusal } from "../wire.ts";
+import { readJson } from "./body.ts";
 
 export function disconnected(cause: unknown): StaylineError {
   const error = "the connection to the agent failed";
@@ -14,8 +15,10 @@ export function unexpected({ status }: Response): StaylineError {
   return new StaylineError({ status, code: "unexpected_response", error });
 }
 
-export async function refusal(response: Response): Promise<StaylineError> {
-  const { error, code }: Partial<Refusal> = Object(await response.json().catch(() => null));
+export async function refusal(response: Response, silenceMs: number): Promise<StaylineError> {
+  const { error, code }: Partial<Refusal> = Object(
+    await readJson(response, silenceMs).catch(() => null),
+  );
   if (typeof error !== "string" || typeof code !== "string") return unexpected(response);
   return new StaylineError({ status: response.status, code, error });
 }

@@ -1,5 +1,6 @@
 import { demand } from "../demand.ts";
 import { Backoff } from "./backoff.ts";
+import { readJson } from "./body.ts";
 import { disconnected, isPassing, refusal, unexpected } from "./failure.ts";
 import type { CallOptions, ClientOptions, RetryOptions } from "./options.ts";
 
@@ -28,7 +29,7 @@ export class Transport {
   json<T>(route: Route, options: CallOptions = {}): Promise<T> {
     return this.request(route, options, async (response) => {
       try {
-        return await response.json();
+        return await readJson<T>(response, this.retry.silenceMs);
       } catch (error) {
         throw error instanceof SyntaxError ? unexpected(response) : disconnected(error);
       }
@@ -75,7 +76,7 @@ export class Transport {
     } finally {
       clearTimeout(timer);
     }
-    if (!response.ok) throw await refusal(response);
+    if (!response.ok) throw await refusal(response, this.retry.silenceMs);
     return response;
   }
 
