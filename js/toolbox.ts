@@ -102,22 +102,18 @@ export class CompiledTool {
     });
   }
 
-  async run(input: unknown, context: ToolContext, maxLength: number): Promise<object> {
-    let result: unknown;
-    try {
-      result = await this.#tool.execute(input, context);
-    } catch (error) {
+  /** A tool that answers at once costs no promise, and so no timer. */
+  run(input: unknown, context: ToolContext, maxLength: number): Awaitable<object> {
+    const refused = (error: unknown): object => {
       if (error instanceof ToolError) return { refused: [refusal(error, maxLength)] };
       throw error;
+    };
+    try {
+      const ran = then(this.#tool.execute(input, context), (result) => returned(result, maxLength));
+      return ran instanceof Promise ? ran.catch(refused) : ran;
+    } catch (error) {
+      return refused(error);
     }
-    if (result instanceof NeedsInput) {
-      return {
-        needsInput: { questions: Object.entries(result.asks).map(question), state: result.state },
-      };
-    }
-    if (result instanceof Pending) return { pending: result.timeoutMs };
-    if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
-    return { parts: parts(result, maxLength) };
   }
 
   async reconcile(input: unknown, context: ToolContext, maxLength: number): Promise<unknown> {
@@ -169,6 +165,17 @@ function decide(approval: unknown): { approver: unknown; summary?: string } {
     'an approval must be false, "caller", { role } or { deny: reason }',
   );
   return { approver: { role }, ...(summary && { summary: String(summary).slice(0, LINE_LENGTH) }) };
+}
+
+function returned(result: unknown, maxLength: number): object {
+  if (result instanceof NeedsInput) {
+    return {
+      needsInput: { questions: Object.entries(result.asks).map(question), state: result.state },
+    };
+  }
+  if (result instanceof Pending) return { pending: result.timeoutMs };
+  if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
+  return { parts: parts(result, maxLength) };
 }
 
 function question([key, it]: [string, Ask | InputRequest]): object {

@@ -1,7 +1,8 @@
 //! A protocol's response, as the runtime's.
 
+use js_sys::{Object, Reflect};
 use wasm_bindgen::JsValue;
-use web_sys::{Headers, ResponseInit};
+use web_sys::ResponseInit;
 
 use super::agent::Host;
 use super::stream;
@@ -26,11 +27,12 @@ pub fn build(host: &Host, served: Result<Response, Refusal>) -> Result<web_sys::
         refusal.into()
     });
     let init = |fixed: Fixed| {
-        let headers = Headers::new()?;
+        // A `Headers` would be one more of the runtime's objects to make, copy and collect.
+        let headers = Object::new();
         for (name, value) in
             fixed.iter().copied().chain(own.iter().map(|(name, value)| (*name, value.as_str())))
         {
-            headers.set(name, value)?;
+            Reflect::set(&headers, &name.into(), &value.into())?;
         }
         let init = ResponseInit::new();
         init.set_status(status);
