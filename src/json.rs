@@ -1,5 +1,6 @@
 //! JSON that is carried rather than understood.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde::de::{MapAccess, Visitor};
@@ -45,7 +46,7 @@ impl From<&RawValue> for Json {
 /// An object that is written field by field, for shapes that depend on much.
 #[derive(Default)]
 pub struct Object {
-    names: Vec<String>,
+    names: BTreeSet<String>,
     fields: String,
 }
 
@@ -67,7 +68,7 @@ impl Object {
 
     /// Adds a field unless it is there already.
     pub fn or<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Self {
-        if self.names.iter().any(|taken| taken == name) { self } else { self.with(name, value) }
+        if self.names.contains(name) { self } else { self.with(name, value) }
     }
 
     /// Adds the fields of `other`.
@@ -90,7 +91,7 @@ impl Object {
             ":",
             value,
         ]);
-        self.names.push(name.to_owned());
+        self.names.insert(name.to_owned());
         self
     }
 }
