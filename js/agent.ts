@@ -5,6 +5,7 @@ import { askUser } from "./ask.ts";
 import { callbacks } from "./callbacks.ts";
 import type { AnyEnv, Caller } from "./context.ts";
 import { type Core, coreFor } from "./core.ts";
+import { asRequest } from "./demand.ts";
 import { type AgentAs, act, as } from "./direct.ts";
 import { inspect } from "./inspect.ts";
 import { catalog } from "./mcp.ts";
@@ -49,7 +50,7 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
   return {
     name: options.name,
     bindings: bindings(options),
-    fetch: (request, env) => core(env).fetch(request, env),
+    fetch: (request, env) => core(env).fetch(asRequest(request), env),
     as: (env, caller) => as(core(env), env, caller),
     eraseTenant: (env, tenantId) =>
       act(core(env), env, { tenantId, actorId: "host" }, "eraseTenant"),

@@ -9,3 +9,12 @@ export function refuseUnknown(options: object, known: readonly string[]): void {
 export function demand(condition: unknown, remedy: string): asserts condition {
   if (!condition) throw new TypeError(remedy);
 }
+
+/** The wasm module reads a request with no check, and a throw in there would go uncaught. */
+export function asRequest(given: Request): Request {
+  demand(
+    typeof given?.url === "string" && typeof given.headers?.get === "function",
+    "fetch takes a Request. In Hono, pass c.req.raw.",
+  );
+  return given;
+}

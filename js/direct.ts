@@ -1,7 +1,7 @@
 import { encode, identity } from "./callbacks.ts";
 import type { Caller, Json } from "./context.ts";
 import type { Core } from "./core.ts";
-import { demand } from "./demand.ts";
+import { asRequest, demand } from "./demand.ts";
 import { StaylineError } from "./error.ts";
 import type { CallerExport, Decision, TaskStatus } from "./records.ts";
 import { render } from "./toolbox.ts";
@@ -47,7 +47,7 @@ export function as(agent: Core, env: unknown, caller: Caller): AgentAs {
   const route = <T>(method: string, path: string[], rest?: object) =>
     run<T>({ route: { method, path: path.map(encodeURIComponent), ...rest } });
   return {
-    fetch: (request) => agent.fetch(request, env, JSON.stringify(identity(caller))),
+    fetch: (request) => agent.fetch(asRequest(request), env, JSON.stringify(identity(caller))),
     submit: async ({ prompt, session = "default", idempotencyKey, context }) => {
       demand(session, "A session needs a name");
       const body = { prompt, detach: true, queue: true };

@@ -85,6 +85,26 @@ overBoth((binding) => {
       assert.deepEqual((await a2a.get(queued.task.id)).history.map(textIn), ["Two", "Second."]);
     });
 
+    test("a prompt shows while an outside job of the same task runs", async () => {
+      const look = toolCalls({ name: "look", args: { order: "A1" } });
+      const { a2a, chat } = caller(app, binding, look, toolCalls(ASK), "Small it is.");
+      chat.act = () => ({ pending: 60_000 });
+      const task = await a2a.send("Go");
+      assert.equal(stateOf(task), "INPUT_REQUIRED");
+      assert.equal(stateOf(await a2a.begin("Small", { taskId: task.id })), "WORKING");
+      await a2a.call("CancelTask", { id: task.id });
+    });
+
+    test("a body of 90,000 unknown fields is read", async () => {
+      const { a2a } = caller(app, binding, "Hi.");
+      const unknown = Array.from({ length: 90_000 }, (_, index) => [index.toString(36), 0]);
+      const { task } = await a2a.call("SendMessage", {
+        ...Object.fromEntries(unknown),
+        message: message("Go"),
+      });
+      assert.equal(answerIn(task), "Hi.");
+    });
+
     test("a failure is a state, explained without the provider's words", async () => {
       const { a2a } = caller(app, binding, httpError(401, { error: { message: "SECRET" } }));
       const task = await a2a.send("Go");

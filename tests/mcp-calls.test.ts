@@ -35,19 +35,21 @@ function asking(asks: object, user = app.user()) {
 }
 
 // First, while no other test has woken an object.
-test("reads, their rounds of input, and writes with bad arguments wake no object", async () => {
+test("reads and their rounds of input wake no object, and a bad write stores nothing", async () => {
   const user = asking({ size: SIZE });
   const { requestState } = await user.call("look");
   const inputResponses = { size: accept({ choice: "s" }) };
   await user.call("look", {}, { requestState, inputResponses });
   await user.call("guarded_look");
-  assertToolError(await user.call("refund", { order: 4 }), /order: .*\ncents: /);
+
   assertToolError(await user.call("ask", { message: " " }), /message/);
   assert.deepEqual(
     user.runs.map(({ tool, taskId }) => [tool, taskId]),
     ["look", "look", "guarded_look"].map((tool) => [tool, undefined]),
   );
   assert.deepEqual(storedObjects(app.server.disk), {});
+  assertToolError(await user.call("refund", { order: 4 }), /order: .*\ncents: /);
+  assert.deepEqual(Object.values(storedObjects(app.server.disk)), [{}]);
 });
 
 describe("results", () => {

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import { A2a, ABOUT } from "./support/a2a.ts";
 import { storedObjects } from "./support/disk.ts";
 import {
   APPROVE,
@@ -385,6 +386,26 @@ test("a handle can be used where every tool is a plain read", async () => {
   assert.equal(textOf(await user.call("task_status", { taskId })), "Found.");
 });
 
+test("a retry gets its task, though the schema now refuses it", async () => {
+  const own = await startMcp();
+  const user = own.user();
+  const task = await user.call("refund", REFUND);
+  await finished(user, task);
+  await own.deploy({ maxCents: 1 });
+  assert.equal((await user.call("refund", REFUND)).taskId, task.taskId);
+  assertToolError(await user.call("refund", { ...REFUND, order: "1002" }), /cents/);
+  assert.equal(user.runs.length, 1);
+});
+
+test("a direct call is not a task over A2A, where a denial would read as a success", async () => {
+  const user = (await startMcp({ a2a: ABOUT })).user();
+  const { taskId: id } = await user.parkedRefund();
+  const a2a = new A2a("JSONRPC", user.http);
+  for (const method of ["GetTask", "CancelTask", "SubscribeToTask"])
+    await a2a.refuses("TASK_NOT_FOUND", method, { id });
+  assert.equal((await user.get(id)).status, "input_required");
+});
+
 describe("ask", () => {
   test("runs a whole turn, with the agent's own tools and their approvals", async () => {
     const user = Object.assign(app.user(), { approval: "caller" });
@@ -405,6 +426,35 @@ describe("ask", () => {
     assert.match(textOf(await user.call("ask", { message: "First" })), REPEAT);
     const sent = user.script.requests.map(({ body }) => body.messages.map((it) => it.content));
     assert.deepEqual(sent, [["First"], ["Second"]]);
+  });
+
+  test("starts afresh when the same is asked again later", async () => {
+    const user = (await startMcp({ limits: { repeatMs: 50 } })).user({ version: "2025-11-25" });
+    user.script.reply(toolCalls({ name: "refund", args: REFUND }), "One.", "Two.", "Three.");
+    for (const answer of ["One.", "Two.", "Three."]) {
+      assert.equal(textOf(await user.call("ask", { message: "Same" })), answer);
+      await sleep(100);
+    }
+    const sent = user.script.requests.map(({ body }) => body.messages.map((it) => it.content));
+    assert.deepEqual(sent.slice(2), [["Same"], ["Same"]]);
+  });
+
+  test("tells of a write that ran, though it is cancelled or fails", async () => {
+    for (const [cancels, why] of [
+      [true, /cancelled/],
+      [false, /model/],
+    ] as const) {
+      const user = app.user();
+      const { reached, release } = user.holdTools();
+      user.script.reply(toolCalls({ name: "refund", args: REFUND }));
+      const task = await user.call("ask", { message: "Refund 1001" });
+      await reached();
+      if (cancels) await user.result("tasks/cancel", { taskId: task.taskId });
+      release({ result: "Receipt 7" });
+      const result = await finished(user, task);
+      assertToolError(result, why);
+      assert.match(textOf(result), /refund.*Receipt 7/);
+    }
   });
 
   test("gives the answer of the turn that follows a wait on staff", async () => {

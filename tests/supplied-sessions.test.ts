@@ -1,9 +1,10 @@
 // What is particular to a session that the host supplies. `contract.test.ts` has the rest.
 
 import assert from "node:assert/strict";
+import { EventEmitter } from "node:events";
 import { describe, test } from "node:test";
 import { createAgentRoutes, createHttpTransport, resolveAdmission } from "stayline";
-import { assertRefused, type Json, names, until } from "./support/app.ts";
+import { answerOf, assertRefused, type Json, names, until } from "./support/app.ts";
 import { FAULTS, type Step, startSupplied } from "./support/supplied.ts";
 
 const supplied = await startSupplied();
@@ -142,7 +143,7 @@ describe("a session that misbehaves", { concurrency: true }, () => {
     { emit: "text_delta", data: 1 },
     { emit: "thinking", data: "yes" },
     { emit: "tool_start" },
-    { emit: "complete", data: "done" },
+
     { emit: "permission_request", data: {} },
     { emit: "text_delta", data: "x".repeat(1 << 16), times: 300 },
   ]) {
@@ -153,6 +154,69 @@ describe("a session that misbehaves", { concurrency: true }, () => {
       await assertReleased(chat);
     });
   }
+});
+
+test("a character that is split between two deltas arrives whole", async () => {
+  const halves = ["a\ud83d", "\ude00\ufffd"].map((data) => ({ emit: "text_delta", data }));
+  assert.equal(answerOf(await supplied.session().turn(steps(...halves))), "a😀\ufffd");
+});
+
+/** The routes in this process, over a session that is a real `EventEmitter`. */
+async function overEmitter(methods: object) {
+  const submitted: string[] = [];
+  const session = Object.assign(new EventEmitter(), {
+    getSession: () => ({ getSessionId: () => "s" }),
+    isExecuting: () => false,
+    submit: (prompt: string) => submitted.push(prompt),
+    abort() {},
+    ...methods,
+  });
+  const transport = createHttpTransport({ admission: { open: true, openReason: "A test" } });
+  transport.attach(session as Json);
+  await transport.start();
+  const app = transport.getApp();
+  const submit = (signal?: AbortSignal) =>
+    app.fetch(
+      new Request("http://localhost/submit", { method: "POST", body: '{"prompt":"Go"}', signal }),
+    );
+  return { session, submitted, transport, submit };
+}
+
+test("an aborted turn keeps its claim, and a listener, until its last event", async () => {
+  const aborted = Promise.withResolvers<void>();
+  const { session, submit } = await overEmitter({ abort: aborted.resolve });
+  await (await submit()).body?.cancel();
+  session.emit("text_delta", "Unheard");
+  await aborted.promise;
+  assert.equal((await submit()).status, 409);
+  session.emit("error", new Error("Aborted"));
+  assert.deepEqual(session.eventNames(), []);
+
+  const next = await submit();
+  session.emit("complete", "nonsense");
+  assert.match(await next.text(), /event: error/);
+  assert.deepEqual(session.eventNames(), []);
+});
+
+test("an aborted turn that never ends is let go", async () => {
+  const { session, submit } = await overEmitter({});
+  await submit();
+  session.emit("text_delta", 1);
+  await until(() => session.eventNames().length === 0);
+});
+
+for (const who of ["client", "transport"]) {
+  test(`no turn starts if the ${who} goes while the session initializes`, async () => {
+    const client = new AbortController();
+    const whenInitialized = (): unknown => (who === "client" ? client.abort() : transport.stop());
+    const { submit, submitted, transport } = await overEmitter({ whenInitialized });
+    assert.deepEqual([(await submit(client.signal)).status, submitted], [503, []]);
+  });
+}
+
+test("something other than a Request is refused with the remedy", async () => {
+  const { transport } = await overEmitter({});
+  await assert.rejects(async () => transport.getApp().fetch({ req: {} } as Json), /c\.req\.raw/);
 });
 
 test("a Hono app keeps its own routes under the same prefix", async () => {

@@ -23,10 +23,10 @@ const callsOf = async (user: User, name: string) =>
   (await user.inside()).filter((call) => call[0] === name).map((call) => call.slice(1));
 
 /** One approval that `user` can give, among some that it cannot. */
-function waiting({ caller: { actorId } }: User): object {
+function waiting({ caller: { actorId } }: User, preparedHash = "h"): object {
   const open = {
     actorId,
-    preparedHash: "h",
+    preparedHash,
     expiresAt: Date.now() + 60_000,
     decision: "pending",
     consumed: false,
@@ -247,6 +247,35 @@ describe("a host that misbehaves or refuses", { concurrency: true }, () => {
       assert.equal((await user.http.get(path)).body.state, "running");
     });
   }
+
+  test("an approval that is prepared anew while it is being answered is not given", async () => {
+    for (const answer of [
+      (user: User, taskId: string) => user.update(taskId, { approve_mine_h: APPROVE }),
+      (user: User, taskId: string) =>
+        new A2a("JSONRPC", user.http).send(
+          [{ data: { approvalId: "mine", preparedHash: "h", approved: true } }],
+          { taskId },
+        ),
+    ]) {
+      const user = supplied.user();
+      await user.inside({ initial: waiting(user) });
+      const taskId = await refund(user);
+      await user.inside({ comingChanges: [null, waiting(user, "other")] });
+      await answer(user, taskId);
+      assert.deepEqual(await callsOf(user, "respond"), []);
+    }
+  });
+
+  test("a store may show its write late, and count in large or fractional numbers", async () => {
+    const user = supplied.user();
+    await user.inside({
+      comingChanges: ["lag", "lag"],
+      initial: { createdAt: 1.5, revision: 2 ** 45 },
+    });
+    const taskId = await refund(user);
+    assert.equal((await callsOf(user, "wake")).length, 1);
+    assert.equal((await user.http.get(pathOf(taskId))).body.revision, 2 ** 45 + 1);
+  });
 
   test("a failed or refused wake fails no request", async () => {
     for (const [changes, faults] of [

@@ -1,7 +1,7 @@
 import { RoutesHandle } from "#wasm/stayline.js";
 import type { AskResponse } from "../ask.ts";
 import type { Awaitable } from "../context.ts";
-import { demand } from "../demand.ts";
+import { asRequest, demand } from "../demand.ts";
 import { type AdmissionConfig, resolveAdmission } from "./admission.ts";
 import { protocols } from "./protocols.ts";
 
@@ -82,7 +82,7 @@ export function openRoutes<Source>(
 }
 
 export function fetcher(routes: RoutesHandle): Fetcher {
-  return { fetch: (request) => routes.fetch(request, request) };
+  return { fetch: (request) => routes.fetch(asRequest(request), request) };
 }
 
 /** The session routes, over sessions that you keep yourself. */

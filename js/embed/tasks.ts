@@ -2,7 +2,7 @@ import { TasksHandle } from "#wasm/stayline.js";
 import { type About, card } from "../a2a.ts";
 import { type Handler, identify, ofTools } from "../callbacks.ts";
 import type { Awaitable, Caller, Json } from "../context.ts";
-import { demand } from "../demand.ts";
+import { asRequest, demand } from "../demand.ts";
 import { catalog } from "../mcp.ts";
 import type { TaskState } from "../records.ts";
 import type { JsonSchema } from "../schema.ts";
@@ -256,13 +256,10 @@ function serve<Task extends DurableTask>(
   };
   for (const [name, callback] of Object.entries(required))
     demand(typeof callback === "function", `${name} must be a function`);
-  let closed = false;
+
   const handlers: Record<string, Handler> = {
     ...more,
-    get([key]: [TaskKey]) {
-      demand(!closed, "The handler is closed");
-      return supervisor.get(key);
-    },
+    get: ([key]: [TaskKey]) => supervisor.get(key),
     async cancel([key]: [TaskKey]) {
       await supervisor.cancel(key);
     },
@@ -278,13 +275,8 @@ function serve<Task extends DurableTask>(
     options.pollIntervalMs,
   );
   return {
-    fetch: async (request) =>
-      closed
-        ? Response.json({ error: "closed", code: "unavailable" }, { status: 503 })
-        : tasks.fetch(request),
-    async close() {
-      closed = true;
-    },
+    fetch: (request) => tasks.fetch(asRequest(request)),
+    close: async () => tasks.close(),
   };
 }
 

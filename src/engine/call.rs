@@ -33,30 +33,22 @@ impl Step<'_> {
         via: Via,
         key: Option<RequestKey>,
     ) -> Result<Admitted> {
-        self.check_owner(origin.caller)?;
-        let (now, limits) = (self.tx.now, self.tx.limits);
-        let first = match (&key, self.tx.head.latest) {
-            (Some(key), _) => self.repeated(key)?,
-            (None, Some(latest)) => self.task_at(latest)?.and_then(|task| {
-                let recent = now < task.status().updated_at + limits.repeat_ms;
-                (task.is_open() || recent).then_some(Admitted {
-                    task: task.id(),
-                    queued: false,
-                    repeated: true,
-                })
-            }),
-            (None, None) => None,
-        };
-        if let Some(first) = first {
+        if let Some(first) = self.first_of(origin, key.as_ref())? {
             return Ok(first);
         }
+        let (now, limits) = (self.tx.now, self.tx.limits);
         if self.is_executing() {
             return Err(Error::Busy);
         }
         let work = if matches!(errand, Errand::Call(_)) { Work::Call } else { Work::Message };
         let mut task = self.accept(origin, work, true, via);
         match errand {
-            Errand::Message(input) => task.begin_turn(&mut self.tx, Rc::new(input)),
+            Errand::Message(input) => {
+                if self.tx.head.latest.is_some() {
+                    task.forget_earlier(&mut self.tx);
+                }
+                task.begin_turn(&mut self.tx, Rc::new(input));
+            }
             Errand::Call(direct) => {
                 self.tx.record(&mut task, Fact::Called(Rc::new(direct)));
                 task.screen_calls(&mut self.tx, 0, Finish::Stop);
@@ -68,6 +60,28 @@ impl Step<'_> {
         self.tx.pending.request = key.map(|key| (key, id.seq));
         self.tasks.push(task);
         Ok(Admitted { task: id, queued: false, repeated: false })
+    }
+
+    /// The task that one more request here would repeat.
+    pub fn first_of(
+        &mut self,
+        origin: Origin,
+        key: Option<&RequestKey>,
+    ) -> Result<Option<Admitted>> {
+        self.check_owner(origin.caller)?;
+        let (now, repeat_ms) = (self.tx.now, self.tx.limits.repeat_ms);
+        Ok(match (key, self.tx.head.latest) {
+            (Some(key), _) => self.repeated(key)?,
+            (None, Some(latest)) => self.task_at(latest)?.and_then(|task| {
+                let recent = now < task.status().updated_at + repeat_ms;
+                (task.is_open() || recent).then_some(Admitted {
+                    task: task.id(),
+                    queued: false,
+                    repeated: true,
+                })
+            }),
+            (None, None) => None,
+        })
     }
 
     /// Erases the oldest task once its time is up and it is closed, and the session with the last.

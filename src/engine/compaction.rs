@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::attempt::{Request, Room};
 use super::error::{Error, Result};
-use super::fact::{Cause, Ending, Fact, Via, Work};
+use super::fact::{Cause, Ending, Fact, Frame, Via, Work};
 use super::ids::{Seq, TaskId};
 use super::log::LogError;
 use super::message::{Input, Message, Part, Usage, text_of};
@@ -175,6 +175,14 @@ impl Task {
         )?;
         self.reframe(tx, view, usage);
         Ok(())
+    }
+
+    /// Hides all that came before this task, and leaves nothing to stand for it.
+    pub(super) fn forget_earlier(&mut self, tx: &mut Transaction) {
+        let frame =
+            Rc::new(Frame { hidden: std::iter::once(tx.stored()).collect(), ..Frame::default() });
+        let view = View { frame, items: Vec::new(), space: tx.head.context.window };
+        self.reframe(tx, view, Usage::default());
     }
 
     fn reframe(&mut self, tx: &mut Transaction, view: View, usage: Usage) {

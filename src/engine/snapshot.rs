@@ -1,5 +1,7 @@
 //! A task as its owner may see it over another protocol.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Ending, Fact, Via, Work};
@@ -7,6 +9,7 @@ use super::message::{Outcome, Part, text_of};
 use super::prompt::OpenPrompt;
 use super::status::TaskStatus;
 use super::task::Task;
+use super::view::RESTATED_RESULT_BYTES;
 use crate::limits::Limits;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +23,7 @@ pub struct Snapshot {
     pub prompts: Vec<OpenPrompt<String>>,
     /// The role that one of its approvals waits on.
     pub role: Option<String>,
-    /// Its result, once it has ended other than by a cancel.
+    /// Its result, once it has ended, unless it was cancelled before any write.
     pub output: Option<Output>,
 }
 
@@ -59,8 +62,24 @@ impl Task {
     fn output(&self, ending: Ending) -> Option<Output> {
         let said =
             |text: String, is_error| Some(Output { parts: vec![Part::Text(text)], is_error });
+        // However it ended, a write that ran must not be hidden.
+        let writes = self.actions.iter().filter(|action| action.is_dispatched_write());
+        let writes: String = writes
+            .filter_map(|action| action.told.as_ref())
+            .map(|told| format!("\n- {}", told.restated(RESTATED_RESULT_BYTES)))
+            .collect();
+        let cut_short = |why: &dyn Display| {
+            said(
+                if writes.is_empty() {
+                    why.to_string()
+                } else {
+                    format!("{why}\nThese had already been dispatched:{writes}")
+                },
+                true,
+            )
+        };
         match ending {
-            Ending::Canceled => None,
+            Ending::Canceled if writes.is_empty() => None,
             // An unknown outcome that is settled later shows as what it turned out to be.
             _ if self.accepted.work == Work::Call => {
                 self.actions.first()?.told.as_ref().map(|told| Output {
@@ -68,8 +87,9 @@ impl Task {
                     is_error: told.outcome != Outcome::Confirmed,
                 })
             }
-            Ending::Failed(cause) => said(cause.to_string(), true),
-            Ending::Stopped(budget) => said(budget.to_string(), true),
+            Ending::Canceled => cut_short(&"The task was cancelled."),
+            Ending::Failed(cause) => cut_short(&cause),
+            Ending::Stopped(budget) => cut_short(&budget),
             Ending::Completed => {
                 let last = self.journal.iter().rev().find_map(|record| match &record.fact {
                     Fact::Replied(reply) => Some(text_of(&reply.parts)),

@@ -33,7 +33,7 @@ pub struct TaskStatus {
     pub actor_id: String,
     pub state: TaskState,
     /// Grows with each commit.
-    pub revision: usize,
+    pub revision: u64,
     pub created_at: Millis,
     pub updated_at: Millis,
 }
@@ -104,7 +104,8 @@ impl Ending {
 impl Task {
     pub fn state(&self) -> TaskState {
         let has_job = self.actions.iter().any(|action| action.stage == Stage::Pending);
-        let busy = has_job || self.is_in_flight() || self.wants_turn();
+        let asks_owner = self.open_prompts().any(|(_, it)| it.question.role().is_none());
+        let busy = (has_job && !asks_owner) || self.is_in_flight() || self.wants_turn();
         match self.phase {
             Phase::Ended(ending) => ending.state(),
             _ if self.cancel_requested => TaskState::CancelRequested,
@@ -123,7 +124,7 @@ impl Task {
             tenant_id: self.accepted.caller.tenant_id.clone(),
             actor_id: self.accepted.caller.actor_id.clone(),
             state: self.state(),
-            revision: self.journal.chunk_by(|a, b| a.seq == b.seq).count(),
+            revision: self.journal.chunk_by(|a, b| a.seq == b.seq).count() as u64,
             created_at: at(self.journal.first()),
             updated_at: at(self.journal.last()),
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::fact::{Fact, Goal, Via};
+use super::fact::{Fact, Goal, Via, Work};
 use super::feed::{Event, Output};
 use super::ids::{Millis, TaskId};
 use super::letter::{Letter, TaskListing};
@@ -103,9 +103,11 @@ impl Watch {
 }
 
 impl Step<'_> {
+    /// A direct call has none: nothing is said in it, so a refusal would read like a success.
     pub fn story(&mut self, id: TaskId) -> Result<Story> {
         let session = self.tx.session_name();
-        Ok(self.task(id)?.story(session))
+        let task = self.task(id)?;
+        (task.accepted.work != Work::Call).then(|| task.story(session)).ok_or(Error::NotFound)
     }
 
     /// The next news of a task, if there is any yet.

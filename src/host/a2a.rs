@@ -15,14 +15,14 @@ use super::reader::{ObjectReader, Source};
 use super::tasks::own_answers;
 use super::{js, origin, remote, response};
 use crate::directory::{ListedTask, TaskPage};
-use crate::engine::{self, Answer, Caller, Step, Story, TaskId, Watch, Webhook};
+use crate::engine::{self, Caller, Step, Story, TaskId, Watch, Webhook};
 use crate::json::{self, Json};
 use crate::protocol::a2a::{
     self, Binding, Call, Card, Context, Error, Listing, Message, Operation, Shape,
 };
 use crate::protocol::http::{Refusal, Request};
 use crate::protocol::session::Reader;
-use crate::protocol::task::Wait;
+use crate::protocol::task::{Answers, Wait};
 
 /// The A2A endpoint, for one request.
 pub struct Endpoint<'a> {
@@ -172,7 +172,7 @@ impl Context for Visit {
         &self,
         task: &str,
         Message { id, input, key }: Message,
-        answers: Vec<(String, Answer)>,
+        answers: Answers,
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal> {
         let command = |step: &mut Step, task| {
@@ -214,7 +214,7 @@ impl Context for Visit {
 
     async fn cancel(&self, task: &str) -> Result<(), Refusal> {
         // The answer to a cancel is the whole task.
-        self.noted(self.own(task_id(task)?, Access::Read).await)?;
+        self.story(task).await?;
         self.on_task(task, Access::Cancel, |step, task| {
             step.cancel(task);
             Ok(())

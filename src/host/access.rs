@@ -31,7 +31,7 @@ struct TaskRecord<'a> {
     id: TaskId,
     identity: Identity<'a>,
     state: &'static str,
-    revision: usize,
+    revision: u64,
     created_at: Millis,
     updated_at: Millis,
 }

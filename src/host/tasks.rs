@@ -12,7 +12,7 @@ use super::{js, remote};
 use crate::engine::{self, Address, Answer, Caller, PromptId, Snapshot, Task, TaskId, TaskStatus};
 use crate::json;
 use crate::protocol::http::{Refusal, Response};
-use crate::protocol::task::{Admission, Admitted, Replay, Tasks, Wait};
+use crate::protocol::task::{Admission, Admitted, Answers, Replay, Tasks, Wait};
 
 #[derive(Serialize, Deserialize)]
 pub enum TaskCall {
@@ -72,7 +72,7 @@ impl Tasks for DurableTasks {
         Ok((self.about(id, TaskCall::Cancel).await?, false))
     }
 
-    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal> {
+    async fn respond(&self, id: &str, answers: Answers) -> Result<(), Refusal> {
         let answers = own_answers(answers);
         self.about(id, |id| TaskCall::Respond(id, answers)).await
     }
@@ -86,10 +86,15 @@ impl Visit {
     pub async fn serve_task(&self, call: TaskCall) -> Result<Response, Refusal> {
         Ok(match call {
             TaskCall::Admit { name, admission, wait } => {
-                let (Admission { errand, via, key, .. }, origin) =
+                let (Admission { errand, via, key, repeat_only, .. }, origin) =
                     (*admission, self.origin(&name)?);
-                let engine::Admitted { task, repeated, .. } =
-                    self.run(|step| step.start(origin, errand, via, key))?;
+                let engine::Admitted { task, repeated, .. } = self.run(|step| {
+                    if repeat_only {
+                        step.first_of(origin, key.as_ref())?.ok_or(engine::Error::NotFound)
+                    } else {
+                        step.start(origin, errand, via, key)
+                    }
+                })?;
                 if repeated {
                     self.authorize(task, Access::Read).await?;
                 }
@@ -149,6 +154,9 @@ impl Visit {
 }
 
 /// Leaves out an answer to anything that is no prompt of ours.
-pub fn own_answers(answers: Vec<(String, Answer)>) -> Vec<(PromptId, Answer)> {
-    answers.into_iter().filter_map(|(id, answer)| Some((id.parse().ok()?, answer))).collect()
+pub fn own_answers(answers: Answers) -> Vec<(PromptId, Answer)> {
+    answers
+        .into_iter()
+        .filter_map(|(prompt, answer)| Some((prompt.id.parse().ok()?, answer)))
+        .collect()
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::http::Refusal;
 use crate::engine::{
-    Answer, Errand, Millis, Moment, RequestKey, Snapshot, TaskState, TaskStatus, Via,
+    Answer, Errand, Millis, Moment, OpenPrompt, RequestKey, Snapshot, TaskState, TaskStatus, Via,
 };
 use crate::json::Json;
 
@@ -22,11 +22,14 @@ pub trait Tasks {
     async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal>;
 
     /// Answers those of these prompts that are still open.
-    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal>;
+    async fn respond(&self, id: &str, answers: Answers) -> Result<(), Refusal>;
 
     /// The events that follow the first `after`.
     async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
 }
+
+/// Each answer, with its prompt as the caller saw it.
+pub type Answers = Vec<(OpenPrompt<String>, Answer)>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Admission {
@@ -36,6 +39,8 @@ pub struct Admission {
     pub likeness: Option<String>,
     /// The client's own key, which stands in for `likeness`.
     pub key: Option<RequestKey>,
+    /// It may not be stored, so it is `not_found` unless it is a repeat.
+    pub repeat_only: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +56,7 @@ pub enum Wait {
     /// Until the task ends, or waits on a person.
     Rest(u64),
     /// Until it is past this revision.
-    Change(usize, u64),
+    Change(u64, u64),
 }
 
 impl Wait {

@@ -30,7 +30,7 @@ pub(super) struct WireStatus<'a> {
     task_id: &'a str,
     #[cfg_attr(feature = "openapi", schemars(with = "crate::engine::TaskState"))]
     state: &'static str,
-    revision: usize,
+    revision: u64,
     updated_at: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
     delivery_pending: Option<bool>,

@@ -18,7 +18,7 @@ import {
 import { z } from "zod";
 
 export interface Settings
-  extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins"> {
+  extends Pick<AgentOptions, "limits" | "a2a" | "basePath" | "publicUrl" | "allowedOrigins"> {
   /** Changes to the `mcp` option, or null for an agent without it. */
   mcp?: McpOptions | null;
   /** Verify JSON Web Tokens. Otherwise a bearer token is its caller's JSON, in Base64. */
@@ -26,9 +26,18 @@ export interface Settings
   open?: boolean;
   /** Another schema for that argument of `route`. */
   shard?: object;
+  /** The most that the schema of `refund` takes. */
+  maxCents?: number;
 }
 
-const { mcp, jwt: tokens, open, shard, ...options }: Settings = JSON.parse(env.SETTINGS);
+const {
+  mcp,
+  jwt: tokens,
+  open,
+  shard,
+  maxCents = 1e9,
+  ...options
+}: Settings = JSON.parse(env.SETTINGS);
 
 async function service(topic: string, caller: Caller, fields?: object) {
   const body = JSON.stringify({ topic, caller, ...fields });
@@ -81,7 +90,7 @@ const tools = {
   }),
   refund: tool({
     description: "Refund an order",
-    inputSchema: z.object({ order: z.string(), cents: z.number().int() }),
+    inputSchema: z.object({ order: z.string(), cents: z.number().int().max(maxCents) }),
     effect: "write",
     approval,
     execute: execute("refund"),

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::tasks::SuppliedTasks;
-use crate::engine::{Answer, Situation, Snapshot, Standing, Story, TaskState, Webhook};
+use crate::engine::{Situation, Snapshot, Standing, Story, TaskState, Webhook};
 use crate::json;
 use crate::protocol::a2a::{Context, Message};
 use crate::protocol::http::Refusal;
 use crate::protocol::session::Reader;
-use crate::protocol::task::{Tasks, Wait};
+use crate::protocol::task::{Answers, Tasks, Wait};
 
 impl Context for SuppliedTasks {
     async fn send(&self, _: &str, message: Message, _: Option<Webhook>) -> Result<String, Refusal> {
@@ -24,7 +24,7 @@ impl Context for SuppliedTasks {
         &self,
         task: &str,
         _: Message,
-        answers: Vec<(String, Answer)>,
+        answers: Answers,
         _: Option<Webhook>,
     ) -> Result<(), Refusal> {
         self.respond(task, answers).await

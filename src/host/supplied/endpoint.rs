@@ -1,10 +1,12 @@
 //! The task routes, MCP or A2A, over supplied tasks.
 
+use std::rc::Rc;
+
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::future_to_promise;
 
-use super::tasks::{Habits, SuppliedTasks};
+use super::tasks::{Handler, SuppliedTasks};
 use crate::host::agent::Host;
 use crate::host::incoming::Incoming;
 use crate::host::mcp::RequestTools;
@@ -17,30 +19,42 @@ use crate::protocol::{mcp, tasks};
 #[wasm_bindgen]
 pub struct TasksHandle {
     host: Host,
-    habits: Habits,
+    handler: Rc<Handler>,
 }
 
 #[wasm_bindgen]
 impl TasksHandle {
     #[wasm_bindgen(constructor)]
     pub fn new(agent: &AgentHandle, takes_answers: bool, poll_ms: Option<u32>) -> Self {
-        let habits = Habits { takes_answers, poll_ms: poll_ms.map(u64::from) };
-        Self { host: agent.host(JsValue::UNDEFINED), habits }
+        let handler = Rc::new(Handler {
+            takes_answers,
+            poll_ms: poll_ms.map(u64::from),
+            closed: false.into(),
+        });
+        Self { host: agent.host(JsValue::UNDEFINED), handler }
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
-        let (host, habits) = (self.host.clone(), self.habits);
+        let (host, handler) = (self.host.clone(), self.handler.clone());
         future_to_promise(async move {
             let incoming = Incoming::new(&host, &request);
-            let served = async { response::local(&host, serve(&incoming, habits).await?) };
+            let served = async { response::local(&host, serve(&incoming, handler).await?) };
             front::guarded(&incoming, served).await.map(JsValue::from)
         })
     }
+
+    /// Refuses new requests, and ends the waits of those under way.
+    pub fn close(&self) {
+        self.handler.closed.set(true);
+    }
 }
 
-async fn serve(incoming: &Incoming<'_>, habits: Habits) -> Result<Response, Refusal> {
+async fn serve(incoming: &Incoming<'_>, handler: Rc<Handler>) -> Result<Response, Refusal> {
     let host = incoming.host;
+    if handler.closed.get() {
+        return Err(Refusal::unavailable());
+    }
     if let Some(document) = incoming.well_known().await? {
         return Ok(document);
     }
@@ -48,7 +62,7 @@ async fn serve(incoming: &Incoming<'_>, habits: Habits) -> Result<Response, Refu
         host.agent.origins.check_host(incoming.origin())?;
     }
     let caller = incoming.authenticate().await?;
-    let supplied = SuppliedTasks { host: host.clone(), caller, habits };
+    let supplied = SuppliedTasks { host: host.clone(), caller, handler };
     incoming.read(async |request| route(incoming, supplied, request).await).await
 }
 

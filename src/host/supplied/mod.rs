@@ -72,5 +72,10 @@ async fn serve(
     let path = path.map_or_else(|| incoming.path(), |path| Ok(http::segments(path)))?;
     incoming.admission().await?.admit(incoming.header("authorization").as_deref())?;
     let operation = incoming.read(async |request| Operation::parse(&path, request)).await?;
-    sessions::serve(&open.await?, operation).await
+    let session = open.await?;
+    // Either may have happened while the session was being opened.
+    if session.turns.stopped.get() || incoming.request.signal().aborted() {
+        return Err(Refusal::unavailable());
+    }
+    sessions::serve(&session, operation).await
 }

@@ -1,6 +1,8 @@
 //! Tasks of the host's, behind the traits that protocols speak to.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -19,24 +21,31 @@ use crate::host::js;
 use crate::json::{self, Json};
 use crate::protocol::http::Refusal;
 use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
-use crate::protocol::task::{Admission, Admitted, Replay, Tasks, Wait};
+use crate::protocol::task::{Admission, Admitted, Answers, Replay, Tasks, Wait};
 
 /// The host has no way to tell us of a change, so a wait looks again, less and less often.
 const FIRST_LOOK_MS: u64 = 20;
 const LAST_LOOK_MS: u64 = 1000;
+/// About a second and a quarter.
+const LATE_LOOKS: usize = 6;
+
+fn pauses() -> impl Iterator<Item = u64> {
+    successors(Some(FIRST_LOOK_MS), |pause| Some(LAST_LOOK_MS.min(pause * 2)))
+}
 
 #[derive(Clone)]
 pub struct SuppliedTasks {
     pub host: Host,
     pub caller: Caller,
-    pub habits: Habits,
+    pub handler: Rc<Handler>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Habits {
+/// What the requests of one handler share.
+pub struct Handler {
     /// Whether the host has `respond`.
     pub takes_answers: bool,
     pub poll_ms: Option<u64>,
+    pub closed: Cell<bool>,
 }
 
 /// A task of the caller's. Callbacks get it back as it came, with fields that we never read.
@@ -51,9 +60,9 @@ struct Record {
     id: String,
     identity: Caller,
     state: TaskState,
-    revision: usize,
-    created_at: Millis,
-    updated_at: Millis,
+    revision: u64,
+    created_at: f64,
+    updated_at: f64,
     #[serde(default)]
     approvals: BTreeMap<String, Approval>,
 }
@@ -64,7 +73,7 @@ struct Approval {
     id: String,
     actor_id: String,
     prepared_hash: Rc<str>,
-    expires_at: Millis,
+    expires_at: f64,
     decision: String,
     #[serde(default)]
     consumed: bool,
@@ -90,8 +99,16 @@ impl SuppliedTasks {
     /// Has the host store a task, and wakes it.
     pub async fn store(&self, admission: Json) -> Result<String, Refusal> {
         let Key { task_id, .. } = self.call("admit", &(&self.caller, admission)).await?;
-        self.wake(&self.find(&task_id).await?).await;
-        Ok(task_id)
+        // A store may show its own write late. To say that the task is not found would invite a second.
+        for pause in pauses().take(LATE_LOOKS) {
+            if let Ok(task) = self.find(&task_id).await {
+                self.wake(&task).await;
+                return Ok(task_id);
+            }
+            Delay::from(Duration::from_millis(pause)).await;
+        }
+        Err(Refusal::internal()
+            .because("supervisor.get does not give the caller's task that admit stored".into()))
     }
 
     async fn call<T: DeserializeOwned>(
@@ -142,10 +159,11 @@ impl SuppliedTasks {
 
     /// The approvals that this caller can give now.
     fn prompts(&self, task: &Owned) -> Vec<OpenPrompt<String>> {
-        let open =
-            |it: &&Approval| it.decision == "pending" && !it.consumed && js::now() < it.expires_at;
+        let open = |it: &&Approval| {
+            it.decision == "pending" && !it.consumed && js::now() < it.expires_at as Millis
+        };
         let takes_answers =
-            self.habits.takes_answers && task.record.state == TaskState::AwaitingApproval;
+            self.handler.takes_answers && task.record.state == TaskState::AwaitingApproval;
         let own = task
             .record
             .approvals
@@ -160,7 +178,7 @@ impl SuppliedTasks {
             input: Json::empty_object(),
             hash: approval.prepared_hash.clone(),
             requester: self.caller.actor_id.clone(),
-            expires_at: approval.expires_at,
+            expires_at: approval.expires_at as Millis,
         };
         own.map(prompt).collect()
     }
@@ -198,8 +216,8 @@ impl Owned {
             actor_id: identity.actor_id.clone(),
             state: *state,
             revision: *revision,
-            created_at: *created_at,
-            updated_at: *updated_at,
+            created_at: *created_at as Millis,
+            updated_at: *updated_at as Millis,
         }
     }
 }
@@ -207,7 +225,9 @@ impl Owned {
 impl Tasks for SuppliedTasks {
     /// The host removes duplicates itself, and does not say when it has.
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
-        let Errand::Call(direct) = &admission.errand else { return Err(Refusal::not_found()) };
+        let (Errand::Call(direct), false) = (&admission.errand, admission.repeat_only) else {
+            return Err(Refusal::not_found());
+        };
         let stored =
             json::object().with("protocol", "mcp-2026-07-28").with("name", &direct.call.tool);
         let stored = stored
@@ -222,22 +242,25 @@ impl Tasks for SuppliedTasks {
     }
 
     async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
-        let (deadline, mut pause) = (js::now() + wait.patience_ms(), FIRST_LOOK_MS);
+        let (deadline, mut pauses) = (js::now() + wait.patience_ms(), pauses());
         loop {
             let task = self.own(id, Access::Read).await?;
             let (status, left) = (task.status(), deadline.saturating_sub(js::now()));
-            if left == 0 || wait.is_over(&status) {
+            let closed = self.handler.closed.get();
+            if closed && matches!(wait, Wait::Change(..)) {
+                return Err(Refusal::unavailable());
+            }
+            if closed || left == 0 || wait.is_over(&status) {
                 return Ok(Snapshot {
                     status,
                     ttl_ms: None,
-                    poll_ms: self.habits.poll_ms,
+                    poll_ms: self.handler.poll_ms,
                     prompts: self.prompts(&task),
                     role: None,
                     output: self.output(&task).await?,
                 });
             }
-            Delay::from(Duration::from_millis(pause.min(left))).await;
-            pause = LAST_LOOK_MS.min(pause * 2);
+            Delay::from(Duration::from_millis(pauses.next().unwrap_or(left).min(left))).await;
         }
     }
 
@@ -247,24 +270,25 @@ impl Tasks for SuppliedTasks {
             return Ok((task.status(), false));
         }
         self.call::<IgnoredAny>("cancel", &[self.key(id)]).await?;
-        let task = self.find(id).await?;
+        let task = self.find(id).await.unwrap_or(task);
         Ok((task.status(), !self.wake(&task).await))
     }
 
-    async fn respond(&self, id: &str, answers: Vec<(String, Answer)>) -> Result<(), Refusal> {
-        if !self.habits.takes_answers {
+    async fn respond(&self, id: &str, answers: Answers) -> Result<(), Refusal> {
+        if !self.handler.takes_answers {
             self.own(id, Access::Input).await?;
             return Err(Refusal::new(400, "unsupported", "this server takes no answers"));
         }
-        for (approval, answer) in answers {
-            // Read afresh for each, since the last answer has changed it.
+        for (seen, answer) in answers {
+            // Read afresh for each, since the host may have prepared it anew.
             let task = self.own(id, Access::Input).await?;
-            let Some(prompt) = self.prompts(&task).into_iter().find(|prompt| prompt.id == approval)
+            let Some(prompt) =
+                self.prompts(&task).into_iter().find(|it| it.id == seen.id && it.hash == seen.hash)
             else {
                 continue;
             };
             let response =
-                json::object().with("approvalId", &approval).with("preparedHash", &prompt.hash);
+                json::object().with("approvalId", &prompt.id).with("preparedHash", &prompt.hash);
             let response = response.with("approved", &matches!(answer, Answer::Allow(_))).done();
             self.call::<IgnoredAny>("respond", &(&self.caller, &task.whole, response)).await?;
             self.wake(&task).await;

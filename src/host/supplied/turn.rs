@@ -4,9 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
+use futures::channel::oneshot;
 use futures::future::LocalBoxFuture;
-use js_sys::Promise;
+use js_sys::{JsString, Promise};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::spawn_local;
 
@@ -17,14 +19,20 @@ use crate::host::js;
 use crate::host::reader::Bell;
 use crate::json::Json;
 use crate::protocol::session::{Heard, News, Reader};
-use crate::protocol::sessions::{PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
+use crate::protocol::sessions::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
 
 /// The session cannot be made to wait, so a client that falls this far behind loses its turn.
 const BACKLOG_BYTES: usize = 16 << 20;
 
+/// How long an aborted turn has to emit its last event.
+const WIND_DOWN: Duration = Duration::from_secs(5);
+
 /// The turns that hold a session.
 #[derive(Default)]
-pub struct Turns(RefCell<Vec<Rc<Turn>>>);
+pub struct Turns {
+    held: RefCell<Vec<Rc<Turn>>>,
+    pub stopped: Cell<bool>,
+}
 
 pub struct Turn {
     session: SuppliedSession,
@@ -33,7 +41,12 @@ pub struct Turn {
     backlog: RefCell<VecDeque<Item>>,
     backlog_bytes: Cell<usize>,
     bell: Bell,
+    /// The first half of a character that the session has split between two deltas.
+    half: Cell<Option<JsString>>,
+    /// Its client has been sent its last event.
     ended: Cell<bool>,
+    /// Dropped once the session has finished a turn that was abandoned.
+    winding_down: Cell<Option<oneshot::Sender<()>>>,
 }
 
 enum Item {
@@ -44,11 +57,12 @@ enum Item {
 
 impl Turns {
     pub fn of(&self, session: &str) -> Option<Rc<Turn>> {
-        self.0.borrow().iter().find(|turn| turn.session.id == session).cloned()
+        self.held.borrow().iter().find(|turn| turn.session.id == session).cloned()
     }
 
     pub fn stop(&self) {
-        for turn in self.0.take() {
+        self.stopped.set(true);
+        for turn in self.held.take() {
             turn.abandon(Item::Failed(Some("the server is stopping".into())));
         }
     }
@@ -61,10 +75,20 @@ impl Turn {
         prompt: &str,
         with_prompts: bool,
     ) -> Result<Box<dyn Reader>, JsValue> {
-        let (listeners, prompts, backlog, backlog_bytes, bell, ended) = Default::default();
-        let turn =
-            Rc::new(Self { session, listeners, prompts, backlog, backlog_bytes, bell, ended });
-        turn.session.turns.0.borrow_mut().push(turn.clone());
+        let (listeners, prompts, backlog, backlog_bytes, bell, half, ended, winding_down) =
+            Default::default();
+        let turn = Rc::new(Self {
+            session,
+            listeners,
+            prompts,
+            backlog,
+            backlog_bytes,
+            bell,
+            half,
+            ended,
+            winding_down,
+        });
+        turn.session.turns.held.borrow_mut().push(turn.clone());
         // A session denies a prompt at once when no one listens for it.
         let mut names = TURN_EVENTS.iter().chain(PROMPT_EVENTS.iter().filter(|_| with_prompts));
         if let Err(error) = names.try_for_each(|name| turn.listen(name)) {
@@ -94,10 +118,14 @@ impl Turn {
     fn listen(self: &Rc<Self>, name: &'static str) -> Result<(), JsValue> {
         let weak: Weak<Self> = Rc::downgrade(self);
         let hear = move |data: JsValue| {
-            if let Some(turn) = weak.upgrade().filter(|turn| !turn.ended.get())
-                && let Err(error) = turn.hear(name, &data)
-            {
-                turn.session.host.report("session.threw", &error);
+            let Some(turn) = weak.upgrade() else { return };
+            let heard = if turn.ended.get() { Ok(()) } else { turn.hear(name, &data) };
+            if let Err(error) = &heard {
+                turn.session.host.report("session.threw", error);
+            }
+            if LAST_EVENTS.contains(&name) {
+                turn.end(Item::Failed(None));
+            } else if heard.is_err() {
                 turn.abandon(Item::Failed(None));
             }
         };
@@ -115,7 +143,7 @@ impl Turn {
         };
         match name {
             "text_delta" => {
-                return self.push(Item::Ours(Event::Text(data.as_string().ok_or_else(nonsense)?)));
+                return self.push(Item::Ours(Event::Text(self.whole(data).ok_or_else(nonsense)?)));
             }
             "thinking" if data.as_bool().ok_or_else(nonsense)? => {
                 return self.push(Item::Ours(Event::ReasoningBegan));
@@ -139,6 +167,21 @@ impl Turn {
         Ok(())
     }
 
+    /// A delta's whole characters.
+    fn whole(&self, delta: &JsValue) -> Option<String> {
+        let delta: &JsString = delta.dyn_ref()?;
+        let delta = self.half.take().map_or_else(|| delta.clone(), |half| half.concat(delta));
+        let mut text = delta.as_string()?;
+        if text.ends_with(char::REPLACEMENT_CHARACTER) {
+            let last = delta.length().saturating_sub(1);
+            if (0xD800..0xDC00).contains(&(delta.char_code_at(last) as u32)) {
+                text.pop();
+                self.half.set(Some(delta.char_at(last)));
+            }
+        }
+        Some(text)
+    }
+
     fn push(&self, item: Item) -> Result<(), JsValue> {
         let (news, bytes) = match &item {
             Item::Ours(Event::Text(text)) => (News::Any, text.len()),
@@ -158,13 +201,21 @@ impl Turn {
         keeps_up.then_some(()).ok_or_else(|| js::error("the client is not reading its stream"))
     }
 
-    /// Stops a turn that no one can hear any more, and refuses its prompts.
-    fn abandon(&self, last: Item) {
+    /// Stops a turn that no one can hear any more, and refuses its prompts. It keeps its claim until
+    /// its last event, which would otherwise end the next turn, or be an `error` with no listener.
+    fn abandon(self: &Rc<Self>, last: Item) {
         if self.ended.get() {
             return;
         }
-        let open = self.prompts();
-        self.end(last);
+        let (open, turn, (winding_down, finished)) =
+            (self.prompts(), self.clone(), oneshot::channel());
+        self.close(last);
+        self.unlisten(|name| !LAST_EVENTS.contains(&name));
+        self.winding_down.set(Some(winding_down));
+        spawn_local(async move {
+            js::within(WIND_DOWN, finished).await;
+            turn.end(Item::Failed(None));
+        });
         let refusals = open.iter().map(|prompt| self.session.resolve(prompt, &prompt.refusal()));
         for result in
             refusals.collect::<Vec<_>>().into_iter().chain([self.session.object.call("abort", &[])])
@@ -182,14 +233,25 @@ impl Turn {
 
     /// Leaves no claim and no listener behind.
     fn end(&self, last: Item) {
-        if self.ended.replace(true) {
-            return;
+        self.close(last);
+        self.winding_down.take();
+        self.session.turns.held.borrow_mut().retain(|turn| !std::ptr::eq(&**turn, self));
+        self.unlisten(|_| true);
+    }
+
+    /// Ends the stream with `last`, unless it has ended.
+    fn close(&self, last: Item) {
+        if !self.ended.replace(true) {
+            self.backlog.borrow_mut().push_back(last);
+            self.bell.ring(News::Stored);
+            self.prompts.take();
         }
-        self.backlog.borrow_mut().push_back(last);
-        self.bell.ring(News::Stored);
-        self.prompts.take();
-        self.session.turns.0.borrow_mut().retain(|turn| !std::ptr::eq(&**turn, self));
-        for (name, listener) in self.listeners.take() {
+    }
+
+    fn unlisten(&self, to: fn(&str) -> bool) {
+        let going: Vec<_> =
+            self.listeners.borrow_mut().extract_if(.., |(name, _)| to(name)).collect();
+        for (name, listener) in going {
             if let Err(error) = self.session.object.call("off", &[&name.into(), &listener]) {
                 self.session.host.report("session.threw", &error);
             }

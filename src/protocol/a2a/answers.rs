@@ -4,12 +4,13 @@ use super::error::Error;
 use super::proto::Proto;
 use crate::engine::{Answer, Ask, OpenPrompt, Part, Question, Reach};
 use crate::protocol::rpc::Fields;
+use crate::protocol::task::Answers;
 
 const APPROVAL: &str =
     "must answer an approval with a data part {approvalId, preparedHash, approved}";
 
 /// Data parts answer the prompts that they name, and the text answers the oldest other ask.
-pub fn read(parts: &[Part], open: &[OpenPrompt<String>]) -> Result<Vec<(String, Answer)>, Error> {
+pub fn read(parts: &[Part], open: &[OpenPrompt<String>]) -> Result<Answers, Error> {
     let (mut answers, mut lines) = (Vec::new(), Vec::new());
     for part in parts {
         match part {
@@ -25,10 +26,10 @@ pub fn read(parts: &[Part], open: &[OpenPrompt<String>]) -> Result<Vec<(String, 
     }
     if !lines.is_empty() {
         let unanswered =
-            open.iter().filter(|prompt| answers.iter().all(|(id, _)| *id != prompt.id));
-        let ask = unanswered.filter_map(|prompt| Some((prompt.id.clone(), ask_of(prompt)?))).next();
+            open.iter().filter(|prompt| answers.iter().all(|(it, _)| it.id != prompt.id));
+        let ask = unanswered.filter_map(|prompt| Some((prompt.clone(), ask_of(prompt)?))).next();
         match ask {
-            Some((id, ask)) => answers.push((id, spoken(ask, &lines.join("\n")))),
+            Some((prompt, ask)) => answers.push((prompt, spoken(ask, &lines.join("\n")))),
             // Words beside an approval are kept in the history. Alone, they approve nothing.
             None if answers.is_empty() => return Err(invalid(APPROVAL)),
             None => {}
@@ -37,7 +38,10 @@ pub fn read(parts: &[Part], open: &[OpenPrompt<String>]) -> Result<Vec<(String, 
     Ok(answers)
 }
 
-fn named(fields: &Fields, open: &[OpenPrompt<String>]) -> Result<(String, Answer), Error> {
+fn named(
+    fields: &Fields,
+    open: &[OpenPrompt<String>],
+) -> Result<(OpenPrompt<String>, Answer), Error> {
     let id: Option<String> = fields.get("approvalId").or_else(|| fields.get("askId"));
     let prompt = open
         .iter()
@@ -46,7 +50,7 @@ fn named(fields: &Fields, open: &[OpenPrompt<String>]) -> Result<(String, Answer
     if ask_of(prompt).is_some() {
         let answer = Proto::new(fields.clone());
         return Ok((
-            prompt.id.clone(),
+            prompt.clone(),
             Answer::Given {
                 values: answer.typed("values", "a list of strings")?.unwrap_or_default(),
                 text: answer.typed("text", "a string")?,
@@ -57,10 +61,9 @@ fn named(fields: &Fields, open: &[OpenPrompt<String>]) -> Result<(String, Answer
         (Some(hash), _) if *hash != *prompt.hash => {
             Err(invalid("hold a preparedHash that is not that of the approval"))
         }
-        (Some(_), Some(approved)) => Ok((
-            prompt.id.clone(),
-            if approved { Answer::Allow(Reach::Once) } else { Answer::Deny },
-        )),
+        (Some(_), Some(approved)) => {
+            Ok((prompt.clone(), if approved { Answer::Allow(Reach::Once) } else { Answer::Deny }))
+        }
         _ => Err(invalid(APPROVAL)),
     }
 }

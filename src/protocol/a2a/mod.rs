@@ -21,7 +21,8 @@ pub use self::operation::{Call, Listing, Message, Operation, Shape};
 pub use self::wire::{listed_task, push_request};
 use super::http::{Body, Refusal, Response};
 use super::session::Reader;
-use crate::engine::{Answer, Standing, Story, Webhook};
+use super::task::Answers;
+use crate::engine::{Standing, Story, Webhook};
 use crate::json::{self, Json};
 
 /// The tasks of one context, as one caller may use them.
@@ -41,7 +42,7 @@ pub trait Context {
         &self,
         task: &str,
         message: Message,
-        answers: Vec<(String, Answer)>,
+        answers: Answers,
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal>;
 

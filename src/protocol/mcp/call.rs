@@ -128,8 +128,8 @@ impl Call {
         let (writes, is_task) = (tool.effect == ToolEffect::Write, tool.is_task());
         // Bad arguments are turned back here, so that they leave nothing stored.
         match server.backend.check(&direct, &self.client.capabilities, !is_task).await {
-            Verdict::Invalid(why) => Ok(result::error(&why)),
-            Verdict::Broken => Ok(result::error(engine::BROKEN)),
+            Verdict::Invalid(why) => self.turn_back(server, direct, writes, &why).await,
+            Verdict::Broken => self.turn_back(server, direct, writes, engine::BROKEN).await,
             Verdict::Ready { terms, .. } => match &terms.approver {
                 Approver::Refused(why) => Ok(result::error(why)),
                 Approver::Nobody if !is_task => {
@@ -232,13 +232,46 @@ impl Call {
         errand: Errand,
         writes: bool,
     ) -> Result<Object, Fault> {
+        let admission = self.admission(errand, writes)?;
+        tasks::created(
+            &server.backend.tasks().admit(admission, self.wait(server)).await?,
+            &self.client,
+        )
+    }
+
+    /// A write that passed its check once may have run, so its retry gets that task and no refusal.
+    async fn turn_back<B: Backend>(
+        &self,
+        server: &Server<B>,
+        direct: Direct,
+        writes: bool,
+        why: &str,
+    ) -> Result<Object, Fault> {
+        if writes {
+            let admission =
+                Admission { repeat_only: true, ..self.admission(Errand::Call(direct), true)? };
+            match server.backend.tasks().admit(admission, self.wait(server)).await {
+                Err(refusal) if refusal.status == 404 => {}
+                first => return tasks::created(&first?, &self.client),
+            }
+        }
+        Ok(result::error(why))
+    }
+
+    fn admission(&self, errand: Errand, writes: bool) -> Result<Admission, Fault> {
         let likeness = self.likeness()?;
         let key = self.key.clone().map(|key| RequestKey { key, fingerprint: likeness.clone() });
-        let admission =
-            Admission { errand, via: self.client.via(), likeness: writes.then_some(likeness), key };
-        let wait =
-            if self.client.has_tasks { Wait::No } else { Wait::Rest(server.limits.blocking_ms) };
-        tasks::created(&server.backend.tasks().admit(admission, wait).await?, &self.client)
+        Ok(Admission {
+            errand,
+            via: self.client.via(),
+            likeness: writes.then_some(likeness),
+            key,
+            repeat_only: false,
+        })
+    }
+
+    fn wait<B>(&self, server: &Server<B>) -> Wait {
+        if self.client.has_tasks { Wait::No } else { Wait::Rest(server.limits.blocking_ms) }
     }
 }
 

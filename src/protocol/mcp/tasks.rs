@@ -32,7 +32,7 @@ pub async fn update(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Objec
         if let Some(response) = responses.raw(&key) {
             let answer = input::answer(&prompt.question, response);
             answers.push((
-                prompt.id,
+                prompt,
                 answer
                     .map_err(|why| Fault::invalid_params(format!("inputResponses.{key}: {why}")))?,
             ));

@@ -12,7 +12,7 @@ use self::events::SessionEvents;
 use futures::StreamExt;
 
 pub use self::operation::{Operation, Submit};
-pub use self::supplied::{PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
+pub use self::supplied::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
 use self::wire::WirePrompt;
 pub use self::wire::{AskResponse, WireContext, WireMessage};
 use super::http::{self, Body, Refusal, Response};

@@ -9,6 +9,7 @@ use crate::protocol::rpc::Fields;
 
 pub const TURN_EVENTS: [&str; 7] =
     ["text_delta", "thinking", "tool_start", "tool_end", "complete", "interrupted", "error"];
+pub const LAST_EVENTS: [&str; 3] = ["complete", "interrupted", "error"];
 pub const PROMPT_EVENTS: [&str; 3] = ["permission_request", "ask_request", "prompt_resolved"];
 
 /// One of the [`PROMPT_EVENTS`], as `GET /prompts` lists it.

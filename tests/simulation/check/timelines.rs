@@ -22,7 +22,7 @@ pub fn check(evidence: &Evidence) {
                     if let Some((earlier, start)) = last.replace(polled) {
                         assert!(timeline.starts_with(start), "the past of {id} changed");
                         let grew = timeline.len() > start.len();
-                        assert!(status.revision >= earlier.revision + usize::from(grew));
+                        assert!(status.revision >= earlier.revision + u64::from(grew));
                     }
                 }
                 Response::Refused(error) => {

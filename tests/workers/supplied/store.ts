@@ -10,12 +10,14 @@ export class Store {
   refused: string[] = [];
   /** What a new task starts with. */
   initial: object = {};
+  /** What happens just before each of the next reads. */
+  comingChanges: (object | "lag" | null)[] = [];
   readonly #tasks = new Map<string, Json>();
 
   change(id: string, changes: object): void {
     const task = this.#tasks.get(id);
     const before = task.state;
-    Object.assign(task, changes, { revision: task.revision + 1, updatedAt: Date.now() });
+    Object.assign(task, changes, { updatedAt: Date.now() }).revision++;
     const data = { before, state: task.state };
     const event = { type: "task.state", at: task.updatedAt, data, hidden: "SECRET" };
     task.events.push({ sequence: task.events.length + 1, ...event });
@@ -30,7 +32,12 @@ export class Store {
       this.change(id, { state: "running", ...this.initial });
       return { tenantId: identity.tenantId, taskId: id };
     },
-    get: (id: string) => this.#tasks.get(id) ?? null,
+    get: (id: string) => {
+      const changes = this.comingChanges.shift();
+      if (changes === "lag") return null;
+      if (changes) this.change(id, changes);
+      return this.#tasks.get(id) ?? null;
+    },
     cancel: (id: string) => this.change(id, { state: "canceled" }),
     authorize: (_: Json, operation: string) => !this.refused.includes(operation),
     wake(_: object) {},
