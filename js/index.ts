@@ -10,6 +10,14 @@ export {
 export type { Caller, CallerContext, EnvContext, Json, TaskContext } from "./context.ts";
 export type { AgentAs } from "./direct.ts";
 export { resolveAdmission } from "./embed/admission.ts";
+export type {
+  DurableProtocolAdmission,
+  DurableProtocolApprovalResponse,
+  DurableProtocolHost,
+  DurableProtocolOutput,
+  DurableProtocolPart,
+  DurableTask,
+} from "./embed/host.ts";
 export {
   createAgentRoutes,
   type IAgentRoutesOptions,
@@ -26,12 +34,6 @@ export {
   type DurableMCPTaskHandler,
   type DurableMCPTaskHandlerOptions,
   type DurableMCPTaskTool,
-  type DurableProtocolAdmission,
-  type DurableProtocolApprovalResponse,
-  type DurableProtocolHost,
-  type DurableProtocolOutput,
-  type DurableProtocolPart,
-  type DurableTask,
   type DurableTaskRouterOptions,
 } from "./embed/tasks.ts";
 export {

@@ -3,6 +3,7 @@
 mod context;
 mod endpoint;
 mod foreign;
+mod record;
 mod session;
 mod tasks;
 mod turn;

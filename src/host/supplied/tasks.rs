@@ -1,7 +1,6 @@
 //! Tasks of the host's, behind the traits that protocols speak to.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::iter::successors;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsValue;
 use worker::Delay;
 
+use super::record::Record;
 use crate::engine::{
-    Answer, Caller, Errand, Millis, OpenPrompt, Output, Part, Question, Snapshot, TaskState,
-    TaskStatus,
+    Answer, Caller, Errand, OpenPrompt, Output, Part, Snapshot, TaskState, TaskStatus,
 };
 use crate::host::access::Access;
 use crate::host::agent::Host;
@@ -54,31 +53,6 @@ struct Owned {
     whole: Json,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Record {
-    id: String,
-    identity: Caller,
-    state: TaskState,
-    revision: u64,
-    created_at: f64,
-    updated_at: f64,
-    #[serde(default)]
-    approvals: BTreeMap<String, Approval>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Approval {
-    id: String,
-    actor_id: String,
-    prepared_hash: Rc<str>,
-    expires_at: f64,
-    decision: String,
-    #[serde(default)]
-    consumed: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Key {
@@ -99,7 +73,7 @@ impl SuppliedTasks {
     /// Has the host store a task, and wakes it.
     pub async fn store(&self, admission: Json) -> Result<String, Refusal> {
         let Key { task_id, .. } = self.call("admit", &(&self.caller, admission)).await?;
-        // A store may show its own write late. To say that the task is not found would invite a second.
+        // A store may show its own write late, and "not found" would invite a second task.
         for pause in pauses().take(LATE_LOOKS) {
             if let Ok(task) = self.find(&task_id).await {
                 self.wake(&task).await;
@@ -157,30 +131,8 @@ impl SuppliedTasks {
             && self.call::<IgnoredAny>("wake", &[self.key(&task.record.id)]).await.is_ok()
     }
 
-    /// The approvals that this caller can give now.
     fn prompts(&self, task: &Owned) -> Vec<OpenPrompt<String>> {
-        let open = |it: &&Approval| {
-            it.decision == "pending" && !it.consumed && js::now() < it.expires_at as Millis
-        };
-        let takes_answers =
-            self.handler.takes_answers && task.record.state == TaskState::AwaitingApproval;
-        let own = task
-            .record
-            .approvals
-            .values()
-            .filter(open)
-            .filter(|it| takes_answers && it.actor_id == self.caller.actor_id);
-        let prompt = |approval: &Approval| OpenPrompt {
-            id: approval.id.clone(),
-
-            question: Rc::new(Question::Permission),
-            tool: String::new(),
-            input: Json::empty_object(),
-            hash: approval.prepared_hash.clone(),
-            requester: self.caller.actor_id.clone(),
-            expires_at: approval.expires_at as Millis,
-        };
-        own.map(prompt).collect()
+        if self.handler.takes_answers { task.record.prompts(js::now()) } else { Vec::new() }
     }
 
     async fn output(&self, task: &Owned) -> Result<Option<Output>, Refusal> {
@@ -207,21 +159,6 @@ impl SuppliedTasks {
     }
 }
 
-impl Owned {
-    fn status(&self) -> TaskStatus {
-        let Record { id, identity, state, revision, created_at, updated_at, .. } = &self.record;
-        TaskStatus {
-            id: id.clone(),
-            tenant_id: identity.tenant_id.clone(),
-            actor_id: identity.actor_id.clone(),
-            state: *state,
-            revision: *revision,
-            created_at: *created_at as Millis,
-            updated_at: *updated_at as Millis,
-        }
-    }
-}
-
 impl Tasks for SuppliedTasks {
     /// The host removes duplicates itself, and does not say when it has.
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
@@ -238,14 +175,14 @@ impl Tasks for SuppliedTasks {
     }
 
     async fn status(&self, id: &str) -> Result<TaskStatus, Refusal> {
-        Ok(self.own(id, Access::Read).await?.status())
+        Ok(self.own(id, Access::Read).await?.record.status())
     }
 
     async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
         let (deadline, mut pauses) = (js::now() + wait.patience_ms(), pauses());
         loop {
             let task = self.own(id, Access::Read).await?;
-            let (status, left) = (task.status(), deadline.saturating_sub(js::now()));
+            let (status, left) = (task.record.status(), deadline.saturating_sub(js::now()));
             let closed = self.handler.closed.get();
             if closed && matches!(wait, Wait::Change(..)) {
                 return Err(Refusal::unavailable());
@@ -267,11 +204,11 @@ impl Tasks for SuppliedTasks {
     async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal> {
         let task = self.own(id, Access::Cancel).await?;
         if task.record.state.is_final() {
-            return Ok((task.status(), false));
+            return Ok((task.record.status(), false));
         }
         self.call::<IgnoredAny>("cancel", &[self.key(id)]).await?;
         let task = self.find(id).await.unwrap_or(task);
-        Ok((task.status(), !self.wake(&task).await))
+        Ok((task.record.status(), !self.wake(&task).await))
     }
 
     async fn respond(&self, id: &str, answers: Answers) -> Result<(), Refusal> {

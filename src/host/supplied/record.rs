@@ -1,0 +1,70 @@
+//! A task as its host stores it.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde::Deserialize;
+
+use crate::engine::{Caller, Millis, OpenPrompt, Question, TaskState, TaskStatus};
+use crate::json::Json;
+
+/// Times are any JavaScript number.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub id: String,
+    pub identity: Caller,
+    pub state: TaskState,
+    revision: u64,
+    created_at: f64,
+    updated_at: f64,
+    #[serde(default)]
+    approvals: BTreeMap<String, Approval>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Approval {
+    id: String,
+    actor_id: String,
+    prepared_hash: Rc<str>,
+    expires_at: f64,
+    decision: String,
+    #[serde(default)]
+    consumed: bool,
+}
+
+impl Record {
+    pub fn status(&self) -> TaskStatus {
+        TaskStatus {
+            id: self.id.clone(),
+            tenant_id: self.identity.tenant_id.clone(),
+            actor_id: self.identity.actor_id.clone(),
+            state: self.state,
+            revision: self.revision,
+            created_at: self.created_at as Millis,
+            updated_at: self.updated_at as Millis,
+        }
+    }
+
+    /// The approvals that its owner can give now.
+    pub fn prompts(&self, now: Millis) -> Vec<OpenPrompt<String>> {
+        let open = self.approvals.values().filter(|it| {
+            self.state == TaskState::AwaitingApproval
+                && it.actor_id == self.identity.actor_id
+                && it.decision == "pending"
+                && !it.consumed
+                && now < it.expires_at as Millis
+        });
+        open.map(|approval| OpenPrompt {
+            id: approval.id.clone(),
+            question: Rc::new(Question::Permission),
+            tool: String::new(),
+            input: Json::empty_object(),
+            hash: approval.prepared_hash.clone(),
+            requester: approval.actor_id.clone(),
+            expires_at: approval.expires_at as Millis,
+        })
+        .collect()
+    }
+}
