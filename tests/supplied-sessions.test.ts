@@ -124,6 +124,7 @@ describe("a session that misbehaves", { concurrency: true }, () => {
 
   for (const [method, fault] of [
     ["on", "throw"],
+    ["on", "reject"],
     ["submit", "throw"],
     ["submit", "reject"],
   ] as const) {

@@ -3,6 +3,7 @@
 use js_sys::{Array, Function, JSON, Promise, Reflect};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen_futures::spawn_local;
 
 use crate::host::js;
 
@@ -18,6 +19,18 @@ impl Foreign {
         let function = self.get(method)?.dyn_into::<Function>();
         let function = function.map_err(|_| js::error(&format!("{method} is not a function")))?;
         function.apply(&self.0, &arguments.iter().collect::<Array>())
+    }
+
+    /// [`call`](Self::call), for a method that cannot be waited for.
+    pub fn call_sync(&self, method: &str, arguments: &[&JsValue]) -> Result<JsValue, JsValue> {
+        match self.call(method, arguments)?.dyn_into::<Promise>() {
+            Ok(promise) => {
+                // A rejection that no one handles ends a Node process.
+                spawn_local(async { drop(js::settled(Ok(promise)).await) });
+                Err(js::error(&format!("{method} must not be async")))
+            }
+            Err(answer) => Ok(answer),
+        }
     }
 
     /// [`call`](Self::call), for a method that may be async.

@@ -38,7 +38,8 @@ impl SuppliedSession {
             if object.get("whenInitialized")?.is_function() {
                 object.ask("whenInitialized", &[]).await?;
             }
-            let id = Foreign(object.call("getSession", &[])?).call("getSessionId", &[])?;
+            let id =
+                Foreign(object.call_sync("getSession", &[])?).call_sync("getSessionId", &[])?;
             let id = id
                 .as_string()
                 .filter(|id| !id.is_empty())
@@ -146,7 +147,7 @@ impl Session for SuppliedSession {
     fn is_executing(&self) -> Result<bool, Refusal> {
         let busy = self
             .object
-            .call("isExecuting", &[])
+            .call_sync("isExecuting", &[])
             .and_then(|busy| foreign::read("isExecuting", &busy));
         Ok(busy.map_err(|error| self.failed(error))? || self.turns.of(&self.id).is_some())
     }

@@ -132,7 +132,7 @@ impl Turn {
         // Left to the garbage collector, since the session may keep it whatever `off` says.
         let listener = Closure::<dyn Fn(JsValue)>::new(hear).into_js_value();
         self.listeners.borrow_mut().push((name, listener.clone()));
-        self.session.object.call("on", &[&name.into(), &listener]).map(drop)
+        self.session.object.call_sync("on", &[&name.into(), &listener]).map(drop)
     }
 
     fn hear(&self, name: &'static str, data: &JsValue) -> Result<(), JsValue> {
@@ -252,7 +252,7 @@ impl Turn {
         let going: Vec<_> =
             self.listeners.borrow_mut().extract_if(.., |(name, _)| to(name)).collect();
         for (name, listener) in going {
-            if let Err(error) = self.session.object.call("off", &[&name.into(), &listener]) {
+            if let Err(error) = self.session.object.call_sync("off", &[&name.into(), &listener]) {
                 self.session.host.report("session.threw", &error);
             }
         }
