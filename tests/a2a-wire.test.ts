@@ -83,14 +83,16 @@ describe("the agent card", () => {
     const anyone = new Client(app.server.url);
     const { headers } = await anyone.get(CARD);
     assert.match(headers.get("cache-control") ?? "", /max-age=\d+/);
-    const tag = headers.get("etag") ?? "";
+    // A server that compresses the card weakens its tag.
+    const tagIn = (headers: Headers) => headers.get("etag")?.replace("W/", "") ?? "";
+    const tag = tagIn(headers);
     for (const [sent, status] of [
       [tag, 304],
       [`"old", W/${tag}`, 304],
       ['"old"', 200],
     ] as const) {
       const response = await anyone.fetch(CARD, { headers: { "if-none-match": sent } });
-      assert.deepEqual([response.status, response.headers.get("etag")], [status, tag]);
+      assert.deepEqual([response.status, tagIn(response.headers)], [status, tag]);
     }
   });
 
