@@ -34,6 +34,7 @@ test("a turn streams, with the caller's approval", async () => {
 test("a large refund waits on staff, and holds its order meanwhile", async () => {
   const options = { follow: true, pollMs: 50 };
   const { events } = await customer.session("large").submit("Refund $120 of order 1002", options);
+  await reach(events, "complete");
   const { id, preparedHash } = await until(async () => (await staff.inbox.page()).items[0]);
   const again = await customer.session("again").submit("Refund $99 of order 1002");
   assert.deepEqual(results(await collect(again.events)), ["denied"]);
