@@ -2,6 +2,8 @@
 export interface Limits {
   /** A request body. 1 MiB. */
   bodyBytes: number;
+  /** A request body on `/chat`, where a client may send its whole history. 8 MiB. */
+  chatBytes: number;
   /** Nesting in a request body or a tool's arguments. 64. */
   jsonDepth: number;
   /** A session name, a request key or a caller's id. 512. */

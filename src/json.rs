@@ -22,6 +22,10 @@ impl Json {
         serde_json::value::to_raw_value(value).map(|raw| Self(raw.into()))
     }
 
+    pub fn string(text: &str) -> Self {
+        Self(serde_json::value::to_raw_value(text).unwrap_or_default().into())
+    }
+
     pub fn empty_object() -> Self {
         object().done()
     }

@@ -57,6 +57,8 @@ fn out_of_range(name: &str, min: u64, max: u64) -> String {
 limits! {
     /// A request body.
     "bodyBytes" => body_bytes: usize = MIB, 1..=16 * MIB;
+    /// A request body on `/chat`, where a client may send its whole history.
+    "chatBytes" => chat_bytes: usize = 8 * MIB, 1..=32 * MIB;
     /// Nesting in a request body or a tool's arguments.
     "jsonDepth" => json_depth: usize = 64, 2..=100;
     /// A session name, a request key or a caller's id.

@@ -82,7 +82,7 @@ impl Task {
         let check = Check {
             action: id,
             tool: action.call.tool.clone(),
-            input: action.terms().map_or_else(|| action.call.input(), |terms| terms.input.clone()),
+            input: action.input(),
             validated: action.prepared.is_some(),
             wants_grant: !approved && !tx.head.grants.contains(&action.call.tool),
         };

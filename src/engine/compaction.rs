@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::attempt::{Request, Room};
 use super::error::{Error, Result};
 use super::fact::{Cause, Ending, Fact, Frame, Via, Work};
+use super::frame::{self, shorten};
 use super::ids::{Seq, TaskId};
 use super::log::LogError;
 use super::message::{Input, Message, Part, Usage, text_of};
@@ -13,7 +14,7 @@ use super::step::Step;
 use super::task::Task;
 use super::transaction::Transaction;
 use super::turn::Origin;
-use super::view::{Item, View, percent, shorten};
+use super::view::{Item, View, percent};
 use crate::text;
 
 /// Shares of the window, in percent: when to compact, what to keep word for word, what a summary
@@ -185,7 +186,15 @@ impl Task {
         self.reframe(tx, view, Usage::default());
     }
 
-    fn reframe(&mut self, tx: &mut Transaction, view: View, usage: Usage) {
+    /// Discards the conversation from entry `from` up to the turn that this task is about to begin.
+    pub(super) fn rewind(&mut self, tx: &mut Transaction, from: Seq) -> Result<(), LogError> {
+        let frame = frame::rewound(tx, from..tx.entry_for(self))?;
+        self.reframe(tx, View::through(tx, frame)?, Usage::default());
+        Ok(())
+    }
+
+    fn reframe(&mut self, tx: &mut Transaction, mut view: View, usage: Usage) {
+        Rc::make_mut(&mut view.frame).previous = tx.head.frame;
         tx.head.context.used = view.tokens();
         tx.record(self, Fact::Reframed { frame: view.frame, usage });
         tx.head.frame = Some(tx.head.last);

@@ -9,6 +9,7 @@ use super::log::RequestKey;
 use super::message::Input;
 use super::question::Answer;
 use super::step::Step;
+use super::task::Task;
 use super::turn::{Admitted, Origin, Submission};
 use super::webhook::Webhook;
 
@@ -23,18 +24,21 @@ impl Step<'_> {
     ) -> Result<Admitted> {
         let submission = Submission { input, attended: true, queue: true, key: Some(key) };
         let admitted = self.submit_via(origin, submission, Via::A2a { message_id })?;
-        let asking = self
-            .tasks
-            .iter_mut()
-            .filter(|task| task.open_prompts().any(|(_, it)| it.question.role().is_none()));
-        for task in asking.filter(|_| !admitted.repeated) {
-            // If it could ask again, it would hold the conversation against the new message.
+        if !admitted.repeated {
+            self.move_on(&|task| task.open_prompts().any(|(_, it)| it.question.role().is_none()));
+        }
+        Ok(admitted)
+    }
+
+    /// Refuses what these tasks ask of their owner, now and later: one that could ask again would
+    /// hold the conversation against the new message.
+    pub(super) fn move_on(&mut self, from: &dyn Fn(&Task) -> bool) {
+        for task in self.tasks.iter_mut().filter(|task| task.attended && from(task)) {
             self.tx.record(task, Fact::Unattended);
             task.refuse_prompts(&mut self.tx, "The user moved on without approving this.", &|it| {
                 it.question.role().is_none()
             });
         }
-        Ok(admitted)
     }
 
     /// Whether a message with this key has been taken already.

@@ -188,7 +188,14 @@ pub struct Accepted {
 pub enum Via {
     Session,
     Mcp(Peer),
-    A2a { message_id: String },
+    A2a {
+        message_id: String,
+    },
+    /// An edit discards the conversation from the entry `rewinds`, when its turn begins.
+    Chat {
+        message_id: String,
+        rewinds: Option<Seq>,
+    },
 }
 
 /// An MCP client.
@@ -233,6 +240,12 @@ pub struct Frame {
     pub summary: Option<String>,
     /// The latest hidden writes, with their outcomes.
     pub writes: Vec<String>,
+    /// Those of the hidden entries that an edit replaced, which a transcript leaves out too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub discarded: Vec<Range<Seq>>,
+    /// The entry that holds the frame before this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Seq>,
 }
 
 /// An action as its tool's rules see it: what would run, and who must agree first.

@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use super::cursor::{Cursor, Resume};
+use super::display::ActionView;
 use super::error::{Error, Result};
 use super::fact::{ContextState, Ending, Fact, Goal, Work};
 use super::history::{self, Logged};
@@ -42,6 +43,13 @@ pub enum Event {
     TurnEnded(TurnSummary),
     /// Only from a [`Watch`](super::Watch).
     Task(Box<TaskNews>),
+    /// Only from a [`Display`](super::Display), in place of the events of tools and prompts.
+    Action {
+        view: Rc<ActionView>,
+        is_new: bool,
+    },
+    /// Only from a `Display`: nothing more happens until the owner answers.
+    Paused,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -112,6 +120,12 @@ impl Step<'_> {
             between_turns: false,
             finished: false,
         }
+    }
+
+    /// Reads one task's turn, from this place in its journal.
+    pub(super) fn feed_from(&self, task: TaskId, fact: usize) -> Feed {
+        let feed = self.feed(task, true);
+        Feed { cursor: Cursor { fact, ..feed.cursor }, ..feed }
     }
 
     /// Reads on from `resume`, or from the start of the running turn, until no turn is running.

@@ -79,7 +79,7 @@ impl Step<'_> {
         self.entries(entries).map(Some)
     }
 
-    fn entries(&self, range: Range<Seq>) -> Result<Vec<Entry>> {
+    pub(super) fn entries(&self, range: Range<Seq>) -> Result<Vec<Entry>> {
         let mut entries =
             if self.tx.owner.is_some() { self.tx.log.read(range, None)? } else { Vec::new() };
         entries.retain(|entry| self.tx.is_current(entry.task));

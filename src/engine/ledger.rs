@@ -22,6 +22,7 @@ pub(super) struct Action {
     pub deadline: Option<Millis>,
     /// The last that the model was told of it. Until there is something, it holds the turn.
     pub told: Option<Rc<ToolResult>>,
+    pub deferred: Option<Deferred>,
     pub settled_at: Millis,
     /// When its tool was last asked what happened, and when it will next be.
     pub reconciled: Option<(Millis, Option<Millis>)>,
@@ -42,6 +43,15 @@ pub(super) struct Prepared {
     pub terms: Rc<Terms>,
     pub hash: Rc<str>,
     pub approved: bool,
+}
+
+/// The long wait in which an action let its turn go on.
+#[derive(Debug)]
+pub(super) struct Deferred {
+    /// An index into its task's journal.
+    pub place: usize,
+    pub role: Option<String>,
+    pub expires_at: Millis,
 }
 
 /// A write's attempts to hold its subject.
@@ -78,6 +88,7 @@ impl Action {
             claim: None,
             deadline: None,
             told: None,
+            deferred: None,
             settled_at: 0,
             reconciled: None,
             saved: None,
@@ -89,7 +100,7 @@ impl Action {
         }
     }
 
-    pub fn apply(&mut self, fact: &Fact, at: Millis) {
+    pub fn apply(&mut self, fact: &Fact, at: Millis, place: usize) {
         match fact {
             Fact::Prepared { terms, hash, .. } => {
                 let approved =
@@ -120,7 +131,11 @@ impl Action {
                 (self.stage, self.saved) = (Stage::Checking, state.clone());
                 self.rounds += 1;
             }
-            Fact::Deferred { result, .. } => self.told = Some(result.clone()),
+            Fact::Deferred { result, role, expires_at, .. } => {
+                self.told = Some(result.clone());
+                self.deferred =
+                    Some(Deferred { place, role: role.clone(), expires_at: *expires_at });
+            }
             Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
                 (self.stage, self.settled_at) = (Stage::Settled(result.outcome), at);
                 self.told = Some(result.clone());
@@ -132,6 +147,11 @@ impl Action {
 
     pub fn terms(&self) -> Option<&Rc<Terms>> {
         self.prepared.as_ref().map(|prepared| &prepared.terms)
+    }
+
+    /// What its tool will be given, or what the model wrote until that is known.
+    pub fn input(&self) -> Json {
+        self.terms().map_or_else(|| self.call.input(), |terms| terms.input.clone())
     }
 
     /// Its tool's name, once that is known to be a tool's and not whatever a model wrote.

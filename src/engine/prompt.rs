@@ -64,12 +64,23 @@ impl Step<'_> {
     }
 
     pub fn answer(&mut self, caller: &Caller, id: PromptId, answer: Answer) -> Result<()> {
+        self.answer_because(caller, id, answer, None)
+    }
+
+    pub(super) fn answer_because(
+        &mut self,
+        caller: &Caller,
+        id: PromptId,
+        answer: Answer,
+        reason: Option<String>,
+    ) -> Result<()> {
         let OpenPrompt { tool, .. } = self.answerable(caller, id, &answer)?;
         let (task, tx) = self.reopen(id.task)?.ok_or(Error::NotOpen)?;
         if answer == Answer::Allow(Reach::Session) && !tx.head.grants.contains(&tool) {
             tx.head.grants.push(tool);
         }
-        task.resolve(tx, id.index, answer, Some((caller, None)), "The user denied this.");
+        let denial = format!("The user denied this. {}", reason.as_deref().unwrap_or_default());
+        task.resolve(tx, id.index, answer, Some((caller, reason)), denial.trim_end());
         Ok(())
     }
 }

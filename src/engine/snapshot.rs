@@ -5,11 +5,11 @@ use std::fmt::Display;
 use serde::{Deserialize, Serialize};
 
 use super::fact::{Ending, Fact, Via, Work};
+use super::frame::RESTATED_RESULT_BYTES;
 use super::message::{Outcome, Part, text_of};
 use super::prompt::OpenPrompt;
 use super::status::TaskStatus;
 use super::task::Task;
-use super::view::RESTATED_RESULT_BYTES;
 use crate::limits::Limits;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

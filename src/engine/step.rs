@@ -42,7 +42,7 @@ impl<'a> Step<'a> {
         }
         while !self.is_executing() {
             let Some(task) = self.tasks.iter_mut().find(|task| task.wants_turn()) else { break };
-            task.take_turn(&mut self.tx);
+            task.take_turn(&mut self.tx)?;
             task.advance(&mut self.tx)?;
         }
         self.expire()?;

@@ -131,7 +131,7 @@ impl Task {
             if matches!(fact, Fact::SettledLate { .. }) && action.outcome().is_none() {
                 self.unreported.push(index);
             }
-            action.apply(fact, at);
+            action.apply(fact, at, self.journal.len());
         }
         match fact {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),

@@ -7,7 +7,7 @@ use super::effect::{Effect, Job};
 use super::fact::Fact;
 use super::ids::{Millis, Owner, Seq};
 use super::letter::Letter;
-use super::log::{Commit, Entry, Head, Log, LogError};
+use super::log::{self, Commit, Entry, Head, Log, LogError};
 use super::notice::Notice;
 use super::outbox::{Outbox, Posted};
 use super::task::{Record, Task};
@@ -68,6 +68,19 @@ impl<'a> Transaction<'a> {
     pub fn stored(&self) -> Range<Seq> {
         let unstored = self.pending.entries.iter().find(|entry| self.is_current(entry.task));
         self.head.first.max(1)..unstored.map_or(self.next_seq(), |entry| entry.seq)
+    }
+
+    /// The entries in `range`, whether they are stored yet or not.
+    pub fn entries(&self, range: Range<Seq>) -> impl Iterator<Item = Result<Entry, LogError>> {
+        let stored = log::scan(self.log, range.start..range.end.min(self.stored().end), None);
+        let pending = self.pending.entries.iter().filter(move |entry| range.contains(&entry.seq));
+        stored.chain(pending.cloned().map(Ok))
+    }
+
+    /// The entry that the next fact of `task` would go in.
+    pub fn entry_for(&self, task: &Task) -> Seq {
+        let shared = self.pending.entries.last().filter(|entry| entry.task == task.id().seq);
+        shared.map_or(self.next_seq(), |entry| entry.seq)
     }
 
     /// Whether `task` belongs to this life. An earlier one may linger, to settle its writes.

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::error::{Error, Result};
 use super::fact::{Accepted, Ending, Fact, Via, Work};
-use super::ids::{Address, Caller, Nonce, Owner, TaskId};
-use super::log::RequestKey;
+use super::frame::RESTATED_RESULT_BYTES;
+use super::ids::{Address, Caller, Nonce, Owner, Seq, TaskId};
+use super::log::{LogError, RequestKey};
 use super::message::Input;
 use super::step::Step;
 use super::task::{Phase, Task};
 use super::transaction::Transaction;
-use super::view::RESTATED_RESULT_BYTES;
 
 /// Who starts a task, and where.
 #[derive(Clone, Copy, Debug)]
@@ -57,19 +57,32 @@ impl Step<'_> {
         {
             return Ok(first);
         }
+        self.check_room(submission.queue)?;
+        self.admit(origin, submission, via)
+    }
+
+    pub(super) fn check_room(&self, may_queue: bool) -> Result<()> {
+        let limit = self.tx.limits.queue;
+        match self.is_executing() {
+            true if !may_queue => Err(Error::Busy),
+            true if self.queue().count() >= limit => Err(Error::QueueFull(limit)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn admit(
+        &mut self,
+        origin: Origin,
+        submission: Submission,
+        via: Via,
+    ) -> Result<Admitted> {
         let queued = self.is_executing();
-        if queued && !submission.queue {
-            return Err(Error::Busy);
-        }
-        if queued && self.queue().count() >= self.tx.limits.queue {
-            return Err(Error::QueueFull(self.tx.limits.queue));
-        }
         let mut task = self.accept(origin, Work::Message, submission.attended || queued, via);
         let (id, input) = (task.id(), Rc::new(submission.input));
         if queued {
             self.tx.record(&mut task, Fact::Queued(input));
         } else {
-            task.begin_turn(&mut self.tx, input);
+            task.hear(&mut self.tx, input)?;
         }
         self.tx.pending.request = submission.key.map(|key| (key, id.seq));
         self.tasks.push(task);
@@ -84,8 +97,12 @@ impl Step<'_> {
         if fingerprint != key.fingerprint {
             return Err(Error::KeyReused);
         }
-        let task = self.task_at(seq)?.ok_or(Error::NotFound)?;
-        Ok(Some(Admitted { task: task.id(), queued: task.queued().is_some(), repeated: true }))
+        self.admitted_before(seq).map(Some)
+    }
+
+    pub(super) fn admitted_before(&mut self, task: Seq) -> Result<Admitted> {
+        let task = self.task_at(task)?.ok_or(Error::NotFound)?;
+        Ok(Admitted { task: task.id(), queued: task.queued().is_some(), repeated: true })
     }
 
     /// Stores a new task, and the session too if this is its first.
@@ -148,10 +165,19 @@ impl Task {
         tx.record(self, Fact::Heard(input));
     }
 
+    /// Begins its first turn. Only now has all that an edit must discard been said.
+    fn hear(&mut self, tx: &mut Transaction, input: Rc<Input>) -> Result<(), LogError> {
+        if let Some(from) = self.rewinds() {
+            self.rewind(tx, from)?;
+        }
+        self.begin_turn(tx, input);
+        Ok(())
+    }
+
     /// Begins a turn with its queued message, or to tell the user how a long wait ended.
-    pub(super) fn take_turn(&mut self, tx: &mut Transaction) {
+    pub(super) fn take_turn(&mut self, tx: &mut Transaction) -> Result<(), LogError> {
         if let Some(input) = self.queued().cloned() {
-            return self.begin_turn(tx, input);
+            return self.hear(tx, input);
         }
         tx.record(self, Fact::TurnBegan);
         let mut request = String::from("Tell the user how this ended:");
@@ -162,6 +188,7 @@ impl Task {
             tx.record(self, Fact::Reported { action });
         }
         tx.record(self, Fact::Resumed(request));
+        Ok(())
     }
 
     /// Stops all that can be stopped. A dispatched write cannot, so the task may end later.

@@ -4,16 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::fact::{Fact, Frame};
+use super::fact::Frame;
+use super::frame;
 use super::ids::Seq;
 use super::log::{self, LogError};
 use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
 use super::transaction::Transaction;
-use crate::text;
-
-/// How many hidden writes are restated, and how much of each result.
-const RESTATED_WRITES: usize = 20;
-pub(super) const RESTATED_RESULT_BYTES: usize = 300;
 
 /// The share of the space, in percent, that may stand in for what is hidden. Nothing ever hides the
 /// preamble, so one that outgrew the window would fail every later turn.
@@ -37,9 +33,14 @@ pub(super) struct Item {
 
 impl View {
     pub fn read(tx: &Transaction) -> Result<Self, LogError> {
-        let frame = read_frame(tx)?;
+        Self::through(tx, frame::current(tx)?)
+    }
+
+    pub fn through(tx: &Transaction, frame: Rc<Frame>) -> Result<Self, LogError> {
         let mut items = Vec::new();
-        for entry in frame.visible(tx.stored()).flat_map(|range| log::scan(tx.log, range, None)) {
+        for entry in frame::without(&frame.hidden, tx.stored())
+            .flat_map(|range| log::scan(tx.log, range, None))
+        {
             let entry = entry?;
             for fact in entry.facts.iter().filter(|_| tx.is_current(entry.task)) {
                 let Some(message) = fact.for_model() else { continue };
@@ -48,7 +49,7 @@ impl View {
                     seq: entry.seq,
                     tokens: message.tokens(),
                     message,
-                    write: write_in(fact),
+                    write: frame::write_in(fact),
                 });
             }
         }
@@ -78,8 +79,7 @@ impl View {
         let mut writes = Vec::new();
         for entry in newer.flat_map(|range| log::scan(tx.log, range.clone(), None)) {
             let entry = entry?;
-            let facts = entry.facts.iter().filter(|_| tx.is_current(entry.task));
-            writes.extend(facts.filter_map(|fact| Some((entry.seq, write_in(fact)?))));
+            writes.extend(frame::writes_in(tx, &entry).into_iter().map(|write| (entry.seq, write)));
         }
         frame.writes.truncate(frame.writes.len().saturating_sub(writes.len()));
         for item in self.items.extract_if(.., |item| entries.contains(&item.seq)) {
@@ -88,10 +88,9 @@ impl View {
                     .insert(writes.partition_point(|(seq, _)| *seq <= item.seq), (item.seq, write));
             }
         }
-        frame.writes.extend(writes.into_iter().map(|(_, write)| write));
-        frame.writes.drain(..frame.writes.len().saturating_sub(RESTATED_WRITES));
+        frame.restate(writes.into_iter().map(|(_, write)| write).collect());
         frame.summary = summary;
-        frame.hide(entries);
+        frame::insert(&mut frame.hidden, entries);
         Ok(())
     }
 
@@ -114,29 +113,6 @@ impl View {
             }
         }
         messages
-    }
-}
-
-fn read_frame(tx: &Transaction) -> Result<Rc<Frame>, LogError> {
-    let Some(seq) = tx.head.frame else { return Ok(Rc::default()) };
-    let facts = tx.log.read(seq..seq + 1, None)?.into_iter().flat_map(|entry| entry.facts);
-    let frame = facts.rev().find_map(|fact| match fact {
-        Fact::Reframed { frame, .. } => Some(frame),
-        _ => None,
-    });
-    frame.ok_or_else(|| LogError::Damaged("the frame is missing".into()))
-}
-
-fn write_in(fact: &Fact) -> Option<String> {
-    match fact {
-        Fact::Deferred { result, .. }
-        | Fact::Settled { result, .. }
-        | Fact::SettledLate { result, .. }
-            if result.wrote.is_some() =>
-        {
-            Some(result.restated(RESTATED_RESULT_BYTES))
-        }
-        _ => None,
     }
 }
 
@@ -184,58 +160,6 @@ fn repair(call: &mut Rc<Call>, result: &mut Rc<ToolResult>, ids: &mut BTreeSet<S
         Rc::make_mut(result).call_id.clone_from(&call.id);
         serial += 1;
     }
-}
-
-impl Frame {
-    fn hide(&mut self, mut entries: Range<Seq>) {
-        self.hidden.retain(|old| {
-            let touches = old.start <= entries.end && entries.start <= old.end;
-            if touches {
-                entries = old.start.min(entries.start)..old.end.max(entries.end);
-            }
-            !touches
-        });
-        let place = self.hidden.partition_point(|old| old.start < entries.start);
-        self.hidden.insert(place, entries);
-    }
-
-    fn visible(&self, all: Range<Seq>) -> impl Iterator<Item = Range<Seq>> {
-        let starts = std::iter::once(all.start).chain(self.hidden.iter().map(|range| range.end));
-        let ends = self.hidden.iter().map(|range| range.start).chain([all.end]);
-        starts.zip(ends).map(move |(start, end)| start.max(all.start)..end)
-    }
-
-    /// What the model is told about the part that it cannot see, in about `tokens`.
-    fn preamble(&self, tokens: u64) -> Option<Message> {
-        let summary = self.summary.as_ref().map(|summary| shorten(summary, tokens / 2));
-        let left = tokens.saturating_sub(summary.as_deref().map_or(0, text::tokens));
-        let summary = summary.map(|text| format!("Summary of earlier messages:\n{text}"));
-        let writes = self
-            .latest_writes(left)
-            .map(|list| format!("These calls were already made. Do not repeat them:\n- {list}"));
-        let sections: Vec<String> = summary.into_iter().chain(writes).collect();
-        (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n")))
-    }
-
-    /// As many as fit in `tokens`, and at least the start of the newest.
-    fn latest_writes(&self, tokens: u64) -> Option<String> {
-        let (newest, older) = self.writes.split_last()?;
-        let mut spent = text::tokens(newest);
-        let fitting = older.iter().rev().take_while(|write| {
-            spent += 1 + text::tokens(write);
-            spent <= tokens
-        });
-        let mut list = vec![shorten(newest, tokens)];
-        list.extend(fitting.cloned());
-        list.reverse();
-        Some(list.join("\n- "))
-    }
-}
-
-/// The start of `text`, in about `tokens`.
-pub(super) fn shorten(text: &str, tokens: u64) -> String {
-    let bytes = (text.len() as u64).saturating_mul(tokens) / text::tokens(text).max(1);
-    text::brief(text, usize::try_from(bytes).unwrap_or(usize::MAX)).into()
 }
 
 pub(super) fn percent(whole: u64, share: u64) -> u64 {

@@ -70,7 +70,7 @@ async fn perform(host: &Host, caller: &Caller, act: Act) -> Result<JsValue, Fail
         Act::Route { method, path, body, idempotency_key, context } => {
             let (body, limits) = (body.as_ref().map_or("", Json::text).as_bytes(), host.limits());
             if body.len() > limits.body_bytes {
-                return Err(Refusal::too_large(limits.body_bytes).into());
+                return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)).into());
             }
             let header = |name: &str| idempotency_key.clone().filter(|_| name == "idempotency-key");
             let path: Vec<&str> = path.iter().map(String::as_str).collect();

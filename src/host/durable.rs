@@ -47,7 +47,7 @@ impl DurableSession {
         Ok(admitted)
     }
 
-    async fn cancel_all(&self, tasks: Vec<TaskId>) -> Result<(), Refusal> {
+    pub async fn cancel_all(&self, tasks: Vec<TaskId>) -> Result<(), Refusal> {
         for task in &tasks {
             self.visit.authorize(*task, Access::Cancel).await?;
         }

@@ -16,13 +16,17 @@ use super::{remote, response};
 use crate::engine::{ActionId, Address, Caller, Decision, Depth, ItemId, Page, TaskId};
 use crate::json;
 use crate::protocol::http::{self, Body, Refusal, Response};
-use crate::protocol::{a2a, inbox, sessions};
+use crate::protocol::{a2a, chat, inbox, sessions};
 
 #[derive(Serialize, Deserialize)]
 pub enum Command {
     Session {
         name: String,
         operation: sessions::Operation,
+    },
+    Chat {
+        name: String,
+        operation: chat::Operation,
     },
     /// A message that no one will listen to.
     Enqueue {
@@ -45,6 +49,7 @@ impl Command {
     fn is_idempotent(&self) -> bool {
         match self {
             Self::Session { operation, .. } => operation.is_idempotent(),
+            Self::Chat { operation, .. } => operation.is_idempotent(),
             Self::Enqueue { submit, .. } => submit.key.is_some(),
             _ => true,
         }
@@ -78,6 +83,9 @@ async fn serve(visit: Visit, command: Command) -> Result<Response, Refusal> {
     match command {
         Command::Session { name, operation } => {
             return sessions::serve(&DurableSession { visit, name }, operation).await;
+        }
+        Command::Chat { name, operation } => {
+            return DurableSession { visit, name }.chat(operation).await;
         }
         Command::Enqueue { name, submit } => {
             let task = DurableSession { visit, name }.enqueue(submit.into()).await?;

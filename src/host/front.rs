@@ -13,7 +13,6 @@ use crate::engine::Caller;
 use crate::protocol::http::{self, Body, Refusal, Response};
 use crate::protocol::mcp;
 use crate::protocol::routes::Route;
-use crate::protocol::sessions::Operation;
 
 /// `vouched` is the caller, where the host's own code has authenticated it.
 pub async fn fetch(
@@ -116,10 +115,10 @@ async fn route(
         }
         _ => {
             let mut route = Route::parse(path, request)?;
-            if let Route::Session { operation: Operation::Submit(submit), .. } = &mut route {
+            if let Some(context) = route.context() {
                 // A missing directory would otherwise show only later, and only in the log.
                 host.agent.directories.find(host)?;
-                submit.context = host.context(&caller, original).await?;
+                *context = host.context(&caller, original).await?;
             }
             router::serve(host, &caller, route).await
         }

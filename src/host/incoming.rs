@@ -15,6 +15,7 @@ pub struct Incoming<'a> {
     pub host: &'a Host,
     pub request: &'a Request,
     pub method: String,
+
     url: String,
     headers: web_sys::Headers,
 }
@@ -33,6 +34,7 @@ impl<'a> Incoming<'a> {
             host,
             request,
             method: request.method(),
+
             url: request.url(),
             headers: request.headers(),
         }
@@ -112,14 +114,18 @@ impl<'a> Incoming<'a> {
     }
 
     async fn body(&self) -> Result<Vec<u8>, Refusal> {
-        let limit = self.host.limits().body_bytes;
+        let limits = self.host.limits();
+        let bound @ (_, limit) = match self.path().as_deref() {
+            Ok(["chat"]) => ("chatBytes", limits.chat_bytes),
+            _ => ("bodyBytes", limits.body_bytes),
+        };
         let declared = self.header("content-length").and_then(|length| length.parse::<u64>().ok());
         if declared.is_some_and(|length| length > limit as u64) {
             // A client whose upload is cut off may never read the answer.
             if let Some(body) = self.request.body() {
                 drop(js::settled(js::discard(&body)).await);
             }
-            return Err(Refusal::too_large(limit));
+            return Err(Refusal::too_large(bound));
         }
         if self.request.body_used() {
             return Err(Refusal::misconfigured(
@@ -134,7 +140,7 @@ impl<'a> Incoming<'a> {
             None => js::read_body(self.request.body(), limit).await,
         };
         match read {
-            Ok(body) if body.len() > limit => Err(Refusal::too_large(limit)),
+            Ok(body) if body.len() > limit => Err(Refusal::too_large(bound)),
             Ok(body) => Ok(body),
             Err(_) => Err(Refusal::invalid("the body was cut off")),
         }

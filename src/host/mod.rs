@@ -4,6 +4,7 @@ mod a2a;
 mod access;
 mod actions;
 mod agent;
+mod chat;
 mod commands;
 mod delivery;
 mod direct;

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use super::object::Object;
-use crate::engine::{self, Cursor, Event, Feed, Step, TaskId, Watch};
+use crate::engine::{self, Cursor, Display, Event, Feed, Step, TaskId, Watch};
 use crate::protocol::http::Refusal;
 use crate::protocol::session::{Heard, News, Reader};
 
@@ -79,6 +79,7 @@ impl Object {
 pub enum Source {
     Session(Feed),
     Task(Watch),
+    Turn(Display),
 }
 
 impl Source {
@@ -88,6 +89,7 @@ impl Source {
                 Ok(step.read(feed)?.map(|(cursor, event)| (Some(cursor), event)))
             }
             Self::Task(watch) => Ok(step.watch(watch)?.map(|event| (None, event))),
+            Self::Turn(display) => Ok(step.show(display)?.map(|event| (None, event))),
         }
     }
 
@@ -95,6 +97,7 @@ impl Source {
         match self {
             Self::Session(feed) => feed.is_finished(),
             Self::Task(watch) => watch.is_finished(),
+            Self::Turn(display) => display.is_finished(),
         }
     }
 }

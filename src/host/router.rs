@@ -24,6 +24,7 @@ pub async fn serve(
     let named = |name: &str| Address::of_session(&caller.actor_id, name);
     let (address, command) = match route {
         Route::Session { name, operation } => (named(&name), Command::Session { name, operation }),
+        Route::Chat { name, operation } => (named(&name), Command::Chat { name, operation }),
         Route::DeleteSession(name) => (named(&name), Command::Delete(Depth::Messages)),
         Route::Task(operation) => {
             let durable = DurableTasks { host: host.clone(), caller: caller.clone() };

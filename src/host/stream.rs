@@ -56,8 +56,13 @@ pub fn events(
                 encoder.write(Heard::Failure(None), &mut frame);
                 pipe.write(&frame);
             }
-            // The client resumes by cursor, and the turn goes on.
-            Ok(()) | Err(Stop::Stalled | Stop::Expired) => {}
+            // The client resumes, and the turn goes on.
+            Err(Stop::Stalled | Stop::Expired) => {
+                let mut frame = String::new();
+                encoder.cut(&mut frame);
+                pipe.write(&frame);
+            }
+            Ok(()) => {}
         }
         pipe.end(true);
     });

@@ -45,6 +45,9 @@ pub enum Body {
 /// Writes a session's events as one protocol's server-sent events.
 pub trait Encoder {
     fn write(&mut self, heard: Heard, out: &mut String);
+
+    /// The last words of a stream that we end while its turn goes on.
+    fn cut(&mut self, _out: &mut String) {}
 }
 
 /// A request that we will not serve, and why.
@@ -115,11 +118,11 @@ impl Refusal {
         ))
     }
 
-    pub fn too_large(limit: usize) -> Self {
+    pub fn too_large((name, limit): (&str, usize)) -> Self {
         Self::new(
             413,
             "body_too_large",
-            format!("the body is larger than the bodyBytes limit of {limit} bytes"),
+            format!("the body is larger than the {name} limit of {limit} bytes"),
         )
     }
 
@@ -283,6 +286,11 @@ pub fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<O
         let half = "a string in the body holds half of a surrogate pair";
         Refusal::invalid(if halved { half } else { problem })
     })
+}
+
+pub fn required_text(raw: Field, problem: &'static str) -> Result<String, Refusal> {
+    let text: Option<String> = field(raw, problem)?;
+    text.filter(|text| !text.trim().is_empty()).ok_or_else(|| Refusal::invalid(problem))
 }
 
 /// One JSON array, from pages of its encoded elements.

@@ -54,11 +54,15 @@ pub fn decision(request: &Request) -> Result<Decision, Refusal> {
         (None, Some(_)) => return Err(Refusal::invalid(OUTCOME)),
         _ => return Err(Refusal::invalid("send either preparedHash and approved, or outcome")),
     };
-    let reason: Option<String> = field(body.reason, "reason must be a string")?;
+    Ok(Decision { ruling, reason: reason(body.reason)? })
+}
+
+pub(super) fn reason(raw: Field) -> Result<Option<String>, Refusal> {
+    let reason: Option<String> = field(raw, "reason must be a string")?;
     if reason.as_ref().is_some_and(|reason| reason.len() > REASON_BYTES) {
         return Err(Refusal::invalid(format!("reason is longer than {REASON_BYTES} bytes")));
     }
-    Ok(Decision { ruling, reason: reason.filter(|reason| !reason.trim().is_empty()) })
+    Ok(reason.filter(|reason| !reason.trim().is_empty()))
 }
 
 /// A string as it is, and anything else as JSON, as with a tool's own result.

@@ -2,6 +2,7 @@
 
 pub mod a2a;
 pub mod admission;
+pub mod chat;
 pub mod http;
 pub mod inbox;
 pub mod mcp;

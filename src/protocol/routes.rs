@@ -1,15 +1,17 @@
 //! Every route that needs a caller, from its path to what it asks for.
 
 use super::http::{Refusal, Request, decode_segment};
-use super::{inbox, sessions, tasks};
+use super::{chat, inbox, sessions, tasks};
 use crate::directory::Paging;
 use crate::engine::{Decision, ItemId};
+use crate::json::Json;
 
 const PAGE: usize = 50;
 const LONGEST_PAGE: usize = 200;
 
 pub enum Route {
     Session { name: String, operation: sessions::Operation },
+    Chat { name: String, operation: chat::Operation },
     DeleteSession(String),
     Task(tasks::Operation),
     Item(ItemId),
@@ -40,6 +42,8 @@ impl Route {
                 .and_then(|()| named("the session name", name))
                 .map(Self::DeleteSession),
             ["sessions", name, path @ ..] => session(named("the session name", name)?, path),
+            ["chat", path @ ..] => chat::Operation::parse(path, request)
+                .map(|(name, operation)| Self::Chat { name, operation }),
             ["tasks", path @ ..] => tasks::Operation::parse(path, request).map(Self::Task),
             ["inbox"] => paging(request).map(Query::Inbox).map(Self::Directory),
             ["inbox", id] => Self::item(&named("the item's id", id)?, request),
@@ -52,6 +56,19 @@ impl Route {
                 .map(Self::Directory),
             ["openapi.json"] => request.expect("GET").map(|()| Self::OpenApi),
             _ => session("default".to_owned(), path),
+        }
+    }
+
+    /// Where the facts that the host picks from the request belong, if it brings a message.
+    pub fn context(&mut self) -> Option<&mut Option<Json>> {
+        match self {
+            Self::Session { operation: sessions::Operation::Submit(submit), .. } => {
+                Some(&mut submit.context)
+            }
+            Self::Chat { operation: chat::Operation::Say(message, _), .. } => {
+                Some(&mut message.input.context)
+            }
+            _ => None,
         }
     }
 

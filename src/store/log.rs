@@ -57,7 +57,7 @@ impl<S: Sql> SqlLog<S> {
         if let Some((request, task)) = &commit.request {
             let row =
                 [request.key.as_str().into(), request.fingerprint.as_str().into(), (*task).into()];
-            self.0.run("INSERT INTO requests VALUES (?, ?, ?)", &row)?;
+            self.0.run("INSERT OR REPLACE INTO requests VALUES (?, ?, ?)", &row)?;
         }
         Ok(())
     }

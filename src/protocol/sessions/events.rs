@@ -103,7 +103,7 @@ impl SessionEvents {
         let (name, data) = match event {
             Event::Text(delta) => ("text_delta", Data::Text { delta }),
             Event::ReasoningBegan => ("thinking", Data::Thinking { is_thinking: true }),
-            Event::Reasoning(_) | Event::Task(_) => return,
+            Event::Reasoning(_) | Event::Task(_) | Event::Action { .. } | Event::Paused => return,
             Event::ReasoningEnded => ("thinking", Data::Thinking { is_thinking: false }),
             Event::ToolBegan(id, call) => ("tool_start", tool(*id, call, None)),
             Event::ToolEnded(id, call, result) => ("tool_end", tool(*id, call, Some(result))),

@@ -13,8 +13,8 @@ use futures::StreamExt;
 
 pub use self::operation::{Operation, Submit};
 pub use self::supplied::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
-use self::wire::WirePrompt;
-pub use self::wire::{AskResponse, WireContext, WireMessage};
+
+pub use self::wire::{AskResponse, WireContext, WireMessage, WirePrompt};
 use super::http::{self, Body, Refusal, Response};
 use super::session::{Listener, Messages, Reader, Session, Shown};
 use crate::engine::Logged;

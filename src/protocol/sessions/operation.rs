@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::wire::AskResponse;
 use crate::engine::{Answer, Input, Page, Part, Reach, RequestKey, Resume, Submission};
 use crate::json::{self, Json};
-use crate::protocol::http::{Field, Refusal, Request, decode_segment, field};
+use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Operation {
@@ -71,11 +71,6 @@ impl Operation {
     }
 }
 
-fn required_text(raw: Field, problem: &'static str) -> Result<String, Refusal> {
-    let text: Option<String> = field(raw, problem)?;
-    text.filter(|text| !text.trim().is_empty()).ok_or_else(|| Refusal::invalid(problem))
-}
-
 fn submit(request: &Request) -> Result<Operation, Refusal> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", bound = "'de: 'a")]
@@ -131,24 +126,24 @@ fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
     }
 
     const RESULT: &str = r#"result must be true, false, "allow-session" or "allow-project""#;
-    const RESPONSE: &str =
-        r#"response must be {"type":"answer","values":[…],"text":…} or {"type":"cancelled"}"#;
     let id = decode_segment("the prompt id", id, request.limits)?;
     let body: Body = request.json()?;
-    let answer =
-        match (body.result.map(RawValue::get), field::<AskResponse>(body.response, RESPONSE)?) {
-            (Some("true"), None) => Answer::Allow(Reach::Once),
-            (Some("false"), None) => Answer::Deny,
-            (Some(r#""allow-session""#), None) => Answer::Allow(Reach::Session),
-            (Some(r#""allow-project""#), None) => Answer::Allow(Reach::Project),
-            (Some(_), None) => return Err(Refusal::invalid(RESULT)),
-            (None, Some(response)) => response.into(),
-            _ => {
-                return Err(Refusal::invalid(
-                    "send either result, for a permission, or response, for an ask",
-                ));
-            }
-        };
+    let answer = match (
+        body.result.map(RawValue::get),
+        field::<AskResponse>(body.response, AskResponse::SHAPE)?,
+    ) {
+        (Some("true"), None) => Answer::Allow(Reach::Once),
+        (Some("false"), None) => Answer::Deny,
+        (Some(r#""allow-session""#), None) => Answer::Allow(Reach::Session),
+        (Some(r#""allow-project""#), None) => Answer::Allow(Reach::Project),
+        (Some(_), None) => return Err(Refusal::invalid(RESULT)),
+        (None, Some(response)) => response.into(),
+        _ => {
+            return Err(Refusal::invalid(
+                "send either result, for a permission, or response, for an ask",
+            ));
+        }
+    };
     Ok(Operation::Answer { prompt: id, answer })
 }
 

@@ -183,6 +183,11 @@ enum AskResponseKind {
     Cancelled,
 }
 
+impl AskResponse {
+    pub const SHAPE: &str =
+        r#"response must be {"type":"answer","values":[…],"text":…} or {"type":"cancelled"}"#;
+}
+
 impl From<AskResponse> for Answer {
     fn from(AskResponse { kind, values, text }: AskResponse) -> Self {
         match kind {

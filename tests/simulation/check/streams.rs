@@ -122,7 +122,9 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         (Event::Waiting { action, .. }, _) => Shown::Waiting(*action),
         (Event::Prompted(prompt), _) => Shown::Prompted(prompt.id),
         (Event::Resolved { prompt, .. }, _) => Shown::Resolved(*prompt),
-        (Event::Task(_), _) => panic!("a feed gave a task's news"),
+        (Event::Task(_) | Event::Action { .. } | Event::Paused, _) => {
+            panic!("a feed gave another reader's event")
+        }
         (Event::TurnEnded(turn), _) => {
             Shown::End(turn.ending, turn.messages.iter().map(|it| it.message.clone()).collect())
         }

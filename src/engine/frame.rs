@@ -1,0 +1,126 @@
+//! Finding a frame, changing it, and what it tells the model in place of what it hides.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::fact::{Fact, Frame};
+use super::ids::Seq;
+use super::log::{Entry, LogError};
+use super::message::Message;
+use super::transaction::Transaction;
+use crate::text;
+
+/// How many hidden writes are restated, and how much of each result.
+const RESTATED_WRITES: usize = 20;
+pub(super) const RESTATED_RESULT_BYTES: usize = 300;
+
+pub(super) fn current(tx: &Transaction) -> Result<Rc<Frame>, LogError> {
+    as_of(tx, Seq::MAX)
+}
+
+/// The frame as it stood once entry `seq` was stored.
+fn as_of(tx: &Transaction, seq: Seq) -> Result<Rc<Frame>, LogError> {
+    let mut holder = tx.head.frame;
+    while let Some(at) = holder {
+        let facts = tx.entries(at..at + 1).next().transpose()?.map(|entry| entry.facts);
+        let frame = facts.into_iter().flatten().rev().find_map(|fact| match fact {
+            Fact::Reframed { frame, .. } => Some(frame),
+            _ => None,
+        });
+        let frame = frame.ok_or_else(|| LogError::Damaged("the frame is missing".into()))?;
+        if at <= seq {
+            return Ok(frame);
+        }
+        holder = frame.previous.filter(|previous| *previous < at);
+    }
+    Ok(Rc::default())
+}
+
+/// The frame in which `entries` were never said, though their writes were made. A summary that
+/// was written since would still tell of them, so it goes too.
+pub(super) fn rewound(tx: &Transaction, entries: Range<Seq>) -> Result<Rc<Frame>, LogError> {
+    let mut frame = Rc::unwrap_or_clone(as_of(tx, entries.start)?);
+    for entry in tx.entries(entries.clone()) {
+        frame.restate(writes_in(tx, &entry?));
+    }
+    insert(&mut frame.hidden, entries.clone());
+    insert(&mut frame.discarded, entries);
+    Ok(Rc::new(frame))
+}
+
+pub(super) fn writes_in(tx: &Transaction, entry: &Entry) -> Vec<String> {
+    entry.facts.iter().filter(|_| tx.is_current(entry.task)).filter_map(write_in).collect()
+}
+
+pub(super) fn write_in(fact: &Fact) -> Option<String> {
+    match fact {
+        Fact::Deferred { result, .. }
+        | Fact::Settled { result, .. }
+        | Fact::SettledLate { result, .. }
+            if result.wrote.is_some() =>
+        {
+            Some(result.restated(RESTATED_RESULT_BYTES))
+        }
+        _ => None,
+    }
+}
+
+/// Adds `new` to ranges that are in order and never touch.
+pub(super) fn insert(ranges: &mut Vec<Range<Seq>>, mut new: Range<Seq>) {
+    ranges.retain(|old| {
+        let touches = old.start <= new.end && new.start <= old.end;
+        if touches {
+            new = old.start.min(new.start)..old.end.max(new.end);
+        }
+        !touches
+    });
+    let place = ranges.partition_point(|old| old.start < new.start);
+    ranges.insert(place, new);
+}
+
+/// What is left of `all`.
+pub(super) fn without(ranges: &[Range<Seq>], all: Range<Seq>) -> impl Iterator<Item = Range<Seq>> {
+    let starts = std::iter::once(all.start).chain(ranges.iter().map(|range| range.end));
+    let ends = ranges.iter().map(|range| range.start).chain([all.end]);
+    starts.zip(ends).map(move |(start, end)| start.max(all.start)..end)
+}
+
+impl Frame {
+    /// Adds writes that are newer than all that it has.
+    pub(super) fn restate(&mut self, writes: Vec<String>) {
+        self.writes.extend(writes);
+        self.writes.drain(..self.writes.len().saturating_sub(RESTATED_WRITES));
+    }
+
+    /// What the model is told about the part that it cannot see, in about `tokens`.
+    pub(super) fn preamble(&self, tokens: u64) -> Option<Message> {
+        let summary = self.summary.as_ref().map(|summary| shorten(summary, tokens / 2));
+        let left = tokens.saturating_sub(summary.as_deref().map_or(0, text::tokens));
+        let summary = summary.map(|text| format!("Summary of earlier messages:\n{text}"));
+        let writes = self
+            .latest_writes(left)
+            .map(|list| format!("These calls were already made. Do not repeat them:\n- {list}"));
+        let sections: Vec<String> = summary.into_iter().chain(writes).collect();
+        (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n")))
+    }
+
+    /// As many as fit in `tokens`, and at least the start of the newest.
+    fn latest_writes(&self, tokens: u64) -> Option<String> {
+        let (newest, older) = self.writes.split_last()?;
+        let mut spent = text::tokens(newest);
+        let fitting = older.iter().rev().take_while(|write| {
+            spent += 1 + text::tokens(write);
+            spent <= tokens
+        });
+        let mut list = vec![shorten(newest, tokens)];
+        list.extend(fitting.cloned());
+        list.reverse();
+        Some(list.join("\n- "))
+    }
+}
+
+/// The start of `text`, in about `tokens`.
+pub(super) fn shorten(text: &str, tokens: u64) -> String {
+    let bytes = (text.len() as u64).saturating_mul(tokens) / text::tokens(text).max(1);
+    text::brief(text, usize::try_from(bytes).unwrap_or(usize::MAX)).into()
+}

@@ -1,0 +1,96 @@
+//! `/chat` in a session's object.
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::access::{Access, Visit};
+use super::durable::DurableSession;
+use super::reader::{ObjectReader, Source};
+use crate::engine::{self, ChatAnswer, ChatMessage, Display, PromptId, Task, Turn};
+use crate::protocol::chat::{self, Operation};
+use crate::protocol::http::{Body, Refusal, Response};
+
+impl DurableSession {
+    pub async fn chat(&self, operation: Operation) -> Result<Response, Refusal> {
+        let visit = &self.visit;
+        match operation {
+            Operation::Say(message, answers) => self.say(message, answers).await,
+            Operation::Reply(answers) => self.reply(answers).await,
+            Operation::Resume => match visit.run(|step| step.display_running())? {
+                Some(display) => {
+                    visit.authorize(display.task, Access::Read).await?;
+                    visit.object.check_readers()?;
+                    Ok(self.stream(display, Vec::new()))
+                }
+                None => Ok(Response::new(204, Body::Empty)),
+            },
+            Operation::Messages => self.transcript(),
+            // The page's own message may be the one that waits behind the running turn.
+            Operation::Stop => {
+                let underway = visit.with(|step| {
+                    step.queue().map(|(task, _)| task).chain(step.running().map(Task::id)).collect()
+                })?;
+                self.cancel_all(underway).await.map(|()| Response::ok())
+            }
+        }
+    }
+
+    async fn say(&self, message: ChatMessage, given: Vec<ChatAnswer>) -> Result<Response, Refusal> {
+        let (visit, mut answers) = (&self.visit, Vec::new());
+        for answer in given {
+            if visit.may(answer.prompt.task, Access::Input).await? {
+                answers.push(answer);
+            }
+        }
+        if visit.object.host.agent.has_authorize {
+            for task in visit.run(|step| step.displaced_by(&message))? {
+                visit.authorize(task, Access::Cancel).await?;
+            }
+        }
+        visit.object.check_readers()?;
+        let origin = self.origin()?;
+        let admitted = visit.run(|step| step.say(origin, message, answers))?;
+        if admitted.repeated {
+            visit.authorize(admitted.task, Access::Read).await?;
+        }
+        Ok(self.stream(visit.run(|step| step.display(admitted.task))?, Vec::new()))
+    }
+
+    async fn reply(&self, answers: Vec<ChatAnswer>) -> Result<Response, Refusal> {
+        let visit = &self.visit;
+        let prompts: Vec<PromptId> = answers.iter().map(|answer| answer.prompt).collect();
+        let display = visit.run(|step| step.display_after(&prompts))?;
+        for access in [Access::Read, Access::Input] {
+            visit.may(display.task, access).await?.then_some(()).ok_or(engine::Error::NotOpen)?;
+        }
+        visit.object.check_readers()?;
+        visit.run(|step| step.reply(&visit.caller, answers))?;
+        Ok(self.stream(display, prompts))
+    }
+
+    fn stream(&self, display: Display, answered: Vec<PromptId>) -> Response {
+        let object = &self.visit.object;
+        let reader = ObjectReader::open(object, Source::Turn(display.clone()), None);
+        chat::stream(reader, &display, answered, object.host.limits())
+    }
+
+    fn transcript(&self) -> Result<Response, Refusal> {
+        let (visit, mut transcript) =
+            (self.visit.clone(), self.visit.run(|step| step.transcript())?);
+        let object = visit.object.clone();
+        let pages = std::iter::from_fn(move || {
+            object.run(|step| step.read_transcript(&mut transcript)).transpose()
+        });
+        let turns = stream::iter(pages).and_then(move |page| readable(visit.clone(), page));
+        Ok(chat::messages(turns.boxed_local(), self.visit.object.host.limits()))
+    }
+}
+
+async fn readable(visit: Visit, turns: Vec<Turn>) -> engine::Result<Vec<Turn>> {
+    let mut readable = Vec::new();
+    for turn in turns {
+        if visit.may(turn.task, Access::Read).await? {
+            readable.push(turn);
+        }
+    }
+    Ok(readable)
+}

@@ -1,0 +1,187 @@
+//! A turn's events as a UI message stream, in the chunks that both `ai` 6 and 7 know.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::parts::{self, State, Step};
+use crate::engine::{
+    ActionView, Display, Ending, Event, Finish, Message, OpenPrompt, Outcome, PromptId, TurnSummary,
+};
+use crate::json::{self, Object};
+use crate::protocol::http::Encoder;
+use crate::protocol::session::Heard;
+
+/// `js/client/chat.ts` knows this error by its text, which is all that a chunk carries.
+const RESUME: &str = "the answer goes on in another stream; resume it or reload";
+
+pub struct Chunks {
+    /// Absent once `start` has been sent.
+    message_id: Option<String>,
+    step: Step,
+    /// The kind of part that takes deltas now. One is open at a time, so its kind is its id too.
+    open: Option<&'static str>,
+    shown: BTreeMap<usize, Rc<ActionView>>,
+    /// The approvals that the client has in its message.
+    asked: Vec<PromptId>,
+    depth: usize,
+}
+
+fn chunk(kind: &str) -> Object {
+    json::object().with("type", kind)
+}
+
+fn send(chunk: Object, out: &mut String) {
+    line(chunk.done().text(), out);
+}
+
+/// JSON that a tool or a model wrote may have line breaks between its tokens.
+fn line(json: &str, out: &mut String) {
+    out.push_str("data: ");
+    out.extend(json.split(['\n', '\r']));
+    out.push_str("\n\n");
+}
+
+impl Encoder for Chunks {
+    fn write(&mut self, heard: Heard, out: &mut String) {
+        if let Some(id) = self.message_id.take() {
+            send(chunk("start").with("messageId", &id), out);
+        }
+        match heard {
+            Heard::Event(_, Event::Text(delta)) => self.delta("text", delta, out),
+            Heard::Event(_, Event::Reasoning(delta)) => self.delta("reasoning", delta, out),
+            Heard::Event(_, Event::ReasoningEnded) => self.close(out),
+            Heard::Event(_, Event::Action { view, is_new }) => self.action(view, *is_new, out),
+            Heard::Event(_, Event::Paused) => self.pause(out),
+            Heard::Event(_, Event::Superseded) => self.cut(out),
+            Heard::Event(_, Event::TurnEnded(summary)) => self.end(last_chunk(summary), out),
+            Heard::Failure(why) => self.end(error(why.unwrap_or("internal error")), out),
+            Heard::Event(..) | Heard::Supplied(..) => {}
+        }
+    }
+
+    fn cut(&mut self, out: &mut String) {
+        self.end(error(RESUME), out);
+    }
+}
+
+impl Chunks {
+    pub fn new(display: &Display, answered: Vec<PromptId>, depth: usize) -> Self {
+        Self {
+            message_id: Some(parts::message_id(display.task, display.turn)),
+            step: display.resumed_in.map_or(Step::Before, |reply| Step::Calls { reply }),
+            open: None,
+            shown: BTreeMap::new(),
+            asked: answered,
+            depth,
+        }
+    }
+
+    fn enter(&mut self, step: Step, out: &mut String) {
+        let was_in_step = self.step != Step::Before;
+        if self.step.enter(step) {
+            if was_in_step {
+                send(chunk("finish-step"), out);
+            }
+            send(chunk("start-step"), out);
+        }
+    }
+
+    fn delta(&mut self, kind: &'static str, delta: &str, out: &mut String) {
+        if self.open != Some(kind) {
+            self.close(out);
+            self.enter(Step::Words, out);
+            self.open = Some(kind);
+            send(chunk(&format!("{kind}-start")).with("id", kind), out);
+        }
+        let delta = json::encode(delta);
+        out.extend(["data: {\"type\":\"", kind, "-delta\",\"id\":\"", kind, "\",\"delta\":"]);
+        out.extend([&delta, "}\n\n"]);
+    }
+
+    fn close(&mut self, out: &mut String) {
+        if let Some(kind) = self.open.take() {
+            send(chunk(&format!("{kind}-end")).with("id", kind), out);
+        }
+    }
+
+    fn action(&mut self, view: &Rc<ActionView>, is_new: bool, out: &mut String) {
+        let own_step = Step::Calls { reply: view.reply };
+        if is_new {
+            self.close(out);
+            self.enter(own_step, out);
+        }
+        let old = self.shown.insert(view.id.index, view.clone());
+        if old.as_ref() == Some(view) {
+            return;
+        }
+        let state = State::of(view, false, self.depth);
+        // This chunk also takes a part out of `approval-responded`, in which the client would send
+        // it again. In a later step it would add a second part.
+        let is_news = old.is_none_or(|old| old.input != view.input);
+        if self.step == own_step && (is_news || matches!(state, State::Running)) {
+            let input = parts::value(view.input.text(), self.depth);
+            let call = parts::about(view, chunk("tool-input-available"));
+            send(call.with("toolName", &view.tool).with("input", &input), out);
+        }
+        self.state(view, state, out);
+        parts::data(view).iter().for_each(|part| line(part.text(), out));
+    }
+
+    fn state(&mut self, view: &ActionView, state: State, out: &mut String) {
+        let about = |kind| parts::about(view, chunk(kind));
+        if let State::Asking(OpenPrompt { id, hash, .. })
+        | State::Denied(OpenPrompt { id, hash, .. }) = state
+            && !self.asked.contains(id)
+        {
+            self.asked.push(*id);
+            send(
+                about("tool-approval-request").with("approvalId", id).with("signature", hash),
+                out,
+            );
+        }
+        match state {
+            State::Running | State::Asking(_) => {}
+            State::Denied(_) => send(about("tool-output-denied"), out),
+            State::Output(output) => {
+                send(about("tool-output-available").with("output", &output), out)
+            }
+            State::Error(text) => send(about("tool-output-error").with("errorText", &text), out),
+        }
+    }
+
+    fn pause(&mut self, out: &mut String) {
+        for view in std::mem::take(&mut self.shown).into_values() {
+            let waits = view.result.as_ref().is_some_and(|it| it.outcome == Outcome::Waiting);
+            if waits && self.step == (Step::Calls { reply: view.reply }) {
+                self.state(&view, State::of(&view, true, self.depth), out);
+            }
+        }
+        self.end(finish("tool-calls"), out);
+    }
+
+    fn end(&mut self, last: Object, out: &mut String) {
+        self.close(out);
+        if self.step != Step::Before {
+            send(chunk("finish-step"), out);
+        }
+        send(last, out);
+        line("[DONE]", out);
+    }
+}
+
+fn finish(reason: &str) -> Object {
+    chunk("finish").with("finishReason", reason)
+}
+
+fn error(text: &str) -> Object {
+    chunk("error").with("errorText", text)
+}
+
+fn last_chunk(TurnSummary { ending, messages, .. }: &TurnSummary) -> Object {
+    match (ending.failure(), messages.last().map(|logged| &logged.message)) {
+        (Some(why), _) => error(&why),
+        _ if *ending == Ending::Canceled => chunk("abort"),
+        (_, Some(Message::Assistant(reply))) if reply.finish == Finish::Length => finish("length"),
+        _ => finish("stop"),
+    }
+}

@@ -1,0 +1,207 @@
+//! From a request to what it asks for. Of the history that a client posts, only its newest
+//! message and its answers are read.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::engine::{self, Answer, ChatAnswer, ChatMessage, Input, Part, Reach};
+use crate::limits::Limits;
+use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
+use crate::protocol::inbox;
+use crate::protocol::sessions::AskResponse;
+use crate::{json, text};
+
+/// The levels around a tool's input or output: the body, its messages, one, its parts, and one.
+const WRAPPING: usize = 5;
+
+const MESSAGES: &str = "messages must be an array of UI messages, each with an id, role and parts";
+const NO_ANSWER: &str = "the last message is the assistant's, and answers no approval or ask. \
+    Tools run on the server, so a client cannot supply their results";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Operation {
+    Say(ChatMessage, Vec<ChatAnswer>),
+    Reply(Vec<ChatAnswer>),
+    Resume,
+    Messages,
+    Stop,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound = "'de: 'a")]
+struct Body<'a> {
+    id: Field<'a>,
+    messages: Field<'a>,
+    /// The AI SDK's docs have a client send only its last message, under this name.
+    message: Field<'a>,
+    trigger: Field<'a>,
+    message_id: Field<'a>,
+    answers: Field<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound = "'de: 'a")]
+struct Message<'a> {
+    id: String,
+    role: String,
+    parts: Vec<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound = "'de: 'a")]
+struct MessagePart<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    text: Field<'a>,
+    state: Field<'a>,
+    approval: Field<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound = "'de: 'a")]
+struct Approval<'a> {
+    id: String,
+    approved: bool,
+    signature: Option<String>,
+    reason: Field<'a>,
+}
+
+impl Operation {
+    /// `path` begins after `chat`. The text is the session's name.
+    pub fn parse(path: &[&str], request: &Request) -> Result<(String, Self), Refusal> {
+        let (name, method, operation) = match path {
+            [] => return request.expect("POST").and_then(|()| post(request)),
+            [name, "stream"] => (name, "GET", Self::Resume),
+            [name, "messages"] => (name, "GET", Self::Messages),
+            [name, "stop"] => (name, "POST", Self::Stop),
+            _ => return Err(Refusal::not_found()),
+        };
+        request.expect(method)?;
+        Ok((decode_segment("the chat's id", name, request.limits)?, operation))
+    }
+
+    /// Whether sending it twice is the same as sending it once.
+    pub fn is_idempotent(&self) -> bool {
+        !matches!(self, Self::Say(ChatMessage { regenerate: true, .. }, _) | Self::Stop)
+    }
+}
+
+fn post(request: &Request) -> Result<(String, Operation), Refusal> {
+    let limits = &Limits { json_depth: request.limits.json_depth + WRAPPING, ..*request.limits };
+    let body: Body = Request { limits, ..*request }.json()?;
+    let name = required_text(body.id, "id is required, and names the session")?;
+    if name.len() > limits.id_bytes {
+        return Err(Refusal::too_long("id", limits));
+    }
+    const TRIGGER: &str = r#"trigger must be "submit-message" or "regenerate-message""#;
+    let regenerate = match field::<String>(body.trigger, TRIGGER)?.as_deref() {
+        None | Some("submit-message") => false,
+        Some("regenerate-message") => true,
+        Some(_) => return Err(Refusal::invalid(TRIGGER)),
+    };
+    let named: Option<String> = field(body.message_id, "messageId must be a string")?;
+    let messages: Vec<Message> = match (body.messages, body.message) {
+        (Some(all), _) => borrow(all, MESSAGES)?,
+        (None, Some(last)) => vec![borrow(last, MESSAGES)?],
+        (None, None) => Vec::new(),
+    };
+    let newest = |role: &str| messages.iter().rfind(|message| message.role == role);
+    let target = match regenerate {
+        true => newest("user"),
+        false => {
+            let is_named = |it: &&Message| it.role == "assistant" && named.as_ref() == Some(&it.id);
+            messages.iter().rfind(is_named).or(messages.last())
+        }
+    };
+    let target = target.ok_or_else(|| Refusal::invalid("messages must hold a user's message"))?;
+    let answers_in = |message: Option<&Message>| -> Result<Vec<ChatAnswer>, Refusal> {
+        let approvals = message.map_or(Ok(Vec::new()), Message::approvals)?;
+        Ok(approvals.into_iter().chain(asks(body.answers)?).collect())
+    };
+    let operation = match target.role.as_str() {
+        "user" => {
+            let (id, input) = (target.id.clone(), target.input(limits)?);
+            let message =
+                ChatMessage { id, input, edits: named.filter(|_| !regenerate), regenerate };
+            Operation::Say(message, answers_in(newest("assistant"))?)
+        }
+        "assistant" => match answers_in(Some(target))? {
+            answers if answers.is_empty() => return Err(Refusal::invalid(NO_ANSWER)),
+            answers => Operation::Reply(answers),
+        },
+        _ => return Err(Refusal::invalid("the last message's role must be user or assistant")),
+    };
+    Ok((name, operation))
+}
+
+impl<'a> Message<'a> {
+    fn parts(&self) -> impl Iterator<Item = Result<MessagePart<'a>, Refusal>> {
+        self.parts.iter().map(|part| borrow(part, "each part must be an object with a type"))
+    }
+
+    fn input(&self, limits: &Limits) -> Result<Input, Refusal> {
+        if self.id.is_empty() {
+            return Err(Refusal::invalid(MESSAGES));
+        }
+        if self.id.len() > limits.id_bytes {
+            return Err(Refusal::too_long("the message's id", limits));
+        }
+        if self.parts.iter().map(|part| part.get().len()).sum::<usize>() > limits.body_bytes {
+            return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
+        }
+        let mut parts = Vec::new();
+        for part in self.parts() {
+            let MessagePart { kind, text, .. } = part?;
+            if kind != "text" {
+                let kind = text::brief(&kind, 40);
+                let problem = format!("a {kind} part is not supported: a message holds only text");
+                return Err(Refusal::new(400, "unsupported", problem));
+            }
+            let text: Option<String> = field(text, "a text part's text must be a string")?;
+            parts.extend(text.filter(|text| !text.trim().is_empty()).map(Part::Text));
+        }
+        if parts.is_empty() {
+            return Err(Refusal::invalid("the user's message has no text"));
+        }
+        Ok(Input { parts, context: None })
+    }
+
+    fn approvals(&self) -> Result<Vec<ChatAnswer>, Refusal> {
+        const APPROVAL: &str = "an answered approval must have its id, and a boolean approved";
+        let mut answers = Vec::new();
+        for part in self.parts() {
+            let MessagePart { state, approval, .. } = part?;
+            if state.map(RawValue::get) != Some(r#""approval-responded""#) {
+                continue;
+            }
+            let approval = approval.ok_or_else(|| Refusal::invalid(APPROVAL))?;
+            let Approval { id, approved, signature, reason } = borrow(approval, APPROVAL)?;
+            answers.push(ChatAnswer {
+                prompt: id.parse().or(Err(engine::Error::NotOpen))?,
+                answer: if approved { Answer::Allow(Reach::Once) } else { Answer::Deny },
+                hash: signature,
+                reason: inbox::reason(reason)?,
+            });
+        }
+        Ok(answers)
+    }
+}
+
+fn asks(answers: Field) -> Result<Vec<ChatAnswer>, Refusal> {
+    let entries = answers.map_or(Some(Vec::new()), |answers| json::entries(answers.get()));
+    let entries =
+        entries.ok_or_else(|| Refusal::invalid("answers must be an object, by ask id"))?;
+    let answer = |(id, response): (String, &RawValue)| {
+        Ok(ChatAnswer {
+            prompt: id.parse().or(Err(engine::Error::NotOpen))?,
+            answer: borrow::<AskResponse>(response, AskResponse::SHAPE)?.into(),
+            hash: None,
+            reason: None,
+        })
+    };
+    entries.into_iter().map(answer).collect()
+}
+
+fn borrow<'a, T: Deserialize<'a>>(raw: &'a RawValue, problem: &'static str) -> Result<T, Refusal> {
+    serde_json::from_str(raw.get()).map_err(|_| Refusal::invalid(problem))
+}

@@ -1,0 +1,95 @@
+//! What a stream and a stored message agree on: ids, steps, and the parts of an action.
+
+use crate::engine::{ActionView, OpenPrompt, Outcome, Question, TaskId, text_of};
+use crate::json::{self, Json, Object};
+use crate::protocol::sessions::WirePrompt;
+
+pub fn message_id(task: TaskId, turn: usize) -> String {
+    if turn == 0 { task.to_string() } else { format!("{task}_turn_{turn}") }
+}
+
+/// A step is one reply of the model: its words, then its calls.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Before,
+    Words,
+    Calls { reply: usize },
+}
+
+impl Step {
+    /// Moves on to `next`, and says whether that begins another step.
+    pub fn enter(&mut self, next: Self) -> bool {
+        let last = std::mem::replace(self, next);
+        last != next && last != Self::Words
+    }
+}
+
+/// The state of a tool part.
+pub enum State<'a> {
+    Running,
+    Asking(&'a OpenPrompt),
+    Denied(&'a OpenPrompt),
+    Output(Json),
+    Error(String),
+}
+
+impl<'a> State<'a> {
+    /// The stock client sends an approval only once each other call of its step has ended. So in a
+    /// step that `is_paused`, one that waits on staff shows what the model was told.
+    pub fn of(view: &'a ActionView, is_paused: bool, depth: usize) -> Self {
+        match (approval(view), view.result.as_deref()) {
+            (Some((prompt, None)), _) => Self::Asking(prompt),
+            (Some((prompt, Some(false))), _) => Self::Denied(prompt),
+            (_, None) => Self::Running,
+            (_, Some(result)) => match result.outcome {
+                Outcome::Waiting if !is_paused => Self::Running,
+                Outcome::Confirmed => Self::Output(value(&text_of(&result.parts), depth)),
+                _ => Self::Error(text_of(&result.parts).into()),
+            },
+        }
+    }
+}
+
+/// The last approval that its owner was asked for, and their answer.
+pub fn approval(view: &ActionView) -> Option<(&OpenPrompt, Option<bool>)> {
+    let last = view.prompts.iter().rfind(|(it, _)| *it.question == Question::Permission);
+    last.map(|(prompt, agreed)| (prompt, *agreed))
+}
+
+/// Without `providerExecuted`, the client would take the call for one that it must run.
+pub fn about(view: &ActionView, object: Object) -> Object {
+    object.with("toolCallId", &view.id).with("providerExecuted", &true)
+}
+
+/// An object or array as itself, and all else as text. So is one that the client's parser would
+/// refuse, or that would be too deep for the client to post back.
+pub fn value(text: &str, depth: usize) -> Json {
+    let has = |key| text.contains(key);
+    let is_refused = has(r#""__proto__""#) || has(r#""constructor""#) && has(r#""prototype""#);
+    let fits = text.starts_with(['{', '[']) && !is_refused && !json::nests_deeper(text, depth);
+    fits.then(|| Json::parse(text).ok()).flatten().unwrap_or_else(|| Json::string(text))
+}
+
+/// An action's asks and its long wait. Each is a chunk as it is a part, and replaces its namesake.
+pub fn data(view: &ActionView) -> Vec<Json> {
+    let part = |kind, id: String, data: Object, state| {
+        let data = data.with("toolCallId", &view.id).with("state", state).done();
+        json::object().with("type", kind).with("id", &id).with("data", &data).done()
+    };
+    let asks = view.prompts.iter().filter(|(prompt, _)| prompt.question.key().is_some());
+    let asks = asks.filter_map(|(prompt, agreed)| {
+        let ask = json::object().merge(&Json::of(&WirePrompt::from(prompt).event).ok()?);
+        let state = agreed.map_or("open", |agreed| if agreed { "answered" } else { "cancelled" });
+        Some(part("data-ask", prompt.id.to_string(), ask, state))
+    });
+    let wait = view.wait.as_ref().map(|wait| {
+        let data = json::object()
+            .with("taskId", &view.id.task)
+            .with("toolName", &view.tool)
+            .maybe("role", wait.role.as_ref())
+            .with("expiresAt", &wait.expires_at);
+        let state = if wait.is_over { "ended" } else { "waiting" };
+        part("data-waiting", view.id.to_string(), data, state)
+    });
+    asks.chain(wait).collect()
+}
