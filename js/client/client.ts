@@ -1,4 +1,5 @@
 import type { AuditRow, Decision, Grant, InboxDetail, InboxItem, SessionItem } from "../wire.ts";
+import { ChatTransport } from "./chat.ts";
 import { List } from "./list.ts";
 import type { CallOptions, ClientOptions } from "./options.ts";
 import { Session } from "./session.ts";
@@ -8,6 +9,8 @@ import { Transport } from "./transport.ts";
 export interface Client {
   /** One conversation, `default` unless you name it. It exists from its first message. */
   session(name?: string): Session;
+  /** The same conversation, as a transport for the AI SDK's `useChat`. */
+  chat(name: string, options?: Pick<CallOptions, "onConnection">): ChatTransport;
   /** The caller's sessions, newest first. */
   sessions: List<SessionItem>;
   tasks: Tasks;
@@ -24,6 +27,7 @@ export function createClient(options: ClientOptions): Client {
   const transport = new Transport(options);
   return {
     session: (name = "default") => new Session(transport, name),
+    chat: (name, options) => new ChatTransport(transport, name, options),
     sessions: new List(transport, "sessions"),
     tasks: new Tasks(transport),
     inbox: new Inbox(transport, "inbox"),

@@ -4,7 +4,7 @@ import type { CallOptions } from "./options.ts";
 import { frames } from "./sse.ts";
 import type { Transport } from "./transport.ts";
 
-const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
+export const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
 
 export interface PollOptions extends CallOptions {
   /** How often a task that has no news is asked again. 2 s. */

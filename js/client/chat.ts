@@ -1,0 +1,172 @@
+import type { AskRequest, AskResponse } from "../wire.ts";
+import { disconnected } from "./failure.ts";
+import {
+  type ChatPage,
+  Follower,
+  type FollowOptions,
+  type Message,
+  type Part,
+} from "./follower.ts";
+import type { CallOptions } from "./options.ts";
+import { frames } from "./sse.ts";
+import type { Route, Transport } from "./transport.ts";
+
+/** The data parts of an assistant's message: `UIMessage<unknown, ChatData>`. */
+export type ChatData = {
+  ask: {
+    id: string;
+    toolCallId: string;
+    request: AskRequest;
+    expiresAt: number;
+    state: "open" | "answered" | "cancelled";
+  };
+  waiting: {
+    taskId: string;
+    toolCallId: string;
+    toolName: string;
+    role?: string;
+    expiresAt: number;
+    state: "waiting" | "ended";
+  };
+};
+
+interface Reconnect {
+  abortSignal?: AbortSignal;
+  headers?: Record<string, string> | Headers;
+}
+
+interface Send extends Reconnect {
+  trigger: "submit-message" | "regenerate-message";
+  messageId?: string;
+  messages: Message[];
+  body?: { answers?: Record<string, AskResponse> };
+}
+
+interface Chunk extends Part {
+  errorText?: string;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: each version of the AI SDK has its own chunk type
+type Chunks = ReadableStream<any>;
+
+/** From `src/protocol/chat/chunks.rs`. */
+const RESUME = "the answer goes on in another stream; resume it or reload";
+const LAST_CHUNKS = ["finish", "abort", "error"];
+
+/** One session, as a `ChatTransport` of `ai` 6 or 7. */
+export class ChatTransport {
+  readonly resumeStreamIsReplay = true;
+  readonly #transport: Transport;
+  readonly #name: string;
+  readonly #options: CallOptions;
+  readonly #follower: Follower;
+
+  constructor(transport: Transport, name: string, options: CallOptions = {}) {
+    this.#transport = transport;
+    this.#name = name;
+    this.#options = options;
+    this.#follower = new Follower(transport, (signal) => this.messages({ ...options, signal }));
+  }
+
+  /** The stored conversation. An answer that is under way has no parts: resume its stream. */
+  messages<UIMessage = Message>(options?: CallOptions): Promise<UIMessage[]> {
+    return this.#transport.json({ path: ["chat", this.#name, "messages"] }, options);
+  }
+
+  /** Stops the turn itself. The `stop()` of `useChat` only drops the connection. */
+  async stop(options?: CallOptions): Promise<void> {
+    const route: Route = { method: "POST", path: ["chat", this.#name, "stop"], once: true };
+    await this.#transport.json(route, options);
+    this.#follower.reload();
+  }
+
+  /**
+   * Loads the history into `page` and keeps it current: it resumes a broken stream, and reloads
+   * when a task that waits has moved. It gives a function that ends this.
+   */
+  follow(page: ChatPage, options?: FollowOptions): () => void {
+    return this.#follower.follow(page, options);
+  }
+
+  async sendMessages(send: Send): Promise<Chunks> {
+    const { trigger, messageId, messages } = send;
+    const body = { ...send.body, id: this.#name, trigger, messageId, messages: whatIsNew(send) };
+    const once = trigger === "regenerate-message" || undefined;
+    const chunks = await this.#open({ method: "POST", path: ["chat"], body, once }, send);
+    // The agent goes on with a turn that this page has left, and no stream will tell of it.
+    const last = messages.at(-1);
+    if (last?.role === "user" ? this.#follower.hasLeft(messages.at(-2)) : once) {
+      this.#follower.reload();
+    }
+    return chunks as Chunks;
+  }
+
+  async reconnectToStream(reconnect: Reconnect): Promise<Chunks | null> {
+    return this.#open({ path: ["chat", this.#name, "stream"] }, reconnect);
+  }
+
+  async #open(route: Route, { abortSignal: signal, headers }: Reconnect): Promise<Chunks | null> {
+    const end = this.#follower.begin();
+    const isResumed = route.method === undefined;
+    const response = await this.#transport
+      .request(
+        { ...route, headers: Object.fromEntries(new Headers(headers)) },
+        { ...this.#options, signal },
+        async (response) => response,
+      )
+      .catch((error) => {
+        end("dropped");
+        throw error;
+      });
+    // What came before a resumed stream, or follows it, is known only to the history.
+    const done = (): void => end(isResumed ? "stale" : "done");
+    if (response.status === 204) {
+      done();
+      return null;
+    }
+    const events = frames<{ data: Chunk }>(response, this.#transport.retry.silenceMs);
+    const leave = (): void => void events.return();
+    return new ReadableStream<Chunk>({
+      pull: async (stream) => {
+        try {
+          const chunk = (await events.next()).value?.data;
+          if (!chunk || chunk.errorText === RESUME) throw disconnected(new Error(RESUME));
+          this.#follower.see(chunk);
+          stream.enqueue(chunk);
+          if (!LAST_CHUNKS.includes(chunk.type)) return;
+          done();
+        } catch (error) {
+          const isMended = !signal?.aborted && this.#follower.isFollowing;
+          end(isMended ? "broken" : "dropped");
+          if (!isMended) {
+            leave();
+            throw error;
+          }
+        }
+        leave();
+        stream.close();
+      },
+      cancel: () => {
+        end("dropped");
+        leave();
+      },
+    });
+  }
+}
+
+/** The agent keeps the history, and reads only the newest message and the answered approvals. */
+function whatIsNew({ trigger, messageId, messages }: Send): Message[] {
+  const newest = (role: string) => messages.findLast((message) => message.role === role);
+  const user = trigger === "regenerate-message" ? newest("user") : messages.at(-1);
+  const wanted = [user, newest("assistant"), messages.find(({ id }) => id === messageId)];
+  return messages
+    .filter((message) => wanted.includes(message))
+    .map(({ id, role, parts }) => ({
+      id,
+      role,
+      parts: role === "assistant" ? parts.flatMap(answered) : parts,
+    }));
+}
+
+const answered = ({ type, state, approval }: Part): Part[] =>
+  state === "approval-responded" ? [{ type, state, approval }] : [];

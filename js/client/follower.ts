@@ -1,0 +1,156 @@
+// `useChat` never asks the server anything on its own. This does, whenever no stream is open.
+
+import { StaylineError } from "../error.ts";
+import { sleep } from "./backoff.ts";
+import { FINAL, type PollOptions, Tasks } from "./tasks.ts";
+import type { Transport } from "./transport.ts";
+
+/** As much of a `UIMessage` as we read. */
+export interface Message {
+  id: string;
+  role: string;
+  parts: Part[];
+}
+
+export interface Part {
+  type: string;
+  state?: string;
+  approval?: unknown;
+  data?: unknown;
+}
+
+/** What `useChat` returns, or a `Chat` of any framework. */
+export type ChatPage = { resumeStream(): Promise<void> } & (
+  | { setMessages(messages: never[]): void }
+  | { messages: unknown[] }
+);
+
+export interface FollowOptions extends Pick<PollOptions, "pollMs"> {
+  /** Hears of a failure to load the history or a task. It is tried again after `retry.maxMs`. */
+  onError?(error: unknown): void;
+}
+
+/** How a stream ended: whole, whole but with more to load, cut short, or given up by the page. */
+export type Ending = "done" | "stale" | "broken" | "dropped";
+
+export class Follower {
+  readonly #transport: Transport;
+  readonly #load: (signal: AbortSignal) => Promise<Message[]>;
+  /** The tasks that wait, each with the revision that the page has seen. */
+  readonly #waiting = new Map<string, number>();
+  readonly #streams = new Set<symbol>();
+  #begun = 0;
+  #lastEnding: Ending = "done";
+  #isStale = false;
+  #following: AbortController | undefined;
+  #rest = new AbortController();
+
+  constructor(transport: Transport, load: (signal: AbortSignal) => Promise<Message[]>) {
+    this.#transport = transport;
+    this.#load = load;
+  }
+
+  get isFollowing(): boolean {
+    return this.#following?.signal.aborted === false;
+  }
+
+  follow(page: ChatPage, options: FollowOptions = {}): () => void {
+    this.#following?.abort();
+    const following = new AbortController();
+    this.#following = following;
+    this.#isStale = true;
+    void this.#run(page, { ...options, signal: following.signal });
+    return () => following.abort();
+  }
+
+  /** A stream is being opened. Only the first word on how it ended counts. */
+  begin(): (ending: Ending) => void {
+    const stream = Symbol();
+    this.#streams.add(stream);
+    this.#begun++;
+    return (ending) => {
+      if (!this.#streams.delete(stream)) return;
+      this.#lastEnding = ending;
+      this.#isStale ||= ending === "stale";
+      this.#rest.abort();
+    };
+  }
+
+  reload(): void {
+    this.#isStale = true;
+    this.#rest.abort();
+  }
+
+  see({ type, data }: Part): void {
+    const { state, taskId } = Object(data);
+    if (type === "data-waiting" && state === "waiting" && !this.#waiting.has(taskId)) {
+      this.#waiting.set(taskId, 0);
+    }
+  }
+
+  /** Whether the page has less of this answer than the agent will have. */
+  hasLeft(answer: Message | undefined): boolean {
+    const isOpen = ({ state, data }: Part): boolean =>
+      state?.startsWith("approval-") || Object(data).state === "open";
+    return this.#lastEnding === "dropped" || answer?.parts.some(isOpen) === true;
+  }
+
+  async #run(page: ChatPage, options: FollowOptions & { signal: AbortSignal }): Promise<void> {
+    const { signal, pollMs = 2000, onError } = options;
+    const { minMs, maxMs } = this.#transport.retry;
+    while (!signal.aborted) {
+      try {
+        if (this.#streams.size > 0) {
+          await this.#wait(pollMs, signal);
+        } else if (this.#lastEnding === "broken") {
+          this.#lastEnding = "done";
+          const begun = this.#begun;
+          await sleep(minMs, signal);
+          if (begun === this.#begun) await page.resumeStream();
+          else this.#isStale = true;
+        } else if (this.#isStale) {
+          await this.#reload(page, signal);
+        } else if (await this.#wait(pollMs, signal)) {
+          await this.#poll(signal);
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        onError?.(error);
+        await this.#wait(maxMs, signal);
+      }
+    }
+  }
+
+  /** Says whether all of `ms` passed with no news. */
+  #wait(ms: number, signal: AbortSignal): Promise<boolean> {
+    this.#rest = new AbortController();
+    return sleep(ms, AbortSignal.any([signal, this.#rest.signal])).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async #reload(page: ChatPage, signal: AbortSignal): Promise<void> {
+    const begun = this.#begun;
+    const messages = await this.#load(signal);
+    // The page has said something since, which this history may lack.
+    if (begun !== this.#begun || signal.aborted) return;
+    this.#isStale = false;
+    if ("setMessages" in page) page.setMessages(messages as never[]);
+    else page.messages = messages;
+    for (const part of messages.flatMap(({ parts }) => parts)) this.see(part);
+    if (messages.some(({ parts }) => parts.length === 0)) await page.resumeStream();
+  }
+
+  async #poll(signal: AbortSignal): Promise<void> {
+    const tasks = new Tasks(this.#transport);
+    for (const [id, seen] of this.#waiting) {
+      const task = await tasks.get(id, { signal }).catch((error) => {
+        if (!(error instanceof StaylineError && error.status === 404)) throw error;
+      });
+      if (task && !FINAL.includes(task.state)) this.#waiting.set(id, task.revision);
+      else this.#waiting.delete(id);
+      this.#isStale ||= task?.revision !== seen;
+    }
+  }
+}
