@@ -1,0 +1,51 @@
+import { useChat } from "@ai-sdk/react";
+import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { createClient } from "stayline/client";
+import { Line } from "./line.tsx";
+import { type Message, Part } from "./part.tsx";
+
+export function Chat({ id, token }: { id: string; token: string }): ReactNode {
+  const transport = useMemo(() => createClient({ url: "/", token }).chat(id), [id, token]);
+  const chat = useChat<Message>({
+    id,
+    transport,
+    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+  });
+  const { messages, status, error, setMessages, resumeStream } = chat;
+
+  const [failure, onError] = useState<unknown>();
+  useEffect(
+    () => transport.follow({ setMessages, resumeStream }, { onError }),
+    [transport, setMessages, resumeStream],
+  );
+
+  const problem = error ?? (messages.length === 0 ? failure : undefined);
+  const isBusy = status === "submitted" || status === "streaming";
+  return (
+    <>
+      {messages.map(({ id, role, parts }) => (
+        <article key={id} className={role}>
+          {parts.map((part, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
+            <Part key={index} part={part} chat={chat} />
+          ))}
+        </article>
+      ))}
+      {problem instanceof Error && <p role="alert">{problem.message}</p>}
+      <Line
+        label="Refund $5 of order 1001"
+        action="Send"
+        onSubmit={(text) => void chat.sendMessage({ text })}
+      >
+        <button
+          type="button"
+          disabled={messages.length === 0}
+          onClick={() => (isBusy ? transport.stop() : chat.regenerate())}
+        >
+          {isBusy ? "Stop" : "Regenerate"}
+        </button>
+      </Line>
+    </>
+  );
+}

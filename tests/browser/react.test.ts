@@ -1,0 +1,92 @@
+// `examples/react` in Chromium, in front of the example shop.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { build, preview } from "vite";
+import { hold, Person, startModel, textOf } from "../support/app.ts";
+import { startBrowser } from "../support/browser.ts";
+import { tempFolder } from "../support/exit.ts";
+import { shop } from "../support/model/shop.ts";
+import { wranglerDev } from "../support/wrangler.ts";
+
+const ROOT = join(import.meta.dirname, "../..");
+
+const middle = hold();
+const model = await startModel((request) =>
+  textOf(request.messages.at(-1)) === "Count." ? ["One two", middle, " three."] : shop(request),
+);
+after(() => model.stop());
+const agent = await wranglerDev({
+  config: join(ROOT, "wrangler.toml"),
+  vars: {
+    MODEL_URL: model.url,
+    MODEL: "scripted",
+    TOKEN: "customer",
+    STAFF_TOKEN: "staff",
+    OPERATOR_TOKEN: "operator",
+  },
+});
+after(() => agent.stop());
+const [staff, operator] = ["staff", "operator"].map(
+  (actorId) => new Person(agent.url, { tenantId: "shop", actorId }, { token: actorId }),
+);
+
+process.env.AGENT_URL = agent.url;
+const vite = {
+  root: join(ROOT, "examples/react"),
+  logLevel: "error",
+  build: { outDir: tempFolder() },
+  preview: { host: "127.0.0.1", port: 0 },
+} as const;
+await build(vite);
+const site = await preview(vite);
+after(() => site.close());
+
+const page = await (await startBrowser()).newPage();
+const thrown: Error[] = [];
+page.on("pageerror", (error) => thrown.push(error));
+await page.goto(site.resolvedUrls?.local[0] ?? "");
+
+async function enter(text: string): Promise<void> {
+  await page.getByRole("textbox").fill(text);
+  await page.keyboard.press("Enter");
+}
+const button = (name: string) => page.getByRole("button", { name });
+const ledger = async () => (await operator.get("/payments")).body.ledger;
+
+await enter("customer");
+
+test("an answer that is reloaded in the middle finishes, with nothing twice", async () => {
+  await button("Send").waitFor();
+  await enter("Count.");
+  await page.getByText("One two").waitFor();
+  await page.reload();
+  await page.getByText("One two").waitFor();
+  middle.release();
+  await page.getByText("three.").waitFor();
+  await button("Regenerate").waitFor();
+  assert.deepEqual(await page.locator("article").allTextContents(), ["Count.", "One two three."]);
+});
+
+test("the customer approves a small refund", async () => {
+  await enter("Refund $5 of order 1001");
+  await button("Approve").waitFor();
+  assert.deepEqual(await ledger(), []);
+  await button("Approve").click();
+  await page.getByText(/what the shop says.*500/).waitFor();
+  await button("Regenerate").waitFor();
+  assert.deepEqual(await ledger(), [{ order: "1001", cents: 500 }]);
+});
+
+test("the page sees a large refund finish once staff approve it", async () => {
+  await enter("Refund $120 of order 1002");
+  await page.getByText("Waiting for staff").waitFor();
+  await staff.decide(await staff.item(), true);
+  await page.getByText(/news from the shop.*succeeded.*12000/).waitFor();
+
+  assert.equal(await page.getByText("Waiting for staff").count(), 0);
+  assert.equal(await page.getByText("Done", { exact: true }).count(), 2);
+  assert.equal((await ledger()).length, 2);
+  assert.deepEqual([thrown, await page.getByRole("alert").count()], [[], 0]);
+});
