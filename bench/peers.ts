@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import type { EventSourceMessage } from "eventsource-parser";
 import { bundle, type Module } from "../tests/support/bundle.ts";
+import type { Client } from "../tests/support/client.ts";
 
-export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned"] as const;
+export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned", "submit"] as const;
 
 export type PeerName = (typeof PEER_NAMES)[number];
 
@@ -13,6 +14,8 @@ export interface Peer {
   limits?: object;
   nodejsCompat?: boolean;
   objects?: Record<string, string>;
+  /** Posts a message, where that is not to the session's `/submit`. */
+  ask?(root: Client, session: Client, prompt: string): Promise<Response>;
   /** The answer text that an event carries. */
   textOf?(event: EventSourceMessage): string;
   /** Whether an event says that the turn ended well. */

@@ -1,6 +1,7 @@
 // The cost table: what is measured, and what Stayline is held to.
 
 import { A2A_ROWS } from "./a2a.ts";
+import { CHAT_ROWS } from "./chat.ts";
 import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
 import { EMBEDDED_PEERS, MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
@@ -98,6 +99,7 @@ export const ROWS: Row[] = [
     peers: EMBEDDED_PEERS,
     ...shareOf("hono", 1),
   },
+  ...CHAT_ROWS,
   ...A2A_ROWS,
   {
     id: "bundle",

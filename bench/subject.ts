@@ -16,6 +16,13 @@ export function varsFor(modelUrl: string): Record<string, string> {
   return { TOKEN, MODEL_URL: modelUrl, MODEL_KEY: "scripted", MODEL: "scripted" };
 }
 
+const submit: NonNullable<Peer["ask"]> = (_, session, prompt) =>
+  session.fetch("/submit", {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ prompt }),
+  });
+
 /** A peer running in its own process, and the things that measures do to it. */
 export class Subject {
   readonly peer: Peer;
@@ -45,13 +52,9 @@ export class Subject {
 
   /** Runs a turn, and throws unless the whole answer arrived. */
   async turn(session: Client, prompt: Prompt): Promise<void> {
-    const { completes, textOf } = this.peer;
+    const { ask = submit, completes, textOf } = this.peer;
     assert(completes && textOf, `${this.peer.name} has no chat`);
-    const response = await session.fetch("/submit", {
-      method: "POST",
-      headers: { "content-type": "application/json" },
-      body: JSON.stringify({ prompt }),
-    });
+    const response = await ask(this.client, session, prompt);
     const body = await response.text();
     const events: EventSourceMessage[] = [];
     createParser({ onEvent: (event) => events.push(event) }).feed(body);
