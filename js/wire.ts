@@ -220,12 +220,26 @@ export interface InboxItemPage {
 
 export type ItemKind = "approval" | "unknown";
 
+export interface Me {
+  actorId: string;
+  /**
+   * Whether it may settle unknown outcomes and read the audit. A single user may, with no roles.
+   */
+  isOperator: boolean;
+  roles: string[];
+  servesA2a: boolean;
+  servesMcp: boolean;
+  tenantId: string;
+}
+
 export interface Message {
   content: string;
   id: string;
   name?: string;
+  outcome?: Outcome;
   role: "user" | "assistant" | "tool" | "system";
   state: "complete" | "interrupted";
+  taskId: string;
   timestamp: string;
   toolCallId?: string;
   toolCalls?: ToolCall[];

@@ -158,3 +158,49 @@ test("a token is asked for on each try, and a cookie needs none", async () => {
   const [{ credentials, headers }] = requests;
   assert.deepEqual([credentials, new Headers(headers).has("authorization")], ["include", false]);
 });
+
+test("a caller learns who it is, and anyone where the routes are", async () => {
+  const { id: tenantId, staff, operator } = app.tenant();
+  const served = { servesMcp: false, servesA2a: false };
+  assert.deepEqual(await Promise.all([staff, operator].map((it) => clientOf(it).me())), [
+    { tenantId, actorId: "sam", roles: ["staff"], isOperator: false, ...served },
+    { tenantId, actorId: "olga", roles: ["operator"], isOperator: true, ...served },
+  ]);
+  await assert.rejects(createClient({ url: staff.url }).me(), { status: 401 });
+  const told = await fetch(`${app.server.url}/.well-known/stayline`);
+  assert.deepEqual(await told.json(), { basePath: "/agent" });
+});
+
+test("an outcome that is settled late shows in the history and the timeline", async () => {
+  const { customer, operator } = app.tenant();
+  const chat = customer();
+  chat.act = () => ({ crash: "lost" });
+  chat.script.reply(toolCalls({ ...pay(1), id: "c1" })).otherwise(() => "Noted.");
+  const client = clientOf(chat.owner);
+  const session = client.session();
+  const taskIds: string[] = [];
+  // Enough that the late outcome is read apart from the start of its task.
+  for (let turn = 0; turn < 20; turn++) {
+    const { taskId, events } = await session.submit("Pay");
+    await collect(events);
+    taskIds.push(taskId);
+  }
+  await clientOf(operator).inbox.decide((await operator.item()).id, { outcome: "confirmed" });
+
+  const messages = await session.messages();
+  const asked = messages.filter(({ role }) => role === "user");
+  assert.deepEqual(
+    asked.map(({ taskId }) => taskId),
+    taskIds,
+  );
+  const call = { taskId: taskIds[0], toolCallId: "c1", name: "pay" };
+  assert.partialDeepStrictEqual(messages[2], { role: "tool", outcome: "unknown", ...call });
+  assert.partialDeepStrictEqual(await session.messages({ limit: 1 }), [
+    { role: "system", outcome: "confirmed", ...call },
+  ]);
+  const timeline = await collect(client.tasks.events(taskIds[0]));
+  assert.deepEqual(
+    timeline.flatMap(({ data }) => data.outcome ?? []),
+    ["unknown", "confirmed"],
+  );
+});

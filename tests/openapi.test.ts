@@ -65,6 +65,7 @@ test("every response and event that it describes comes from workerd, and fits", 
   const session = client.session("tour");
   const pay = (cents: number) => toolCalls({ name: "pay", args: { cents } });
   await fetch(`${app.server.url}/health`);
+  await client.me();
 
   const ask = toolCalls({ name: "ask_user", args: { question: "Which?", options: ["a"] } });
   chat.script.reply([reasoning("Hm."), "Half", cut()], ask, pay(1), "Paid.");

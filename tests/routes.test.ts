@@ -79,11 +79,18 @@ for (const [mode, app] of Object.entries(apps)) {
       const messages = await chat.messages();
       const calls = [{ id: "c1", type: "function", function: { name: "look", arguments: args } }];
       assert.deepEqual(
-        messages.map(({ id, timestamp, ...rest }) => rest),
+        messages.map(({ id, taskId, timestamp, ...rest }) => rest),
         [
           { state: "complete", role: "user", content: "Where is A1?" },
           { state: "complete", role: "assistant", content: "", toolCalls: calls },
-          { state: "complete", role: "tool", content: "done", toolCallId: "c1", name: "look" },
+          {
+            state: "complete",
+            role: "tool",
+            content: "done",
+            toolCallId: "c1",
+            name: "look",
+            outcome: "confirmed",
+          },
           { state: "complete", role: "assistant", content: "Sent." },
         ],
       );

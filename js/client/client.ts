@@ -1,4 +1,12 @@
-import type { AuditRow, Decision, Grant, InboxDetail, InboxItem, SessionItem } from "../wire.ts";
+import type {
+  AuditRow,
+  Decision,
+  Grant,
+  InboxDetail,
+  InboxItem,
+  Me,
+  SessionItem,
+} from "../wire.ts";
 import { ChatTransport } from "./chat.ts";
 import { List } from "./list.ts";
 import type { CallOptions, ClientOptions } from "./options.ts";
@@ -7,6 +15,8 @@ import { Tasks } from "./tasks.ts";
 import { Transport } from "./transport.ts";
 
 export interface Client {
+  /** Who the caller is, and which protocols are served. */
+  me(options?: CallOptions): Promise<Me>;
   /** One conversation, `default` unless you name it. It exists from its first message. */
   session(name?: string): Session;
   /** The same conversation, as a transport for the AI SDK's `useChat`. */
@@ -26,6 +36,7 @@ export interface Client {
 export function createClient(options: ClientOptions): Client {
   const transport = new Transport(options);
   return {
+    me: (options) => transport.json({ path: ["me"] }, options),
     session: (name = "default") => new Session(transport, name),
     chat: (name, options) => new ChatTransport(transport, name, options),
     sessions: new List(transport, "sessions"),

@@ -26,17 +26,19 @@ export class Tasks {
     return this.#transport.json({ method: "POST", path: ["tasks", id, "cancel"] }, options);
   }
 
-  /** The task's timeline, from its start until its state is final. */
+  /** The task's timeline, until its state is final. An outcome settled since then comes too. */
   async *events(id: string, options: PollOptions = {}): AsyncGenerator<TaskEvent, void> {
-    for (let after = 0; ; ) {
+    for (let after = 0, ended = false; ; ) {
       const route = { path: ["tasks", id, "events"], query: { after } };
       const batch = await this.#transport.request(route, options, (it) => this.#batch(it));
       for (const event of batch) {
         after = event.sequence;
         yield event;
-        if (FINAL.includes(event.data.state)) return;
+        ended ||= FINAL.includes(event.data.state);
       }
-      if (batch.length === 0) await sleep(options.pollMs ?? 2000, options.signal);
+      if (batch.length > 0) continue;
+      if (ended) return;
+      await sleep(options.pollMs ?? 2000, options.signal);
     }
   }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::rc::Rc;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use super::error::Result;
 use super::fact::Fact;
 use super::ids::{Malformed, Millis, Seq, TaskId};
 use super::log::{Entry, PAGE};
-use super::message::Message;
+use super::message::{Message, ToolResult};
 use super::step::Step;
 use super::task::Record;
 
@@ -24,10 +25,11 @@ pub struct MessageId {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Logged {
     pub id: MessageId,
-    /// Its task's first entry.
-    pub task: Seq,
+    pub task: TaskId,
     pub at: Millis,
     pub message: Message,
+    /// The result that it tells of, in time or late.
+    pub result: Option<Rc<ToolResult>>,
 }
 
 /// The newest `limit` messages that are older than `before`.
@@ -53,9 +55,8 @@ impl Step<'_> {
         while wanted > 0 && unread > first {
             let entries = unread.saturating_sub(PAGE)..unread;
             unread = entries.start;
-            let older: Vec<_> =
-                messages_of(&self.entries(entries)?).filter(|logged| logged.id < end).collect();
-            for logged in older.into_iter().rev().take(wanted) {
+            let newest_first = self.messages_of(&self.entries(entries)?)?.into_iter().rev();
+            for logged in newest_first.filter(|logged| logged.id < end).take(wanted) {
                 (start, wanted) = (logged.id, wanted - 1);
             }
         }
@@ -66,7 +67,9 @@ impl Step<'_> {
     pub fn read_history(&self, history: &mut History) -> Result<Option<Vec<Logged>>> {
         let wanted = history.0.clone();
         let Some(entries) = self.read_entries(history)? else { return Ok(None) };
-        Ok(Some(messages_of(&entries).filter(|logged| wanted.contains(&logged.id)).collect()))
+        let mut messages = self.messages_of(&entries)?;
+        messages.retain(|logged| wanted.contains(&logged.id));
+        Ok(Some(messages))
     }
 
     /// The same, with every fact and not only the messages.
@@ -85,17 +88,37 @@ impl Step<'_> {
         entries.retain(|entry| self.tx.is_current(entry.task));
         Ok(entries)
     }
+
+    fn messages_of(&self, entries: &[Entry]) -> Result<Vec<Logged>> {
+        let mut tasks: Vec<_> = entries.iter().filter_map(task_begun_by).collect();
+        let mut messages = Vec::new();
+        for entry in entries {
+            let is_its = |task: &&TaskId| task.seq == entry.task;
+            if !tasks.iter().any(|task| is_its(&task)) {
+                let first = self.entries(entry.task..entry.task + 1)?;
+                tasks.extend(first.iter().filter_map(task_begun_by));
+            }
+            if let Some(task) = tasks.iter().find(is_its) {
+                messages.extend(logged(entry.seq, *task, entry.at, entry.facts.iter()));
+            }
+        }
+        Ok(messages)
+    }
 }
 
-fn messages_of(entries: &[Entry]) -> impl Iterator<Item = Logged> {
-    entries.iter().flat_map(|entry| logged(entry.seq, entry.task, entry.at, entry.facts.iter()))
+/// Only a task's first entry holds its whole id.
+fn task_begun_by(entry: &Entry) -> Option<TaskId> {
+    match entry.facts.first()? {
+        Fact::Accepted(accepted) => Some(accepted.id),
+        _ => None,
+    }
 }
 
 pub(super) fn messages_in(task: TaskId, journal: &[Record]) -> Vec<Logged> {
     let mut messages = Vec::new();
     for entry in journal.chunk_by(|a, b| a.seq == b.seq) {
         if let Some(Record { seq, at, .. }) = entry.first() {
-            messages.extend(logged(*seq, task.seq, *at, entry.iter().map(|record| &record.fact)));
+            messages.extend(logged(*seq, task, *at, entry.iter().map(|record| &record.fact)));
         }
     }
     messages
@@ -103,12 +126,19 @@ pub(super) fn messages_in(task: TaskId, journal: &[Record]) -> Vec<Logged> {
 
 fn logged<'a>(
     seq: Seq,
-    task: Seq,
+    task: TaskId,
     at: Millis,
     facts: impl Iterator<Item = &'a Fact>,
 ) -> impl Iterator<Item = Logged> {
     facts.enumerate().filter_map(move |(index, fact)| {
-        Some(Logged { id: MessageId { seq, fact: index }, task, at, message: fact.message()? })
+        let result = match fact {
+            Fact::Settled { result, .. }
+            | Fact::Deferred { result, .. }
+            | Fact::SettledLate { result, .. } => Some(result.clone()),
+            _ => None,
+        };
+        let id = MessageId { seq, fact: index };
+        Some(Logged { id, task, at, message: fact.message()?, result })
     })
 }
 

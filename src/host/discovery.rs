@@ -1,4 +1,4 @@
-//! What the MCP and A2A endpoints tell a client that has no credentials yet.
+//! What a client that has no credentials yet is told: where the routes are, and how to get in.
 
 use super::agent::Context;
 use super::incoming::Incoming;
@@ -12,6 +12,11 @@ impl Incoming<'_> {
         let path = self.segments();
         Ok(match &self.host.agent.a2a {
             _ if self.method != "GET" => None,
+            _ if path == [".well-known", "stayline"] => {
+                let segments = self.host.agent.base_path.iter();
+                let base_path: String = segments.flat_map(|segment| ["/", segment]).collect();
+                Some(Response::field("basePath", &base_path))
+            }
             Some(card) if Card::is_sought(&path) => {
                 Some(card.public(&self.a2a_url(), self.header("if-none-match")))
             }

@@ -69,7 +69,7 @@ impl Visit {
     async fn readable(self, messages: Vec<Logged>) -> engine::Result<Vec<Logged>> {
         let mut readable = Vec::new();
         for of_one_task in messages.chunk_by(|a, b| a.task == b.task) {
-            if self.may_read(of_one_task.first().map_or(0, |message| message.task)).await? {
+            if self.may_read(of_one_task.first().map_or(0, |message| message.task.seq)).await? {
                 readable.extend_from_slice(of_one_task);
             }
         }

@@ -13,6 +13,7 @@ use crate::directory::Listed;
 use crate::engine::{Address, Caller, Depth, OPERATOR, Receipt, TaskId};
 use crate::json::Json;
 use crate::protocol::http::{Refusal, Response};
+use crate::protocol::me::Me;
 use crate::protocol::routes::{Query, Route};
 use crate::protocol::{openapi, tasks};
 
@@ -33,12 +34,24 @@ pub async fn serve(
         Route::Item(id) => (id.task().address, Command::Item(id)),
         Route::Decide(id, decision) => (id.task().address, Command::Decide(id, decision)),
         Route::Directory(query) => return response::local(host, ask(host, caller, query).await?),
+        Route::Me => return response::local(host, me(host, caller)),
         Route::OpenApi => {
             let agent = &host.agent;
             return response::local(host, openapi::serve(agent.origins.own(""), &agent.base_path));
         }
     };
     envelope::send(host, caller, address, command).await
+}
+
+fn me(Host { agent, .. }: &Host, caller: &Caller) -> Response {
+    Response::json(&Me {
+        tenant_id: &caller.tenant_id,
+        actor_id: &caller.actor_id,
+        roles: &caller.roles,
+        is_operator: agent.policy.holds(caller, OPERATOR),
+        serves_mcp: agent.mcp.is_some(),
+        serves_a2a: agent.a2a.is_some(),
+    })
 }
 
 async fn ask(host: &Host, caller: &Caller, query: Query) -> Result<Response, Refusal> {

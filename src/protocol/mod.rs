@@ -6,6 +6,7 @@ pub mod chat;
 pub mod http;
 pub mod inbox;
 pub mod mcp;
+pub mod me;
 pub mod openapi;
 pub mod routes;
 pub mod rpc;

@@ -17,6 +17,7 @@ pub enum Route {
     Item(ItemId),
     Decide(ItemId, Decision),
     Directory(Query),
+    Me,
     OpenApi,
 }
 
@@ -54,6 +55,7 @@ impl Route {
                 .and_then(|()| named("the tool's name", tool))
                 .map(Query::Revoke)
                 .map(Self::Directory),
+            ["me"] => request.expect("GET").map(|()| Self::Me),
             ["openapi.json"] => request.expect("GET").map(|()| Self::OpenApi),
             _ => session("default".to_owned(), path),
         }

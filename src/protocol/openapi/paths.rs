@@ -11,6 +11,7 @@ use super::shapes::{
 use crate::directory::{Grant, SessionItem};
 use crate::engine::{AuditRow, InboxItem};
 use crate::protocol::inbox::Detail;
+use crate::protocol::me::Me;
 use crate::protocol::session::CommandResult;
 use crate::protocol::sessions::schema::SessionEvent;
 use crate::protocol::sessions::{WireContext, WireMessage};
@@ -19,6 +20,7 @@ use crate::protocol::tasks::{Gap, WireStatus};
 pub fn paths(generator: &mut SchemaGenerator) -> Value {
     let mut paths = Paths { generator, described: Value::Null };
     paths.add("get /health", "health", "Check liveness").public().gives::<Done>();
+    paths.add("get /me", "getMe", "See who the caller is, and what is served").gives::<Me>();
     sessions(&mut paths);
     tasks(&mut paths);
     inbox(&mut paths);

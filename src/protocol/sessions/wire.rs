@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{
-    Answer, Ask, ContextState, Finish, Logged, Message, MessageId, Millis, OpenPrompt, PromptId,
-    Question, text_of,
+    Answer, Ask, ContextState, Finish, Logged, Message, MessageId, Millis, OpenPrompt, Outcome,
+    PromptId, Question, TaskId, text_of,
 };
 use crate::json::Json;
 use crate::protocol::http::timestamp;
@@ -16,6 +16,7 @@ use crate::protocol::http::timestamp;
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "Message"))]
 pub struct WireMessage<'a> {
     id: MessageId,
+    task_id: TaskId,
     timestamp: String,
     #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["complete", "interrupted"])))]
     state: &'static str,
@@ -28,6 +29,8 @@ pub struct WireMessage<'a> {
     tool_call_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
 }
 
 #[derive(Serialize)]
@@ -48,25 +51,23 @@ struct WireFunction<'a> {
 }
 
 impl<'a> From<&'a Logged> for WireMessage<'a> {
-    fn from(Logged { id, at, message, .. }: &'a Logged) -> Self {
+    fn from(Logged { id, task, at, message, result }: &'a Logged) -> Self {
         let plain = |role, content| Self {
             id: *id,
+            task_id: *task,
             timestamp: timestamp(*at),
             state: "complete",
             role,
             content,
             tool_calls: Vec::new(),
-            tool_call_id: None,
-            name: None,
+            tool_call_id: result.as_ref().map(|result| result.call_id.as_str()),
+            name: result.as_ref().map(|result| result.tool.as_str()),
+            outcome: result.as_ref().map(|result| result.outcome),
         };
         match message {
             Message::User(input) => plain("user", input.text()),
             Message::Note(note) => plain("system", note.into()),
-            Message::Tool(result) => Self {
-                tool_call_id: Some(&result.call_id),
-                name: Some(&result.tool),
-                ..plain("tool", text_of(&result.parts))
-            },
+            Message::Tool(result) => plain("tool", text_of(&result.parts)),
             Message::Assistant(reply) => {
                 let calls = reply.calls().map(|call| WireCall {
                     kind: "function",
