@@ -52,6 +52,7 @@ const agent = createAgent<Env>({
       },
       execute: (refund, { env, idempotencyKey }) => payments(env).refund(refund, idempotencyKey),
       async reconcile(_, { env, idempotencyKey }) {
+        if (await payments(env).isLost(idempotencyKey)) return { outcome: "unknown" };
         const result = await payments(env).find(idempotencyKey);
         return result ? { outcome: "confirmed", result } : { outcome: "absent" };
       },
@@ -65,7 +66,8 @@ async function paymentDesk(request: Request, env: Env, path: string): Promise<Re
   if (!whoIs(request, env)?.roles?.includes("operator")) {
     return Response.json({ error: "unauthorized" }, { status: 401 });
   }
-  if (request.method === "POST" && path === "/payments/hang") await payments(env).hangOnce();
+  if (request.method === "POST" && path === "/payments/hang") await payments(env).hangOnce("found");
+  if (request.method === "POST" && path === "/payments/lose") await payments(env).hangOnce("lost");
   return Response.json({ ledger: await payments(env).ledger() });
 }
 

@@ -13,6 +13,7 @@ export class Payments extends DurableObject {
   async refund(refund: Refund, key: string): Promise<Refund> {
     const { kv } = this.ctx.storage;
     kv.put(`refund/${key}`, this.find(key) ?? refund);
+    if (kv.get("hang") === "lost") kv.put(`lost/${key}`, true);
     if (kv.delete("hang")) await scheduler.wait(HANG_MS);
     return refund;
   }
@@ -32,8 +33,13 @@ export class Payments extends DurableObject {
     );
   }
 
+  /** Whether the service has lost track of this refund, so that only a person can find it. */
+  isLost(key: string): boolean {
+    return this.ctx.storage.kv.get(`lost/${key}`) === true;
+  }
+
   /** The next refund is paid, and its answer never comes. */
-  hangOnce(): void {
-    this.ctx.storage.kv.put("hang", true);
+  hangOnce(afterwards: "found" | "lost"): void {
+    this.ctx.storage.kv.put("hang", afterwards);
   }
 }
