@@ -24,6 +24,8 @@ export type AgentObjectClass<Env = AnyEnv> = new (state: unknown, env: Env) => A
 
 export interface Agent<Env = AnyEnv> {
   readonly name: string;
+  /** As it was given, or empty. */
+  readonly basePath: string;
   /** The names in `env` under which it looks for its two classes. */
   readonly bindings: { session: string; directory: string };
   fetch(request: Request, env: Env): Promise<Response>;
@@ -49,6 +51,7 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
   const core = (env: unknown): Core => coreFor(env, definition) ?? own;
   return {
     name: options.name,
+    basePath: options.basePath ?? "",
     bindings: bindings(options),
     fetch: (request, env) => core(env).fetch(asRequest(request), env),
     as: (env, caller) => as(core(env), env, caller),

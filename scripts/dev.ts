@@ -62,16 +62,21 @@ try {
   const model = chosen
     ? `The model is ${chosen.MODEL}.`
     : "The model is scripted. Set MODEL_URL, MODEL and MODEL_KEY to use a real one.";
+  const link = (screen: string, token = ""): string =>
+    `${server.url}/console/#/${screen}?token=${encodeURIComponent(token)}`;
   console.log(`
-${model} Try:
+${model}
+
+Open the console in a tab for each of them:
+
+  Customer  ${link("chat", file.TOKEN)}
+  Staff     ${link("inbox", file.STAFF_TOKEN)}
+  Operator  ${link("inbox", file.OPERATOR_TOKEN)}
+
+As the customer, ask it to "Refund $120 of order 1002", and staff will find that in their inbox.
+Or try:
 
   curl -N ${server.url}/submit -H 'Authorization: Bearer ${file.TOKEN}' -d '{"prompt":"Where is order 1001?"}'
-
-Ask it to "Refund $120 of order 1002", and staff will find that in their inbox:
-
-  curl ${server.url}/inbox -H 'Authorization: Bearer ${file.STAFF_TOKEN}'
-
-The operator's token is in ${DEV_VARS}.
 `);
   await server.died;
 } catch (error) {

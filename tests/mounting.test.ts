@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { answerOf, Client } from "./support/client.ts";
 import { tempFolder } from "./support/exit.ts";
-import { assertApprovedTurn, mountedVars, startScript } from "./support/mounted.ts";
+import { assertApprovedTurn, assertConsole, mountedVars, startScript } from "./support/mounted.ts";
 import { wranglerDev } from "./support/wrangler.ts";
 
 const EXAMPLES = join(import.meta.dirname, "../examples/hosts");
@@ -17,7 +17,9 @@ async function assertMounted(origin: string): Promise<void> {
 
 for (const framework of ["hono", "express"]) {
   test(`the agent runs inside an app of ${framework}`, async () => {
-    await assertMounted(await startScript([process.execPath, `${framework}.ts`], EXAMPLES));
+    const origin = await startScript([process.execPath, `${framework}.ts`], EXAMPLES);
+    await assertMounted(origin);
+    await assertConsole(`${origin}/agent/console`);
   });
 }
 

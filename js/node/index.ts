@@ -5,7 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Agent } from "../agent.ts";
 import type { AnyEnv } from "../context.ts";
 import { CORE, type SuppliesCore } from "../core.ts";
-import { demand } from "../demand.ts";
+import { asRequest, demand } from "../demand.ts";
+import { consoleAt } from "./console.ts";
 import { Instance } from "./instance.ts";
 import { Objects } from "./objects.ts";
 import { report } from "./report.ts";
@@ -16,6 +17,8 @@ export interface HostOptions<Env = AnyEnv> {
   dataDir: string;
   /** What your callbacks get as `env`, such as `process.env`. */
   env?: Env;
+  /** Whether to serve the console at `<basePath>/console/`. True unless you say. */
+  console?: boolean;
 }
 
 export interface Host<Env = AnyEnv> {
@@ -34,7 +37,7 @@ const DRAIN_STEP_MS = 30;
 
 /** Runs an agent in this process, which stays alive until `close`. */
 export async function host<Env = AnyEnv>(
-  agent: Pick<Agent<Env>, "fetch" | "bindings" | "Session" | "Directory">,
+  agent: Pick<Agent<Env>, "fetch" | "basePath" | "bindings" | "Session" | "Directory">,
   options: HostOptions<NoInfer<Env>>,
 ): Promise<Host<Env>> {
   demand(agent?.bindings, "host takes what createAgent gave");
@@ -43,6 +46,7 @@ export async function host<Env = AnyEnv>(
   const env = { ...options.env } as Env & object;
   let instance = new Instance(replace);
   const objects = new Objects(resolve(options.dataDir), agent, env);
+  const page = options.console === false ? undefined : consoleAt(agent.basePath);
   let closed: Promise<void> | undefined;
 
   function replace(trap: Error): void {
@@ -74,7 +78,8 @@ export async function host<Env = AnyEnv>(
 
   return {
     env,
-    fetch: async (request) => (closed ? unavailable() : agent.fetch(request, env)),
+    fetch: async (request) =>
+      closed ? unavailable() : (page?.(asRequest(request)) ?? agent.fetch(request, env)),
     close({ timeoutMs = 10_000 } = {}) {
       closed ??= drain(timeoutMs);
       return closed;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { existsSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import { tempFolder } from "../support/exit.ts";
-import { assertApprovedTurn, mountedVars, startScript } from "../support/mounted.ts";
+import { assertApprovedTurn, assertConsole, mountedVars, startScript } from "../support/mounted.ts";
 import { RUNTIMES } from "../support/runtime.ts";
 import { wranglerDev } from "../support/wrangler.ts";
 import { createProject, ROOT, run } from "./project.ts";
@@ -50,16 +50,23 @@ for (const [module, resolution] of [
 }
 
 for (const [runtime, command] of Object.entries(RUNTIMES)) {
-  test(`it streams a turn with an approval on ${runtime}`, async () => {
-    await assertApprovedTurn(await startScript([...command, "server.js"], project));
+  test(`it streams a turn with an approval, and serves the console, on ${runtime}`, async () => {
+    const origin = await startScript([...command, "server.js"], project);
+    await assertApprovedTurn(origin);
+    await assertConsole(`${origin}/agent/console`);
   });
 }
 
-test("it streams a turn with an approval under wrangler dev", async () => {
-  const config = join(project, "worker.toml");
+test("it streams a turn with an approval, and serves the console, under wrangler dev", async () => {
+  const config = join(project, "console.toml");
+  const line = 'assets = { directory = "node_modules/stayline/dist/www" }';
+  writeFileSync(config, `${line}\n${readFileSync(join(project, "worker.toml"))}`);
   const server = await wranglerDev({ config, vars: await mountedVars(), health: "/agent/health" });
   after(() => server.stop());
   await assertApprovedTurn(server.url);
+  await assertConsole(`${server.url}/console`);
+  const told = await fetch(`${server.url}/.well-known/stayline`);
+  assert.deepEqual(await told.json(), { basePath: "/agent" });
 });
 
 for (const mode of ["dev", "preview"]) {

@@ -135,7 +135,7 @@ export interface Hooks {
 const worker = bundleForHost(new URL("../workers/agent.ts", import.meta.url));
 
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
-export async function startApp(settings: Settings = {}) {
+export async function startApp(settings: Settings = {}, entry = worker) {
   const chats = new Map<string, Chat>();
   const hooks: Hooks = {
     authorize: () => true,
@@ -162,7 +162,7 @@ export async function startApp(settings: Settings = {}) {
     [settings.bindings?.session ?? "SESSION"]: "Session",
     [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
   };
-  const server = await startServer({ entry: await worker, vars: vars(), objects });
+  const server = await startServer({ entry: await entry, vars: vars(), objects });
   after(async () => {
     await server.stop();
     service.close().closeAllConnections();

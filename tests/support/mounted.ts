@@ -48,3 +48,22 @@ export async function assertApprovedTurn(origin: string): Promise<void> {
   assert.equal(events.at(-1)?.event, "complete");
   assert.match(answerOf(events), /Refunded 500 cents of order 1002/);
 }
+
+/** Fetches the console's page and each file that it names, with no credentials. */
+export async function assertConsole(folder: string): Promise<void> {
+  const page = await fetch(folder);
+  assert.equal(page.url, `${folder}/`);
+  const policy = page.headers.get("content-security-policy") ?? "";
+  assert.match(policy, /^default-src 'none'; script-src 'self';.*; frame-ancestors 'none'$/);
+  assert.doesNotMatch(policy, /unsafe|\*/);
+  assert.doesNotMatch(page.headers.get("cache-control") ?? "", /immutable/);
+
+  const types = [];
+  for (const [, name] of (await page.text()).matchAll(/(?:src|href)="(.*?)"/g)) {
+    const file = await fetch(new URL(name, page.url));
+    assert(file.ok && (await file.text()), name);
+    assert.match(file.headers.get("cache-control") ?? "", /immutable/);
+    types.push(file.headers.get("content-type")?.split(";")[0]);
+  }
+  assert.deepEqual(types, ["image/svg+xml", "text/javascript", "text/css"]);
+}

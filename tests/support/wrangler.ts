@@ -12,8 +12,8 @@ export interface WranglerOptions {
   vars: Record<string, string | undefined>;
   /** Any free port when absent. */
   port?: number;
-  /** Keeps the objects' storage beside the config. Otherwise it goes when this process does. */
-  persist?: boolean;
+  /** Keeps the objects' storage in this folder, or beside the config. Otherwise it is not kept. */
+  persist?: true | string;
   /** The path to wait for, if it is not `/health`. */
   health?: string;
 }
@@ -27,7 +27,7 @@ export async function wranglerDev(options: WranglerOptions): Promise<Daemon & { 
 
   const args = ["dev", "--config", options.config, "--env-file", envFile];
   args.push("--ip", "127.0.0.1", "--port", String(options.port ?? 0));
-  if (!options.persist) args.push("--persist-to", join(folder, "state"));
+  if (options.persist !== true) args.push("--persist-to", options.persist ?? join(folder, "state"));
   const daemon = startDaemon(WRANGLER, args, { stdio: ["ignore", "inherit", "inherit", "ipc"] });
 
   try {

@@ -8,6 +8,7 @@ import { listen } from "./listen.js";
 const { port, dataDir, vars, objects } = JSON.parse(process.env.SERVER);
 const bindingOf = (type) => Object.keys(objects).find((name) => objects[name] === type);
 const bindings = { session: bindingOf("Session"), directory: bindingOf("Directory") };
-const hosted = await host({ ...worker, ...worker.default, bindings }, { dataDir, env: vars });
+const agent = { ...worker, ...worker.default, basePath: "", bindings };
+const hosted = await host(agent, { dataDir, env: vars });
 
 void obey(hosted, listen(hosted.fetch, port));

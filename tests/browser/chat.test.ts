@@ -1,0 +1,301 @@
+// The console's Chat and Task screens.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Page } from "playwright-core";
+import {
+  type Chat,
+  hang,
+  hold,
+  httpError,
+  reasoning,
+  STAFF,
+  toolCalls,
+  until,
+  usage,
+} from "../support/app.ts";
+import { startBrowser } from "../support/browser.ts";
+import {
+  follow,
+  inspect,
+  linkFor,
+  press,
+  say,
+  shows,
+  startConsoleApp,
+  tabTo,
+  visit,
+} from "../support/console.ts";
+
+const app = await startConsoleApp();
+const browser = await startBrowser();
+
+const open = (chat: Chat): Promise<Page> =>
+  visit(browser, linkFor(chat.owner, `chat/${chat.script.id}`));
+const replies = async (page: Page): Promise<string[]> =>
+  (await page.locator(".markdown").allInnerTexts()).map((text) => text.trim());
+const idle = (page: Page): Promise<void> => page.getByRole("button", { name: "Send" }).waitFor();
+
+test("a turn is streamed as Markdown, with its tool calls, all by keyboard", async () => {
+  const chat = app.tenant().customer("caller");
+  const answer = `## Refunded\nThe money is **on its way**, as \`re_81\`. See [our policy](https://shop.example/refunds).
+
+| Item | Amount |\n|---|--:|\n| Desk lamp | $42.00 |\n\n1. Pack it up\n2. Post it &amp; relax`;
+  chat.act = ({ tool }) => ({ result: tool === "look" ? { item: "Desk lamp" } : "re_81" });
+  chat.script.reply(
+    ["Let me look.", toolCalls({ name: "look", args: { order: "1001" } })],
+    toolCalls({ name: "ask_user", args: { question: "Why?", options: ["Broken", "Too late"] } }),
+    toolCalls({ name: "refund", args: { order: "1001", cents: 4200 } }),
+    [answer, usage({ prompt: 31_000, completion: 1000 })],
+  );
+  const page = await open(chat);
+  const { keyboard } = page;
+  await shows(page, "No messages yet");
+  await inspect(page, "chat-empty");
+
+  await tabTo(page.getByRole("textbox", { name: "Message" }));
+  await keyboard.type("Please refund order 1001");
+  await keyboard.press("Enter");
+  await tabTo(page.getByRole("radio", { name: "Broken" }));
+  await keyboard.press("ArrowDown");
+  await inspect(page, "chat-ask");
+  await keyboard.press("Enter");
+  await tabTo(page.getByRole("button", { name: "Approve" }));
+  await inspect(page, "chat-approval");
+  assert.equal(chat.sent.at(-1).content, "Too late");
+  assert.equal(chat.runs.length, 1);
+  await keyboard.press("Enter");
+
+  await shows(page, "25% of context");
+  await idle(page);
+  assert.equal((await replies(page)).length, 2);
+  await page.getByRole("cell", { name: "$42.00" }).waitFor();
+  await shows(page.getByRole("listitem"), "Post it & relax");
+  await tabTo(page.locator("summary").first());
+  await keyboard.press("Enter");
+  await shows(page.locator("pre"), '{"item":"Desk lamp"}');
+  await inspect(page, "chat");
+});
+
+test("a reload, and then a restart, resume in place with no gap and no repeat", async () => {
+  const [thought, first, second] = [hold(), hold(), hold()];
+  const chat = app.chat(
+    ["Looking.", toolCalls({ name: "look", args: { order: "1" } })],
+    [reasoning("Hm."), thought, "One two", first, " three", second],
+    "Begun again.",
+  );
+  const page = await open(chat);
+  await say(page, "Count");
+  await shows(page, "Thinking…");
+  thought.release();
+  await shows(page, "One two");
+  await page.getByRole("textbox").fill("Half a thought");
+  await page.reload();
+  await shows(page, "One two");
+  first.release();
+  await shows(page, "One two three");
+  assert.deepEqual(await replies(page), ["Looking.", "One two three"]);
+  assert.equal(await page.getByRole("textbox").inputValue(), "Half a thought");
+
+  await app.server.kill();
+  await shows(page, "Connection lost. Reconnecting…");
+  await inspect(page, "chat-reconnecting");
+  await app.server.restart();
+  await shows(page.getByRole("log"), "Begun again.");
+  await idle(page);
+  assert.deepEqual(await replies(page), ["Looking.", "Begun again."]);
+  await page.getByText("Reconnecting…").waitFor({ state: "detached" });
+
+  await follow(page, "Timeline");
+  await shows(page, "Completed");
+  assert.deepEqual(await page.locator(".timeline b").allInnerTexts(), [
+    "Model call 1",
+    "Ran look",
+    "Model call 2",
+    "The server restarted",
+    "Model call 3",
+  ]);
+  await inspect(page, "task-restarted");
+});
+
+test("a message is queued, withdrawn and queued again, and runs when the turn is stopped", async () => {
+  const chat = app.chat(["So far", hang()], "The next.");
+  const page = await open(chat);
+  await say(page, "First");
+  await shows(page, "So far");
+  await say(page, "Mistake");
+  await shows(page, "Next: Mistake");
+  await say(page, "One too many");
+  await page.getByRole("alert").waitFor();
+  assert.equal(await page.getByRole("textbox").inputValue(), "One too many");
+  await press(page, "Withdraw");
+  await page.getByText("Next:").waitFor({ state: "detached" });
+  await say(page, "Second");
+  await shows(page, "Next: Second");
+  await press(page, "Stop");
+  await shows(page.getByRole("log"), "The next.");
+  await idle(page);
+  assert.deepEqual(await replies(page), ["So far", "The next."]);
+  await shows(page, "Stopped before the end");
+  assert.equal(await page.getByText("Next:").count(), 0);
+});
+
+test("a failed turn says why and what to do, and still says so after a reload", async () => {
+  const page = await open(app.chat(httpError(401)));
+  await say(page, "Hello");
+  await shows(page.getByRole("alert"), /credentials.*Send another/);
+  await inspect(page, "chat-failed");
+  await page.reload();
+  await shows(page, "This message got no answer.");
+  await follow(page, "see what happened");
+  await shows(page, "Cause: credentials");
+});
+
+test("commands are offered and run, and sessions are made, listed and deleted", async () => {
+  const chat = app.chat("A file.", ["Hello", hang()]);
+  const page = await open(chat);
+  await page.getByRole("textbox").fill("/");
+  await shows(page, "List the commands");
+  await inspect(page, "chat-commands");
+  await page.getByRole("button", { name: "Say it back" }).click();
+  await page.keyboard.type("two words\n");
+  await shows(page.getByRole("status"), "two words");
+  await say(page, "/nonsense");
+  await shows(page.getByRole("alert"), "Unknown command: nonsense");
+  await say(page, "/etc/hosts is what?");
+  await shows(page, "A file.");
+
+  await press(page, "New session");
+  await shows(page, "No messages yet");
+  await say(page, "Hi");
+  const listed = page.getByRole("navigation", { name: "Sessions" }).locator("time");
+  await shows(page, "Hello");
+  await chat.owner.listed("/sessions", 2);
+  page.once("dialog", (dialog) => dialog.accept());
+  await press(page, "Delete");
+  await shows(page, "No messages yet");
+  await idle(page);
+  await page.reload();
+  await until(async () => (await listed.count()) === 1);
+
+  await page.setViewportSize({ width: 360, height: 740 });
+  await press(page, "Sessions");
+  await inspect(page, "chat-sessions");
+  await page.getByRole("link", { name: chat.script.id }).click();
+  await follow(page, "Timeline");
+  await follow(page, "Chat");
+  await shows(page, "A file.");
+});
+
+test("an ask with several choices, and a masked one, take only answers that fit", async () => {
+  const chat = app.chat(toolCalls({ name: "look", args: { order: "1" } }), "Thanks.");
+  const options = ["a", "b", "c"].map((value) => ({ value, label: `Size ${value}` }));
+  const asks = {
+    sizes: { title: "Which sizes?", options, minSelect: 2 },
+    pin: { title: "Your PIN?", masked: true },
+  };
+  chat.act = ({ answers }) => (answers.pin ? { result: "ok" } : { asks });
+  const page = await open(chat);
+  await say(page, "Go");
+  const [sizes, pin] = ["Which sizes?", "Your PIN?"].map((name) =>
+    page.getByRole("region", { name }),
+  );
+  for (const [name, isFit] of [
+    ["a", false],
+    ["c", true],
+    ["b", false],
+  ] as const) {
+    await sizes.getByLabel(`Size ${name}`).check();
+    assert.equal(await sizes.getByRole("button", { name: "Answer" }).isEnabled(), isFit);
+  }
+  await sizes.getByLabel("Size b").uncheck();
+  await press(sizes, "Answer");
+  await pin.locator("[type=password]").fill("1234");
+  await press(pin, "Answer");
+  await shows(page, "Thanks.");
+  assert.deepEqual(chat.runs[1].answers, {
+    sizes: { type: "answer", values: ["a", "c"] },
+    pin: { type: "answer", values: [], text: "1234" },
+  });
+});
+
+test("a double click approves one call, and not the one that takes its place", async () => {
+  const chat = app.tenant().customer("caller");
+  const pay = (cents: number) => toolCalls({ name: "pay", args: { cents } });
+  chat.script.reply(pay(1), pay(2), "Done.");
+  const page = await open(chat);
+  await say(page, "Pay twice");
+  await press(page, "Approve");
+  await shows(page.locator(".arguments"), '"cents": 2');
+  await page.getByRole("button", { name: "Approve" }).hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await press(page, "Deny");
+  await shows(page, "Done.");
+  assert.equal(chat.runs.length, 1);
+});
+
+test("a waiting task shows its approval, times and tokens, and can be canceled", async () => {
+  const chat = app.tenant().customer(STAFF);
+  chat.script.reply(
+    [toolCalls({ name: "pay", args: { cents: 1 } }), usage({ prompt: 1200, completion: 30 })],
+    ["Staff will look.", usage({ prompt: 1300, completion: 4 })],
+  );
+  const { taskId } = await chat.submit("Pay", { detach: true });
+  const page = await visit(browser, linkFor(chat.owner, "task/task_none"));
+  await shows(page, "You have no such task");
+  await inspect(page, "task-none");
+  await page.getByLabel("Task id").fill(` ${taskId} `);
+  await press(page, "Open");
+  await shows(page, "Awaiting approval");
+  assert.match(
+    await page.getByRole("main").innerText(),
+    /Tokens in\s+2,500\s+Tokens out\s+34.*1,200 tokens in, 30 out\s+[\d.]+ m?s\s+Asked a person about pay\s+Waiting/s,
+  );
+  await inspect(page, "task-waiting");
+  page.once("dialog", (dialog) => dialog.accept());
+  await press(page, "Cancel task");
+  await shows(page.locator(".figures"), "Canceled");
+  assert.equal(await chat.owner.state(taskId), "canceled");
+});
+
+test("text from users, models and tools stays text", async () => {
+  const { url } = app.server;
+  const html = `<img src="${url}/fetched" onerror="document.title='run'"><script>document.title='run'</script>`;
+  const markdown = [
+    html,
+    "[one](javascript:document.title='run') [two](JaVa&#83;cript:x) <javascript:x> [three](data:text/html,x)",
+    `[four](#token=other) [five](//elsewhere.invalid) ![a cat](${url}/fetched) ![dog][ref]`,
+    `[ref]: ${url}/fetched`,
+    "[fine](https://shop.example/a)",
+    `${"*".repeat(4000)}deep${"*".repeat(4000)}`,
+    `${">".repeat(50)} quoted`,
+  ].join("\n\n");
+  const chat = app.tenant().customer("caller");
+  chat.act = () => ({ result: html });
+  chat.script.reply(
+    toolCalls({ name: "look", args: { order: html } }),
+    toolCalls({ name: "ask_user", args: { question: html, options: [html] } }),
+    markdown,
+  );
+  const page = await open(chat);
+  const requested: string[] = [];
+  page.on("request", (request) => requested.push(request.url()));
+  await say(page, html);
+  await page.getByRole("radio", { name: html }).click();
+  await page.getByRole("heading", { name: html }).waitFor();
+  await press(page, "Answer");
+  await shows(page.getByRole("log"), "[image: a cat]");
+  await shows(page, "deep");
+
+  for (const part of [".user p", ".call pre", ".markdown p"]) {
+    assert((await page.locator(part).allTextContents()).includes(html), part);
+  }
+  assert.equal(await page.locator("main :is(img, script, [onerror])").count(), 0);
+  const link = page.locator(".markdown a");
+  assert.deepEqual(
+    [await link.getAttribute("href"), await link.getAttribute("rel"), await page.title()],
+    ["https://shop.example/a", "noreferrer", "Chat · Stayline"],
+  );
+  assert(!requested.some((it) => it.includes("fetched")));
+});

@@ -1,0 +1,215 @@
+// The console's sign-in, Inbox and Audit, for an agent that has a basePath.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { STAFF, toolCalls, until } from "../support/app.ts";
+import { startBrowser } from "../support/browser.ts";
+import {
+  follow,
+  inspect,
+  linkFor,
+  press,
+  say,
+  shows,
+  startConsoleApp,
+  tabTo,
+  visit,
+} from "../support/console.ts";
+
+const app = await startConsoleApp({ basePath: "/api/agent", limits: { graceMs: 1 } });
+const browser = await startBrowser();
+const CONSOLE = `${app.server.url}/console/`;
+
+test("a token is typed, refused, corrected, kept across a reload and forgotten", async () => {
+  const { staff } = app.tenant("acme");
+  const page = await visit(browser, `${CONSOLE}#/inbox`);
+  const field = page.getByLabel("Token");
+  for (const [typed, why] of [
+    ["wrong", "does not know that token"],
+    ["“quoted”", "Copy it again"],
+  ]) {
+    await field.fill(typed);
+    await field.press("Enter");
+    await shows(page.getByRole("alert"), why);
+  }
+  await inspect(page, "sign-in");
+  await field.fill(` Bearer ${staff.access.token} `);
+  await field.press("Enter");
+  await shows(page, "sam at acme");
+  await page.reload();
+  await shows(page, "Nothing waits on you");
+  await inspect(page, "inbox-empty");
+  await press(page, "Sign out");
+  await field.waitFor();
+  assert.equal(await page.evaluate("sessionStorage.length + localStorage.length"), 0);
+});
+
+test("a token leaves the address before any request, and another link changes the caller", async () => {
+  const { staff, operator } = app.tenant();
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  await page.route("**/.well-known/stayline", async (route) => {
+    addresses.push(await page.evaluate("location.href"));
+    await route.continue();
+  });
+  const addresses: string[] = [];
+  await page.goto(linkFor(staff, "audit"));
+  await shows(page, "The audit is for operators");
+  await page.goto(linkFor(operator, "audit"));
+  await shows(page, "No writes to show");
+  assert.deepEqual(addresses, [`${CONSOLE}#/audit`, `${CONSOLE}#/audit`]);
+  await page.goBack();
+  assert.doesNotMatch(page.url(), /token/);
+});
+
+test("the host's cookie signs in, and its end is noticed", async () => {
+  const { staff } = app.tenant();
+  const page = await visit(browser, `${CONSOLE}#/inbox`);
+  await page.getByLabel("Token").waitFor();
+  const value = encodeURIComponent(staff.access.token ?? "");
+  await page.context().addCookies([{ name: "caller", value, url: app.server.url }]);
+  await press(page, "Sign in");
+  await follow(page, "Connect");
+  await shows(page, `curl -N '${app.server.url}/api/agent/submit'`);
+  await shows(page, "This agent does not serve MCP.");
+  await page.context().clearCookies();
+  await follow(page, "Inbox");
+  await shows(page, "Your sign-in has ended.");
+});
+
+test("a hidden tab stops asking, and catches up when it is shown", async () => {
+  const { staff, customer } = app.tenant();
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  await page.clock.install();
+  await page.addInitScript(
+    "Object.defineProperty(document, 'hidden', { value: true, writable: true })",
+  );
+  let asked = 0;
+  page.on("request", (request) => {
+    if (request.url().includes("/inbox?")) asked++;
+  });
+  await page.goto(linkFor(staff, "inbox"));
+  await shows(page, "Nothing waits on you");
+  await page.clock.runFor(60_000);
+  await customer(STAFF).call("pay", { cents: 1 });
+  await staff.item();
+  assert.equal(asked, 1);
+  await page.evaluate(
+    "document.hidden = false; document.dispatchEvent(new Event('visibilitychange'))",
+  );
+  await shows(page, "Allow pay?");
+});
+
+test("a request arrives by itself, and is denied with a reason, by keyboard", async () => {
+  const { staff, customer } = app.tenant();
+  const chat = customer({ ...STAFF, summary: "Pay 90.00 to a supplier" });
+  chat.script.reply(toolCalls({ name: "pay", args: { cents: 9000 } }), "Staff will look.", "No.");
+  const page = await visit(browser, linkFor(staff, "chat"));
+  await tabTo(page.getByRole("link", { name: "Inbox" }));
+  await page.keyboard.press("Enter");
+  await shows(page, "Nothing waits on you");
+  await chat.turn("Pay the lamp maker");
+
+  await tabTo(page.locator("summary", { hasText: "What was said" }));
+  await page.keyboard.press("Enter");
+  await shows(page, "Pay the lamp maker");
+  await tabTo(page.getByLabel("Reason"));
+  await page.keyboard.type("We paid last week\n");
+  await inspect(page, "inbox");
+  await tabTo(page.getByRole("button", { name: "Deny" }));
+  await page.keyboard.press("Enter");
+  await tabTo(page.getByRole("button", { name: "Dismiss" }));
+  await page.keyboard.press("Enter");
+  await shows(page, "Nothing waits on you");
+  await until(() => /Staff denied this. We paid last week/.test(JSON.stringify(chat.sent)));
+  assert.deepEqual(chat.runs, []);
+});
+
+test("it says when someone else decided first, and no card moves under the pointer", async () => {
+  const { id, staff, customer } = app.tenant();
+  const other = app.person(id, "sue", ["staff"]);
+  for (const cents of [1, 2, 3]) await customer(STAFF).call("pay", { cents });
+  const items = await other.listed("/inbox", 3);
+  const page = await visit(browser, linkFor(staff, "inbox"));
+  const cards = await until(async () => {
+    const all = await page.getByRole("article").all();
+    return all.length === 3 && all;
+  });
+  const place = await cards[2].boundingBox();
+  await other.decide(items[0], true);
+  await shows(cards[0], "Someone else decided this first");
+  assert.deepEqual(await cards[2].boundingBox(), place);
+
+  // With its refreshing held up, the page learns only by trying.
+  await page.route("**/inbox?*", () => {});
+  for (const [index, approved] of [
+    [1, true],
+    [2, false],
+  ] as const) {
+    await other.decide(items[index], approved);
+    await press(cards[index], "Approve");
+    await shows(cards[index], "Someone else decided this first");
+  }
+  await inspect(page, "inbox-decided");
+});
+
+test("both kinds of approval show the exact arguments, with nothing invisible", async () => {
+  const order = "1001\u202e9\u200b\u00a0\u{e0041}\u2066\ufe0f\u3164\u0085 \\u202e <b>é😀שלום</b>";
+  const shown = String.raw`{
+  "order": "1001\u202e9\u200b\u00a0\udb40\udc41\u2066\ufe0f\u3164\u0085 \\u202e <b>é😀שלום</b>",
+  "cents": 5
+}`;
+  assert.deepEqual(JSON.parse(shown), { order, cents: 5 });
+  const { staff, customer } = app.tenant();
+  const chat = customer("caller");
+  chat.script.reply(toolCalls({ name: "refund", args: { order, cents: 5 } }));
+  const own = await visit(browser, linkFor(chat.owner, "chat"));
+  await say(own, "Refund it");
+  await customer({ ...STAFF, summary: "Refund\u202e 5" }).call("refund", { order, cents: 5 });
+  const inbox = await visit(browser, linkFor(staff, "inbox"));
+
+  for (const page of [own, inbox]) {
+    assert.equal(await page.locator(".arguments").innerText(), shown);
+    assert.equal(await page.locator(".arguments mark").count(), 2);
+    await shows(page, "These arguments hold invisible characters.");
+  }
+  await inbox.getByRole("heading", { name: /^Refund.*\\u202e.*5$/ }).waitFor();
+  await inspect(inbox, "inbox-invisible");
+});
+
+test("an operator finds that a write did not happen", async () => {
+  const { operator, customer } = app.tenant();
+  const chat = customer();
+  chat.holdTools();
+  await chat.call("hasty_pay", { cents: 1 });
+  const page = await visit(browser, linkFor(operator, "inbox"));
+  await shows(page, chat.runs[0].idempotencyKey);
+  await press(page, "It did not happen");
+  await shows(page, "You settled this: it did not happen.");
+  assert.equal((await operator.audited("absent")).settlements.at(-1).by, "olga");
+});
+
+test("the audit is paged, and a page that fails can be tried again", async () => {
+  const { operator, customer } = app.tenant();
+  const calls = Array.from({ length: 23 }, (_, index) => ({
+    name: "note",
+    args: { text: `${index}` },
+  }));
+  await (await customer().begin(calls)).all();
+  await operator.listed("/audit", 23);
+  const page = await visit(browser, linkFor(operator, "audit"));
+  const rows = async (number: number): Promise<string[]> => {
+    await shows(page, `Page ${number}`);
+    return page.locator(".audit .gist").allInnerTexts();
+  };
+  const first = await rows(1);
+  const limited = { status: 429, json: { error: "too many requests", code: "rate_limited" } };
+  await page.route("**/audit?*", (route) => route.fulfill(limited), { times: 1 });
+  await press(page, "Older");
+  await shows(page.getByRole("alert"), "Too many requests.");
+  await press(page, "Try again");
+  const second = await rows(2);
+  assert.deepEqual([first.length, new Set([...first, ...second]).size], [20, 23]);
+  await inspect(page, "audit");
+  await press(page, "Newer");
+  assert.deepEqual(await rows(1), first);
+});

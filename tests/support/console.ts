@@ -1,0 +1,103 @@
+// The console in a browser, and what must hold on every page of it.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after } from "node:test";
+import axe from "axe-core";
+import type { Browser, Locator, Page } from "playwright-core";
+import type { Settings } from "../workers/agent.ts";
+import { type App, type Person, startApp } from "./app.ts";
+import { bundleForHost } from "./hosts.ts";
+
+const worker = bundleForHost(new URL("../workers/console.ts", import.meta.url));
+
+const WIDTHS = { desktop: { width: 1100, height: 720 }, phone: { width: 360, height: 740 } };
+
+/** Colour depends on the scheme and layout on the width, so the first two cover all four. */
+const LOOKS = [
+  ["phone", "dark"],
+  ["desktop", "light"],
+  ["phone", "light"],
+  ["desktop", "dark"],
+] as const;
+
+export const startConsoleApp = (settings?: Settings): Promise<App> => startApp(settings, worker);
+
+/** The link that opens a screen of the console as this person. */
+export function linkFor({ url, access }: Person, route: string): string {
+  return `${new URL(url).origin}/console/#/${route}?token=${encodeURIComponent(access.token ?? "")}`;
+}
+
+/**
+ * Opens `url` in a browser context of its own. When the test ends, the page must have thrown
+ * nothing, broken no rule of its policy, and asked no other origin for anything.
+ */
+export async function visit(browser: Browser, url: string): Promise<Page> {
+  const context = await browser.newContext({ viewport: WIDTHS.desktop, locale: "en-US" });
+  context.setDefaultTimeout(30_000);
+  const faults: string[] = [];
+  context.on("weberror", (thrown) => faults.push(thrown.error().message));
+  context.on("console", (line) => {
+    if (/Content Security Policy|Trusted/.test(line.text())) faults.push(line.text());
+  });
+  context.on("request", (request) => {
+    if (new URL(request.url()).origin !== new URL(url).origin) faults.push(request.url());
+  });
+  after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  const page = await context.newPage();
+  await page.goto(url);
+  return page;
+}
+
+/** Waits for this text to be on the screen. */
+export function shows(within: Page | Locator, text: string | RegExp): Promise<void> {
+  return within.getByText(text).filter({ visible: true }).first().waitFor();
+}
+
+export function press(within: Page | Locator, name: string): Promise<void> {
+  return within.getByRole("button", { name, exact: true }).click();
+}
+
+export function follow(page: Page, name: string): Promise<void> {
+  return page.getByRole("link", { name, exact: true }).last().click();
+}
+
+export async function say(page: Page, message: string): Promise<void> {
+  const field = page.getByRole("textbox", { name: "Message" });
+  await field.fill(message);
+  await field.press("Enter");
+}
+
+/** Presses Tab until the focus is on `target`. */
+export async function tabTo(target: Locator): Promise<void> {
+  await target.waitFor();
+  for (let presses = 0; presses < 60; presses++) {
+    if (await target.evaluate((it) => it.matches(":focus"))) return;
+    await target.page().keyboard.press("Tab");
+  }
+  assert.fail(`The keyboard cannot reach ${target}`);
+}
+
+/** Asserts that the screen is accessible and fits. `SCREENSHOTS` names a folder to save it in. */
+export async function inspect(page: Page, name: string): Promise<void> {
+  const folder = process.env.SCREENSHOTS;
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  for (const [width, colorScheme] of LOOKS.slice(0, folder ? 4 : 2)) {
+    const look = `${name}-${width}-${colorScheme}`;
+    await page.setViewportSize(WIDTHS[width]);
+    await page.emulateMedia({ colorScheme });
+    if (folder) await page.screenshot({ path: join(folder, `${look}.png`), fullPage: true });
+    const { violations } = await page.evaluate<axe.AxeResults>(
+      "axe.run({ preload: false, resultTypes: ['violations'] })",
+    );
+    const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
+    assert.deepEqual(found, [], look);
+    const overflows = await page.evaluate(
+      "[...document.querySelectorAll('html, .scroller')].some((it) => it.scrollWidth > it.clientWidth)",
+    );
+    assert.equal(overflows, false, `${look} scrolls sideways`);
+  }
+}

@@ -1,0 +1,120 @@
+import type { VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import {
+  AgentContext,
+  connect,
+  hasStatus,
+  NO_AGENT,
+  reconnecting,
+  refused,
+  useAgent,
+} from "./agent.ts";
+import { Audit } from "./audit.tsx";
+import { Chat } from "./chat/chat.tsx";
+import { Connect } from "./connect.tsx";
+import { useLoad } from "./hooks.ts";
+import { Inbox } from "./inbox/inbox.tsx";
+import logo from "./logo.svg";
+import { hrefOf, type Screen, useRoute } from "./route.ts";
+import { SignIn } from "./sign-in.tsx";
+import { useStore } from "./store.ts";
+import { Task } from "./task/task.tsx";
+import { credentials, signOut } from "./token.ts";
+import { Exact } from "./ui/exact.tsx";
+import { Empty, Loading } from "./ui/states.tsx";
+
+const SCREENS: { name: Screen; title: string; View(props: { id: string }): VNode }[] = [
+  { name: "chat", title: "Chat", View: Chat },
+  { name: "inbox", title: "Inbox", View: Inbox },
+  { name: "task", title: "Task", View: Task },
+  { name: "audit", title: "Audit", View: Audit },
+  { name: "connect", title: "Connect", View: Connect },
+];
+
+export function App(): VNode {
+  const isReconnecting = useStore(reconnecting) > 0;
+  return (
+    <>
+      {/* The key leaves nothing of one caller on the screen for the next. */}
+      <Gate key={useStore(credentials)} />
+      <div role="status" class="connection">
+        {isReconnecting && <p class="busy">Connection lost. Reconnecting…</p>}
+      </div>
+    </>
+  );
+}
+
+function Gate(): VNode {
+  const { token } = credentials.value;
+  const { value: agent, error } = useLoad((options) => connect(token, options), []);
+  const isRefused = useStore(refused);
+  if (agent && !isRefused) {
+    return (
+      <AgentContext.Provider value={agent}>
+        <Shell />
+      </AgentContext.Provider>
+    );
+  }
+  if (agent) return <SignIn problem="Your sign-in has ended. Sign in again to go on." />;
+  if (error) return <SignIn problem={whyNot(error, token)} />;
+  return (
+    <main class="centre">
+      <Loading>Signing in…</Loading>
+    </main>
+  );
+}
+
+function whyNot(error: Error, token: string): string | undefined {
+  if (hasStatus(error, 401)) {
+    return token ? "The agent does not know that token. Check it, and try again." : undefined;
+  }
+  if (hasStatus(error, 404) || hasStatus(error, 200)) return NO_AGENT;
+  return error instanceof TypeError ? "The agent cannot be reached. Try again." : error.message;
+}
+
+function Shell(): VNode {
+  const { me } = useAgent();
+  const { screen, id } = useRoute();
+  const current = SCREENS.find(({ name }) => name === screen);
+  const main = useRef<HTMLElement>(null);
+  useEffect(() => {
+    document.title = `${current?.title ?? "Not found"} · Stayline`;
+    // The link that led here may be gone, and the keyboard's place with it.
+    if (document.activeElement === document.body) main.current?.focus();
+  }, [current]);
+
+  return (
+    <div class="shell">
+      <header class="top">
+        <span class="brand">
+          <img src={logo} alt="" /> Stayline
+        </span>
+        <nav aria-label="Screens">
+          {SCREENS.filter(({ name }) => name !== "audit" || me.isOperator).map((it) => (
+            <a key={it.name} href={hrefOf(it.name)} aria-current={it === current && "page"}>
+              {it.title}
+            </a>
+          ))}
+        </nav>
+        <span class="who" title={`Roles: ${me.roles.join(", ") || "none"}`}>
+          <b>
+            <Exact text={me.actorId} />
+          </b>{" "}
+          at <Exact text={me.tenantId} />
+        </span>
+        {credentials.value.token && (
+          <button type="button" class="quiet" onClick={signOut}>
+            Sign out
+          </button>
+        )}
+      </header>
+      <main ref={main} tabIndex={-1} key={screen}>
+        {current ? (
+          <current.View id={id} />
+        ) : (
+          <Empty title="There is no such screen">Choose one from the top of the page.</Empty>
+        )}
+      </main>
+    </div>
+  );
+}

@@ -1,0 +1,123 @@
+import type { RefObject, VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { CallOptions, CommandResult, Session } from "stayline/client";
+import { useAction, useLoad } from "../hooks.ts";
+import { recall, remember } from "../memory.ts";
+import { Problem } from "../ui/states.tsx";
+import type { Conversation } from "./conversation.ts";
+
+/** A path such as `/etc/hosts` is no command. */
+const COMMAND = /^\/([^\s/]+)(?:\s+(.*))?$/s;
+
+interface Props {
+  conversation: Conversation;
+  field: RefObject<HTMLTextAreaElement | null>;
+  onSent(): void;
+}
+
+export function Composer({ conversation, field, onSent }: Props): VNode {
+  const { session } = conversation;
+  const { running, queued } = conversation.value;
+  const key = `unsent ${session.name}`;
+  const [text, setText] = useState(() => recall(key));
+  const [result, setResult] = useState<CommandResult>();
+  const [sending, stopping] = [useAction(), useAction()];
+
+  function write(value: string): void {
+    setText(value);
+    remember(key, value);
+  }
+
+  async function send(options: CallOptions): Promise<void> {
+    const [, name, args] = COMMAND.exec(text.trim()) ?? [];
+    setResult(undefined);
+    if (name) setResult(await session.command(name, args, options));
+    else await conversation.send(text, options);
+    write("");
+    onSent();
+    if (name || running) await conversation.refresh(options);
+  }
+
+  function submit(event: Event): void {
+    event.preventDefault();
+    if (text.trim()) void sending.run(send);
+    field.current?.focus();
+  }
+
+  function stop(what: "abort" | "cancelQueue"): void {
+    field.current?.focus();
+    void stopping.run(async (options) => {
+      await session[what](options);
+      await conversation.refresh(options);
+    });
+  }
+
+  function choose(name: string): void {
+    write(`/${name} `);
+    field.current?.focus();
+  }
+
+  return (
+    <div class="composer">
+      <div role="status">
+        {result && <p class={`notice ${result.success ? "" : "bad"}`}>{result.message}</p>}
+        {queued !== null && (
+          <p class="notice">
+            <span class="gist">Next: {queued}</span>
+            <button type="button" onClick={() => stop("cancelQueue")}>
+              Withdraw
+            </button>
+          </p>
+        )}
+      </div>
+      <Problem error={sending.error ?? stopping.error} />
+      <form onSubmit={submit} aria-busy={sending.busy}>
+        <textarea
+          ref={field}
+          aria-label="Message"
+          placeholder="Message, or / for commands"
+          rows={1}
+          dir="auto"
+          value={text}
+          readOnly={sending.busy}
+          onInput={(event) => write(event.currentTarget.value)}
+          onKeyDown={(event) => {
+            if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
+          }}
+        />
+        {/^\/[^\s/]*$/.test(text) && (
+          <Commands session={session} typed={text.slice(1)} choose={choose} />
+        )}
+        {running && (
+          <button type="button" onClick={() => stop("abort")}>
+            Stop
+          </button>
+        )}
+        <button type="submit" class="primary" disabled={!text.trim()} hidden={running && !text}>
+          {running ? "Queue" : "Send"}
+        </button>
+      </form>
+    </div>
+  );
+}
+
+interface Help {
+  commands: { name: string; description: string }[];
+}
+
+function Commands(props: { session: Session; typed: string; choose(name: string): void }): VNode {
+  const { value } = useLoad((options) => props.session.command("help", "", options), []);
+  const { commands = [] } = (value?.data ?? {}) as Partial<Help>;
+  const matches = commands.filter(({ name }) => name.startsWith(props.typed));
+  return (
+    <ul class="commands" aria-label="Commands" hidden={matches.length === 0}>
+      {matches.map(({ name, description }) => (
+        <li key={name}>
+          <button type="button" class="quiet" onClick={() => props.choose(name)}>
+            <code>/{name}</code> <span>{description}</span>
+          </button>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,195 @@
+// Keeps a page level with one session. Stored messages are the truth: events add only the text that
+// is not stored yet, and say when to read again. So a reload and a live page run the same code.
+
+import type {
+  CallOptions,
+  ContextState,
+  Message,
+  OpenPrompt,
+  Session,
+  SessionEvent,
+} from "stayline/client";
+import { hasCode } from "../agent.ts";
+import { pause } from "../pause.ts";
+import { Store } from "../store.ts";
+import { entriesOf, isUnsettled } from "./entries.ts";
+
+/** How many messages are read at once, however long the session is. */
+const PAGE = 50;
+/** Enough, most times, to reach back to a message that the page has. */
+const TAIL = 8;
+const POLL_MS = 2000;
+
+export interface View {
+  /** Absent until the first page comes. */
+  messages?: Message[];
+  hasOlder: boolean;
+  prompts: OpenPrompt[];
+  running: boolean;
+  /** No turn runs, and every stored message is here. */
+  resting: boolean;
+  thinking: boolean;
+  /** The reply that is being written. */
+  draft: string;
+  queued: string | null;
+  context?: ContextState;
+  /** Why the last turn failed, if this page saw it do so. */
+  failure?: string;
+}
+
+export class Conversation extends Store<View> {
+  readonly session: Session;
+  /** A task that this page began. Its stream is read even if it has ended, for its failure. */
+  #begun: string | undefined;
+  #nudged = new AbortController();
+  #reading: Promise<void> = Promise.resolve();
+  #nextReading: Promise<void> | undefined;
+
+  constructor(session: Session) {
+    super({
+      hasOlder: false,
+      prompts: [],
+      running: false,
+      resting: false,
+      thinking: false,
+      draft: "",
+      queued: null,
+    });
+    this.session = session;
+  }
+
+  /** Goes on until its signal fires, or the agent refuses. */
+  async follow(options: CallOptions): Promise<never> {
+    await this.#read(options);
+    for (;;) {
+      this.#nudged = new AbortController();
+      const [after, last] = [this.#begun, this.#last];
+      this.#begun = undefined;
+      const running = await this.session.executing(options);
+      this.#update({ running, resting: false });
+      await Promise.all([this.#read(options), this.#readStanding(options)]);
+      if (running || after) await this.#stream(after, options);
+      // A turn may have begun since we asked, but not without storing a message.
+      else if (this.#last === last) await this.#rest(options);
+    }
+  }
+
+  async send(text: string, options: CallOptions): Promise<void> {
+    const queue = this.value.running;
+    const sent = new AbortController();
+    try {
+      const { taskId } = await this.session.submit(text, {
+        ...options,
+        queue,
+        signal: sent.signal,
+      });
+      if (!queue) this.#begun = taskId;
+      this.#update({ failure: undefined, resting: false });
+    } finally {
+      // `follow` reads every turn, so the submission's own stream is not needed.
+      sent.abort();
+      this.#nudged.abort();
+    }
+  }
+
+  /** For after a change that no event tells of. */
+  async refresh(options: CallOptions): Promise<void> {
+    this.#nudged.abort();
+    await Promise.all([this.#read(options), this.#readStanding(options)]);
+  }
+
+  async showOlder(options: CallOptions): Promise<void> {
+    const before = this.value.messages?.[0]?.id;
+    const older = await this.session.messages({ ...options, limit: PAGE, before });
+    const { messages = [] } = this.value;
+    if (messages[0]?.id !== before) return;
+    this.#update({ messages: [...older, ...messages], hasOlder: older.length === PAGE });
+  }
+
+  get #last(): string | undefined {
+    return this.value.messages?.at(-1)?.id;
+  }
+
+  async #stream(after: string | undefined, options: CallOptions): Promise<void> {
+    let heard = false;
+    this.#update({ draft: "", thinking: false });
+    try {
+      for await (const event of this.session.events({ ...options, after })) {
+        heard = true;
+        await this.#hear(event, options);
+      }
+    } catch (error) {
+      // A deleted session knows no cursor, and the next reading will find it empty.
+      if (!hasCode(error, "unknown_cursor")) throw error;
+    }
+    // Not every turn has events, and one without must not make `follow` spin.
+    if (!heard) await pause(POLL_MS / 4, options.signal);
+  }
+
+  async #hear({ event, data }: SessionEvent, options: CallOptions): Promise<void> {
+    if (event === "text_delta") return this.#update({ draft: this.value.draft + data.delta });
+    if (event === "thinking") return this.#update({ thinking: data.isThinking });
+    if (event === "superseded") return this.#update({ draft: "" });
+
+    const reading = this.#read(options);
+    // A replayed turn would be slow if each of its tool calls waited for a reading.
+    if (event.startsWith("tool_") && !this.value.draft) return;
+    // The draft stays until its stored message is here to take its place.
+    await reading;
+    this.#update({ draft: "" });
+    if (event !== "complete" && event !== "interrupted" && event !== "error") return;
+    this.#update({ failure: event === "error" ? data.message : undefined });
+    if (this.value.queued !== null) await this.#readStanding(options);
+  }
+
+  /** Until there may be news. Only a call that is unsettled brings any by itself. */
+  async #rest(options: CallOptions): Promise<void> {
+    this.#update({ resting: !this.#nudged.signal.aborted });
+    const signal = AbortSignal.any([this.#nudged.signal, options.signal ?? []].flat());
+    if (!entriesOf(this.value.messages ?? []).some(isUnsettled)) return pause(Infinity, signal);
+    for (const last = this.#last; ; ) {
+      await pause(POLL_MS, signal);
+      if (signal.aborted) return;
+      const [newest] = await this.session.messages({ ...options, limit: 1 });
+      if (newest?.id !== last) return;
+    }
+  }
+
+  /** Readings run in order, and those asked for during one share the next. */
+  #read(options: CallOptions): Promise<void> {
+    this.#nextReading ??= this.#reading.then(async () => {
+      this.#nextReading = undefined;
+      const [, prompts] = await Promise.all([
+        this.#catchUp(options),
+        this.session.prompts(options),
+      ]);
+      this.#update({ prompts });
+    });
+    this.#reading = this.#nextReading.catch(() => {});
+    return this.#nextReading;
+  }
+
+  async #catchUp(options: CallOptions): Promise<void> {
+    for (const limit of this.value.messages?.length ? [TAIL, PAGE] : [PAGE]) {
+      const newest = await this.session.messages({ ...options, limit });
+      const { messages = [] } = this.value;
+      const [first] = newest;
+      const at = messages.findLastIndex((it) => it.id === first?.id && it.taskId === first.taskId);
+      if (at >= 0) return this.#update({ messages: [...messages.slice(0, at), ...newest] });
+      if (limit === PAGE) this.#update({ messages: newest, hasOlder: newest.length === PAGE });
+    }
+  }
+
+  async #readStanding(options: CallOptions): Promise<void> {
+    const [queued, context] = await Promise.all([
+      this.session.pending(options),
+      // It fails while the model is misconfigured, and the history is still worth showing.
+      this.session.context(options).catch(() => undefined),
+    ]);
+    this.#update({ queued, context });
+  }
+
+  #update(changes: Partial<View>): void {
+    this.set({ ...this.value, ...changes });
+  }
+}

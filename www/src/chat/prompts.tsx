@@ -1,0 +1,149 @@
+// The cards on which a caller answers its own prompts.
+
+import type { VNode } from "preact";
+import { useId, useState } from "preact/hooks";
+import type {
+  AskPrompt,
+  AskResponse,
+  CallOptions,
+  OpenPrompt,
+  Permission,
+  PermissionPrompt,
+} from "stayline/client";
+import { useAction } from "../hooks.ts";
+import { Arguments, Exact } from "../ui/exact.tsx";
+import { single } from "../ui/single.ts";
+import { Problem } from "../ui/states.tsx";
+import { TimeLeft } from "../ui/time.tsx";
+
+interface Props {
+  prompt: OpenPrompt;
+  answer(id: string, answer: Permission | AskResponse, options: CallOptions): Promise<void>;
+}
+
+export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
+  const { run, busy, error } = useAction();
+  const give = (given: Permission | AskResponse): void =>
+    void run((options) => answer(event.id, given, options));
+  const heading = useId();
+  return (
+    <section class="card prompt" aria-labelledby={heading} aria-busy={busy}>
+      <header>
+        <h2 id={heading}>
+          {type === "ask_request" ? (
+            event.request.title
+          ) : (
+            <>
+              Allow{" "}
+              <code>
+                <Exact text={event.toolName} />
+              </code>
+              ?
+            </>
+          )}
+        </h2>
+        <TimeLeft until={event.expiresAt} />
+      </header>
+      {type === "ask_request" ? (
+        <Ask prompt={event} heading={heading} give={give} />
+      ) : (
+        <Approval prompt={event} give={give} />
+      )}
+      <Problem error={error} />
+    </section>
+  );
+}
+
+function Approval(props: { prompt: PermissionPrompt; give(answer: Permission): void }): VNode {
+  const { prompt, give } = props;
+  return (
+    <>
+      <Arguments value={prompt.toolArgs} />
+      <div class="row">
+        <button type="button" class="primary" onClick={single(() => give(true))}>
+          Approve
+        </button>
+        <button type="button" onClick={single(() => give(false))}>
+          Deny
+        </button>
+        <button type="button" class="quiet" onClick={single(() => give("allow-session"))}>
+          Always allow in this session
+        </button>
+      </div>
+    </>
+  );
+}
+
+interface AskProps {
+  prompt: AskPrompt;
+  heading: string;
+  give(answer: AskResponse): void;
+}
+
+function Ask({ prompt: { request }, heading, give }: AskProps): VNode {
+  const { options = [], minSelect = 1, maxSelect = Math.max(minSelect, 1) } = request;
+  const takesText = request.allowFreeText ?? options.length === 0;
+  const [values, setValues] = useState<string[]>([]);
+  const [text, setText] = useState("");
+  const isSingle = maxSelect === 1;
+  const isEnough =
+    text.trim() !== "" || values.length >= minSelect || (request.allowEmpty && !values.length);
+
+  function toggle(value: string): void {
+    const others = isSingle ? [] : values.filter((it) => it !== value);
+    setValues(values.includes(value) ? others : [...others, value]);
+  }
+
+  function submit(event: Event): void {
+    event.preventDefault();
+    give({ type: "answer", values, text: text || undefined });
+  }
+
+  return (
+    <form onSubmit={submit}>
+      {request.description && <p>{request.description}</p>}
+      {options.length > 0 && (
+        <fieldset aria-labelledby={heading}>
+          {!isSingle && (
+            <p class="hint">
+              Choose {minSelect === maxSelect ? minSelect : `${minSelect} to ${maxSelect}`}.
+            </p>
+          )}
+          {options.map(({ value, label, description }) => (
+            <label key={value} class="choice">
+              <input
+                type={isSingle ? "radio" : "checkbox"}
+                name={heading}
+                checked={values.includes(value)}
+                onClick={() => toggle(value)}
+              />
+              <span>
+                {label} {description && <small>{description}</small>}
+              </span>
+            </label>
+          ))}
+        </fieldset>
+      )}
+      {takesText && (
+        <label>
+          {options.length ? "Or in your own words" : "Your answer"}
+          <input
+            {...(request.masked ? { type: "password" } : { type: "text" })}
+            autocomplete="off"
+            placeholder={request.placeholder}
+            value={text}
+            onInput={(event) => setText(event.currentTarget.value)}
+          />
+        </label>
+      )}
+      <div class="row">
+        <button type="submit" class="primary" disabled={!isEnough || values.length > maxSelect}>
+          Answer
+        </button>
+        <button type="button" onClick={() => give({ type: "cancelled" })}>
+          Skip
+        </button>
+      </div>
+    </form>
+  );
+}

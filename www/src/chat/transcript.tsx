@@ -1,0 +1,99 @@
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Message, Outcome } from "stayline/client";
+import { hrefOf } from "../route.ts";
+import { Badge } from "../ui/badge.tsx";
+import { Exact } from "../ui/exact.tsx";
+import { Markdown } from "../ui/markdown.tsx";
+import { Time } from "../ui/time.tsx";
+import { type Entry, entriesOf } from "./entries.ts";
+
+const ADVICE: Partial<Record<Outcome, string>> = {
+  waiting: "This waits on staff or an outside job. The answer will appear here.",
+  unknown: "This may have happened. Do not ask again: an operator will find out.",
+};
+
+interface Props {
+  messages: Message[];
+  /** Whether the reader is the one who asked. No one else may open a task's timeline. */
+  isOwn: boolean;
+}
+
+export function Transcript({ messages, isOwn }: Props): VNode {
+  return useMemo(
+    () => (
+      <>
+        {entriesOf(messages).map(({ key, message, call }) =>
+          call ? (
+            <Call key={key} call={call} isOwn={isOwn} />
+          ) : (
+            <Said key={key} message={message} isOwn={isOwn} />
+          ),
+        )}
+      </>
+    ),
+    [messages, isOwn],
+  );
+}
+
+function Said({ message, isOwn }: { message: Message; isOwn: boolean }): VNode {
+  const { role, content, state, taskId, name, outcome } = message;
+  const time = <Time at={Date.parse(message.timestamp)} />;
+  if (role === "user") {
+    return (
+      <div class="said user">
+        <span class="unseen">{isOwn ? "You:" : "The caller:"}</span>
+        <p dir="auto">{content}</p>
+        <small>
+          {time} {isOwn && <a href={hrefOf("task", taskId)}>Timeline</a>}
+        </small>
+      </div>
+    );
+  }
+  if (role === "system") {
+    return (
+      <p class="late" title={content}>
+        <code>{name}</code> {outcome && <Badge state={outcome} />} {time}
+      </p>
+    );
+  }
+  return (
+    <div class="said assistant">
+      <span class="unseen">The agent:</span>
+      <Markdown text={content} />
+      {state === "interrupted" && <small>Stopped before the end</small>}
+    </div>
+  );
+}
+
+function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolean }): VNode {
+  const advice = isOwn && call.outcome && ADVICE[call.outcome];
+  return (
+    <div class="call">
+      <details>
+        <summary>
+          <code>
+            <Exact text={call.name} />
+          </code>
+          <span class="gist">
+            <Exact text={call.arguments?.slice(0, 200).replace(/\s+/g, " ") ?? ""} />
+          </span>
+          <Badge state={call.outcome ?? "pending"} />
+        </summary>
+        <dl>
+          <dt>Arguments</dt>
+          <dd>
+            <pre>
+              <Exact text={call.arguments ?? "They are in an earlier message."} />
+            </pre>
+          </dd>
+          <dt>Result</dt>
+          <dd>
+            <pre>{call.result ?? "None yet."}</pre>
+          </dd>
+        </dl>
+      </details>
+      {advice && <p class="hint">{advice}</p>}
+    </div>
+  );
+}

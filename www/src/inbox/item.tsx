@@ -1,0 +1,173 @@
+import type { VNode } from "preact";
+import { useId, useRef, useState } from "preact/hooks";
+import type { Decision, InboxItem } from "stayline/client";
+import { hasCode, hasStatus, useAgent } from "../agent.ts";
+import { Transcript } from "../chat/transcript.tsx";
+import { useAction, useLoad } from "../hooks.ts";
+import { Badge } from "../ui/badge.tsx";
+import { Arguments, Exact } from "../ui/exact.tsx";
+import { Fact } from "../ui/page.tsx";
+import { single } from "../ui/single.ts";
+import { Loading, Problem } from "../ui/states.tsx";
+import { Time, TimeLeft } from "../ui/time.tsx";
+
+interface Choice {
+  label: string;
+  decision: Decision;
+  /** What the card says afterwards. */
+  done: string;
+}
+
+function choicesFor({ kind, preparedHash }: InboxItem): [Choice, Choice] {
+  if (kind === "approval") {
+    return [
+      { label: "Approve", decision: { preparedHash, approved: true }, done: "You approved this." },
+      { label: "Deny", decision: { preparedHash, approved: false }, done: "You denied this." },
+    ];
+  }
+  return [
+    {
+      label: "It happened",
+      decision: { outcome: "confirmed" },
+      done: "You settled this: it happened.",
+    },
+    {
+      label: "It did not happen",
+      decision: { outcome: "absent" },
+      done: "You settled this: it did not happen.",
+    },
+  ];
+}
+
+function whyGone({ kind, expiresAt = Infinity }: InboxItem, at: number): string {
+  if (kind === "unknown") return "Someone else settled this first, or the tool found out itself.";
+  if (expiresAt <= at) return "This expired, so it was denied.";
+  return "Someone else decided this first, or it was withdrawn.";
+}
+
+interface Props {
+  item: InboxItem;
+  /** The inbox no longer lists it. */
+  isGone: boolean;
+  dismiss(id: string): void;
+}
+
+export function Item({ item, isGone, dismiss }: Props): VNode {
+  const { client } = useAgent();
+  const { run, busy, error } = useAction();
+  const [reason, setReason] = useState("");
+  const [ending, setEnding] = useState<{ text: string; isMine: boolean }>();
+  const card = useRef<HTMLElement>(null);
+  const heading = useId();
+  const isApproval = item.kind === "approval";
+  const question = isApproval ? `Allow ${item.toolName}?` : `Did ${item.toolName} happen?`;
+
+  const lost = () => ({ text: whyGone(item, Date.now()), isMine: false });
+  const gone = useRef<typeof ending>(undefined);
+  gone.current = isGone && !busy ? (gone.current ?? lost()) : undefined;
+  const closed = ending ?? gone.current;
+
+  function decide({ decision, done }: Choice): void {
+    void run(async (options) => {
+      try {
+        // To repeat someone else's decision is no error, and would pass for one's own.
+        await client.inbox.get(item.id, options);
+        await client.inbox.decide(item.id, { ...decision, reason }, options);
+        setEnding({ text: done, isMine: true });
+      } catch (error) {
+        if (!hasCode(error, "conflict") && !hasStatus(error, 404)) throw error;
+        setEnding(lost());
+      }
+      card.current?.focus({ preventScroll: true });
+    });
+  }
+
+  return (
+    <article ref={card} class="card item" tabIndex={-1} aria-labelledby={heading} aria-busy={busy}>
+      <header>
+        <h2 id={heading}>
+          <Exact text={item.summary ?? question} />
+        </h2>
+        <span class="standing" inert={Boolean(closed)}>
+          {item.expiresAt ? <TimeLeft until={item.expiresAt} /> : <Badge state="unknown" />}
+        </span>
+      </header>
+      {!isApproval && (
+        <p>
+          This was sent, and no answer came. Look for its idempotency key at the service, then say
+          what you found.
+        </p>
+      )}
+      <dl class="facts">
+        <Fact name="Asked by">
+          <Exact text={item.requestedBy} />
+        </Fact>
+        <Fact name="Tool">
+          <code>{item.toolName}</code>
+        </Fact>
+        <Fact name="Waiting since">
+          <Time at={item.createdAt} />
+        </Fact>
+        <Fact name="Idempotency key">
+          {item.idempotencyKey && <code class="whole">{item.idempotencyKey}</code>}
+        </Fact>
+      </dl>
+      <Arguments value={item.toolArgs} />
+      <Background id={item.id} />
+      <div class="decision">
+        <div class="controls" inert={Boolean(closed)}>
+          <label>
+            {isApproval ? "Reason (the caller is told it, if you deny)" : "Reason (for the audit)"}
+            <input value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
+          </label>
+          {choicesFor(item).map((choice, index) => (
+            <button
+              key={choice.label}
+              type="button"
+              class={isApproval && index === 0 ? "primary" : undefined}
+              onClick={single(() => decide(choice))}
+            >
+              {choice.label}
+            </button>
+          ))}
+        </div>
+        <div role="status">
+          {closed && (
+            <p class={`notice ${closed.isMine ? "good" : "warn"}`}>
+              <button type="button" onClick={single(() => dismiss(item.id))}>
+                Dismiss
+              </button>
+              <span>{closed.text}</span>
+            </p>
+          )}
+        </div>
+      </div>
+      {!closed && <Problem error={error} />}
+    </article>
+  );
+}
+
+/** The task's messages, which are read only for someone who asks. */
+function Background({ id }: { id: string }): VNode {
+  const [isWanted, setWanted] = useState(false);
+  return (
+    <details class="background" onToggle={() => setWanted(true)}>
+      <summary>What was said</summary>
+      {isWanted && <Messages id={id} />}
+    </details>
+  );
+}
+
+function Messages({ id }: { id: string }): VNode {
+  const { client } = useAgent();
+  const { value, error, retry } = useLoad((options) => client.inbox.get(id, options), [id]);
+  if (hasStatus(error, 404)) return <p class="hint">Messages are shown only while this is open.</p>;
+  if (error) return <Problem error={error} retry={retry} />;
+  if (!value) return <Loading>Loading messages…</Loading>;
+  if (value.messages.length === 0) return <p class="hint">This request has no messages.</p>;
+  return (
+    <div class="messages">
+      <Transcript messages={value.messages} isOwn={false} />
+    </div>
+  );
+}
