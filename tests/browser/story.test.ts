@@ -92,15 +92,23 @@ test("each snippet works as it stands, and none shows the token", async () => {
   const run = async (command: string, ...args: string[]) =>
     (await promisify(execFile)(command, args, { cwd: ROOT, env })).stdout;
 
+  const script = (source: string) => run(process.execPath, "--input-type=module", "-e", source);
   const [curl, mcp, a2a] = await Promise.all([
     run("sh", "-c", await code("curl")),
-    run(process.execPath, "--input-type=module", "-e", await code("MCP")),
+    script(await code("MCP")),
     run("sh", "-c", await code("A2A")),
+    script(`${await code("useChat")}
+      import { createElement } from "react";
+      import { renderToString } from "react-dom/server";
+      let chat;
+      renderToString(createElement(() => void (chat = useAgent(process.env.TOKEN))));
+      await chat.sendMessage({ text: "Where is order 1001?" });`),
   ]);
   assert.match(curl, /event: complete/);
   assert.match(mcp, /lookUpOrder/);
   assert.equal(JSON.parse(a2a).task.status.state, "TASK_STATE_COMPLETED");
-  assert((await code("useChat")).includes(`api: "${server.url}/chat"`));
+  const support = new Client(server.url, { token: tokens.TOKEN, session: "support" });
+  assert.match((await support.messages()).at(-1).content, /Friday/);
 
   assert.doesNotMatch(page.url() + (await page.content()), /SECRET/);
   await inspect(page, "connect");

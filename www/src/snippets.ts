@@ -60,7 +60,7 @@ const chat = (base: string): Snippet => ({
   title: "useChat",
   about: "The AI SDK's React hook. A page on another origin must be in allowedOrigins.",
   code: `import { useChat } from "@ai-sdk/react";
-import { DefaultChatTransport } from "ai";
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 
 export function useAgent(token) {
   return useChat({
@@ -69,6 +69,7 @@ export function useAgent(token) {
       api: "${base}/chat",
       headers: { Authorization: \`Bearer \${token}\` },
     }),
+    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
   });
 }`,
 });
