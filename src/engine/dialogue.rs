@@ -25,7 +25,7 @@ impl Step<'_> {
         let submission = Submission { input, attended: true, queue: true, key: Some(key) };
         let admitted = self.submit_via(origin, submission, Via::A2a { message_id })?;
         if !admitted.repeated {
-            self.move_on(&|task| task.open_prompts().any(|(_, it)| it.question.role().is_none()));
+            self.move_on(&Task::asks_owner);
         }
         Ok(admitted)
     }

@@ -90,7 +90,7 @@ impl Step<'_> {
             prompts.iter().map(action_of).collect::<Option<_>>().ok_or(Error::NotOpen)?;
         let action = action_of(last).and_then(|index| task.actions.get(index));
         let place = task.places(|fact| matches!(fact, Fact::Prompted { .. })).nth(last.index);
-let (action, place) = action.zip(place).ok_or(Error::NotOpen)?;
+        let (action, place) = action.zip(place).ok_or(Error::NotOpen)?;
         // A call that was answered for the time being held nothing up, so the client has the rest.
         let held_turn = action.deferred.as_ref().is_none_or(|deferred| deferred.place > place);
         let reply = action.reply;

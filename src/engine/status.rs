@@ -104,8 +104,8 @@ impl Ending {
 impl Task {
     pub fn state(&self) -> TaskState {
         let has_job = self.actions.iter().any(|action| action.stage == Stage::Pending);
-        let asks_owner = self.open_prompts().any(|(_, it)| it.question.role().is_none());
-        let busy = (has_job && !asks_owner) || self.is_in_flight() || self.wants_turn();
+
+        let busy = (has_job && !self.asks_owner()) || self.is_in_flight() || self.wants_turn();
         match self.phase {
             Phase::Ended(ending) => ending.state(),
             _ if self.cancel_requested => TaskState::CancelRequested,

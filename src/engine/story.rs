@@ -87,6 +87,18 @@ pub struct Watch {
 }
 
 impl Standing {
+    pub fn of(state: TaskState, asks_owner: bool) -> Self {
+        match state {
+            TaskState::Queued => Self::Queued,
+            TaskState::Running | TaskState::CancelRequested => Self::Working,
+            TaskState::AwaitingApproval if asks_owner => Self::AwaitsOwner,
+            TaskState::AwaitingApproval => Self::AwaitsRole,
+            TaskState::Completed => Self::Completed,
+            TaskState::Failed | TaskState::Stopped => Self::Failed,
+            TaskState::Canceled => Self::Canceled,
+        }
+    }
+
     pub fn is_final(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Canceled)
     }
@@ -167,19 +179,7 @@ impl Transaction<'_> {
 
 impl Task {
     pub fn standing(&self) -> Standing {
-        match self.state() {
-            TaskState::Queued => Standing::Queued,
-            TaskState::Running | TaskState::CancelRequested => Standing::Working,
-            TaskState::AwaitingApproval
-                if self.open_prompts().any(|(_, it)| it.question.role().is_none()) =>
-            {
-                Standing::AwaitsOwner
-            }
-            TaskState::AwaitingApproval => Standing::AwaitsRole,
-            TaskState::Completed => Standing::Completed,
-            TaskState::Failed | TaskState::Stopped => Standing::Failed,
-            TaskState::Canceled => Standing::Canceled,
-        }
+        Standing::of(self.state(), self.asks_owner())
     }
 
     /// Whether it is a task that gets listed and pushed.

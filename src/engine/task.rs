@@ -302,6 +302,10 @@ impl Task {
         self.prompts.iter().enumerate().filter(|(_, prompt)| prompt.resolution.is_none())
     }
 
+    pub(super) fn asks_owner(&self) -> bool {
+        self.open_prompts().any(|(_, prompt)| prompt.question.role().is_none())
+    }
+
     /// The indexes of the actions that pass `test`.
     pub(super) fn actions_where(&self, test: &dyn Fn(&Action) -> bool) -> Vec<usize> {
         let actions = self.actions.iter().enumerate();

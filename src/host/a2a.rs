@@ -71,7 +71,6 @@ impl Endpoint<'_> {
 
     async fn forward(
         &self,
-
         binding: &Binding,
         mut operation: Operation,
     ) -> Result<web_sys::Response, Refusal> {

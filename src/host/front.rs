@@ -6,12 +6,12 @@ use web_sys::Request;
 use super::a2a::Endpoint;
 use super::agent::Host;
 use super::incoming::Incoming;
-use super::mcp::RequestTools;
+
 use super::tasks::DurableTasks;
 use super::{origin, response, router};
 use crate::engine::Caller;
 use crate::protocol::http::{self, Body, Refusal, Response};
-use crate::protocol::mcp;
+
 use crate::protocol::routes::Route;
 
 /// `vouched` is the caller, where the host's own code has authenticated it.
@@ -102,11 +102,8 @@ async fn route(
     let (host, original) = (incoming.host, incoming.request);
     match path {
         ["mcp"] if let Some(catalog) = host.agent.mcp.clone() => {
-            request.expect("POST")?;
             let tasks = DurableTasks { host: host.clone(), caller: caller.clone() };
-            let backend = RequestTools::new(incoming, caller.clone(), tasks);
-            let server = mcp::Server { catalog, limits: host.limits().clone(), caller, backend };
-            response::local(host, mcp::serve(server, request).await)
+            response::local(host, incoming.serve_mcp(catalog, caller, tasks, request).await?)
         }
         ["a2a", path @ ..] if let Some(card) = &host.agent.a2a => {
             Endpoint { host, card, caller: &caller, url: incoming.a2a_url(), original }

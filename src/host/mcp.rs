@@ -1,6 +1,7 @@
 //! What the MCP endpoint needs of the agent, in the front: its tools and its tasks.
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use wasm_bindgen::prelude::*;
@@ -13,13 +14,13 @@ use super::js;
 use super::tools::{Invocation, Toolbox};
 use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
 use crate::json::Json;
-use crate::protocol::http::Refusal;
-use crate::protocol::mcp::{Backend, Progress};
+use crate::protocol::http::{Refusal, Request, Response};
+use crate::protocol::mcp::{self, Backend, Catalog, Progress, Server};
 use crate::protocol::task::Tasks;
 
 const SHORTEST_SECRET: usize = 32;
 
-pub struct RequestTools<T> {
+struct RequestTools<T> {
     tasks: T,
     host: Host,
     caller: Caller,
@@ -37,12 +38,28 @@ impl Drop for Leash {
     }
 }
 
-impl<T> RequestTools<T> {
-    pub fn new(incoming: &Incoming, caller: Caller, tasks: T) -> Self {
-        let (host, request) = (incoming.host.clone(), Clone::clone(incoming.request));
-        Self { tasks, host, caller, request, spare: Cell::default() }
+impl Incoming<'_> {
+    pub async fn serve_mcp(
+        &self,
+        catalog: Rc<Catalog>,
+        caller: Caller,
+        tasks: impl Tasks + 'static,
+        request: &Request<'_>,
+    ) -> Result<Response, Refusal> {
+        request.expect("POST")?;
+        let backend = RequestTools {
+            tasks,
+            host: self.host.clone(),
+            caller: caller.clone(),
+            request: Clone::clone(self.request),
+            spare: Cell::default(),
+        };
+        let server = Server { catalog, limits: self.host.limits().clone(), caller, backend };
+        Ok(mcp::serve(server, request).await)
     }
+}
 
+impl<T> RequestTools<T> {
     /// Nothing, if `work` takes longer than `timeout_ms`.
     async fn with_tools<Done>(
         &self,

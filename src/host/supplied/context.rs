@@ -1,13 +1,11 @@
 //! Supplied tasks, as A2A sees them. Each is a context of its own.
 
-use std::rc::Rc;
-
 use super::tasks::SuppliedTasks;
-use crate::engine::{Situation, Snapshot, Standing, Story, TaskState, Webhook};
+use crate::engine::{Situation, Snapshot, Standing, Story, Webhook};
 use crate::json;
 use crate::protocol::a2a::{Context, Message};
 use crate::protocol::http::Refusal;
-use crate::protocol::session::Reader;
+
 use crate::protocol::task::{Answers, Tasks, Wait};
 
 impl Context for SuppliedTasks {
@@ -43,43 +41,10 @@ impl Context for SuppliedTasks {
         self.status(task).await?;
         Tasks::cancel(self, task).await.map(drop)
     }
-
-    fn check_readers(&self) -> Result<(), Refusal> {
-        lacking()
-    }
-
-    fn watch(&self, _: &str, _: bool) -> Result<Box<dyn Reader>, Refusal> {
-        lacking()
-    }
-
-    async fn webhooks(&self, _: &str) -> Result<Vec<Rc<Webhook>>, Refusal> {
-        lacking()
-    }
-
-    async fn attach(&self, _: &str, _: Webhook) -> Result<(), Refusal> {
-        lacking()
-    }
-
-    async fn detach(&self, _: &str, _: &str) -> Result<(), Refusal> {
-        lacking()
-    }
-}
-
-fn lacking<T>() -> Result<T, Refusal> {
-    Err(Refusal::new(400, "unsupported", "this agent neither streams nor pushes"))
 }
 
 fn story(Snapshot { status, prompts, output, .. }: Snapshot) -> Story {
-    let standing = match status.state {
-        TaskState::Queued => Standing::Queued,
-        TaskState::AwaitingApproval if prompts.is_empty() => Standing::AwaitsRole,
-        TaskState::AwaitingApproval => Standing::AwaitsOwner,
-        TaskState::Completed => Standing::Completed,
-        TaskState::Canceled => Standing::Canceled,
-        state if state.is_final() => Standing::Failed,
-        _ => Standing::Working,
-    };
-
+    let standing = Standing::of(status.state, !prompts.is_empty());
     Story {
         situation: Situation {
             task: status.id.clone(),

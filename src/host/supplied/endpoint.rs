@@ -9,11 +9,11 @@ use wasm_bindgen_futures::future_to_promise;
 use super::tasks::{Handler, SuppliedTasks};
 use crate::host::agent::Host;
 use crate::host::incoming::Incoming;
-use crate::host::mcp::RequestTools;
+
 use crate::host::{AgentHandle, front, response};
 use crate::protocol::a2a::{self, Binding};
 use crate::protocol::http::{Refusal, Request, Response};
-use crate::protocol::{mcp, tasks};
+use crate::protocol::tasks;
 
 /// Speaks MCP or A2A if its agent does, and otherwise serves the task routes.
 #[wasm_bindgen]
@@ -73,10 +73,7 @@ async fn route(
 ) -> Result<Response, Refusal> {
     let (host, caller) = (incoming.host, supplied.caller.clone());
     if let Some(catalog) = host.agent.mcp.clone() {
-        request.expect("POST")?;
-        let backend = RequestTools::new(incoming, caller.clone(), supplied);
-        let server = mcp::Server { catalog, limits: host.limits().clone(), caller, backend };
-        return Ok(mcp::serve(server, request).await);
+        return incoming.serve_mcp(catalog, caller, supplied, request).await;
     }
     let path = incoming.path()?;
     let Some(card) = &host.agent.a2a else {

@@ -54,16 +54,32 @@ pub trait Context {
 
     async fn cancel(&self, task: &str) -> Result<(), Refusal>;
 
-    fn check_readers(&self) -> Result<(), Refusal>;
+    // The rest is optional: only the engine's tasks stream and push.
+
+    fn check_readers(&self) -> Result<(), Refusal> {
+        lacking()
+    }
 
     /// A `patient` one goes on while the task waits on a person.
-    fn watch(&self, task: &str, patient: bool) -> Result<Box<dyn Reader>, Refusal>;
+    fn watch(&self, _task: &str, _patient: bool) -> Result<Box<dyn Reader>, Refusal> {
+        lacking()
+    }
 
-    async fn webhooks(&self, task: &str) -> Result<Vec<Rc<Webhook>>, Refusal>;
+    async fn webhooks(&self, _task: &str) -> Result<Vec<Rc<Webhook>>, Refusal> {
+        lacking()
+    }
 
-    async fn attach(&self, task: &str, webhook: Webhook) -> Result<(), Refusal>;
+    async fn attach(&self, _task: &str, _webhook: Webhook) -> Result<(), Refusal> {
+        lacking()
+    }
 
-    async fn detach(&self, task: &str, id: &str) -> Result<(), Refusal>;
+    async fn detach(&self, _task: &str, _id: &str) -> Result<(), Refusal> {
+        lacking()
+    }
+}
+
+fn lacking<T>() -> Result<T, Refusal> {
+    Err(Refusal::new(400, "unsupported", "this agent neither streams nor pushes"))
 }
 
 enum Reply {
