@@ -1,21 +1,21 @@
-/** A response's JSON. It throws if the body breaks or goes silent. */
-export async function readJson<T>(response: Response, silenceMs: number): Promise<T> {
-  const silence = new AbortController();
-  const listen = () =>
-    setTimeout(() => silence.abort(new Error("the body went silent")), silenceMs);
-  let timer = listen();
-  const heard = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      clearTimeout(timer);
-      timer = listen();
-      controller.enqueue(chunk);
+/** A response's body, which breaks if a read of it gets nothing for `silenceMs`. */
+export function watched({ body }: Response, silenceMs: number): ReadableStream<BufferSource> {
+  const reader = (body ?? new Blob().stream()).getReader();
+  return new ReadableStream({
+    async pull(stream) {
+      // A connection that died without a word would otherwise be waited on for ever.
+      const timer = setTimeout(() => {
+        stream.error(new Error("the response went silent"));
+        reader.cancel().catch(() => {});
+      }, silenceMs);
+      const { value } = await reader.read().finally(() => clearTimeout(timer));
+      if (value) stream.enqueue(value);
+      else stream.close();
     },
+    cancel: (reason) => reader.cancel(reason),
   });
-  try {
-    return (await new Response(
-      response.body?.pipeThrough(heard, { signal: silence.signal }),
-    ).json()) as T;
-  } finally {
-    clearTimeout(timer);
-  }
+}
+
+export function readJson<T>(response: Response, silenceMs: number): Promise<T> {
+  return new Response(watched(response, silenceMs)).json() as Promise<T>;
 }

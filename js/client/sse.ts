@@ -1,4 +1,5 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { watched } from "./body.ts";
 import { disconnected, unexpected } from "./failure.ts";
 
 export interface Frame {
@@ -17,31 +18,16 @@ export async function* frames<T extends Frame>(
     await response.body?.cancel();
     throw unexpected(response);
   }
-  // A connection that died without a word would otherwise be waited on for ever.
-  const silence = new AbortController();
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  const listen = (): void => {
-    clearTimeout(timer);
-    timer = setTimeout(() => silence.abort(new Error("the stream went silent")), silenceMs);
-  };
-  const onComment = (): void => {
-    onHeartbeat?.();
-    if (timer !== undefined) listen();
-  };
-  const reader = response.body
-    .pipeThrough(new TextDecoderStream(), { signal: silence.signal })
-    .pipeThrough(new EventSourceParserStream({ onComment }))
+  const reader = watched(response, silenceMs)
+    .pipeThrough(new TextDecoderStream())
+    .pipeThrough(new EventSourceParserStream({ onComment: onHeartbeat }))
     .getReader();
   const next = async (): Promise<T | undefined> => {
-    listen();
     try {
       const { value } = await reader.read();
       return value && ({ ...value, data: JSON.parse(value.data) } as T);
     } catch (error) {
       throw disconnected(error);
-    } finally {
-      clearTimeout(timer);
-      timer = undefined;
     }
   };
   try {
