@@ -1,12 +1,12 @@
 import { useChat } from "@ai-sdk/react";
 import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { type ReactNode, useEffect, useMemo, useState } from "react";
-import { createClient } from "stayline/client";
+import { chatTransport } from "stayline/chat";
 import { Line } from "./line.tsx";
 import { type Message, Part } from "./part.tsx";
 
 export function Chat({ id, token }: { id: string; token: string }): ReactNode {
-  const transport = useMemo(() => createClient({ url: "/", token }).chat(id), [id, token]);
+  const transport = useMemo(() => chatTransport({ url: "/", token, id }), [id, token]);
   const chat = useChat<Message>({
     id,
     transport,

@@ -1,7 +1,7 @@
 import type { UseChatHelpers } from "@ai-sdk/react";
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { ReactNode } from "react";
-import type { ChatData } from "stayline/client";
+import type { ChatData } from "stayline/chat";
 
 export type Message = UIMessage<unknown, ChatData>;
 

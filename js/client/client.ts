@@ -7,7 +7,7 @@ import type {
   Me,
   SessionItem,
 } from "../wire.ts";
-import { ChatTransport } from "./chat.ts";
+
 import { List } from "./list.ts";
 import type { CallOptions, ClientOptions } from "./options.ts";
 import { Session } from "./session.ts";
@@ -19,8 +19,7 @@ export interface Client {
   me(options?: CallOptions): Promise<Me>;
   /** One conversation, `default` unless you name it. It exists from its first message. */
   session(name?: string): Session;
-  /** The same conversation, as a transport for the AI SDK's `useChat`. */
-  chat(name: string, options?: Pick<CallOptions, "onConnection">): ChatTransport;
+
   /** The caller's sessions, newest first. */
   sessions: List<SessionItem>;
   tasks: Tasks;
@@ -38,7 +37,7 @@ export function createClient(options: ClientOptions): Client {
   return {
     me: (options) => transport.json({ path: ["me"] }, options),
     session: (name = "default") => new Session(transport, name),
-    chat: (name, options) => new ChatTransport(transport, name, options),
+
     sessions: new List(transport, "sessions"),
     tasks: new Tasks(transport),
     inbox: new Inbox(transport, "inbox"),

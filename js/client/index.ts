@@ -1,9 +1,7 @@
 export type { Json } from "../context.ts";
 export { StaylineError } from "../error.ts";
 export type * from "../wire.ts";
-export type { ChatData, ChatTransport } from "./chat.ts";
 export { type Client, createClient, type Grants, type Inbox } from "./client.ts";
-export type { ChatPage, FollowOptions } from "./follower.ts";
 export type { List, Page, PageOptions } from "./list.ts";
 export type { CallOptions, ClientOptions, Connection, RetryOptions } from "./options.ts";
 export type { Session, SubmitOptions, Submitted } from "./session.ts";

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { after } from "node:test";
 import * as ai7 from "ai";
 import * as ai6 from "ai6";
-import { createClient } from "stayline/client";
+import { chatTransport } from "stayline/chat";
 import { type Chat, type Json, until } from "./app.ts";
 
 export const SDKS = { "ai 6": ai6 as unknown as typeof ai7, "ai 7": ai7 };
@@ -50,7 +50,8 @@ export async function stockPage(sdk: Sdk, chat: Chat): Promise<Page> {
 /** A page with our transport, which follows it until the test ends. */
 export function followedPage(sdk: Sdk, { owner, script }: Chat) {
   const posted: Json[] = [];
-  const transport = createClient({
+  const transport = chatTransport({
+    id: script.id,
     url: owner.url,
     token: owner.access.token,
     retry: { attempts: Number.POSITIVE_INFINITY, minMs: 10, maxMs: 50 },
@@ -58,7 +59,7 @@ export function followedPage(sdk: Sdk, { owner, script }: Chat) {
       if (init.body) posted.push(JSON.parse(init.body as string));
       return fetch(url, init);
     },
-  }).chat(script.id);
+  });
   const followed = page(sdk, script.id, transport);
   after(transport.follow(followed, { pollMs: 20 }));
   return { page: followed, transport, posted };

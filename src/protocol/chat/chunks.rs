@@ -11,7 +11,7 @@ use crate::json::{self, Object};
 use crate::protocol::http::Encoder;
 use crate::protocol::session::Heard;
 
-/// `js/client/chat.ts` knows this error by its text, which is all that a chunk carries.
+/// `js/chat/transport.ts` knows this error by its text, which is all that a chunk carries.
 const RESUME: &str = "the answer goes on in another stream; resume it or reload";
 
 pub struct Chunks {

@@ -1,9 +1,9 @@
 // `useChat` never asks the server anything on its own. This does, whenever no stream is open.
 
+import { sleep } from "../client/backoff.ts";
+import { FINAL, type PollOptions, Tasks } from "../client/tasks.ts";
+import type { Transport } from "../client/transport.ts";
 import { StaylineError } from "../error.ts";
-import { sleep } from "./backoff.ts";
-import { FINAL, type PollOptions, Tasks } from "./tasks.ts";
-import type { Transport } from "./transport.ts";
 
 /** As much of a `UIMessage` as we read. */
 export interface Message {

@@ -1,5 +1,8 @@
+import { disconnected } from "../client/failure.ts";
+import type { CallOptions } from "../client/options.ts";
+import { frames } from "../client/sse.ts";
+import type { Route, Transport } from "../client/transport.ts";
 import type { AskRequest, AskResponse } from "../wire.ts";
-import { disconnected } from "./failure.ts";
 import {
   type ChatPage,
   Follower,
@@ -7,9 +10,6 @@ import {
   type Message,
   type Part,
 } from "./follower.ts";
-import type { CallOptions } from "./options.ts";
-import { frames } from "./sse.ts";
-import type { Route, Transport } from "./transport.ts";
 
 /** The data parts of an assistant's message: `UIMessage<unknown, ChatData>`. */
 export type ChatData = {
