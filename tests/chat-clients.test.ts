@@ -297,6 +297,17 @@ for (const [version, sdk] of Object.entries(SDKS)) {
       await shows(page, "user: Go.", "assistant: Right.");
     });
 
+    test("catches up after an outage that outlasts its retries", async () => {
+      const chat = app.chat(["Wrong", hold()], "Right.");
+      const { page } = followedPage(sdk, chat, 1);
+      void page.sendMessage({ text: "Go." });
+      await reads(page, "Wrong");
+      await app.server.kill();
+      await until(() => page.error);
+      await app.deploy();
+      await reads(page, "Right.");
+    });
+
     test("loads the history, resumes, and posts only what is new", async () => {
       const middle = hold();
       const chat = app.chat(["One", middle, " two."], toolCalls(pay(500)), "Paid.");

@@ -98,20 +98,21 @@ export class Follower {
   async #run(page: ChatPage, options: FollowOptions & { signal: AbortSignal }): Promise<void> {
     const { signal, pollMs = 2000, onError } = options;
     const { minMs, maxMs } = this.#transport.retry;
+    // How many times in a row it has caught up, and found more to do at once.
+    let rounds = 0;
     while (!signal.aborted) {
       try {
-        if (this.#streams.size > 0) {
-          await this.#wait(pollMs, signal);
-        } else if (this.#lastEnding === "broken") {
-          this.#lastEnding = "done";
+        const isBroken = this.#lastEnding === "broken";
+        if (this.#streams.size === 0 && (isBroken || this.#isStale)) {
           const begun = this.#begun;
-          await sleep(minMs, signal);
-          if (begun === this.#begun) await page.resumeStream();
-          else this.#isStale = true;
-        } else if (this.#isStale) {
-          await this.#reload(page, signal);
+          // A broken stream needs a moment too, to reach its end on the page.
+          if (rounds > 0 || isBroken) await sleep(Math.min(minMs * 2 ** rounds, maxMs), signal);
+          rounds++;
+          if (begun !== this.#begun) this.#isStale = true;
+          else await (isBroken ? page.resumeStream() : this.#reload(page, signal));
         } else if (await this.#wait(pollMs, signal)) {
-          await this.#poll(signal);
+          rounds = 0;
+          if (this.#streams.size === 0) await this.#poll(signal);
         }
       } catch (error) {
         if (signal.aborted) return;

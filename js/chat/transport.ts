@@ -1,7 +1,8 @@
-import { disconnected } from "../client/failure.ts";
+import { disconnected, isPassing } from "../client/failure.ts";
 import type { CallOptions } from "../client/options.ts";
 import { frames } from "../client/sse.ts";
 import type { Route, Transport } from "../client/transport.ts";
+import { StaylineError } from "../error.ts";
 import type { AskRequest, AskResponse } from "../wire.ts";
 import {
   type ChatPage,
@@ -115,7 +116,7 @@ export class ChatTransport {
         async (response) => response,
       )
       .catch((error) => {
-        end("dropped");
+        end(isResumed && !signal?.aborted ? "stale" : "dropped");
         throw error;
       });
     // What came before a resumed stream, or follows it, is known only to the history.
@@ -136,7 +137,8 @@ export class ChatTransport {
           if (!LAST_CHUNKS.includes(chunk.type)) return;
           done();
         } catch (error) {
-          const isMended = !signal?.aborted && this.#follower.isFollowing;
+          const isCut = error instanceof StaylineError && isPassing(error) && !signal?.aborted;
+          const isMended = isCut && this.#follower.isFollowing;
           end(isMended ? "broken" : "dropped");
           if (!isMended) {
             leave();

@@ -48,13 +48,17 @@ export async function stockPage(sdk: Sdk, chat: Chat): Promise<Page> {
 }
 
 /** A page with our transport, which follows it until the test ends. */
-export function followedPage(sdk: Sdk, { owner, script }: Chat) {
+export function followedPage(
+  sdk: Sdk,
+  { owner, script }: Chat,
+  attempts = Number.POSITIVE_INFINITY,
+) {
   const posted: Json[] = [];
   const transport = chatTransport({
     id: script.id,
     url: owner.url,
     token: owner.access.token,
-    retry: { attempts: Number.POSITIVE_INFINITY, minMs: 10, maxMs: 50 },
+    retry: { attempts, minMs: 10, maxMs: 50 },
     fetch(url, init) {
       if (init.body) posted.push(JSON.parse(init.body as string));
       return fetch(url, init);
