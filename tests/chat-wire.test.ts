@@ -246,6 +246,7 @@ test("regenerating stops the running answer, and waits for a write that is under
   const first = await open(chat, [user("m1", "Pay.")]);
   await tools.reached();
   const second = await open(chat, [user("m1", "Pay.")], REGENERATE);
+  assert.deepEqual(lines(await history(chat)), ["user: Pay.", "assistant: "]);
   tools.release();
 
   assert.equal((await chunksOf(first)).at(-1).type, "abort");
@@ -338,4 +339,81 @@ test("`authorize` is asked before a task is read, answered or replaced", async (
   forbid("input");
   await post(chat, [...messages, user("m2", "Thanks.")]);
   assert.deepEqual(chat.runs, []);
+});
+
+test("regenerating brings back nothing that was cleared", async () => {
+  const chat = app.chat(pay, "Paid.", "Two.", "Again.");
+  await post(chat, [user("m1", "SECRET")]);
+  await post(chat, [user("m2", "B")]);
+  await chat.command("clear");
+  await post(chat, [user("m2", "B")], REGENERATE);
+  assert.match(said(chat).join(), /already made.*pay\(.*B$/s);
+  assert.doesNotMatch(said(chat).join(), /SECRET/);
+  assert.equal(lines(await history(chat)).at(-1), "assistant: Again.");
+  assert.equal((await history(chat)).length, 4);
+});
+
+test("all of a long answer's writes are restated, or the model is told that some are not", async () => {
+  const notes = Array.from({ length: 25 }, (_, n) => ({ name: "note", args: { text: `N${n}` } }));
+  const chat = app.chat(toolCalls(...notes), "Noted.", "Done before.", "Done before.");
+  chat.act = () => ({ result: "kept ".repeat(50) });
+  await post(chat, [user("m1", "Note.")]);
+  await post(chat, [user("m1", "Note.")], REGENERATE);
+  assert.equal(
+    said(chat)
+      .join()
+      .match(/note\(/g)?.length,
+    25,
+  );
+  assert.doesNotMatch(said(chat).join(), /not listed/);
+
+  chat.model = { contextWindow: 4000 };
+  await post(chat, [user("m1", "Note.")], REGENERATE);
+  assert.match(said(chat).join(), /Earlier ones are not listed/);
+});
+
+test("editing a message that was stopped in the queue drops those after it", async () => {
+  const chat = app.chat(["One", hold()], "Three.", "Two.");
+  await open(chat, [user("m1", "A")]);
+  await until(() => chat.script.requests.length);
+  await open(chat, [user("m2", "B")]);
+  await chat.owner.post(`/chat/${chat.script.id}/stop`);
+  await post(chat, [user("m3", "C")]);
+  await post(chat, [user("m2", "D")], { messageId: "m2" });
+  assert.doesNotMatch(said(chat).join(), /C|Three/);
+});
+
+test("the turn that tells of a long wait cannot hold up a queued message with a prompt", async () => {
+  const { customer, staff } = app.tenant();
+  const [chat, middle] = [customer(STAFF), hold()];
+  const more = toolCalls({ name: "pay", args: { cents: 1 } });
+  chat.rule = ({ cents }) => (cents === 1 ? "caller" : STAFF);
+  chat.script.reply(pay, "Waiting.", [middle, "Two."], more, "Not asked.", "Three.");
+  await post(chat, [user("m1", "Pay.")]);
+  await open(chat, [user("m2", "B")]);
+  await middle.reached;
+  const queued = await open(chat, [user("m3", "C")]);
+  await staff.decide(await staff.item(), true);
+  await until(async () => partsOf(await history(chat), "tool-pay")[0].output);
+  middle.release();
+  assert.equal(answerIn(await chunksOf(queued)), "Three.");
+  assert.equal(chat.runs.length, 1);
+});
+
+test("a turn that waits on its owner is last in the history, whatever is queued", async () => {
+  const { chat, messages } = await approving();
+  await chat.post("/submit", { prompt: "Later.", queue: true });
+  assert.equal((await history(chat)).at(-1).id, messages.at(-1).id);
+});
+
+test("an ask is answered even beside an old message's stale approval", async () => {
+  const { chat, messages } = await approving();
+  chat.script.reply("Not paid.", toolCalls({ name: "look", args: { order: "7" } }));
+  chat.act = ({ answers }) =>
+    answers.why ? { result: "ok" } : { asks: { why: { title: "Why?" } } };
+  await post(chat, [user("m2", "Look.")]);
+  const [{ id }] = partsOf(await history(chat), "data-ask");
+  await post(chat, messages, { answers: { [id]: { type: "answer", text: "Late" } } });
+  await until(async () => partsOf(await history(chat), "tool-look")[0]?.output);
+  assert(chat.runs.every(({ tool }) => tool === "look"));
 });

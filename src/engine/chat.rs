@@ -65,6 +65,8 @@ impl Step<'_> {
             Kinship::New => self.check_room(true).map(|()| None)?,
             // It takes the place of all that it cancels, so it needs no room in the queue.
             Kinship::Replaces(Earlier { task, from, .. }) => {
+                // A message that was stopped in the queue has left nothing but those after it.
+                let from = if from.is_some() { from } else { self.heard_after(task)? };
                 self.underway_since(task).into_iter().for_each(|task| self.cancel(task));
                 from
             }
@@ -129,7 +131,7 @@ impl Step<'_> {
         // An edit that changes nothing still drops, on its client, the messages that followed.
         let repeats = !message.regenerate
             && same.input.parts == message.input.parts
-            && !(message.edits.is_some() && self.is_followed(same.task)?);
+            && !(message.edits.is_some() && self.heard_after(same.task)?.is_some());
         Ok(if repeats { Kinship::Repeats(same) } else { Kinship::Replaces(same) })
     }
 
@@ -147,14 +149,21 @@ impl Step<'_> {
         }))
     }
 
-    fn is_followed(&self, task: TaskId) -> Result<bool> {
+    /// The entry in which the next message after `task` was heard.
+    fn heard_after(&self, task: TaskId) -> Result<Option<Seq>> {
         for entry in log::scan(self.tx.log, task.seq + 1..self.tx.stored().end, None) {
             let entry = entry?;
             if entry.task > task.seq && entry.facts.iter().any(|it| matches!(it, Fact::Heard(_))) {
-                return Ok(true);
+                return Ok(Some(entry.seq));
             }
         }
-        Ok(false)
+        Ok(None)
+    }
+
+    /// Whether a client waits on a queued message, and so sees no other turn's prompts.
+    pub(super) fn has_chat_waiting(&self) -> bool {
+        let is_chat = |task: &Task| matches!(task.accepted.via, Via::Chat { .. });
+        self.tasks.iter().any(|task| task.queued().is_some() && is_chat(task))
     }
 
     /// A task that only waits on staff or a job is left to end, and to say how it did.

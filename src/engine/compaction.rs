@@ -35,6 +35,7 @@ impl Step<'_> {
         let mut view = self.view_at_rest(origin)?;
         if !view.items.is_empty() || view.frame.summary.is_some() {
             view.hide(&self.tx, self.tx.stored(), None)?;
+            Rc::make_mut(&mut view.frame).cleared = Some(self.tx.next_seq());
             let mut task = self.accept(origin, Work::Clear, false, Via::Session);
             self.tx.record(&mut task, Fact::TurnBegan);
             task.reframe(&mut self.tx, view, Usage::default());

@@ -10,6 +10,7 @@ use super::message::Input;
 use super::question::Answer;
 use super::step::Step;
 use super::task::Task;
+use super::transaction::Transaction;
 use super::turn::{Admitted, Origin, Submission};
 use super::webhook::Webhook;
 
@@ -30,14 +31,9 @@ impl Step<'_> {
         Ok(admitted)
     }
 
-    /// Refuses what these tasks ask of their owner, now and later: one that could ask again would
-    /// hold the conversation against the new message.
     pub(super) fn move_on(&mut self, from: &dyn Fn(&Task) -> bool) {
-        for task in self.tasks.iter_mut().filter(|task| task.attended && from(task)) {
-            self.tx.record(task, Fact::Unattended);
-            task.refuse_prompts(&mut self.tx, "The user moved on without approving this.", &|it| {
-                it.question.role().is_none()
-            });
+        for task in self.tasks.iter_mut().filter(|task| from(task)) {
+            task.unattend(&mut self.tx);
         }
     }
 
@@ -74,5 +70,18 @@ impl Step<'_> {
         }
         self.tx.pending.request = Some((key, task.seq));
         answers.into_iter().try_for_each(|(prompt, answer)| self.answer(caller, prompt, answer))
+    }
+}
+
+impl Task {
+    /// Refuses what it asks of its owner, now and later. If it could ask again, it would hold the
+    /// conversation against the new message.
+    pub(super) fn unattend(&mut self, tx: &mut Transaction) {
+        if self.attended {
+            tx.record(self, Fact::Unattended);
+            self.refuse_prompts(tx, "The user moved on without approving this.", &|prompt| {
+                prompt.question.role().is_none()
+            });
+        }
     }
 }

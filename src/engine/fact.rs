@@ -240,6 +240,12 @@ pub struct Frame {
     pub summary: Option<String>,
     /// The latest hidden writes, with their outcomes.
     pub writes: Vec<String>,
+    /// There were more than it holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub forgot_writes: bool,
+    /// The entry that holds the last `clear`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<Seq>,
     /// Those of the hidden entries that an edit replaced, which a transcript leaves out too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub discarded: Vec<Range<Seq>>,

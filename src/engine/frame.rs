@@ -11,8 +11,11 @@ use super::transaction::Transaction;
 use crate::text;
 
 /// How many hidden writes are restated, and how much of each result.
-const RESTATED_WRITES: usize = 20;
+pub(super) const RESTATED_WRITES: usize = 20;
 pub(super) const RESTATED_RESULT_BYTES: usize = 300;
+
+/// After an edit, more: the model is about to be asked for the same things again.
+const REWOUND_WRITES: usize = 256;
 
 pub(super) fn current(tx: &Transaction) -> Result<Rc<Frame>, LogError> {
     as_of(tx, Seq::MAX)
@@ -37,11 +40,13 @@ fn as_of(tx: &Transaction, seq: Seq) -> Result<Rc<Frame>, LogError> {
 }
 
 /// The frame in which `entries` were never said, though their writes were made. A summary that
-/// was written since would still tell of them, so it goes too.
+/// was written since would still tell of them, so it goes too. What was cleared stays so.
 pub(super) fn rewound(tx: &Transaction, entries: Range<Seq>) -> Result<Rc<Frame>, LogError> {
-    let mut frame = Rc::unwrap_or_clone(as_of(tx, entries.start)?);
-    for entry in tx.entries(entries.clone()) {
-        frame.restate(writes_in(tx, &entry?));
+    let since = current(tx)?.cleared.map_or(entries.start, |at| at.max(entries.start));
+    let discarded = as_of(tx, entries.start)?.discarded.clone();
+    let mut frame = Frame { discarded, ..Rc::unwrap_or_clone(as_of(tx, since)?) };
+    for entry in tx.entries(since..entries.end) {
+        frame.restate(writes_in(tx, &entry?), REWOUND_WRITES);
     }
     insert(&mut frame.hidden, entries.clone());
     insert(&mut frame.discarded, entries);
@@ -82,14 +87,15 @@ pub(super) fn insert(ranges: &mut Vec<Range<Seq>>, mut new: Range<Seq>) {
 pub(super) fn without(ranges: &[Range<Seq>], all: Range<Seq>) -> impl Iterator<Item = Range<Seq>> {
     let starts = std::iter::once(all.start).chain(ranges.iter().map(|range| range.end));
     let ends = ranges.iter().map(|range| range.start).chain([all.end]);
-    starts.zip(ends).map(move |(start, end)| start.max(all.start)..end)
+    starts.zip(ends).map(move |(start, end)| start.max(all.start)..end.min(all.end))
 }
 
 impl Frame {
-    /// Adds writes that are newer than all that it has.
-    pub(super) fn restate(&mut self, writes: Vec<String>) {
+    /// Adds writes that are newer than all that it has, and keeps the newest `most`.
+    pub(super) fn restate(&mut self, writes: Vec<String>, most: usize) {
         self.writes.extend(writes);
-        self.writes.drain(..self.writes.len().saturating_sub(RESTATED_WRITES));
+        self.forgot_writes |= self.writes.len() > most;
+        self.writes.drain(..self.writes.len().saturating_sub(most));
     }
 
     /// What the model is told about the part that it cannot see, in about `tokens`.
@@ -114,6 +120,9 @@ impl Frame {
         });
         let mut list = vec![shorten(newest, tokens)];
         list.extend(fitting.cloned());
+        if self.forgot_writes || list.len() < self.writes.len() {
+            list.push("(Earlier ones are not listed. Check before you make any other.)".into());
+        }
         list.reverse();
         Some(list.join("\n- "))
     }

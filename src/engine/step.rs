@@ -41,7 +41,11 @@ impl<'a> Step<'a> {
             task.advance(&mut self.tx)?;
         }
         while !self.is_executing() {
+            let is_awaited = self.has_chat_waiting();
             let Some(task) = self.tasks.iter_mut().find(|task| task.wants_turn()) else { break };
+            if is_awaited && task.queued().is_none() {
+                task.unattend(&mut self.tx);
+            }
             task.take_turn(&mut self.tx)?;
             task.advance(&mut self.tx)?;
         }

@@ -11,6 +11,7 @@ use super::ids::{Seq, TaskId};
 use super::log::{Entry, PAGE};
 use super::message::Input;
 use super::step::Step;
+use super::task::Task;
 
 /// What is still to be read.
 #[derive(Clone, Debug)]
@@ -34,9 +35,14 @@ pub struct Turn {
 impl Step<'_> {
     pub fn transcript(&self) -> Result<Transcript> {
         let frame = frame::current(&self.tx)?;
-        let mut ranges: Vec<_> = frame::without(&frame.discarded, self.tx.stored()).collect();
+        // A turn that waits on its owner stays last, which is where a client answers it.
+        let is_paused = self.running().is_some_and(Task::asks_owner);
+        let queued = self.tasks.iter().filter(|task| task.queued().is_some() && !is_paused);
+        let Range { start, end } = self.tx.stored();
+        let end = queued.clone().filter_map(Task::rewinds).fold(end, Seq::min);
+        let mut ranges: Vec<_> = frame::without(&frame.discarded, start..end).collect();
         ranges.reverse();
-        Ok(Transcript { ranges, queued: self.queue().map(|(task, _)| task).collect() })
+        Ok(Transcript { ranges, queued: queued.map(Task::id).collect() })
     }
 
     /// The next few turns, oldest first, so that a long history is never in memory at once.

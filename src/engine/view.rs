@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::fact::Frame;
-use super::frame;
+use super::frame::{self, RESTATED_WRITES};
 use super::ids::Seq;
 use super::log::{self, LogError};
 use super::message::{Call, Message, Part, Reply, ToolResult, text_of};
@@ -88,7 +88,7 @@ impl View {
                     .insert(writes.partition_point(|(seq, _)| *seq <= item.seq), (item.seq, write));
             }
         }
-        frame.restate(writes.into_iter().map(|(_, write)| write).collect());
+        frame.restate(writes.into_iter().map(|(_, write)| write).collect(), RESTATED_WRITES);
         frame.summary = summary;
         frame::insert(&mut frame.hidden, entries);
         Ok(())

@@ -35,12 +35,7 @@ impl DurableSession {
     }
 
     async fn say(&self, message: ChatMessage, given: Vec<ChatAnswer>) -> Result<Response, Refusal> {
-        let (visit, mut answers) = (&self.visit, Vec::new());
-        for answer in given {
-            if visit.may(answer.prompt.task, Access::Input).await? {
-                answers.push(answer);
-            }
-        }
+        let (visit, answers) = (&self.visit, self.allowed(given).await?);
         if visit.object.host.agent.has_authorize {
             for task in visit.run(|step| step.displaced_by(&message))? {
                 visit.authorize(task, Access::Cancel).await?;
@@ -57,14 +52,26 @@ impl DurableSession {
 
     async fn reply(&self, answers: Vec<ChatAnswer>) -> Result<Response, Refusal> {
         let visit = &self.visit;
-        let prompts: Vec<PromptId> = answers.iter().map(|answer| answer.prompt).collect();
+        let answers = self.allowed(answers).await?;
+        // The first is from the message that the client continues. An ask's may be from another.
+        let task = answers.first().map(|answer| answer.prompt.task);
+        let prompts: Vec<PromptId> =
+            answers.iter().map(|answer| answer.prompt).filter(|it| Some(it.task) == task).collect();
         let display = visit.run(|step| step.display_after(&prompts))?;
-        for access in [Access::Read, Access::Input] {
-            visit.may(display.task, access).await?.then_some(()).ok_or(engine::Error::NotOpen)?;
-        }
+        visit.may(display.task, Access::Read).await?.then_some(()).ok_or(engine::Error::NotOpen)?;
         visit.object.check_readers()?;
         visit.run(|step| step.reply(&visit.caller, answers))?;
         Ok(self.stream(display, prompts))
+    }
+
+    async fn allowed(&self, answers: Vec<ChatAnswer>) -> engine::Result<Vec<ChatAnswer>> {
+        let mut allowed = Vec::new();
+        for answer in answers {
+            if self.visit.may(answer.prompt.task, Access::Input).await? {
+                allowed.push(answer);
+            }
+        }
+        Ok(allowed)
     }
 
     fn stream(&self, display: Display, answered: Vec<PromptId>) -> Response {
