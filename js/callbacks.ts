@@ -1,9 +1,11 @@
 // The door through which the wasm module calls the user's code; `src/host/agent.rs` is its other
 // side. Data crosses as JSON, beside `env` and one of the runtime's objects.
 
+import type { CallOptions } from "./ai-tool.ts";
 import type { AnyEnv, Awaitable, Caller, CallerContext, Dynamic, TaskContext } from "./context.ts";
 import { demand } from "./demand.ts";
 import type { Verifier } from "./jwt.ts";
+import { providerOf } from "./model.ts";
 import type { AgentOptions } from "./options.ts";
 import type { AgentEvent, TaskRecord } from "./records.ts";
 import type { ActionContext, ToolContext } from "./tool.ts";
@@ -14,14 +16,19 @@ export type Handler = (message: never, env: AnyEnv, extra: never) => unknown;
 interface ToolMessage {
   tool: string;
   input: unknown;
-  context: ActionContext;
+  context: Omit<ActionContext, keyof CallOptions>;
   validated: boolean;
   withRule: boolean;
   given: Pick<ToolContext, "idempotencyKey" | "answers" | "responses" | "state">;
   maxLength: number;
 }
 
-type ToolExtras = [signal: AbortSignal, report?: (progress: string) => void];
+type ToolExtras = [
+  signal: AbortSignal,
+  report?: (progress: string) => void,
+  /** Taken away when the call ends. */
+  readMessages?: () => string | undefined,
+];
 
 interface CommandMessage {
   name: string;
@@ -89,8 +96,12 @@ function ofRequests(options: AgentOptions): Record<string, Handler> {
 
 function ofTasks(options: AgentOptions): Record<string, Handler> {
   return {
-    model: (context: TaskContext, env, signal: AbortSignal) =>
-      resolve(options.model, { ...context, env, signal }),
+    model: (context: TaskContext, env, extras: [signal: AbortSignal, handle?: object]) =>
+      then(resolve(options.model, { ...context, env, signal: extras[0] }), (model) => {
+        const { handle, ...data } = providerOf(model);
+        extras[1] = handle;
+        return data;
+      }),
     system: (context: TaskContext, env, signal: AbortSignal) =>
       resolve(options.system ?? "", { ...context, env, signal }),
     async event(event: AgentEvent, env, signal: AbortSignal) {
@@ -102,23 +113,37 @@ function ofTasks(options: AgentOptions): Record<string, Handler> {
 export function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
   const dispatch =
     (method: "run" | "reconcile") =>
-    (message: ToolMessage, env: AnyEnv, [signal, report]: ToolExtras) => {
-      const { tool, input, context, given, maxLength } = message;
+    (message: ToolMessage, env: AnyEnv, extras: ToolExtras) => {
+      const { tool, input, given, maxLength } = message;
       const progress: ToolContext["progress"] = (progress, { total, message } = {}) => {
-        if (Number.isFinite(progress)) report?.(encode({ progress, total, message }) ?? "");
+        if (Number.isFinite(progress)) extras[1]?.(encode({ progress, total, message }) ?? "");
       };
-      return tools
-        .get(tool)
-        ?.[method](input, { ...context, ...given, env, signal, progress }, maxLength);
+      const context = Object.assign(actionContext(message, env, extras), given, { progress });
+      return tools.get(tool)?.[method](input, context, maxLength);
     };
   return {
-    check: (
-      { tool, input, validated, withRule, context }: ToolMessage,
-      env,
-      [signal]: ToolExtras,
-    ) => tools.get(tool)?.check(input, validated, withRule, { ...context, env, signal }),
+    check(message: ToolMessage, env, extras: ToolExtras) {
+      const { tool, input, validated, withRule } = message;
+      return tools.get(tool)?.check(input, validated, withRule, actionContext(message, env, extras));
+    },
     run: dispatch("run"),
     reconcile: dispatch("reconcile"),
+  };
+}
+
+function actionContext({ context }: ToolMessage, env: AnyEnv, extras: ToolExtras): ActionContext {
+  let messages: CallOptions["messages"] | undefined;
+  return {
+    ...context,
+    env,
+    signal: extras[0],
+    abortSignal: extras[0],
+    toolCallId: context.actionId ?? crypto.randomUUID(),
+    experimental_context: context.context,
+    get messages() {
+      messages ??= JSON.parse(extras[2]?.() ?? "[]") as CallOptions["messages"];
+      return messages;
+    },
   };
 }
 

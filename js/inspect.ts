@@ -1,5 +1,6 @@
 import { demand, refuseUnknown } from "./demand.ts";
 import { resolveAdmission } from "./embed/admission.ts";
+import { providerOf } from "./model.ts";
 import type { Admission, AgentOptions } from "./options.ts";
 
 const OPTIONS: (keyof AgentOptions)[] = [
@@ -50,10 +51,7 @@ const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
 export function inspect(options: AgentOptions): void {
   refuseUnknown(options, OPTIONS);
   demand(typeof options.name === "string" && options.name, "An agent needs a name");
-  demand(
-    typeof options.model === "function" || isRecord(options.model?.openai),
-    "An agent needs a model, such as openai({ apiKey, model })",
-  );
+  if (typeof options.model !== "function") providerOf(options.model);
   for (const [names, fits, kind] of KINDS) {
     for (const name of names) {
       demand(options[name] === undefined || fits(options[name]), `${name} must be ${kind}`);

@@ -1,25 +1,100 @@
+import { Bridge, type CallSettings, isLanguageModel, type LanguageModel } from "./bridge.ts";
 import type { Json } from "./context.ts";
+import { demand } from "./demand.ts";
 
-export interface OpenAIOptions {
-  /** The URL that `/chat/completions` follows. Leave it out for OpenAI's own. */
-  baseUrl?: string;
-  apiKey?: string | undefined;
+interface ModelOptions {
   model: string;
-  /** In tokens; 128,000 unless you say. A session compacts as it nears this. */
+  /** In tokens. A session compacts as it nears this. */
   contextWindow?: number | undefined;
-  headers?: Record<string, string> | undefined;
-  /** More fields for each request, such as `temperature`. `null` removes `stream_options`. */
+  /** More fields for each request, such as `temperature`. `null` removes one of our defaults. */
   body?: Record<string, Json> | undefined;
 }
 
-/** What `openai()` returns. */
-export interface Model {
-  readonly openai: OpenAIOptions;
+export interface HttpModelOptions extends ModelOptions {
+  /** The URL that the API's path follows. Leave it out for the provider's own. */
+  baseUrl?: string;
+  apiKey?: string | undefined;
+  headers?: Record<string, string> | undefined;
 }
 
+export interface WorkersAIOptions extends ModelOptions {
+  /** Such as `env.AI`. */
+  binding: { run(model: never, input: never, options: never): Promise<unknown> };
+  /** More options for the binding's `run`, such as `gateway`. */
+  options?: Record<string, unknown> | undefined;
+}
+
+export interface AiSdkOptions extends CallSettings {
+  /** In tokens; 128,000 unless you say. A session compacts as it nears this. */
+  contextWindow?: number | undefined;
+}
+
+/** A provider and its options, as `src/model/mod.rs` reads them. */
+export interface ProviderModel {
+  readonly provider: "openai" | "openaiResponses" | "anthropic" | "workersAI" | "aiSdk";
+  readonly options: ModelOptions;
+  /** The object through which it is reached, where that is not HTTP. */
+  readonly handle?: object;
+}
+
+export type Model = ProviderModel | LanguageModel;
+
+const OPENAI = "https://api.openai.com/v1";
+
 /** A model behind OpenAI's chat completions API, or any server that is compatible with it. */
-export function openai(options: OpenAIOptions): Model {
+export function openai(options: HttpModelOptions): ProviderModel {
+  return overHttp("openai", OPENAI, options);
+}
+
+/** A model behind OpenAI's Responses API, which current models need to reason and call tools. */
+export function openaiResponses(options: HttpModelOptions): ProviderModel {
+  return overHttp("openaiResponses", OPENAI, options);
+}
+
+/** A model behind Anthropic's Messages API. */
+export function anthropic(options: HttpModelOptions): ProviderModel {
+  return overHttp("anthropic", "https://api.anthropic.com/v1", options);
+}
+
+/** A model on Workers AI. It needs no key. */
+export function workersAI({ binding, options: more, ...options }: WorkersAIOptions): ProviderModel {
+  demand(
+    typeof binding?.run === "function",
+    'workersAI() needs a binding, such as env.AI with [ai] binding = "AI" in wrangler.toml',
+  );
+  const run = (model: never, input: never, own: object) =>
+    binding.run(model, input, { ...more, ...own } as never);
+  return { provider: "workersAI", options, handle: { run } };
+}
+
+/** A language model of the AI SDK, with settings. One that needs none can be given as it is. */
+export function aiSdk(
+  model: LanguageModel,
+  { contextWindow, ...settings }: AiSdkOptions = {},
+): ProviderModel {
+  const handle = new Bridge(model, settings);
+  const options = { model: `${model.provider} ${model.modelId}`, contextWindow };
+  return { provider: "aiSdk", options, handle };
+}
+
+/** Throws unless `model` is one. */
+export function providerOf(model: Model): ProviderModel {
+  if (isLanguageModel(model)) return aiSdk(model);
+  demand(
+    typeof model?.provider === "string" && typeof model.options === "object",
+    "An agent needs a model, such as openai({ apiKey, model }), or a language model of the AI " +
+      'SDK. In place of the name "vendor/model", pass its gateway("vendor/model").',
+  );
+  return model;
+}
+
+function overHttp(
+  provider: ProviderModel["provider"],
+  baseUrl: string,
+  given: HttpModelOptions,
+): ProviderModel {
   // A `baseUrl` that is named but undefined stays so, and is refused: a variable that someone
-  // forgot to set must not send their key and their users' words to OpenAI.
-  return { openai: { baseUrl: "https://api.openai.com/v1", ...options } };
+  // forgot to set must not send their key and their users' words to the provider's own server.
+  const options = { baseUrl, ...given };
+  return { provider, options };
 }

@@ -12,7 +12,7 @@ import type { Limits } from "./limits.ts";
 import type { McpOptions } from "./mcp.ts";
 import type { Model } from "./model.ts";
 import type { AgentEvent, TaskRecord } from "./records.ts";
-import type { Tool } from "./tool.ts";
+import type { AiSdkTool, Tool } from "./tool.ts";
 
 /** One shared bearer token, or none, with the reason why that is safe. */
 export type Admission = { token: string } | { open: true; openReason: string };
@@ -34,7 +34,7 @@ export interface AgentOptions<Env = AnyEnv> {
   system?: Dynamic<string, TaskContext<Env>>;
   /** `GET /context` also asks for the model, outside any task. */
   model: Dynamic<Model, CallerContext<Env> & Partial<TaskContext<Env>>>;
-  tools?: Record<string, Tool<never, Env>>;
+  tools?: Record<string, Tool<never, Env> | AiSdkTool<never, Env>>;
   /** Gives the model an `ask_user` tool. */
   askUser?: boolean;
   commands?: Record<string, Command<Env>>;

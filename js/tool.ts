@@ -1,13 +1,13 @@
+import type { CallOptions, ModelOutput } from "./ai-tool.ts";
 import type { AskResponse } from "./ask.ts";
 import type { AnyEnv, Awaitable, Json, TaskContext } from "./context.ts";
-
-import type { JsonSchema, StandardSchema } from "./schema.ts";
+import type { AiSdkSchema, FlexibleSchema, JsonSchema, StandardSchema } from "./schema.ts";
 
 /** Who must agree before a call runs: no one, its caller, or a holder of a role. */
 export type Approval = false | "caller" | { role: string; summary?: string } | { deny: string };
 
 /** A plain read that an MCP client calls has no task, and so none of these ids. */
-export interface ActionContext<Env = AnyEnv> extends TaskContext<Env> {
+export interface ActionContext<Env = AnyEnv> extends TaskContext<Env>, CallOptions {
   actionId: string;
   /** What the MCP client declared, if the call came from one. */
   clientCapabilities?: Record<string, Json>;
@@ -29,8 +29,8 @@ export interface ToolContext<Env = AnyEnv> extends ActionContext<Env> {
 export type Reconciled =
   { outcome: "confirmed"; result?: unknown } | { outcome: "absent" | "unknown" };
 
-interface ToolRules<Input, Env> {
-  description: string;
+/** What only Stayline knows of a tool. */
+interface Safeguards<Input, Env> {
   /** A `read` that is cut off runs again. A `write` never does. */
   effect: "read" | "write";
   /** What a write is about, such as an order. Within a tenant, each has one unsettled at most. */
@@ -42,14 +42,40 @@ interface ToolRules<Input, Env> {
   timeoutMs?: number;
   /** Over MCP, run as a stored task. Writes always do. `required` refuses clients without Tasks. */
   task?: boolean | "required";
-  /** A string reaches the model as it is, and anything else as JSON. */
-  execute(input: Input, context: ToolContext<Env>): unknown;
   /** Finds out what became of a write whose outcome is unknown. */
   reconcile?(input: Input, context: ToolContext<Env>): Awaitable<Reconciled>;
 }
 
+interface ToolRules<Input, Env> extends Safeguards<Input, Env> {
+  description?: string;
+  /** A string reaches the model as it is, and anything else as JSON. */
+  execute(input: Input, context: ToolContext<Env>): unknown;
+  /** The AI SDK's way to say `approval: "caller"`. */
+  needsApproval?: boolean | ((input: Input, context: ActionContext<Env>) => Awaitable<boolean>);
+  /** Runs once the arguments are found valid, before anyone is asked. */
+  onInputAvailable?(call: ActionContext<Env> & { input: Input }): unknown;
+  /** Turns what `execute` returned into the result. */
+  toModelOutput?(call: { toolCallId: string; input: Input; output: AnyEnv }): Awaitable<ModelOutput>;
+  /** Validates the task's `context` for this tool. */
+  contextSchema?: FlexibleSchema;
+  /** Asks the provider to hold the model to the schema. */
+  strict?: boolean;
+  inputExamples?: { input: unknown }[];
+  /** For an AI SDK model. */
+  providerOptions?: Record<string, object>;
+}
+
 export interface Tool<Input = never, Env = AnyEnv> extends ToolRules<Input, Env> {
-  inputSchema: StandardSchema | JsonSchema;
+  inputSchema: FlexibleSchema | JsonSchema;
+}
+
+/**
+ * What the AI SDK's `tool()` returns, with `effect` added. The SDK has typed its functions already,
+ * and a signature here would keep TypeScript from inferring those of a `Tool` beside it.
+ */
+export interface AiSdkTool<Input = never, Env = AnyEnv> extends Safeguards<Input, Env> {
+  inputSchema: FlexibleSchema;
+  execute?: CallableFunction | undefined;
 }
 
 /** A validator's output once it has been stored as JSON, where a `Date` is a string. */
@@ -61,11 +87,19 @@ type Stored<T> = T extends { toJSON(): infer Text }
 
 /** Defines a tool, with its input's type taken from its schema. */
 export function tool<Output, Env = AnyEnv>(
-  definition: ToolRules<Stored<Output>, Env> & { inputSchema: StandardSchema<Output> },
+  definition: ToolRules<Stored<Output>, Env> & {
+    inputSchema: StandardSchema<Output> | AiSdkSchema<Output> | (() => AiSdkSchema<Output>);
+  },
 ): Tool<Stored<Output>, Env>;
 export function tool<Input = Record<string, Json>, Env = AnyEnv>(
   definition: ToolRules<Input, Env> & { inputSchema: JsonSchema },
 ): Tool<Input, Env>;
-export function tool(definition: Tool): Tool {
+export function tool<Output, Env = AnyEnv>(
+  definition: Safeguards<Stored<Output>, Env> & {
+    inputSchema: FlexibleSchema<Output>;
+    execute?: ((input: NoInfer<Output>, options: never) => unknown) | undefined;
+  },
+): AiSdkTool<Stored<Output>, Env>;
+export function tool(definition: Tool | AiSdkTool): Tool | AiSdkTool {
   return definition;
 }

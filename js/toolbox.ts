@@ -1,10 +1,11 @@
+import { AI_SDK_FIELDS, approverFor, finalOf, refuseUnhonoured, resultOf } from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { then } from "./callbacks.ts";
-import type { Awaitable } from "./context.ts";
+import type { Awaitable, Json } from "./context.ts";
 import { demand, refuseUnknown } from "./demand.ts";
 import { Content, NeedsTask, Pending, ProtocolError, ToolError } from "./results.ts";
-import { compile, type InputSchema } from "./schema.ts";
-import type { ActionContext, Tool, ToolContext } from "./tool.ts";
+import { compile, type InputSchema, type Validate, validator } from "./schema.ts";
+import type { ActionContext, AiSdkTool, Tool, ToolContext } from "./tool.ts";
 
 const FIELDS = [
   "description",
@@ -17,6 +18,7 @@ const FIELDS = [
   "subject",
   "reconcile",
   "task",
+  ...AI_SDK_FIELDS,
 ];
 const SHOWN_PROBLEMS = 10;
 const LINE_LENGTH = 2000;
@@ -29,27 +31,31 @@ const MODEL_NAME: Naming = [/^[\w-]{1,64}$/, "1 to 64 letters, digits, _ or -"];
 
 /** A tool that has been found sound. What its methods return is read by `src/host/tools.rs`. */
 export class CompiledTool {
-  readonly spec: { name: string; description: string; parameters: object };
+  readonly spec: { name: string; [field: string]: unknown };
   /** What an MCP client is told of it. */
   readonly offer: { inputSchema: object; [field: string]: unknown };
   readonly reconciles: boolean;
   readonly #tool: Tool<unknown>;
   readonly #schema: InputSchema;
+  readonly #validateContext: Validate | undefined;
 
-  constructor(name: string, definition: Tool, [pattern, rule]: Naming = MODEL_NAME) {
-    this.#tool = definition as Tool<unknown>;
+  constructor(name: string, given: Tool | AiSdkTool, [pattern, rule]: Naming = MODEL_NAME) {
+    const definition = given as Tool<unknown>;
     try {
       demand(pattern.test(name), `its name must be ${rule}`);
       inspect(definition);
-      this.#schema = compile(definition.inputSchema);
+      this.#schema = compile(definition.inputSchema, definition.strict);
+      this.#validateContext = definition.contextSchema && validator(definition.contextSchema);
     } catch (cause) {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
     }
+    this.#tool = definition;
     this.reconciles = definition.reconcile !== undefined;
-    const { description, effect, task } = definition;
+    const { description = "", effect, task, strict, inputExamples, providerOptions } = definition;
     // Some providers refuse `$schema`, and none needs it.
     const { $schema: _, ...parameters } = this.#schema.json;
-    this.spec = { name, description, parameters };
+    const examples = inputExamples?.map(({ input }) => input);
+    this.spec = { name, description, parameters, strict, examples, providerOptions };
     const support = task === "required" ? task : task ? "optional" : null;
     this.offer = {
       name,
@@ -78,15 +84,34 @@ export class CompiledTool {
         const input = JSON.stringify(result.value);
         if (!withRule)
           return { ready: { approver: "nobody", input: {}, effect: this.#tool.effect } };
-        return this.#terms(input, context);
+        return then(this.#admit(context), () => {
+          const hook = validated ? undefined : this.#tool.onInputAvailable;
+          const told = hook?.({ ...context, input: JSON.parse(input) });
+          return then(told, () => this.#terms(input, context));
+        });
       },
     );
   }
 
+  /** Replaces the task's `context` with what the tool's `contextSchema` makes of it. */
+  #admit(call: ActionContext): Awaitable<void> {
+    return then(this.#validateContext?.(call.context ?? {}), (result) => {
+      if (!result) return;
+      if ("problems" in result) throw new ToolError("The context does not fit the contextSchema.");
+      call.context = call.experimental_context = result.value as Json;
+    });
+  }
+
+  #rule(input: unknown, context: ActionContext): Awaitable<unknown> {
+    const { approval, needsApproval = false } = this.#tool;
+    const rule = approval ?? needsApproval;
+    const given = typeof rule === "function" ? rule(input, context) : rule;
+    return approval === undefined ? then(given, approverFor) : given;
+  }
+
   #terms(input: string, context: ActionContext): Awaitable<object> {
-    const { approval = false, effect, version, timeoutMs } = this.#tool;
-    const rule = typeof approval === "function" ? approval(JSON.parse(input), context) : approval;
-    return then(then(rule, decide), (decision) => {
+    const { effect, version, timeoutMs } = this.#tool;
+    return then(then(this.#rule(JSON.parse(input), context), decide), (decision) => {
       const named =
         this.#tool.subject && then(this.#tool.subject(JSON.parse(input), context), nameOf);
       return then(named, (subject) => ({
@@ -109,14 +134,26 @@ export class CompiledTool {
       throw error;
     };
     try {
-      const ran = then(this.#tool.execute(input, context), (result) => returned(result, maxLength));
+      const output = then(this.#admit(context), () => finalOf(this.#tool.execute(input, context)));
+      const result = then(output, (output) => this.#convert(input, output, context));
+      const ran = then(result, (result) => returned(result, maxLength));
       return ran instanceof Promise ? ran.catch(refused) : ran;
     } catch (error) {
       return refused(error);
     }
   }
 
+  /** The tool has returned, so a `toModelOutput` that throws must not make it look failed. */
+  #convert(input: unknown, output: unknown, { toolCallId }: ToolContext): unknown {
+    const { toModelOutput } = this.#tool;
+    const unfinished = [NeedsInput, Pending, NeedsTask].some((kind) => output instanceof kind);
+    if (!toModelOutput || unfinished) return output;
+    const convert = async () => resultOf(await toModelOutput({ toolCallId, input, output }));
+    return convert().catch(() => "The tool succeeded, but its toModelOutput threw.");
+  }
+
   async reconcile(input: unknown, context: ToolContext, maxLength: number): Promise<unknown> {
+    await this.#admit(context);
     const found = await this.#tool.reconcile?.(input, context);
     if (found?.outcome === "confirmed")
       return { confirmed: render(found.result).slice(0, maxLength) };
@@ -128,14 +165,21 @@ export class CompiledTool {
   }
 }
 
-function inspect(tool: Tool): void {
-  const { description, inputSchema, effect, approval, version, timeoutMs = 1, execute } = tool;
+function inspect(tool: Tool<unknown>): void {
+  const { description = "", inputSchema, effect, approval, version, timeoutMs = 1, execute } = tool;
+  refuseUnhonoured(tool);
   refuseUnknown(tool, FIELDS);
 
-  demand(typeof description === "string", "it needs a description");
+  demand(typeof description === "string", "its description must be a string");
   demand(inputSchema instanceof Object, "it needs an inputSchema");
   demand(effect === "read" || effect === "write", 'its effect must be "read" or "write"');
   demand(typeof execute === "function", "it needs an execute function");
+  demand([undefined, true, false].includes(tool.strict), "its strict must be true or false");
+  demand(
+    tool.inputExamples === undefined ||
+      (Array.isArray(tool.inputExamples) && tool.inputExamples.every((it) => it?.input)),
+    "its inputExamples must be a list of { input }",
+  );
   demand(version === undefined || typeof version === "string", "its version must be a string");
   demand(
     Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs <= DAY_MS,
@@ -145,11 +189,13 @@ function inspect(tool: Tool): void {
     [undefined, true, false, "required"].includes(tool.task),
     'its task must be true or "required"',
   );
-  for (const field of ["subject", "reconcile"] as const) {
+  for (const field of ["subject", "reconcile", "onInputAvailable", "toModelOutput"] as const) {
     demand(
       tool[field] === undefined || typeof tool[field] === "function",
       `its ${field} must be a function`,
     );
+  }
+  for (const field of ["subject", "reconcile"] as const) {
     demand(tool[field] === undefined || effect === "write", `only a write has a ${field}`);
   }
   if (approval !== undefined && typeof approval !== "function") decide(approval);

@@ -85,7 +85,11 @@ impl Object {
 
     pub fn done(self) -> Json {
         // Each field was written by serde, so the whole parses.
-        Json(RawValue::from_string(format!("{{{}}}", self.fields)).unwrap_or_default().into())
+        Json(RawValue::from_string(self.into_text()).unwrap_or_default().into())
+    }
+
+    pub fn into_text(self) -> String {
+        format!("{{{}}}", self.fields)
     }
 
     fn push(mut self, name: &str, value: &str) -> Self {

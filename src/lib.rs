@@ -43,7 +43,7 @@ pub use worker;
 
 #[cfg(feature = "agent")]
 pub use self::agent::{
-    Action, Agent, Approval, Context, Effect, OpenAi, Reconciled, Tool, ToolError,
+    Action, Agent, Approval, Context, Effect, Model, Reconciled, Tool, ToolError,
 };
 #[doc(inline)]
 pub use self::{engine::Caller, limits::Limits};

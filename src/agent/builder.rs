@@ -6,21 +6,21 @@ use worker::{Env, Request};
 
 use super::callbacks::Callbacks;
 use super::toolbox::{self, Spec};
-use super::{Context, Effect, OpenAi, Tool};
+use super::{Context, Effect, Model, Tool};
 use crate::host::AgentHandle;
 use crate::{Caller, Limits};
 
 /// An agent: a model, its tools, and who may call it.
 ///
 /// ```no_run
-/// use stayline::{Agent, Limits, OpenAi};
+/// use stayline::{Agent, Limits, Model};
 /// use wasm_bindgen::prelude::*;
 ///
 /// #[wasm_bindgen]
 /// pub fn agent() -> Result<JsValue, JsValue> {
 ///     Agent::new(async |context| {
 ///         let key = context.env.secret("MODEL_KEY")?.to_string();
-///         Ok(OpenAi::new("https://api.openai.com/v1", "gpt-4.1-mini").api_key(key))
+///         Ok(Model::openai("gpt-4.1-mini").api_key(key))
 ///     })
 ///     .system("You help customers with their orders.")
 ///     .admission(async |env| Ok(env.secret("TOKEN")?.to_string()))
@@ -43,10 +43,14 @@ pub struct Agent {
 
 impl Agent {
     /// An agent that calls the model which `model` gives. It is asked before each call.
-    pub fn new(model: impl AsyncFn(&Context) -> worker::Result<OpenAi> + 'static) -> Self {
+    pub fn new(model: impl AsyncFn(&Context) -> worker::Result<Model> + 'static) -> Self {
         let mut callbacks = Callbacks::default();
-        callbacks
-            .on("model", async move |call| Ok(json!({ "openai": model(&call.context()?).await? })));
+        callbacks.on("model", async move |call| {
+            let extras: js_sys::Array = call.extra.clone().unchecked_into();
+            let model = model(&call.context()?).await?;
+            model.binding.iter().for_each(|binding| extras.set(1, binding.clone()));
+            Ok(model)
+        });
         let agent = Self {
             callbacks,
             tools: Vec::new(),
@@ -211,7 +215,7 @@ mod tests {
     tool!(Hasty, "hasty", Nothing, Some(Duration::ZERO));
 
     fn unguarded() -> Agent {
-        Agent::new(async |_| Ok(OpenAi::default()))
+        Agent::new(async |_| Ok(Model::default()))
     }
 
     fn guarded() -> Agent {

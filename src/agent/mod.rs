@@ -10,5 +10,5 @@ mod toolbox;
 
 pub use self::builder::Agent;
 pub use self::context::{Action, Context};
-pub use self::model::OpenAi;
+pub use self::model::Model;
 pub use self::tool::{Approval, Effect, Reconciled, Tool, ToolError};

@@ -4,19 +4,28 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
+use wasm_bindgen::JsValue;
 
-/// A model behind OpenAI's chat completions API, or any server that is compatible with it.
+/// A model, and the way to reach it.
 ///
 /// ```
 /// # let key = "";
-/// let model = stayline::OpenAi::new("https://api.openai.com/v1", "gpt-4.1-mini")
+/// let model = stayline::Model::anthropic("claude-sonnet-5-5")
 ///     .api_key(key)
-///     .field("temperature", 0.2);
+///     .field("max_tokens", 8000);
 /// ```
+#[derive(Clone, Serialize)]
+#[must_use]
+pub struct Model {
+    provider: &'static str,
+    options: Options,
+    #[serde(skip)]
+    pub(super) binding: Option<JsValue>,
+}
+
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[must_use]
-pub struct OpenAi {
+struct Options {
     base_url: String,
     model: String,
     api_key: Option<String>,
@@ -25,31 +34,60 @@ pub struct OpenAi {
     body: BTreeMap<String, Value>,
 }
 
-impl OpenAi {
-    /// `base_url` is the URL that `/chat/completions` follows.
-    pub fn new(base_url: impl Into<String>, model: impl Into<String>) -> Self {
-        Self { base_url: base_url.into(), model: model.into(), ..Self::default() }
+impl Model {
+    /// A model behind OpenAI's chat completions API or, with a [`base_url`](Self::base_url), any
+    /// server that is compatible with it.
+    pub fn openai(model: impl Into<String>) -> Self {
+        Self::new("openai", model.into()).base_url("https://api.openai.com/v1")
     }
 
-    /// Sends this key as a bearer token.
-    pub fn api_key(self, key: impl Into<String>) -> Self {
-        Self { api_key: Some(key.into()), ..self }
+    /// A model behind OpenAI's Responses API, which current models need to reason and call tools.
+    pub fn openai_responses(model: impl Into<String>) -> Self {
+        Self { provider: "openaiResponses", ..Self::openai(model) }
     }
 
-    /// In tokens; 128,000 unless you say. A session compacts as it nears this.
-    pub fn context_window(self, tokens: u64) -> Self {
-        Self { context_window: Some(tokens), ..self }
+    /// A model behind Anthropic's Messages API.
+    pub fn anthropic(model: impl Into<String>) -> Self {
+        Self::new("anthropic", model.into()).base_url("https://api.anthropic.com/v1")
+    }
+
+    /// A model on Workers AI, through a binding such as `env.ai("AI")?`. It needs no key.
+    pub fn workers_ai(binding: worker::Ai, model: impl Into<String>) -> Self {
+        Self { binding: Some(binding.into()), ..Self::new("workersAI", model.into()) }
+    }
+
+    fn new(provider: &'static str, model: String) -> Self {
+        Self { provider, options: Options { model, ..Options::default() }, binding: None }
+    }
+
+    /// Sends requests to another server: the URL that `/chat/completions`, `/responses` or
+    /// `/messages` follows.
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.options.base_url = url.into();
+        self
+    }
+
+    /// Sends this key with each request.
+    pub fn api_key(mut self, key: impl Into<String>) -> Self {
+        self.options.api_key = Some(key.into());
+        self
+    }
+
+    /// In tokens. A session compacts as it nears this.
+    pub fn context_window(mut self, tokens: u64) -> Self {
+        self.options.context_window = Some(tokens);
+        self
     }
 
     /// Adds a header to each request.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.insert(name.into(), value.into());
+        self.options.headers.insert(name.into(), value.into());
         self
     }
 
     /// Adds a field, such as `temperature`, to each request's body.
     pub fn field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.body.insert(name.into(), value.into());
+        self.options.body.insert(name.into(), value.into());
         self
     }
 }

@@ -5,11 +5,13 @@ use std::rc::Rc;
 use super::effect::{Completion, Effect, Failure, Job};
 use super::error::Result;
 use super::fact::{Budget, Cause, Ending, Fact, Goal, Work};
+use super::ids::ActionId;
 use super::log::LogError;
 use super::message::{Call, Finish, Message, Part, Reply, Usage, text_of, tokens_of};
 use super::step::Step;
 use super::task::{Calling, Phase, Task};
 use super::transaction::{Transaction, backoff};
+use super::view::View;
 
 /// The space that a model has, in tokens.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +41,19 @@ impl Step<'_> {
             calling.input_tokens = messages + room.overhead;
         }
         Ok(request)
+    }
+
+    /// What the model sees of the conversation that led to an action.
+    pub fn messages_before(&mut self, id: ActionId) -> Result<Vec<Message>> {
+        let task = self.task(id.task)?;
+        let reply = task.actions.get(id.index).and_then(|action| task.journal.get(action.reply));
+        let Some(end) = reply.filter(|_| task.accepted.work == Work::Message).map(|it| it.seq)
+        else {
+            return Ok(Vec::new());
+        };
+        let mut view = View::read(&self.tx)?;
+        view.items.retain(|item| item.seq < end);
+        Ok(view.into_messages())
     }
 
     /// Reports how a model call ended.

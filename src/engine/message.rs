@@ -181,7 +181,7 @@ pub fn bounded(parts: Vec<Part>, limits: &Limits) -> Vec<Part> {
     vec![Part::Text(format!("{}{dropped}", text::cut(&text, limit)))]
 }
 
-/// A guess at what `parts` cost as input. Reasoning is not sent back, so it is free.
+/// A guess at what `parts` cost as input. Few providers charge for earlier reasoning.
 pub(super) fn tokens_of(parts: &[Part]) -> u64 {
     let cost = |part: &Part| match part {
         Part::Text(text) => text::tokens(text),

@@ -59,6 +59,7 @@ impl ActionJob<'_> {
             context,
             signal: self.signal,
             progress: JsValue::UNDEFINED,
+            action: Some((self.object, action)),
         }
     }
 }

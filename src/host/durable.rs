@@ -34,7 +34,7 @@ impl DurableSession {
     pub async fn context_state(&self) -> Result<ContextState, Refusal> {
         let Visit { object, caller } = &self.visit;
         let model = model::resolve(&object.host, &caller.into(), &JsValue::UNDEFINED).await;
-        let window = model.map_err(|error| object.host.failed("model.failed", &error))?.window();
+        let window = model.map_err(|error| object.host.failed("model.failed", &error))?.0.window();
         Ok(self.visit.with(|step| ContextState { window, ..step.context() })?)
     }
 

@@ -77,7 +77,8 @@ impl<T> RequestTools<T> {
         }));
         let context =
             Context { context: call.context.as_ref(), client: Some(client), ..caller.into() };
-        let toolbox = Toolbox { host, context, signal: &leash.0.as_ref()?.1, progress };
+        let toolbox =
+            Toolbox { host, context, signal: &leash.0.as_ref()?.1, progress, action: None };
         let timeout = Duration::from_millis(timeout_ms.unwrap_or(host.limits().tool_timeout_ms));
         let done = js::within(timeout, work(toolbox)).await?;
         self.spare.set(leash.0.take());

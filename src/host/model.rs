@@ -1,19 +1,46 @@
-//! One attempt at a model call, over HTTP.
+//! One attempt at a model call: over HTTP, a binding, or the bridge to the AI SDK.
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use js_sys::Uint8Array;
-use wasm_bindgen::JsValue;
-use web_sys::{AbortSignal, Response};
+use js_sys::{Array, JSON, Promise, Reflect};
+use wasm_bindgen::prelude::*;
+use web_sys::{AbortSignal, ReadableStream, Response};
 
 use super::agent::{Context, Host};
 use super::js::{self, PostError};
 use super::object::Object;
 use crate::engine::{Cause, Completion, Failure, Job, Notice, Room, Scope};
-use crate::model::{Conversation, Decoder, Exchange, Model, Rejection};
+use crate::model::{
+    Conversation, Decoder, Exchange, Model, Rejection, Replay, Route, blames_replay, bridge,
+    workers_ai,
+};
 use crate::text;
+
+#[wasm_bindgen]
+extern "C" {
+    /// The object through which a model is reached, where that is not HTTP.
+    pub type Handle;
+
+    /// Of Workers AI's binding.
+    #[wasm_bindgen(method, catch)]
+    fn run(
+        this: &Handle,
+        model: &str,
+        input: &JsValue,
+        options: &JsValue,
+    ) -> Result<Promise, JsValue>;
+
+    /// Of `js/bridge.ts`.
+    #[wasm_bindgen(method, catch)]
+    fn relay(
+        this: &Handle,
+        options: &str,
+        signal: &AbortSignal,
+        each: &Closure<dyn FnMut(String) -> bool>,
+    ) -> Result<Promise, JsValue>;
+}
 
 /// Nothing, when the engine has other plans: the call was abandoned, or must wait for compaction.
 type Outcome<T> = Result<Option<T>, Failure>;
@@ -22,8 +49,10 @@ pub async fn resolve(
     host: &Host,
     context: &Context<'_>,
     signal: &JsValue,
-) -> Result<Model, JsValue> {
-    host.call("model", context, signal).await
+) -> Result<(Model, Handle), JsValue> {
+    // JSON cannot carry a handle, so the callback adds it to this list.
+    let extras = Array::of1(signal);
+    Ok((host.call("model", context, &extras).await?, extras.get(1).unchecked_into()))
 }
 
 pub async fn call(object: &Rc<Object>, job: Job, scope: &Scope, signal: &AbortSignal) {
@@ -51,13 +80,24 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn make(&self) -> Outcome<Completion> {
-        let model = resolve(&self.object.host, &self.context, self.signal).await.map_err(setup)?;
-        let Some(exchange) = self.prepare(&model).await? else { return Ok(None) };
-        let outcome = self.send(exchange).await;
-        outcome.map_err(|failure| Failure { quote: model.redact(&failure.quote), ..failure })
+        let (model, handle) =
+            resolve(&self.object.host, &self.context, self.signal).await.map_err(setup)?;
+        let mut replay = Replay::Own;
+        loop {
+            let Some(exchange) = self.prepare(&model, replay).await? else { return Ok(None) };
+            let failure = match self.send(exchange, &handle).await {
+                Ok(completion) => return Ok(completion),
+                Err(failure) => failure,
+            };
+            let unheard = || self.object.draft(self.job, |draft| draft.bytes()) == Some(0);
+            if replay == Replay::None || !blames_replay(&failure) || !unheard() {
+                return Err(Failure { quote: model.redact(&failure.quote), ..failure });
+            }
+            replay = Replay::None;
+        }
     }
 
-    async fn prepare(&self, model: &Model) -> Outcome<Exchange> {
+    async fn prepare(&self, model: &Model, replay: Replay) -> Outcome<Exchange> {
         let host @ Host { agent, .. } = &self.object.host;
         let system: String =
             host.call("system", &self.context, self.signal).await.map_err(setup)?;
@@ -71,69 +111,118 @@ impl Attempt<'_> {
             None => (system.as_str(), agent.tools.as_slice()),
         };
         let conversation = Conversation { system, tools, messages: &request.messages };
-        model.exchange(conversation, host.limits()).map(Some)
+        model.exchange(conversation, replay, host.limits()).map(Some)
     }
 
-    async fn send(
-        &self,
-        Exchange { url, headers, body, decoder }: Exchange,
-    ) -> Outcome<Completion> {
-        let response =
-            js::post(&url, &headers, &body, self.signal).await.map_err(|error| match error {
-                PostError::Header(name) => Failure::new(
-                    Cause::Setup,
-                    format!("the {name} header holds a character that HTTP does not allow"),
-                ),
-                PostError::Network(error) => Failure {
-                    quote: js::describe(&error),
-                    ..Failure::new(Cause::Outage, "no connection")
-                },
-            })?;
-        let header = |name| response.headers().get(name).ok().flatten();
-        let is_document = |kind: String| kind.contains("application/json") || kind.contains("html");
-        if response.ok() && !header("content-type").is_some_and(is_document) {
-            return self.listen(&response, decoder).await;
-        }
-        let body = js::read_body(response.body(), Rejection::BODY_BYTES).await.unwrap_or_default();
-        let (after_ms, after) = (header("retry-after-ms"), header("retry-after"));
-        let rejection = Rejection {
-            status: response.status(),
-            retry_after_ms: after_ms.as_deref(),
-            retry_after: after.as_deref(),
-            body: &body,
-        };
-        Err(rejection.into_failure(js::now()))
-    }
-
-    async fn listen(&self, response: &Response, decoder: Box<dyn Decoder>) -> Outcome<Completion> {
+    async fn send(&self, exchange: Exchange, handle: &Handle) -> Outcome<Completion> {
+        let Exchange { route, body, decoder } = exchange;
         let listener =
             Listener { object: self.object.clone(), job: self.job, decoder, failure: None };
         let listener = Rc::new(RefCell::new(listener));
-        // A broken connection is an early end, and the decoder knows whether it came too early.
-        let _ = js::drain(response.body(), &listener, Listener::hear).await;
+        match route {
+            Route::Post { url, headers } => {
+                let response = js::post(&url, &headers, &body, self.signal).await;
+                read(&response.map_err(unsent)?, &listener).await?;
+            }
+            Route::Binding(model) => self.run(handle, &model, &body, &listener).await?,
+            Route::Bridge => self.relay(handle, &body, &listener).await?,
+        }
         let Listener { decoder, failure, .. } = &mut *listener.borrow_mut();
         match failure.take() {
             Some(failure) => Err(failure),
             None => self.object.draft(self.job, |draft| decoder.finish(draft)).transpose(),
         }
     }
+
+    /// This never asks for the raw response. The binding keeps its latest options in one field,
+    /// so the agent's own calls at the same time would be given one too.
+    async fn run(
+        &self,
+        binding: &Handle,
+        model: &str,
+        body: &str,
+        listener: &Shared,
+    ) -> Result<(), Failure> {
+        let options = js_sys::Object::new();
+        let running = Reflect::set(&options, &"signal".into(), self.signal)
+            .and_then(|_| binding.run(model, &JSON::parse(body)?, &options));
+        let threw = |error| workers_ai::failure(&js::describe(&error));
+        let answer = js::settled(running).await.map_err(threw)?;
+        if let Some(response) = answer.dyn_ref() {
+            return read(response, listener).await;
+        }
+        match answer.dyn_into() {
+            Ok(stream) => listen(Some(stream), listener).await,
+            Err(whole) => {
+                let whole = JSON::stringify(&whole).map_err(threw)?.as_string().unwrap_or_default();
+                let _ = listener.borrow_mut().hear(workers_ai::as_stream(&whole).as_bytes());
+            }
+        }
+        Ok(())
+    }
+
+    async fn relay(&self, bridge: &Handle, body: &str, listener: &Shared) -> Result<(), Failure> {
+        let listener = listener.clone();
+        let each = Closure::new(move |event: String| {
+            listener.borrow_mut().hear(event.as_bytes()).is_continue()
+        });
+        let thrown = js::settled(bridge.relay(body, self.signal, &each)).await.map_err(setup)?;
+        thrown.as_string().map_or(Ok(()), |thrown| Err(bridge::failure(&thrown, js::now())))
+    }
 }
+
+async fn read(response: &Response, listener: &Shared) -> Result<(), Failure> {
+    let header = |name| response.headers().get(name).ok().flatten();
+    let is_document = |kind: String| kind.contains("application/json") || kind.contains("html");
+    if response.ok() && !header("content-type").is_some_and(is_document) {
+        listen(response.body(), listener).await;
+        return Ok(());
+    }
+    let body = js::read_body(response.body(), Rejection::BODY_BYTES).await.unwrap_or_default();
+    let (after_ms, after) = (header("retry-after-ms"), header("retry-after"));
+    let rejection = Rejection {
+        status: response.status(),
+        retry_after_ms: after_ms.as_deref(),
+        retry_after: after.as_deref(),
+        body: &body,
+    };
+    Err(rejection.into_failure(js::now()))
+}
+
+async fn listen(stream: Option<ReadableStream>, listener: &Shared) {
+    // A broken connection is an early end, and the decoder knows whether it came too early.
+    let _ = js::drain(stream, listener, |listener, chunk| listener.hear(&chunk.to_vec())).await;
+}
+
+type Shared = Rc<RefCell<Listener>>;
 
 struct Listener {
     object: Rc<Object>,
     job: Job,
-    decoder: Box<dyn Decoder>,
+    decoder: Decoder,
     failure: Option<Failure>,
 }
 
 impl Listener {
-    fn hear(&mut self, chunk: Uint8Array) -> ControlFlow<()> {
-        match self.object.draft(self.job, |draft| self.decoder.feed(&chunk.to_vec(), draft)) {
+    fn hear(&mut self, bytes: &[u8]) -> ControlFlow<()> {
+        match self.object.draft(self.job, |draft| self.decoder.feed(bytes, draft)) {
             Some(Ok(false)) => return ControlFlow::Continue(()),
             Some(Err(failure)) => self.failure = Some(failure),
             Some(Ok(true)) | None => {}
         }
         ControlFlow::Break(())
+    }
+}
+
+fn unsent(error: PostError) -> Failure {
+    match error {
+        PostError::Header(name) => Failure::new(
+            Cause::Setup,
+            format!("the {name} header holds a character that HTTP does not allow"),
+        ),
+        PostError::Network(error) => {
+            Failure { quote: js::describe(&error), ..Failure::new(Cause::Outage, "no connection") }
+        }
     }
 }
 

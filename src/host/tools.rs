@@ -1,14 +1,18 @@
 //! Calling tools that are written in TypeScript.
 
+use std::rc::Rc;
+
 use js_sys::Array;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::*;
 use web_sys::AbortSignal;
 
 use super::agent::{Context, Host};
-use crate::engine::{Answer, Finding, Notice, Part, Question, Ran, Run, Terms, Verdict};
+use super::object;
+use crate::engine::{ActionId, Answer, Finding, Notice, Part, Question, Ran, Run, Terms, Verdict};
 use crate::json::{self, Json, Object};
+use crate::model::bridge;
 use crate::protocol::sessions::AskResponse;
 use crate::text;
 
@@ -19,6 +23,8 @@ pub struct Toolbox<'a> {
     pub signal: &'a AbortSignal,
     /// A function that takes progress as JSON, if anyone wants it.
     pub progress: JsValue,
+    /// The action and its session, where there is one.
+    pub action: Option<(&'a Rc<object::Object>, ActionId)>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,7 +128,12 @@ impl Toolbox<'_> {
         message: Object,
     ) -> Option<T> {
         let message = message.with("tool", tool).with("context", &self.context).done();
-        let called = self.host.call(name, &message, &Array::of2(self.signal, &self.progress)).await;
+        let (extras, messages) =
+            (Array::of2(self.signal, &self.progress), self.action.map(messages));
+        messages.iter().for_each(|read| extras.set(2, read.as_ref().clone()));
+        let called = self.host.call(name, &message, &extras).await;
+        // The tool may keep its context for longer than the closure lives.
+        extras.set(2, JsValue::UNDEFINED);
         if let (Err(error), false) = (&called, self.signal.aborted()) {
             let Context { caller, task_id, action_id, .. } = self.context;
             let notice = Notice {
@@ -138,4 +149,10 @@ impl Toolbox<'_> {
         }
         called.ok()
     }
+}
+
+/// Reads the messages that led to an action, which few tools want.
+fn messages((object, id): (&Rc<object::Object>, ActionId)) -> Closure<dyn Fn() -> Option<String>> {
+    let object = object.clone();
+    Closure::new(move || Some(bridge::transcript(&object.run(|it| it.messages_before(id)).ok()?)))
 }

@@ -10,11 +10,17 @@ use crate::text;
 const DETAIL_BYTES: usize = 2000;
 
 // Servers agree on no codes, so these are words from their messages and error types.
-const QUOTA: &[&str] = &["insufficient_quota", "enforced_spend_limit_reached", "credit balance"];
+const QUOTA: &[&str] = &[
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "credit balance",
+    "daily free allocation",
+];
 const CONTEXT: &[&str] = &[
     "context_length",
     "context length",
     "context window",
+    "context limit",
     "context size",
     "context_size",
     "prompt is too long",
@@ -22,6 +28,15 @@ const CONTEXT: &[&str] = &[
 ];
 const CREDENTIALS: &[&str] = &["invalid_api_key", "api key not valid", "authentication_error"];
 const TEMPLATE: &[&str] = &["jinja", "template", "roles must alternate"];
+const REPLAYED: &[&str] = &[
+    "signature",
+    "`thinking`",
+    "encrypted_content",
+    "encrypted content",
+    "item with id",
+    "of type 'reasoning'",
+    "'reasoning' item",
+];
 
 /// An HTTP answer that is not a stream.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +79,13 @@ impl Rejection<'_> {
     }
 }
 
+/// Whether the provider refused its own signed or encrypted reasoning, as it may after a change of
+/// key. The same request would be refused for ever, and one without that reasoning will not be.
+pub fn blames_replay(failure: &Failure) -> bool {
+    let words = failure.quote.to_ascii_lowercase();
+    failure.cause == Cause::Rejected && REPLAYED.iter().any(|phrase| words.contains(phrase))
+}
+
 /// An error that came inside a stream which began well.
 pub(super) fn in_stream(data: &[u8]) -> Failure {
     let data = String::from_utf8_lossy(data);
@@ -88,8 +110,10 @@ struct ProviderError {
 impl ProviderError {
     fn read(body: &str) -> Option<Self> {
         let body: Value = serde_json::from_str(body).ok()?;
-        // Gemini wraps its error in an array.
-        let error = body.get(0).unwrap_or(&body).get("error").filter(|error| !error.is_null())?;
+        // Gemini wraps its error in an array. Responses wraps it in a response, or not at all.
+        let outer = body.get(0).or(body.get("response")).unwrap_or(&body);
+        let bare = Some(outer).filter(|it| it.get("type").is_some_and(|kind| kind == "error"));
+        let error = outer.get("error").filter(|error| !error.is_null()).or(bare)?;
         let code =
             error.get("code").and_then(|code| code.to_string().trim_matches('"').parse().ok());
         let is_identifier = |text: &&str| {
@@ -111,6 +135,8 @@ impl ProviderError {
             Some(code) => code,
             None if self.words.contains("rate_limit") => 429,
             None if self.words.contains("invalid_request") => 400,
+            None if self.words.contains("invalid_prompt") => 400,
+            None if self.words.contains("invalid_encrypted_content") => 400,
             None => 500,
         }
     }

@@ -1,31 +1,73 @@
 //! One request builder and stream decoder for each provider, with no I/O.
 
+mod anthropic;
+mod blocks;
+pub mod bridge;
+mod config;
+mod decoder;
 mod failure;
+mod history;
 mod openai;
+mod responses;
 mod sse;
 mod stitch;
+pub mod workers_ai;
 
 use serde::Deserialize;
 
-pub use self::failure::Rejection;
-use crate::engine::{Completion, Draft, Failure, Message};
+use self::config::Config;
+pub use self::decoder::Decoder;
+use self::decoder::Format;
+pub use self::failure::{Rejection, blames_replay};
+pub use self::history::Replay;
+use crate::engine::{Cause, Failure, Message};
 use crate::json::Json;
 use crate::limits::Limits;
 use crate::text;
 
 /// A model, as an agent's `model` option gives it.
 #[derive(Debug, Deserialize)]
+pub struct Model {
+    provider: Provider,
+    options: Config,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Model {
-    Openai(openai::Config),
+enum Provider {
+    Openai,
+    OpenaiResponses,
+    Anthropic,
+    #[serde(rename = "workersAI")]
+    WorkersAi,
+    AiSdk,
+}
+
+/// What sets one provider apart.
+struct Adapter {
+    /// The function that a user calls to choose it.
+    name: &'static str,
+    /// The context window, in tokens, unless the options say.
+    window: u64,
+    /// Fields of the body that the engine and the decoder depend on.
+    reserved: &'static [&'static str],
+    route: fn(&Config) -> Result<Route, String>,
+    body: fn(&Config, Conversation, u64) -> String,
+    format: fn(&Limits) -> Box<dyn Format>,
 }
 
 /// A tool, as a model is told of it.
 #[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
     pub parameters: Json,
+    pub strict: Option<bool>,
+    /// Sound inputs, for the providers that take any.
+    pub examples: Option<Vec<Json>>,
+    /// For an AI SDK model.
+    pub provider_options: Option<Json>,
 }
 
 /// All that goes into one model call.
@@ -36,50 +78,76 @@ pub struct Conversation<'a> {
     pub messages: &'a [Message],
 }
 
-/// A `POST` to make, and the decoder for its answer.
+/// A request to make, and the decoder for its answer.
 pub struct Exchange {
-    pub url: String,
-    pub headers: Vec<(String, String)>,
+    pub route: Route,
     pub body: String,
-    pub decoder: Box<dyn Decoder>,
+    pub decoder: Decoder,
 }
 
-/// Reads a provider's stream, however its bytes are split.
-pub trait Decoder {
-    /// Adds what `bytes` complete to `draft`, and says whether the stream's last event has come.
-    fn feed(&mut self, bytes: &[u8], draft: &mut Draft) -> Result<bool, Failure>;
-
-    /// Call this when no more bytes will come, for whatever reason.
-    fn finish(&mut self, draft: &mut Draft) -> Result<Completion, Failure>;
+/// How a request reaches its model.
+pub enum Route {
+    Post {
+        url: String,
+        headers: Vec<(String, String)>,
+    },
+    /// Workers AI's binding, and the model to run on it.
+    Binding(String),
+    Bridge,
 }
 
 impl Model {
+    fn adapter(&self) -> &'static Adapter {
+        match self.provider {
+            Provider::Openai => &openai::ADAPTER,
+            Provider::OpenaiResponses => &responses::ADAPTER,
+            Provider::Anthropic => &anthropic::ADAPTER,
+            Provider::WorkersAi => &workers_ai::ADAPTER,
+            Provider::AiSdk => &bridge::ADAPTER,
+        }
+    }
+
     /// The context window, in tokens.
     pub fn window(&self) -> u64 {
-        match self {
-            Self::Openai(config) => config.window(),
-        }
+        self.options.context_window.map_or(self.adapter().window, Into::into)
     }
 
     pub fn exchange(
         &self,
         conversation: Conversation,
+        replay: Replay,
         limits: &Limits,
     ) -> Result<Exchange, Failure> {
-        match self {
-            Self::Openai(config) => config.exchange(conversation, limits),
-        }
+        let (adapter, config) = (self.adapter(), &self.options);
+        let route = config.check(adapter.reserved).and_then(|()| (adapter.route)(config)).map_err(
+            |problem| Failure::new(Cause::Setup, format!("{}(): {problem}", adapter.name)),
+        )?;
+        let server = match &route {
+            Route::Post { url, .. } => url.split('?').next().unwrap_or_default(),
+            _ => adapter.name,
+        };
+        // Claude binds its thinking to what came before, whichever way it is reached.
+        let binds = self.provider == Provider::Anthropic || config.name().contains("claude");
+        let reader = history::Reader { server, model: config.name(), binds };
+        let (messages, source) = reader.adapt(conversation, replay);
+        let conversation = Conversation { messages: &messages, ..conversation };
+        Ok(Exchange {
+            body: (adapter.body)(config, conversation, self.window()),
+            decoder: Decoder::new((adapter.format)(limits), source, limits),
+            route,
+        })
     }
 
-    /// `text` without this model's key, which providers quote in their errors.
+    /// `text` without any key, since providers quote them in their errors.
     pub fn redact(&self, text: &str) -> String {
-        let Self::Openai(config) = self;
-        config.key().map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+        self.options.redact(text)
     }
 }
 
 impl ToolSpec {
     pub fn tokens(&self) -> u64 {
-        [&self.name, &self.description, self.parameters.text()].into_iter().map(text::tokens).sum()
+        let examples = self.examples.iter().flatten().map(Json::text);
+        let texts = [&self.name, &self.description, self.parameters.text()];
+        texts.into_iter().chain(examples).map(text::tokens).sum()
     }
 }

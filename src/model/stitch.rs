@@ -4,11 +4,19 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
+use serde_json::value::RawValue;
 
 /// A JSON string that may begin or end in the middle of a character. serde_json gives half a
 /// surrogate pair as the three bytes that UTF-8 would use for it.
 #[derive(Debug, Default)]
 pub struct Fragment<'a>(pub Cow<'a, [u8]>);
+
+impl<'a> Fragment<'a> {
+    /// A string's text, and any other value as it was written.
+    pub fn of_any(value: &'a RawValue) -> Self {
+        serde_json::from_str(value.get()).unwrap_or(Self(value.get().as_bytes().into()))
+    }
+}
 
 impl<'de: 'a, 'a> Deserialize<'de> for Fragment<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

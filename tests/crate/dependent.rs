@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stayline::worker::Result;
 use stayline::{
-    Action, Agent, Approval, Context, Effect, Limits, OpenAi, Reconciled, Tool, ToolError,
+    Action, Agent, Approval, Context, Effect, Limits, Model, Reconciled, Tool, ToolError,
 };
 use wasm_bindgen::prelude::*;
 
@@ -52,7 +52,7 @@ impl Tool for Post {
 #[wasm_bindgen]
 pub fn agent() -> Result<JsValue, JsValue> {
     Agent::new(async |context| {
-        let model = OpenAi::new(context.env.var("MODEL_URL")?.to_string(), "scripted");
+        let model = Model::openai("scripted").base_url(context.env.var("MODEL_URL")?.to_string());
         Ok(model.api_key("key").context_window(9000).header("x-team", "post").field("seed", 7))
     })
     .system_with(async |context| Ok(format!("You serve {}.", context.caller.actor_id)))

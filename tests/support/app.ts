@@ -56,7 +56,7 @@ export class Chat extends Client {
   rule: (input: Json) => unknown = () => false;
   /** What the `reconcile` of `refund` gives. */
   reconcile: (asked: Json) => object = () => ({ outcome: "unknown" });
-  /** More options for `openai()`. */
+  /** More options for the model, or another `provider`. */
   model: object = {};
 
   /** Its owner, on the routes that are not a session's. */
@@ -132,10 +132,18 @@ export interface Hooks {
   directory(delivery: { name: string; call: string }): unknown;
 }
 
-const worker = bundleForHost(new URL("../workers/agent.ts", import.meta.url));
+const PROVIDER = (process.env.STAYLINE_PROVIDER || "openai") as Settings["provider"];
+
+const bundles: Record<string, ReturnType<typeof bundleForHost>> = {};
+
+function workerFor(provider = PROVIDER) {
+  const name = provider?.startsWith("aiSdk") ? "ai-sdk" : "agent";
+  bundles[name] ??= bundleForHost(new URL(`../workers/${name}.ts`, import.meta.url));
+  return bundles[name];
+}
 
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
-export async function startApp(settings: Settings = {}, entry = worker) {
+export async function startApp(settings: Settings = {}, entry = workerFor(settings.provider)) {
   const chats = new Map<string, Chat>();
   const hooks: Hooks = {
     authorize: () => true,
@@ -154,7 +162,7 @@ export async function startApp(settings: Settings = {}, entry = worker) {
   });
   await once(service.listen(0, "127.0.0.1"), "listening");
   const vars = (changes?: Settings) => ({
-    SETTINGS: JSON.stringify({ ...settings, ...changes }),
+    SETTINGS: JSON.stringify({ provider: PROVIDER, ...settings, ...changes }),
     MODEL_URL: model.url,
     SERVICE_URL: `http://127.0.0.1:${(service.address() as AddressInfo).port}`,
   });
@@ -162,7 +170,7 @@ export async function startApp(settings: Settings = {}, entry = worker) {
     [settings.bindings?.session ?? "SESSION"]: "Session",
     [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
   };
-  const server = await startServer({ entry: await entry, vars: vars(), objects });
+  const server = await startServer({ entry: await entry, vars: vars(), objects, aiUrl: model.url });
   after(async () => {
     await server.stop();
     service.close().closeAllConnections();

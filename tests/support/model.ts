@@ -1,16 +1,23 @@
-// A scripted OpenAI chat-completions server on loopback.
+// A scripted model on loopback, which speaks each provider's format.
 
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
+import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
-import { Completion } from "./model/completion.ts";
+import { anthropic } from "./model/anthropic.ts";
+import { chat } from "./model/chat.ts";
+import { Completion, type Wire } from "./model/completion.ts";
+import { responses } from "./model/responses.ts";
 import { type ChatRequest, check } from "./model/rules.ts";
 import { type Step, text } from "./model/steps.ts";
+import { workersAI } from "./model/workers-ai.ts";
 
+export { REDACTED } from "./model/anthropic.ts";
 export { type ChatMessage, type ChatRequest, textOf } from "./model/rules.ts";
 export * from "./model/steps.ts";
+
+const FORMATS = [chat, anthropic, responses, workersAI];
 
 /** The answer to one model call. A string stands for `text(string)`. */
 export type Reply = string | Step | (string | Step)[];
@@ -20,7 +27,12 @@ export type Responder = (request: ChatRequest) => Reply;
 export interface Received {
   path: string;
   headers: IncomingHttpHeaders;
+  /** As chat completions would put it, whatever its format. */
   body: ChatRequest;
+  /** As it came. */
+  wire: Wire;
+  /** What has been written in answer. */
+  sent: (string | Uint8Array)[];
   /** Milliseconds since the epoch. */
   at: number;
   /** Whether the client left before the reply ended. */
@@ -28,8 +40,8 @@ export interface Received {
 }
 
 /**
- * One test's share of the server. A request belongs to it when `id` appears anywhere in the URL or
- * the body: in a prompt, say, or as the model's name. If several ids appear, the newest wins.
+ * One test's share of the server. A request belongs to it when `id` appears anywhere in it: in a
+ * prompt, say, or as the model's name. If several ids appear, the newest wins.
  */
 export class Conversation {
   readonly id: string = randomUUID();
@@ -73,24 +85,27 @@ export async function startModel(fallback?: Responder): Promise<Model> {
     const path = request.url ?? "";
     const json = await readText(request).catch(() => undefined);
     if (json === undefined) return; // The client died while sending.
-    const conversation = conversations.findLast(({ id }) => path.includes(id) || json.includes(id));
+    const { method, headers } = request;
+    const all = `${path} ${headers["cf-consn-model-id"]} ${json}`;
+    const conversation = conversations.findLast(({ id }) => all.includes(id));
+    const format = FORMATS.find((format) => format.path.test(path));
     try {
-      const body: ChatRequest = JSON.parse(json);
-      const received = { path, headers: request.headers, body, at: Date.now(), hungUp: false };
+      const [wire, at] = [JSON.parse(json), Date.now()];
+      const received: Received = { path, headers, body: wire, wire, sent: [], at, hungUp: false };
       conversation?.requests.push(received);
-      if (request.method !== "POST" || !/\/v1\/chat\/completions(\?|$)/.test(path)) {
-        throw new Error(`no route for ${request.method} ${path}`);
-      }
+      if (method !== "POST" || !format) throw new Error(`no route for ${method} ${path}`);
+      const body = format.read(wire, headers);
+      received.body = body;
       check(body);
       const reply = conversation ? conversation.next(body) : fallback?.(body);
       if (reply === undefined) throw new Error("no reply is scripted for this request");
-      void play(reply, received, response);
+      void play(reply, received, new Completion(body, response, (it) => format.writer(it, wire, headers)));
     } catch (error) {
       const { message } = error as Error;
       refusals.push(message);
       conversation?.refusals.push(message);
       response.writeHead(400, { "content-type": "application/json" });
-      response.end(JSON.stringify({ error: { message, type: "invalid_request_error" } }));
+      response.end(JSON.stringify((format ?? chat).refusal(message)));
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -111,8 +126,9 @@ export async function startModel(fallback?: Responder): Promise<Model> {
   };
 }
 
-async function play(reply: Reply, received: Received, response: ServerResponse): Promise<void> {
-  const completion = new Completion(received.body, response);
+async function play(reply: Reply, received: Received, completion: Completion): Promise<void> {
+  const { response } = completion;
+  received.sent = completion.sent;
   response.once("close", () => {
     received.hungUp = !response.writableEnded && !completion.cut;
   });

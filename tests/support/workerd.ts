@@ -21,6 +21,8 @@ export interface WorkerOptions {
   vars?: Record<string, string>;
   /** Durable Object classes by binding name. The default is `{ SESSION: "Session" }`. */
   objects?: Record<string, string>;
+  /** A server to stand behind a Workers AI binding, `AI`. */
+  aiUrl?: string;
   nodejsCompat?: boolean;
   compatibilityFlags?: string[];
 }
@@ -130,6 +132,13 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
       ([name, type]) => `(name = "${name}", durableObjectNamespace = "${type}")`,
     ),
   ];
+  const ai = options.aiUrl && new URL(options.aiUrl).host;
+  if (ai) {
+    bindings.push(`(name = "AI", wrapped = (
+      moduleName = "cloudflare-internal:ai-api",
+      innerBindings = [(name = "fetcher", service = "ai")],
+    ))`);
+  }
   const namespaces = [...new Set(Object.values(objects))].map(
     (type) => `(className = "${type}", uniqueKey = "${type}", enableSql = true)`,
   );
@@ -147,6 +156,7 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
           durableObjectNamespaces = [${namespaces}],
           durableObjectStorage = (localDisk = "disk"),
         )),
+        ${ai ? `(name = "ai", external = (address = "${ai}", http = ())),` : ""}
         (name = "disk", disk = (path = "disk", writable = true)),
         (name = "internet", network = (allow = ["127.0.0.0/8", "::1/128"])),
       ],

@@ -2,16 +2,19 @@
 // process, which outlives a killed Worker and so can count what really ran.
 
 import { env } from "cloudflare:workers";
-import type { AgentOptions, ToolContext } from "stayline";
-import { createAgent, jwt, needsInput, openai, pending, ToolError, tool } from "stayline";
+import type { AgentOptions, Model, ToolContext } from "stayline";
+import { createAgent, jwt, needsInput, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
 import { backstage, tapped } from "./backstage.ts";
+import { PROVIDERS, type Provider } from "./providers.ts";
 import { service } from "./service.ts";
 
 export interface Settings
   extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings"> {
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
   admission?: { token?: string; open?: true; openReason?: string };
+  /** For a chat that names none. It is `STAYLINE_PROVIDER`, or else `openai`, unless you say. */
+  provider?: Provider;
   /** The version of `pay`, or null for a deploy without it. */
   payVersion?: string | null;
   /** In place of `authenticate`. The audience is `contract`. */
@@ -25,7 +28,7 @@ export interface Settings
 }
 
 const settings: Settings = JSON.parse(env.SETTINGS);
-const { admission, payVersion = "1", issuer, hooks = [], tap, a2a, ...options } = settings;
+const { provider, admission, payVersion = "1", issuer, hooks = [], tap, a2a, ...options } = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
   const { taskId, actionId, idempotencyKey, answers, state, signal } = context;
@@ -102,9 +105,11 @@ const served = ({ extended, ...about }: NonNullable<Settings["a2a"]>): AgentOpti
 
 const agent = createAgent({
   name: "contract",
-  system: "You are under test.",
-  model: async (context) =>
-    openai({ baseUrl: env.MODEL_URL, ...(await service("model", context)) }),
+  system: ({ context }) => Object(context).system ?? "You are under test.",
+  async model(context) {
+    const { provider: name = provider, ...given } = await service("model", context);
+    return PROVIDERS[name as Provider]?.({ baseUrl: env.MODEL_URL, ...given }) as Model;
+  },
   ...(admission ? { admission: () => admission as { token: string } } : { authenticate }),
   ...Object.fromEntries(hooks.map((name) => [name, HOOKS[name]])),
   context: ({ headers }) => JSON.parse(headers.get("x-context") ?? "null") ?? undefined,

@@ -1,5 +1,6 @@
 // Creates an agent from the options in the request's body, and answers with what that threw.
 
+import { jsonSchema } from "ai";
 import { createAgent, openai } from "stayline";
 import * as valibot from "valibot";
 import { z } from "zod";
@@ -10,6 +11,7 @@ const VALUES = new Map<unknown, unknown>([
   ["<model>", openai({ baseUrl: "http://127.0.0.1:1/v1", model: "unused" })],
   ["<zod string>", z.string()],
   ["<zod date>", z.object({ at: z.date() })],
+  ["<promised>", jsonSchema(Promise.resolve({ type: "object" }))],
   ["<valibot>", valibot.object({})],
 ]);
 

@@ -1,3 +1,3 @@
 declare module "cloudflare:workers" {
-  export const env: Record<"SETTINGS" | "MODEL_URL" | "SERVICE_URL", string>;
+  export const env: Record<"SETTINGS" | "MODEL_URL" | "SERVICE_URL", string> & { AI: unknown };
 }

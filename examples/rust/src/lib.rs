@@ -4,7 +4,7 @@ mod orders;
 mod people;
 mod refund;
 
-use stayline::{Agent, Context, Limits, OpenAi, worker};
+use stayline::{Agent, Context, Limits, Model, worker};
 use wasm_bindgen::prelude::*;
 
 /// `index.js` serves what this gives.
@@ -19,7 +19,9 @@ pub fn agent() -> Result<JsValue, JsValue> {
         .build()
 }
 
-async fn model(Context { env, .. }: &Context) -> worker::Result<OpenAi> {
+async fn model(Context { env, .. }: &Context) -> worker::Result<Model> {
     let var = |name| env.var(name).map(|value| value.to_string());
-    Ok(OpenAi::new(var("MODEL_URL")?, var("MODEL")?).api_key(var("MODEL_KEY").unwrap_or_default()))
+    Ok(Model::openai(var("MODEL")?)
+        .base_url(var("MODEL_URL")?)
+        .api_key(var("MODEL_KEY").unwrap_or_default()))
 }

@@ -15,9 +15,13 @@ pub struct CallFragment<'a> {
     #[serde(borrow)]
     function: Option<FunctionFragment<'a>>,
     extra_content: Option<Json>,
+    // Workers AI's own form has no `function` around these two.
+    name: Option<String>,
+    #[serde(borrow)]
+    arguments: Option<&'a RawValue>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct FunctionFragment<'a> {
     name: Option<String>,
     /// A piece of a string or, from some servers, the whole object.
@@ -43,11 +47,10 @@ impl Calls {
 
     /// Returns how many bytes the fragment added.
     pub fn push(&mut self, fragment: CallFragment) -> usize {
-        let FunctionFragment { name, arguments } = fragment.function.unwrap_or_default();
+        let flat = FunctionFragment { name: fragment.name, arguments: fragment.arguments };
+        let FunctionFragment { name, arguments } = fragment.function.unwrap_or(flat);
         let (id, name) = (fragment.id.unwrap_or_default(), name.unwrap_or_default());
-        let raw = arguments.map_or("", RawValue::get);
-        let Fragment(arguments) =
-            serde_json::from_str(raw).unwrap_or(Fragment(raw.as_bytes().into()));
+        let Fragment(arguments) = arguments.map(Fragment::of_any).unwrap_or_default();
         let place = self.place_of(fragment.index, &id, &name, &arguments).unwrap_or_else(|| {
             self.0.push(Partial::default());
             self.0.len() - 1

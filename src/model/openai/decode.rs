@@ -4,16 +4,18 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
+use super::Dialect;
 use super::calls::{CallFragment, Calls};
 use super::details::Details;
 use super::request::Replayed;
-use crate::engine::{Cause, Completion, Draft, Failure, Finish, Opaque, Usage};
+use crate::engine::{Call, Draft, Failure, Finish};
 use crate::json::Json;
 use crate::limits::Limits;
-use crate::model::sse::Events;
+use crate::model::decoder::{self, Ending, Format};
+use crate::model::failure;
 use crate::model::stitch::{Fragment, Stitcher};
-use crate::model::{Decoder, failure};
 
 #[derive(Default, Deserialize)]
 struct Chunk<'a> {
@@ -21,12 +23,22 @@ struct Chunk<'a> {
     choices: Option<Vec<Option<Choice<'a>>>>,
     usage: Option<WireUsage>,
     error: Option<IgnoredAny>,
+    // Workers AI's own form.
+    #[serde(borrow)]
+    response: Option<&'a RawValue>,
+    #[serde(borrow)]
+    tool_calls: Option<&'a RawValue>,
+    #[serde(borrow)]
+    finish_reason: Option<&'a RawValue>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Choice<'a> {
     #[serde(borrow)]
     delta: Option<Delta<'a>>,
+    /// From a model on Workers AI that does not stream.
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
     finish_reason: Option<Cow<'a, str>>,
     error: Option<IgnoredAny>,
 }
@@ -49,91 +61,98 @@ struct WireUsage {
     completion_tokens: Option<u64>,
 }
 
-pub struct ChatDecoder {
-    events: Events,
-    reply: Assembly,
-}
-
-/// The reply so far, less the text that is already in the draft.
 #[derive(Default)]
-struct Assembly {
-    source: String,
-    max_bytes: usize,
+pub struct Chunks {
+    on_workers_ai: bool,
     max_calls: usize,
     text: Stitcher,
     reasoning: Stitcher,
     calls: Calls,
     details: Details,
     replayed: Replayed,
-    usage: Option<Usage>,
-    finish: Option<Finish>,
-    done: bool,
 }
 
-impl ChatDecoder {
-    pub fn new(source: String, limits: &Limits) -> Self {
-        let (max_bytes, max_calls) = (limits.reply_bytes, limits.tool_calls);
-        // A whole reply may come as one event, with each byte escaped to six.
-        let events = Events::new(6 * max_bytes + 64 * 1024);
-        Self { events, reply: Assembly { source, max_bytes, max_calls, ..Assembly::default() } }
-    }
-}
-
-impl Decoder for ChatDecoder {
-    fn feed(&mut self, bytes: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
-        self.events.feed(bytes, &mut |name, data| self.reply.event(name, data, draft))?;
-        Ok(self.reply.done)
-    }
-
-    fn finish(&mut self, draft: &mut Draft) -> Result<Completion, Failure> {
-        // After the finish reason only the usage can be lost, and the reply stands without it.
-        let finished = self.reply.finish.is_some();
-        match self.events.finish(&mut |name, data| self.reply.event(name, data, draft)) {
-            Err(failure) if !finished => Err(failure),
-            _ => self.reply.complete(),
-        }
-    }
-}
-
-impl Assembly {
-    fn event(&mut self, name: &[u8], data: &[u8], draft: &mut Draft) -> Result<(), Failure> {
-        self.done |= data == b"[DONE]";
-        if self.done {
+impl Format for Chunks {
+    fn event(
+        &mut self,
+        name: &[u8],
+        data: &[u8],
+        draft: &mut Draft,
+        ending: &mut Ending,
+    ) -> Result<(), Failure> {
+        if data == b"[DONE]" {
+            ending.done = true;
             return Ok(());
         }
-        let chunk = match serde_json::from_slice::<Option<Chunk>>(data) {
+        let mut chunk = match serde_json::from_slice::<Option<Chunk>>(data) {
             _ if name == b"error" => return Err(failure::in_stream(data)),
             Ok(chunk) => chunk.unwrap_or_default(),
             Err(_) if !matches!(name, b"" | b"message") => return Ok(()),
-            // Skipping it could drop words from the answer, or digits from an amount.
-            Err(error) => {
-                let detail = format!("a chunk is malformed at byte {}", error.column());
-                return Err(Failure::new(Cause::Outage, detail));
-            }
+            Err(error) => return Err(decoder::malformed(error)),
         };
-        let choice = chunk.choices.and_then(|choices| choices.into_iter().flatten().next());
-        if chunk.error.is_some() || choice.as_ref().is_some_and(|choice| choice.error.is_some()) {
+        let choices = chunk.choices.take().into_iter().flatten();
+        let mut choice = choices.flatten().next().unwrap_or_default();
+        if chunk.error.is_some() || choice.error.is_some() {
             return Err(failure::in_stream(data));
         }
-        if let Some(WireUsage { prompt_tokens: Some(input @ 1..), completion_tokens }) = chunk.usage
-        {
-            self.usage = Some(Usage { input, output: completion_tokens.unwrap_or_default() });
+        if let Some(usage) = &chunk.usage {
+            ending.count(usage.prompt_tokens, usage.completion_tokens);
         }
-        let Some(Choice { delta, finish_reason, .. }) = choice else { return Ok(()) };
-        self.delta(delta.unwrap_or_default(), draft)?;
-        match finish_reason.as_deref() {
+        if self.on_workers_ai {
+            choice.fill_from(&chunk).map_err(decoder::malformed)?;
+        }
+        self.delta(choice.delta.unwrap_or_default(), draft);
+        match choice.finish_reason.as_deref() {
             None | Some("") => {}
             Some("error") => return Err(failure::in_stream(data)),
-            Some("content_filter") => {
-                return Err(Failure::new(Cause::Filtered, "finish_reason is content_filter"));
-            }
-            Some("length") => self.finish = Some(Finish::Length),
-            Some(_) => self.finish = self.finish.or(Some(Finish::Stop)),
+            Some("content_filter") => return Err(decoder::filtered()),
+            Some("length" | "model_length") => ending.finish = Some(Finish::Length),
+            Some(_) => ending.finish = ending.finish.or(Some(Finish::Stop)),
         }
         Ok(())
     }
 
-    fn delta(&mut self, delta: Delta, draft: &mut Draft) -> Result<(), Failure> {
+    fn calls(&self) -> usize {
+        self.calls.count()
+    }
+
+    fn finish(&mut self, source: &str) -> (Vec<Call>, Option<Json>) {
+        self.replayed.reasoning_details = self.details.finish();
+        let fields = Json::of(&self.replayed).ok().filter(|fields| fields.text() != "{}");
+        (self.calls.finish(source), fields)
+    }
+}
+
+impl<'a> Choice<'a> {
+    /// Takes what is missing from Workers AI's own form. Some models send both, which say the same.
+    fn fill_from(&mut self, chunk: &Chunk<'a>) -> serde_json::Result<()> {
+        if let (None, Some(message)) = (&self.delta, self.message) {
+            self.delta = serde_json::from_str(message.get())?;
+        }
+        let delta = self.delta.get_or_insert_default();
+        if delta.content.as_ref().is_none_or(|Fragment(text)| text.is_empty()) {
+            // A token such as `42` comes as a number.
+            delta.content = chunk.response.map(Fragment::of_any);
+        }
+        if let Some(calls) = chunk.tool_calls
+            && delta.tool_calls.as_ref().is_none_or(Vec::is_empty)
+        {
+            delta.tool_calls = serde_json::from_str(calls.get())?;
+        }
+        if let (None, Some(reason)) = (&self.finish_reason, chunk.finish_reason) {
+            self.finish_reason = serde_json::from_str(reason.get())?;
+        }
+        Ok(())
+    }
+}
+
+impl Chunks {
+    pub fn new(dialect: Dialect, limits: &Limits) -> Self {
+        let on_workers_ai = dialect == Dialect::WorkersAi;
+        Self { on_workers_ai, max_calls: limits.tool_calls, ..Self::default() }
+    }
+
+    fn delta(&mut self, delta: Delta, draft: &mut Draft) {
         self.replayed.reasoning_content |= delta.reasoning_content.is_some();
         // Servers that send both fields send the same text in each.
         let mut reasoning = [delta.reasoning_content, delta.reasoning].into_iter().flatten();
@@ -149,26 +168,9 @@ impl Assembly {
         for fragment in delta.tool_calls.into_iter().flatten().flatten() {
             draft.count(self.calls.push(fragment));
             if self.calls.count() > self.max_calls {
-                return Err(Failure::new(Cause::Oversize, "the reply passed limits.toolCalls"));
+                break;
             }
         }
         self.replayed.extra_content = delta.extra_content.or(self.replayed.extra_content.take());
-        if draft.bytes() > self.max_bytes {
-            return Err(Failure::new(Cause::Oversize, "the reply passed limits.replyBytes"));
-        }
-        Ok(())
-    }
-
-    fn complete(&mut self) -> Result<Completion, Failure> {
-        let truncated = || Failure::new(Cause::Outage, "the stream ended before the reply did");
-        let finish = self.finish.or(self.done.then_some(Finish::Stop)).ok_or_else(truncated)?;
-        self.replayed.reasoning_details = self.details.finish();
-        let fields = Json::of(&self.replayed).ok().filter(|fields| fields.text() != "{}");
-        Ok(Completion {
-            calls: self.calls.finish(&self.source),
-            finish,
-            usage: self.usage,
-            opaque: fields.map(|fields| Opaque { source: self.source.clone(), fields }),
-        })
     }
 }

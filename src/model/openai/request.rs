@@ -2,25 +2,15 @@
 
 use std::borrow::Cow;
 
-use serde::ser::{SerializeMap, Serializer};
 use serde::{Deserialize, Serialize};
 
-use super::Config;
-use crate::engine::{Message, Opaque, Part, Reply, text_of};
-use crate::json::Json;
-use crate::model::Conversation;
-
-/// Fields that the engine and the decoder depend on.
-pub const RESERVED: [&str; 5] = ["model", "messages", "tools", "stream", "n"];
-
-/// Fields that are refused in a request with no tools.
-const NEED_TOOLS: [&str; 2] = ["tool_choice", "parallel_tool_calls"];
-
-pub struct Body<'a> {
-    pub config: &'a Config,
-    pub conversation: Conversation<'a>,
-    pub source: &'a str,
-}
+use super::Dialect;
+use crate::engine::{Message, Reply};
+use crate::json::{Json, Object};
+use crate::model::blocks::reasoning_of;
+use crate::model::config::Config;
+use crate::model::history::words;
+use crate::model::{Conversation, ToolSpec};
 
 /// What a server wants back with its own message.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -73,106 +63,75 @@ struct Definition<'a> {
     name: &'a str,
     description: &'a str,
     parameters: &'a Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strict: Option<bool>,
 }
 
-#[derive(Serialize)]
-struct StreamOptions {
-    include_usage: bool,
+pub fn body(
+    config: &Config,
+    defaults: Object,
+    conversation: Conversation,
+    dialect: Dialect,
+) -> Object {
+    let tools: Vec<_> = conversation.tools.iter().map(definition).collect();
+    (config.fields(defaults, !tools.is_empty()))
+        .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
+        .with("messages", &messages(conversation, dialect))
 }
 
-impl Serialize for Body<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (extra, tools) = (&self.config.body, self.tools());
-        let mut body = serializer.serialize_map(None)?;
-        body.serialize_entry("model", self.config.model.trim())?;
-        body.serialize_entry("stream", &true)?;
-        if !extra.contains_key("stream_options") {
-            body.serialize_entry("stream_options", &StreamOptions { include_usage: true })?;
-        }
-        for (name, value) in extra {
-            if value.is_some() && !(tools.is_empty() && NEED_TOOLS.contains(&name.as_str())) {
-                body.serialize_entry(name, value)?;
+fn definition(tool: &ToolSpec) -> Function<'_, Definition<'_>> {
+    let ToolSpec { name, description, parameters, strict, .. } = tool;
+    let function = Definition { name, description, parameters, strict: *strict };
+    Function { id: None, function, extra_content: None }
+}
+
+fn messages(conversation: Conversation<'_>, dialect: Dialect) -> Vec<WireMessage<'_>> {
+    let Conversation { system, messages, .. } = conversation;
+    let mut wire =
+        Vec::from_iter((!system.trim().is_empty()).then(|| plain("system", system.into())));
+    for message in messages {
+        let text = words(message);
+        match (message, wire.last_mut()) {
+            (Message::Assistant(reply), _) => {
+                // The binding refuses null, and some other servers an empty string.
+                let content = (!text.is_empty() || dialect == Dialect::WorkersAi).then_some(text);
+                wire.push(assistant(reply, content));
             }
-        }
-        if !tools.is_empty() {
-            body.serialize_entry("tools", &tools)?;
-        }
-        body.serialize_entry("messages", &self.messages())?;
-        body.end()
-    }
-}
-
-impl<'a> Body<'a> {
-    fn tools(&self) -> Vec<Function<'a, Definition<'a>>> {
-        let definitions = self.conversation.tools.iter().map(|tool| Definition {
-            name: &tool.name,
-            description: &tool.description,
-            parameters: &tool.parameters,
-        });
-        definitions.map(|function| Function { id: None, function, extra_content: None }).collect()
-    }
-
-    fn messages(&self) -> Vec<WireMessage<'a>> {
-        let Conversation { system, messages, .. } = self.conversation;
-        let mut wire =
-            Vec::from_iter((!system.trim().is_empty()).then(|| plain("system", system.into())));
-        for message in messages {
-            let next = self.message(message);
+            (Message::Tool(result), _) => {
+                wire.push(WireMessage {
+                    tool_call_id: Some(&result.call_id),
+                    ..plain("tool", text)
+                });
+            }
             // Many chat templates insist that the user and the assistant take turns.
-            match (wire.last_mut(), &next.content) {
-                (Some(WireMessage { role: "user", content: Some(last), .. }), Some(text))
-                    if next.role == "user" =>
-                {
-                    last.to_mut().extend(["\n\n", text]);
-                }
-                _ => wire.push(next),
+            (_, Some(WireMessage { role: "user", content: Some(last), .. })) => {
+                last.to_mut().extend(["\n\n", &text]);
             }
-        }
-        wire
-    }
-
-    fn message(&self, message: &'a Message) -> WireMessage<'a> {
-        match message {
-            Message::User(input) => plain("user", input.for_model()),
-            Message::Note(note) => plain("user", format!("<note>{note}</note>").into()),
-            Message::Assistant(reply) => self.reply(reply),
-            Message::Tool(result) => {
-                let text = Some(text_of(&result.parts)).filter(|text| !text.trim().is_empty());
-                let message = plain("tool", text.unwrap_or("(no output)".into()));
-                WireMessage { tool_call_id: Some(&result.call_id), ..message }
-            }
+            _ => wire.push(plain("user", text)),
         }
     }
+    wire
+}
 
-    fn reply(&self, reply: &'a Reply) -> WireMessage<'a> {
-        let calls = reply.calls().map(|call| Function {
-            id: Some(call.id.as_str()),
-            function: Invocation { name: &call.tool, arguments: &call.arguments },
-            extra_content: self.own(&call.opaque),
-        });
-        let tool_calls: Vec<_> = calls.collect();
-        let replayed =
-            self.own(&reply.opaque).and_then(|fields| serde_json::from_str(fields.text()).ok());
-        let Replayed { reasoning_details, extra_content, reasoning_content } =
-            replayed.unwrap_or_default();
-        let reasoning = reply.parts.iter().filter_map(|part| match part {
-            Part::Reasoning(text) => Some(text.as_str()),
-            _ => None,
-        });
-        WireMessage {
-            role: "assistant",
-            content: Some(text_of(&reply.parts)).filter(|text| !text.trim().is_empty()),
-            reasoning_content: (reasoning_content && !tool_calls.is_empty())
-                .then(|| reasoning.collect()),
-            tool_calls,
-            tool_call_id: None,
-            reasoning_details,
-            extra_content,
-        }
-    }
-
-    fn own(&self, opaque: &'a Option<Opaque>) -> Option<&'a Json> {
-        opaque.as_ref().filter(|opaque| opaque.source == self.source).map(|opaque| &opaque.fields)
+fn assistant<'a>(reply: &'a Reply, content: Option<Cow<'a, str>>) -> WireMessage<'a> {
+    let calls = reply.calls().map(|call| Function {
+        id: Some(call.id.as_str()),
+        function: Invocation { name: &call.tool, arguments: &call.arguments },
+        extra_content: call.opaque.as_ref().map(|opaque| &opaque.fields),
+    });
+    let tool_calls: Vec<_> = calls.collect();
+    let replayed = reply.opaque.as_ref().and_then(|it| serde_json::from_str(it.fields.text()).ok());
+    let Replayed { reasoning_details, extra_content, reasoning_content } =
+        replayed.unwrap_or_default();
+    WireMessage {
+        role: "assistant",
+        content,
+        reasoning_content: (reasoning_content && !tool_calls.is_empty())
+            .then(|| reasoning_of(reply)),
+        tool_calls,
+        tool_call_id: None,
+        reasoning_details,
+        extra_content,
     }
 }
 

@@ -1,4 +1,7 @@
-// What OpenAI refuses. A lenient stand-in would pass histories that wedge a real conversation.
+// What every provider refuses. A lenient stand-in would pass histories that wedge a real
+// conversation.
+
+import { hash } from "node:crypto";
 
 export interface ChatMessage {
   role: string;
@@ -78,6 +81,10 @@ function isJson(text: unknown): boolean {
   }
 }
 
-function demand(condition: unknown, reason: string): void {
+/** Stands for a provider's signature over `facts`. */
+export const seal = (...facts: unknown[]): string =>
+  hash("sha256", JSON.stringify(facts), "base64url").slice(0, 16);
+
+export function demand(condition: unknown, reason: string): void {
   if (!condition) throw new Error(reason);
 }

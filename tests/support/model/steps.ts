@@ -31,11 +31,11 @@ export const reasoning = (
   options?: Pace & { field?: "reasoning" | "reasoning_content" },
 ): Step => pieces(options?.field ?? "reasoning_content", content, options);
 
-/** Parallel tool calls, with their arguments in short fragments that interleave. */
+/** Parallel tool calls, with their arguments in short fragments that interleave where they may. */
 export const toolCalls =
   (...calls: Call[]): Step =>
   (completion) => {
-    const fragments = calls.map(({ name, args = {}, id = `call_${randomUUID()}` }, index) => {
+    const fragments = calls.map(({ name, args = {}, id = `call_${randomUUID().slice(4)}` }, index) => {
       const json = typeof args === "string" ? args : JSON.stringify(args);
       return [
         { index, id, type: "function", function: { name, arguments: "" } },
@@ -45,11 +45,9 @@ export const toolCalls =
         })),
       ];
     });
-    for (let round = 0; fragments.some((call) => round < call.length); round++) {
-      for (const call of fragments) {
-        if (call[round]) completion.delta({ tool_calls: [call[round]] });
-      }
-    }
+    const rounds = fragments.flatMap((call) => [...call.entries()]);
+    if (completion.writer.interleaves) rounds.sort(([a], [b]) => a - b);
+    for (const [, fragment] of rounds) completion.delta({ tool_calls: [fragment] });
     completion.finishReason = "tool_calls";
   };
 

@@ -1,0 +1,114 @@
+// What a tool may have, and is given, because the AI SDK's tools do.
+
+import { then } from "./callbacks.ts";
+import type { Awaitable, Json } from "./context.ts";
+import { demand } from "./demand.ts";
+
+type Text = { type: "text"; text: string };
+
+/** A message in the AI SDK's form. */
+export type ModelMessage =
+  | { role: "user"; content: Text[] }
+  | {
+      role: "assistant";
+      content: (Text | { type: "tool-call"; toolCallId: string; toolName: string; input: Json })[];
+    }
+  | {
+      role: "tool";
+      content: {
+        type: "tool-result";
+        toolCallId: string;
+        toolName: string;
+        output: { type: "text" | "error-text"; value: string };
+      }[];
+    };
+
+/** The AI SDK's call options. Its `context` is ours. */
+export interface CallOptions {
+  /** The `actionId`, since a provider's own ids repeat. */
+  toolCallId: string;
+  /** What the model had been sent when it made this call. Read it before the call ends. */
+  readonly messages: ModelMessage[];
+  /** The same as `signal`. */
+  abortSignal: AbortSignal;
+  /** The same as `context`, under its name in `ai` 6. */
+  experimental_context?: unknown;
+}
+
+/** What `toModelOutput` gives. */
+export interface ModelOutput {
+  type: string;
+  value?: unknown;
+  reason?: string | undefined;
+}
+
+export const AI_SDK_FIELDS = [
+  "needsApproval",
+  "contextSchema",
+  "onInputAvailable",
+  "toModelOutput",
+  "strict",
+  "inputExamples",
+  "providerOptions",
+  "type",
+  "replay",
+  "deferLoading",
+  // These describe a tool, and change nothing in how the AI SDK runs it either.
+  "title",
+  "metadata",
+  "_meta",
+  "outputSchema",
+];
+
+const NO_STREAMING = "arguments are read only once they are whole; use onInputAvailable";
+
+const REFUSED = {
+  onInputStart: NO_STREAMING,
+  onInputDelta: NO_STREAMING,
+  deferLoading: "the model is always shown every tool",
+};
+
+/** Throws at a field of the AI SDK's that we cannot honour. */
+export function refuseUnhonoured(tool: object): void {
+  const { type = "function", replay, effect, approval, needsApproval } = Object(tool);
+  demand(
+    type === "function" || type === "dynamic",
+    "a provider defines it, and only tools with their own schema and execute can be run and recorded",
+  );
+  for (const [field, why] of Object.entries(REFUSED)) {
+    demand(!Object(tool)[field], `its ${field} cannot be honoured: ${why}`);
+  }
+  demand(replay !== "never" || effect !== "read", 'replay: "never" needs effect: "write"');
+  demand(
+    ["undefined", "boolean", "function"].includes(typeof needsApproval),
+    "its needsApproval must be a boolean, or a function that gives one",
+  );
+  demand(
+    approval === undefined || needsApproval === undefined,
+    "it has both approval and needsApproval; set one to undefined",
+  );
+}
+
+/** Who must agree, by what a `needsApproval` gave. A forgotten `return` must not mean no one. */
+export function approverFor(needed: unknown): false | "caller" {
+  demand(typeof needed === "boolean", "needsApproval must give true or false");
+  return needed && "caller";
+}
+
+/** The result of an `execute`. Of a generator's values, that is the last. */
+export function finalOf(returned: unknown): Awaitable<unknown> {
+  return then(returned, (result) => (Symbol.asyncIterator in Object(result) ? last(result) : result));
+}
+
+async function last(values: unknown): Promise<unknown> {
+  let latest: unknown;
+  for await (latest of values as AsyncIterable<unknown>);
+  return latest;
+}
+
+/** The result that a `toModelOutput` stands for. */
+export function resultOf({ type, value, reason }: ModelOutput): unknown {
+  if (type !== "content") return type === "execution-denied" ? reason : value;
+  const parts = value as { type: string; text?: string }[];
+  return parts.map((it) => (it.type === "text" ? it.text : "[content that is not text]")).join("\n");
+}

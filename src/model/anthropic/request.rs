@@ -1,0 +1,131 @@
+//! The body of a Messages request.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::engine::Message;
+use crate::json::{self, Json};
+use crate::model::blocks::{self, Block};
+use crate::model::config::Config;
+use crate::model::history::{is_error, words};
+use crate::model::{Conversation, ToolSpec};
+
+/// Every current model can write this much, and thinking counts towards it.
+const MAX_TOKENS: u64 = 32_000;
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Content<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    Text {
+        text: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<Cache>,
+    },
+    Thinking {
+        thinking: String,
+        signature: Json,
+    },
+    RedactedThinking {
+        data: Json,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: Json,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Cow<'a, str>,
+        is_error: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<Cache>,
+    },
+}
+
+/// Asks for all that comes up to here to be cached.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+struct Cache {}
+
+pub fn body(config: &Config, conversation: Conversation, window: u64) -> String {
+    let Conversation { system, tools, messages } = conversation;
+    // One mark ends what sessions share, and the other this session so far.
+    let cache = (!config.sets("cache_control")).then_some(Cache {});
+    let system = Some([Content::Text { text: system.into(), cache_control: cache }])
+        .filter(|_| !system.trim().is_empty());
+    let marked = tools.len().checked_sub(1).filter(|_| system.is_none());
+    let tools: Vec<_> = (tools.iter().enumerate())
+        .map(|(place, tool)| definition(tool, cache.filter(|_| marked == Some(place))))
+        .collect();
+    let mut turns = turns(messages);
+    if let Some(Content::Text { cache_control, .. } | Content::ToolResult { cache_control, .. }) =
+        turns.last_mut().and_then(|turn| turn.content.last_mut())
+    {
+        *cache_control = cache;
+    }
+    let defaults = json::object().with("max_tokens", &MAX_TOKENS.min(window.div_ceil(5)));
+    (config.fields(defaults, !tools.is_empty()))
+        .with("model", config.name())
+        .maybe("system", system.as_ref())
+        .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
+        .with("messages", &turns)
+        .into_text()
+}
+
+fn definition(tool: &ToolSpec, cache: Option<Cache>) -> Json {
+    json::object()
+        .with("name", &tool.name)
+        .with("description", &tool.description)
+        .with("input_schema", &tool.parameters)
+        .maybe("strict", tool.strict.as_ref())
+        .maybe("input_examples", tool.examples.as_ref())
+        .maybe("cache_control", cache.as_ref())
+        .done()
+}
+
+/// Results and the words that follow them share one turn, with the results first.
+fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
+    let mut turns = Vec::<Turn>::new();
+    for message in messages {
+        let (role, content) = match message {
+            Message::Assistant(reply) => {
+                ("assistant", blocks::of(reply).into_iter().filter_map(content).collect())
+            }
+            Message::Tool(result) => {
+                let result = Content::ToolResult {
+                    tool_use_id: &result.call_id,
+                    content: words(message),
+                    is_error: is_error(result),
+                    cache_control: None,
+                };
+                ("user", vec![result])
+            }
+            _ => ("user", vec![Content::Text { text: words(message), cache_control: None }]),
+        };
+        match turns.last_mut() {
+            Some(last) if last.role == role => last.content.extend(content),
+            _ => turns.push(Turn { role, content }),
+        }
+    }
+    turns
+}
+
+fn content(block: Block<'_>) -> Option<Content<'_>> {
+    Some(match block {
+        Block::Text(text, _) => Content::Text { text: text.into(), cache_control: None },
+        Block::Reasoning(thinking, signature) => {
+            Content::Thinking { thinking, signature: signature? }
+        }
+        Block::Other(data) => Content::RedactedThinking { data },
+        Block::Call(call) => {
+            Content::ToolUse { id: &call.id, name: &call.tool, input: call.input() }
+        }
+    })
+}

@@ -1,0 +1,201 @@
+//! Replies that come as a list of blocks, and must go back as the same list.
+//!
+//! The text is stored once, in the reply's parts. Its opaque fields hold the *layout*: each block's
+//! kind and length, with whatever the provider attached to it.
+
+use serde::{Deserialize, Serialize};
+
+use super::stitch::Stitcher;
+use crate::engine::{Call, Draft, Opaque, Part, Reply, text_of};
+use crate::json::Json;
+
+/// What a block counts for against `limits.replyBytes`, so that empty ones are bounded too.
+const BLOCK_BYTES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Text,
+    Reasoning,
+    Call,
+    /// It has only fields.
+    Other,
+}
+
+/// A block of a stream: its kind, and the index or id that the provider knows it by.
+pub type Key = (Kind, u64);
+
+type Layout = Vec<(Kind, usize, Option<Json>)>;
+
+#[derive(Default)]
+pub struct Blocks {
+    all: Vec<Partial>,
+    calls: usize,
+    /// Two blocks of one kind took turns, so lengths cannot tell their text apart.
+    tangled: bool,
+}
+
+struct Partial {
+    kind: Kind,
+    key: Option<u64>,
+    bytes: usize,
+    fields: Option<Json>,
+    stitcher: Stitcher,
+    call: Call,
+    /// The provider has said that this is a call for us to run.
+    named: bool,
+    /// The arguments came whole, and any that stream take their place.
+    whole: bool,
+}
+
+impl Blocks {
+    pub fn open(&mut self, (kind, key): Key, draft: &mut Draft) {
+        draft.count(BLOCK_BYTES);
+        self.all.push(Partial {
+            kind,
+            key: Some(key),
+            bytes: 0,
+            fields: None,
+            stitcher: Stitcher::default(),
+            call: Call::default(),
+            named: false,
+            whole: false,
+        });
+    }
+
+    /// Frees a block's key for another.
+    pub fn close(&mut self, key: Key, draft: &mut Draft) {
+        if let Some(block) = self.get(key, draft) {
+            block.key = None;
+        }
+    }
+
+    /// Adds to a block's text, or to a call's arguments.
+    pub fn push(&mut self, key @ (kind, _): Key, fragment: &[u8], draft: &mut Draft) {
+        if fragment.is_empty() {
+            return;
+        }
+        let place = self.place_of(key, draft);
+        let Some([block, later @ ..]) = self.all.get_mut(place..) else { return };
+        let text = block.stitcher.push(fragment);
+        block.bytes += text.len();
+        match kind {
+            Kind::Text => draft.push_text(&text),
+            Kind::Reasoning => draft.push_reasoning(&text),
+            Kind::Call | Kind::Other => {
+                if std::mem::take(&mut block.whole) {
+                    block.call.arguments.clear();
+                }
+                block.call.arguments.push_str(&text);
+                return draft.count(text.len());
+            }
+        }
+        self.tangled |= later.iter().any(|other| other.kind == kind && other.bytes > 0);
+    }
+
+    /// Whether a block has no text yet.
+    pub fn is_empty(&mut self, key: Key, draft: &mut Draft) -> bool {
+        self.get(key, draft).is_none_or(|block| block.bytes == 0)
+    }
+
+    /// Sets the fields that go back with a block.
+    pub fn attach(&mut self, key: Key, fields: Json, draft: &mut Draft) {
+        let Some(block) = self.get(key, draft) else { return };
+        let before = block.fields.as_ref().map_or(0, |old| old.text().len());
+        draft.count(fields.text().len().saturating_sub(before));
+        block.fields = Some(fields);
+    }
+
+    /// Says what a call is. With no arguments, it keeps those that streamed.
+    pub fn name(&mut self, key: u64, mut call: Call, draft: &mut Draft) {
+        let Some(block) = self.get((Kind::Call, key), draft) else { return };
+        let bytes = |call: &Call| call.id.len() + call.tool.len() + call.arguments.len();
+        let before = bytes(&block.call);
+        block.whole = !call.arguments.is_empty();
+        if !block.whole {
+            call.arguments = std::mem::take(&mut block.call.arguments);
+        }
+        draft.count(bytes(&call).saturating_sub(before));
+        block.call = call;
+        let first = !std::mem::replace(&mut block.named, true);
+        self.calls += usize::from(first);
+    }
+
+    pub fn calls(&self) -> usize {
+        self.calls
+    }
+
+    /// The calls and the layout.
+    pub fn finish(&mut self, source: &str) -> (Vec<Call>, Option<Json>) {
+        let (mut calls, mut layout) = (Vec::new(), Layout::new());
+        for Partial { kind, bytes, fields, call, named, .. } in self.all.drain(..) {
+            if kind != Kind::Call {
+                layout.push((kind, bytes, fields));
+            } else if named {
+                let opaque = fields.map(|fields| Opaque { source: source.to_owned(), fields });
+                calls.push(Call { opaque, ..call });
+                layout.push((kind, 0, None));
+            }
+        }
+        (calls, Json::of(&layout).ok().filter(|_| !self.tangled))
+    }
+
+    /// Some servers never say that a block has begun.
+    fn place_of(&mut self, key @ (kind, id): Key, draft: &mut Draft) -> usize {
+        let found = self.all.iter().rposition(|block| (block.kind, block.key) == (kind, Some(id)));
+        found.unwrap_or_else(|| {
+            self.open(key, draft);
+            self.all.len() - 1
+        })
+    }
+
+    fn get(&mut self, key: Key, draft: &mut Draft) -> Option<&mut Partial> {
+        let place = self.place_of(key, draft);
+        self.all.get_mut(place)
+    }
+}
+
+/// A block of a stored reply, with the fields that the provider attached to it.
+pub enum Block<'a> {
+    Text(String, Option<Json>),
+    Reasoning(String, Option<Json>),
+    Call(&'a Call),
+    Other(Json),
+}
+
+/// A reply's blocks. With no layout, those are its text and its calls.
+pub fn of(reply: &Reply) -> Vec<Block<'_>> {
+    let layout = reply.opaque.as_ref().map(|opaque| serde_json::from_str(opaque.fields.text()));
+    let layout: Layout = layout.and_then(Result::ok).unwrap_or_default();
+    let (text, reasoning) = (text_of(&reply.parts), reasoning_of(reply));
+    let (mut text, mut reasoning, mut calls) = (&*text, &*reasoning, reply.calls());
+    let take = |rest: &mut &str, bytes| {
+        let (taken, left) = rest.split_at_checked(bytes).unwrap_or((rest, ""));
+        *rest = left;
+        taken.to_owned()
+    };
+    let mut blocks = Vec::new();
+    for (kind, bytes, fields) in layout {
+        blocks.extend(match kind {
+            Kind::Text => Some(Block::Text(take(&mut text, bytes), fields)),
+            Kind::Reasoning => Some(Block::Reasoning(take(&mut reasoning, bytes), fields)),
+            Kind::Call => calls.next().map(|call| Block::Call(call)),
+            Kind::Other => fields.map(Block::Other),
+        });
+    }
+    blocks.push(Block::Text(text.to_owned(), None));
+    blocks.extend(calls.map(|call| Block::Call(call)));
+    // Providers refuse blank text, and reasoning that leads to nothing.
+    blocks.retain(|block| !matches!(block, Block::Text(text, _) if text.trim().is_empty()));
+    let last = blocks.iter().rposition(|block| matches!(block, Block::Text(..) | Block::Call(_)));
+    blocks.truncate(last.map_or(0, |last| last + 1));
+    blocks
+}
+
+pub fn reasoning_of(reply: &Reply) -> String {
+    let texts = reply.parts.iter().filter_map(|part| match part {
+        Part::Reasoning(text) => Some(text.as_str()),
+        _ => None,
+    });
+    texts.collect()
+}

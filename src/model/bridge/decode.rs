@@ -1,0 +1,105 @@
+//! The parts of a language model's stream, each relayed as one event.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hasher};
+
+use serde::Deserialize;
+
+use crate::engine::{Call, Draft, Failure, Finish};
+use crate::json::{self, Json};
+use crate::model::blocks::{Blocks, Kind};
+use crate::model::decoder::{self, Ending, Format};
+use crate::model::failure;
+use crate::model::stitch::{Fragment, Stitcher};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    #[serde(borrow)]
+    r#type: Cow<'a, str>,
+    #[serde(alias = "toolCallId")]
+    id: Option<Fragment<'a>>,
+    #[serde(alias = "input")]
+    delta: Option<Fragment<'a>>,
+    provider_metadata: Option<Json>,
+    tool_name: Option<String>,
+    provider_executed: Option<bool>,
+    /// Which custom part this is.
+    kind: Option<Json>,
+    reason: Option<String>,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Parts(Blocks);
+
+impl Format for Parts {
+    fn event(
+        &mut self,
+        _: &[u8],
+        data: &[u8],
+        draft: &mut Draft,
+        ending: &mut Ending,
+    ) -> Result<(), Failure> {
+        let part: Part = serde_json::from_slice(data).map_err(decoder::malformed)?;
+        let (Fragment(id), Fragment(delta)) =
+            (part.id.unwrap_or_default(), part.delta.unwrap_or_default());
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&id);
+        let (blocks, index) = (&mut self.0, hasher.finish());
+        let (kind, step) = match part.r#type.rsplit_once('-').unwrap_or(("", &part.r#type)) {
+            ("text", step) => (Kind::Text, step),
+            ("reasoning", step) => (Kind::Reasoning, step),
+            ("tool-input", step @ ("start" | "delta")) => (Kind::Call, step),
+            ("tool", "call") if part.provider_executed != Some(true) => {
+                let text = |bytes| Stitcher::default().push(bytes).into_owned();
+                let tool = part.tool_name.unwrap_or_default();
+                let call = Call { id: text(&id), tool, arguments: text(&delta), opaque: None };
+                blocks.name(index, call, draft);
+                (Kind::Call, "end")
+            }
+            ("", "custom") => {
+                let custom = json::object()
+                    .with("type", "custom")
+                    .maybe("kind", part.kind.as_ref())
+                    .maybe("providerOptions", part.provider_metadata.as_ref());
+                blocks.open((Kind::Other, index), draft);
+                blocks.attach((Kind::Other, index), custom.done(), draft);
+                return Ok(());
+            }
+            ("", "finish") => {
+                ending.finish = Some(match part.reason.as_deref() {
+                    None => return Err(decoder::truncated()),
+                    Some("error") => return Err(failure::in_stream(data)),
+                    Some("content-filter") => return Err(decoder::filtered()),
+                    Some("length" | "interrupted") => Finish::Length,
+                    Some(_) => Finish::Stop,
+                });
+                ending.count(part.input_tokens, part.output_tokens);
+                ending.done = true;
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        let key = (kind, index);
+        match step {
+            "start" => blocks.open(key, draft),
+            "delta" => blocks.push(key, &delta, draft),
+            _ => {}
+        }
+        part.provider_metadata.into_iter().for_each(|fields| blocks.attach(key, fields, draft));
+        if step == "end" {
+            blocks.close(key, draft);
+        }
+        Ok(())
+    }
+
+    fn calls(&self) -> usize {
+        self.0.calls()
+    }
+
+    fn finish(&mut self, source: &str) -> (Vec<Call>, Option<Json>) {
+        self.0.finish(source)
+    }
+}

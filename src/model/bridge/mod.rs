@@ -1,0 +1,54 @@
+//! Any language model of the AI SDK. `js/bridge.ts` calls it, and relays what it streams or throws.
+
+mod decode;
+mod request;
+
+use serde::Deserialize;
+
+pub use self::request::transcript;
+use super::{Adapter, Rejection, Route, failure};
+use crate::engine::{Cause, Failure, Millis};
+
+pub(super) const ADAPTER: Adapter = Adapter {
+    name: "aiSdk",
+    window: 128_000,
+    reserved: &[],
+    route: |_| Ok(Route::Bridge),
+    body: |_, conversation, _| request::options(conversation),
+    format: |_| Box::<decode::Parts>::default(),
+};
+
+/// The errors with which a model refuses to make a request at all.
+const UNSENT: [&str; 6] = [
+    "AI_LoadAPIKeyError",
+    "AI_LoadSettingError",
+    "AI_NoSuchModelError",
+    "AI_InvalidArgumentError",
+    "AI_InvalidPromptError",
+    "AI_UnsupportedFunctionalityError",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Thrown {
+    name: String,
+    status: Option<u16>,
+    retry_after_ms: Option<String>,
+    retry_after: Option<String>,
+    body: String,
+}
+
+/// What it means that a model threw this, as the bridge describes it.
+pub fn failure(thrown: &str, now: Millis) -> Failure {
+    let Thrown { name, status, retry_after_ms, retry_after, body } =
+        serde_json::from_str(thrown).unwrap_or_default();
+    let (retry_after_ms, retry_after) = (retry_after_ms.as_deref(), retry_after.as_deref());
+    let body = body.as_bytes();
+    match status {
+        Some(status) => Rejection { status, retry_after_ms, retry_after, body }.into_failure(now),
+        None if UNSENT.contains(&name.as_str()) => {
+            Failure { cause: Cause::Setup, detail: name, ..failure::in_stream(body) }
+        }
+        None => failure::in_stream(body),
+    }
+}

@@ -1,0 +1,113 @@
+//! The options that every provider shares.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+
+use serde::Deserialize;
+
+use super::Route;
+use crate::json::{self, Json, Object};
+
+const REDACTED: &str = "[key]";
+
+/// Fields that are refused in a request with no tools.
+const NEED_TOOLS: [&str; 2] = ["tool_choice", "parallel_tool_calls"];
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Config {
+    #[serde(default)]
+    base_url: String,
+    api_key: Option<String>,
+    #[serde(default)]
+    model: String,
+    pub context_window: Option<NonZeroU64>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    /// More fields for the request. `null` removes one of ours.
+    #[serde(default)]
+    body: BTreeMap<String, Option<Json>>,
+}
+
+impl Config {
+    pub fn name(&self) -> &str {
+        self.model.trim()
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.api_key.as_deref().map(str::trim).filter(|key| !key.is_empty())
+    }
+
+    pub fn bearer(&self) -> Option<(&'static str, String)> {
+        self.key().map(|key| ("authorization", format!("Bearer {key}")))
+    }
+
+    pub fn check(&self, reserved: &[&str]) -> Result<(), String> {
+        if self.name().is_empty() {
+            return Err("model must name a model".into());
+        }
+        match reserved.iter().find(|field| self.sets(field)) {
+            Some(field) => Err(format!("body may not set {field}")),
+            None => Ok(()),
+        }
+    }
+
+    /// A `POST` to `path`, of which the base URL may already hold any leading segments.
+    pub fn post(&self, path: &str, own: &[Option<(&str, String)>]) -> Result<Route, String> {
+        let base = self.base_url.trim();
+        let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
+        let base = base.trim_end_matches('/');
+        if !base.starts_with("https://") && !base.starts_with("http://") {
+            return Err("baseUrl must be a URL, such as https://api.example.com/v1".into());
+        }
+        let mut starts = std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0));
+        let bare = |start| base.strip_suffix(start).filter(|rest| !rest.ends_with('/'));
+        let base = starts.find_map(bare).unwrap_or(base);
+        let own = own.iter().flatten().map(|(name, value)| (*name, value.as_str()));
+        let given = self.headers.iter().map(|(name, value)| (name.as_str(), value.trim()));
+        let headers = [("content-type", "application/json")].into_iter().chain(own).chain(given);
+        Ok(Route::Post {
+            url: format!("{base}{path}{query}"),
+            headers: headers.map(|(name, value)| (name.into(), value.into())).collect(),
+        })
+    }
+
+    /// Whether `body` names this field, if only to remove it.
+    pub fn sets(&self, field: &str) -> bool {
+        self.body.contains_key(field)
+    }
+
+    /// The start of a streaming request: the fields of `body`, over those of `defaults`.
+    pub fn fields(&self, defaults: Object, has_tools: bool) -> Object {
+        let mut fields = json::object().with("stream", &true);
+        let defaults = defaults.into_text();
+        for (name, value) in json::entries(&defaults).into_iter().flatten() {
+            fields = fields.maybe(&name, Some(value).filter(|_| !self.sets(&name)));
+        }
+        for (name, value) in &self.body {
+            let fits = has_tools || !NEED_TOOLS.contains(&name.as_str());
+            fields = fields.maybe(name, value.as_ref().filter(|_| fits));
+        }
+        fields
+    }
+
+    /// An AI SDK model keeps its key to itself, so whatever looks like one goes too.
+    pub fn redact(&self, text: &str) -> String {
+        let headers = self.headers.values().map(|value| value.trim()).filter(|it| it.len() >= 8);
+        let known = self.key().into_iter().chain(headers);
+        let text = known.fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let ends_word = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
+        let mut kept = String::new();
+        for piece in text.split_inclusive(ends_word) {
+            let (word, end) = piece.split_at(piece.trim_end_matches(ends_word).len());
+            kept.extend([if looks_like_key(word) { REDACTED } else { word }, end]);
+        }
+        kept
+    }
+}
+
+fn looks_like_key(word: &str) -> bool {
+    let is_random =
+        |run: &str| run.len() >= 24 || run.len() >= 12 && run.bytes().any(|b| b.is_ascii_digit());
+    word.starts_with("sk-") || word.split(['-', '_']).any(is_random)
+}

@@ -1,0 +1,118 @@
+//! What every provider's stream has in common: events, limits, and an end that may not come.
+
+use super::sse::Events;
+use crate::engine::{Call, Cause, Completion, Draft, Failure, Finish, Opaque, Usage};
+use crate::json::Json;
+use crate::limits::Limits;
+
+/// One provider's events.
+pub(super) trait Format {
+    /// `name` is empty for an event that has none.
+    fn event(
+        &mut self,
+        name: &[u8],
+        data: &[u8],
+        draft: &mut Draft,
+        ending: &mut Ending,
+    ) -> Result<(), Failure>;
+
+    /// How many tool calls have begun.
+    fn calls(&self) -> usize;
+
+    /// The tool calls, and the fields that the provider wants back with this reply.
+    fn finish(&mut self, source: &str) -> (Vec<Call>, Option<Json>);
+}
+
+#[derive(Default)]
+pub(super) struct Ending {
+    pub finish: Option<Finish>,
+    pub usage: Option<Usage>,
+    /// The stream's last event has come.
+    pub done: bool,
+}
+
+/// Reads a provider's stream, however its bytes are split.
+pub struct Decoder {
+    events: Events,
+    reply: Assembly,
+    source: String,
+}
+
+/// The reply so far, less the text that is already in the draft.
+struct Assembly {
+    format: Box<dyn Format>,
+    ending: Ending,
+    max_bytes: usize,
+    max_calls: usize,
+}
+
+impl Decoder {
+    pub(super) fn new(format: Box<dyn Format>, source: String, limits: &Limits) -> Self {
+        let (max_bytes, max_calls) = (limits.reply_bytes, limits.tool_calls);
+        // A whole reply may come as one event, with each byte escaped to six.
+        let events = Events::new(6 * max_bytes + 64 * 1024);
+        let reply = Assembly { format, ending: Ending::default(), max_bytes, max_calls };
+        Self { events, reply, source }
+    }
+
+    /// Adds what `bytes` complete to `draft`, and says whether the stream's last event has come.
+    pub fn feed(&mut self, bytes: &[u8], draft: &mut Draft) -> Result<bool, Failure> {
+        self.events.feed(bytes, &mut |name, data| self.reply.event(name, data, draft))?;
+        Ok(self.reply.ending.done)
+    }
+
+    /// Call this when no more bytes will come, for whatever reason.
+    pub fn finish(&mut self, draft: &mut Draft) -> Result<Completion, Failure> {
+        // After the finish reason only the usage can be lost, and the reply stands without it.
+        let finished = self.reply.ending.finish.is_some();
+        let last = self.events.finish(&mut |name, data| self.reply.event(name, data, draft));
+        if !finished {
+            last?;
+        }
+        let Ending { finish, usage, done } = self.reply.ending;
+        let finish = finish.or(done.then_some(Finish::Stop)).ok_or_else(truncated)?;
+        let (calls, fields) = self.reply.format.finish(&self.source);
+        // Even with no fields, the next request must know whose ids these are.
+        let fields = fields.or_else(|| (!calls.is_empty()).then(Json::empty_object));
+        let opaque = fields.map(|fields| Opaque { source: self.source.clone(), fields });
+        Ok(Completion { calls, finish, usage, opaque })
+    }
+}
+
+impl Assembly {
+    fn event(&mut self, name: &[u8], data: &[u8], draft: &mut Draft) -> Result<(), Failure> {
+        if self.ending.done {
+            return Ok(());
+        }
+        self.format.event(name, data, draft, &mut self.ending)?;
+        if self.format.calls() > self.max_calls {
+            return Err(Failure::new(Cause::Oversize, "the reply passed limits.toolCalls"));
+        }
+        if draft.bytes() > self.max_bytes {
+            return Err(Failure::new(Cause::Oversize, "the reply passed limits.replyBytes"));
+        }
+        Ok(())
+    }
+}
+
+impl Ending {
+    /// A server that does not count says zero, and then our own guess is better.
+    pub fn count(&mut self, input: Option<u64>, output: Option<u64>) {
+        if let Some(input @ 1..) = input {
+            self.usage = Some(Usage { input, output: output.unwrap_or_default() });
+        }
+    }
+}
+
+pub(super) fn truncated() -> Failure {
+    Failure::new(Cause::Outage, "the stream ended before the reply did")
+}
+
+pub(super) fn filtered() -> Failure {
+    Failure::new(Cause::Filtered, "the provider stopped the reply for its content")
+}
+
+/// Skipping such an event could drop words from the answer, or digits from an amount.
+pub(super) fn malformed(error: serde_json::Error) -> Failure {
+    Failure::new(Cause::Outage, format!("a chunk is malformed at byte {}", error.column()))
+}

@@ -1,0 +1,153 @@
+//! The history as one model may be sent it, whichever models wrote it.
+//!
+//! A reply's opaque fields carry a *source*: a hash of the server and model that made them, then,
+//! where the model binds its signatures, a hash of all that it had been sent.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::Conversation;
+use crate::engine::{Message, Outcome, Part, Reply, ToolResult, text_of};
+
+/// Ends the source of a reply that was made with no earlier opaque fields. Those stay out from
+/// then on, so that a provider which refused them does so only once.
+const AFRESH: char = '!';
+
+/// Which opaque fields a request carries.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Replay {
+    /// Those that this model made, and that are still valid.
+    Own,
+    None,
+}
+
+/// The model that a history is for.
+#[derive(Default)]
+pub(super) struct Reader<'a> {
+    pub server: &'a str,
+    pub model: &'a str,
+    /// A signature is void once the system prompt, the tools or an earlier message has changed.
+    pub binds: bool,
+}
+
+impl Reader<'_> {
+    /// The messages with only the ids and opaque fields that this model accepts, and the source
+    /// for its next reply.
+    pub fn adapt(&self, conversation: Conversation, replay: Replay) -> (Vec<Message>, String) {
+        // A hash that changes with the compiler costs some reasoning once, and is fast.
+        let mut prefix = DefaultHasher::new();
+        (self.server, self.model).hash(&mut prefix);
+        let origin = format!("{:016x}", prefix.finish());
+        let source = |prefix: &DefaultHasher| match self.binds {
+            true => format!("{origin}{:016x}", prefix.finish()),
+            false => origin.clone(),
+        };
+        if self.binds {
+            hash_head(conversation, &mut prefix);
+        }
+        let mut messages = conversation.messages.to_vec();
+        let (mut valid, mut strangers) = (Vec::new(), 0);
+        for (place, message) in messages.iter_mut().enumerate() {
+            match message {
+                Message::Assistant(reply) => {
+                    let made = reply.opaque.as_ref().map_or("", |opaque| &opaque.source);
+                    if made.starts_with(&source(&prefix)) {
+                        if made.ends_with(AFRESH) {
+                            valid.clear();
+                        }
+                        valid.push(place);
+                    }
+                    strangers = if made.starts_with(&origin) { 0 } else { rename(reply, place) };
+                }
+                // Results follow their reply, in the order of its calls.
+                Message::Tool(result) if strangers > 0 => {
+                    strangers -= 1;
+                    Rc::make_mut(result).call_id = portable_id(place);
+                }
+                _ => {}
+            }
+            if self.binds {
+                hash(message, &mut prefix);
+            }
+        }
+        let mut source = source(&prefix);
+        if replay == Replay::None {
+            valid.clear();
+            source.push(AFRESH);
+        }
+        for (place, message) in messages.iter_mut().enumerate() {
+            if let (Message::Assistant(reply), Err(_)) = (message, valid.binary_search(&place)) {
+                strip(reply);
+            }
+        }
+        (messages, source)
+    }
+}
+
+fn hash_head(Conversation { system, tools, .. }: Conversation, state: &mut DefaultHasher) {
+    system.hash(state);
+    for tool in tools {
+        (&tool.name, &tool.description, tool.parameters.text(), tool.strict).hash(state);
+        let more = tool.examples.iter().flatten().chain(&tool.provider_options);
+        more.for_each(|json| json.text().hash(state));
+    }
+}
+
+fn hash(message: &Message, state: &mut DefaultHasher) {
+    words(message).hash(state);
+    match message {
+        Message::Assistant(reply) => {
+            reply.calls().for_each(|call| (&call.id, &call.tool, &call.arguments).hash(state));
+        }
+        Message::Tool(result) => is_error(result).hash(state),
+        Message::User(_) | Message::Note(_) => {}
+    }
+}
+
+/// Gives each call an id made from the place of its result, and says how many there are.
+fn rename(reply: &mut Rc<Reply>, place: usize) -> usize {
+    let mut count = 0;
+    if reply.calls().next().is_some() {
+        for part in &mut Rc::make_mut(reply).parts {
+            let Part::Call(call) = part else { continue };
+            count += 1;
+            Rc::make_mut(call).id = portable_id(place + count);
+        }
+    }
+    count
+}
+
+/// Nine letters and digits, which is the strictest form that a provider asks for.
+fn portable_id(place: usize) -> String {
+    format!("p{place:08}")
+}
+
+fn strip(reply: &mut Rc<Reply>) {
+    if reply.opaque.is_none() {
+        return;
+    }
+    let reply = Rc::make_mut(reply);
+    reply.opaque = None;
+    for part in &mut reply.parts {
+        if let Part::Call(call) = part {
+            Rc::make_mut(call).opaque = None;
+        }
+    }
+}
+
+/// A message's text, as a model reads it. Only a reply's can be blank.
+pub(super) fn words(message: &Message) -> Cow<'_, str> {
+    let (text, otherwise) = match message {
+        Message::User(input) => (input.for_model(), "(no text)"),
+        Message::Note(note) => return format!("<note>{note}</note>").into(),
+        Message::Assistant(reply) => (text_of(&reply.parts), ""),
+        Message::Tool(result) => (text_of(&result.parts), "(no output)"),
+    };
+    if text.trim().is_empty() { otherwise.into() } else { text }
+}
+
+/// An unknown write is not one, since a model takes an error as leave to try again.
+pub(super) fn is_error(result: &ToolResult) -> bool {
+    !matches!(result.outcome, Outcome::Confirmed | Outcome::Waiting | Outcome::Unknown)
+}

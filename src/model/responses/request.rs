@@ -1,0 +1,83 @@
+//! The body of a Responses request. No item has an `id`, which would refer to a stored one.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::engine::Message;
+use crate::json::{self, Json};
+use crate::model::blocks::{self, Block};
+use crate::model::config::Config;
+use crate::model::history::words;
+use crate::model::{Conversation, ToolSpec};
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        content: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        phase: Option<Json>,
+    },
+    FunctionCall {
+        call_id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Cow<'a, str>,
+    },
+    #[serde(untagged)]
+    Reasoning(Json),
+}
+
+pub fn body(config: &Config, Conversation { system, tools, messages }: Conversation) -> String {
+    let mut input = Vec::new();
+    for message in messages {
+        match message {
+            Message::Assistant(reply) => {
+                input.extend(blocks::of(reply).into_iter().filter_map(item));
+            }
+            Message::Tool(result) => input.push(Item::FunctionCallOutput {
+                call_id: &result.call_id,
+                output: words(message),
+            }),
+            _ => input.push(Item::Message { role: "user", content: words(message), phase: None }),
+        }
+    }
+    let tools: Vec<_> = tools.iter().map(definition).collect();
+    (config.fields(json::object().with("store", &false), !tools.is_empty()))
+        .with("model", config.name())
+        .maybe("instructions", Some(system).filter(|system| !system.trim().is_empty()))
+        .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
+        .with("input", &input)
+        .into_text()
+}
+
+fn definition(tool: &ToolSpec) -> Json {
+    json::object()
+        .with("type", "function")
+        .with("name", &tool.name)
+        .with("description", &tool.description)
+        .with("parameters", &tool.parameters)
+        // Left out, this would make every optional argument required.
+        .with("strict", &tool.strict.unwrap_or(false))
+        .done()
+}
+
+fn item(block: Block<'_>) -> Option<Item<'_>> {
+    match block {
+        Block::Text(text, phase) => {
+            Some(Item::Message { role: "assistant", content: text.into(), phase })
+        }
+        Block::Reasoning(_, item) => item.map(Item::Reasoning),
+        Block::Call(call) => Some(Item::FunctionCall {
+            call_id: &call.id,
+            name: &call.tool,
+            arguments: &call.arguments,
+        }),
+        Block::Other(_) => None,
+    }
+}

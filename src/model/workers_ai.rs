@@ -1,0 +1,46 @@
+//! Workers AI, through its binding. It takes chat completions, and answers in kind or in a form of
+//! its own.
+
+use super::openai::{self, Dialect};
+use super::{Adapter, Rejection, Route};
+use crate::engine::Failure;
+use crate::json;
+
+/// Some models stop after 256 tokens unless they are told otherwise.
+const MAX_TOKENS: u64 = 4096;
+
+pub(super) const ADAPTER: Adapter = Adapter {
+    name: "workersAI",
+    window: 24_000,
+    reserved: openai::ADAPTER.reserved,
+    route: |config| Ok(Route::Binding(config.name().into())),
+    body: |config, conversation, window| {
+        let limit = MAX_TOKENS.min(window.div_ceil(5));
+        let limit = Some(&limit).filter(|_| !config.sets("max_completion_tokens"));
+        let defaults = json::object().maybe("max_tokens", limit);
+        openai::body(config, defaults, conversation, Dialect::WorkersAi).into_text()
+    },
+    format: |limits| Box::new(openai::Chunks::new(Dialect::WorkersAi, limits)),
+};
+
+/// The stream that stands for an answer which a model gave whole.
+pub fn as_stream(answer: &str) -> String {
+    format!("data: {answer}\n\ndata: [DONE]\n\n")
+}
+
+/// What it means that the binding threw this, such as `AiError: 3040: Capacity exceeded`.
+pub fn failure(thrown: &str) -> Failure {
+    let code = thrown.split(':').find_map(|piece| piece.trim().parse::<u16>().ok());
+    let status = match code {
+        // The day's allowance is spent.
+        Some(3036) => 402,
+        Some(3040) => 429,
+        Some(3023 | 3041 | 5016 | 5018 | 10000) => 403,
+        Some(3006) => 413,
+        Some(3003 | 3039 | 3042 | 5004..=5007 | 5019) => 400,
+        _ => 503,
+    };
+    let rejection = Rejection { status, body: thrown.as_bytes(), ..Rejection::default() };
+    let code = code.map_or_else(String::new, |code| format!(" with code {code}"));
+    Failure { detail: format!("the binding threw{code}"), ..rejection.into_failure(0) }
+}

@@ -1,0 +1,56 @@
+// The service behind the Workers AI binding. A model named `…/chat` answers as chat completions do,
+// and any other in the service's own form.
+
+import { chunks } from "./chat.ts";
+import type { Completion, Format, Writer } from "./completion.ts";
+import { demand } from "./rules.ts";
+
+export const workersAI: Format = {
+  path: /\/run\?version=3$/,
+  read({ inputs }, headers) {
+    for (const { content } of inputs.messages ?? []) {
+      demand(typeof content === "string", "Type mismatch of '/messages/content'");
+    }
+    return { ...inputs, model: headers["cf-consn-model-id"] };
+  },
+  refusal: (description) => ({ name: "AiError", internalCode: 5006, description }),
+  writer: (completion) =>
+    completion.request.model.endsWith("/chat") ? chunks(completion, true) : own(completion),
+};
+
+function own(completion: Completion): Writer {
+  const calls: { name?: string; text: string }[] = [];
+  return {
+    begin() {},
+    delta({ content, tool_calls = [], ...reasoning }) {
+      for (const { id, function: call } of tool_calls) {
+        if (id) calls.push({ name: call.name, text: "" });
+        calls[calls.length - 1].text += call.arguments;
+      }
+      if (content !== undefined) {
+        const response = /^[1-9]\d?$/.test(content) ? Number(content) : content;
+        completion.event({ response, tool_calls: [], p: "abcdefgh" });
+      } else if (tool_calls.length === 0) completion.event({ choices: [{ delta: reasoning }] });
+    },
+    end() {
+      const tool_calls = calls.map(({ name, text }, index) => ({
+        index,
+        name,
+        arguments: parsed(text),
+      }));
+      if (calls.length > 0) completion.event({ response: null, tool_calls });
+      const { usage, finishReason } = completion;
+      const unusual = !/^(stop|tool_calls)$/.test(finishReason);
+      completion.event({ response: "", usage, ...(unusual && { finish_reason: finishReason }) });
+      completion.write("data: [DONE]\n\n");
+    },
+  };
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
