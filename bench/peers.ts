@@ -3,7 +3,7 @@ import type { EventSourceMessage } from "eventsource-parser";
 import { bundle, type Module } from "../tests/support/bundle.ts";
 import type { Client } from "../tests/support/client.ts";
 
-export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned", "submit"] as const;
+export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned", "submit", "openai"] as const;
 
 export type PeerName = (typeof PEER_NAMES)[number];
 
@@ -12,6 +12,8 @@ export interface Peer {
   /** Its file in `workers/`, where that is not its name. */
   worker?: string;
   limits?: object;
+  /** Its model, in `workers/stayline-models.js`. */
+  provider?: string;
   nodejsCompat?: boolean;
   objects?: Record<string, string>;
   /** Posts a message, where that is not to the session's `/submit`. */
@@ -48,6 +50,15 @@ export const CHAT_PEERS: Peer[] = [
   },
 ];
 
+/** Stayline with one provider, beside Stayline with `openai`. */
+export function providerPeers(provider: string): Peer[] {
+  const peer = { worker: "stayline-models", objects: OBJECTS, textOf: deltaOf, completes };
+  return [
+    { ...peer, name: "stayline", provider },
+    { ...peer, name: "openai", provider: "openai" },
+  ];
+}
+
 export const EMBEDDED_PEERS: Peer[] = [
   { name: "stayline", worker: "stayline-embedded", textOf: deltaOf, completes },
   { name: "hono", worker: "hono-embedded", textOf: deltaOf, completes },
@@ -75,6 +86,6 @@ export function build(peer: Peer, kind: Build): Promise<Module[]> {
   return bundle(file(kind === "metered" ? "metered" : worker), {
     minify: kind === "minified",
     alias: { peer: file(worker), stayline: join(import.meta.dirname, "../dist/index.js") },
-    define: { LIMITS: JSON.stringify(limits) },
+    define: { LIMITS: JSON.stringify(limits), PROVIDER: JSON.stringify(peer.provider ?? "") },
   });
 }

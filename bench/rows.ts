@@ -4,6 +4,7 @@ import { A2A_ROWS } from "./a2a.ts";
 import { CHAT_ROWS } from "./chat.ts";
 import * as mcp from "./mcp.ts";
 import * as measures from "./measures.ts";
+import { MODEL_ROWS } from "./models.ts";
 import { EMBEDDED_PEERS, MCP_PEERS, type Peer, type PeerName, STAYLINE_MCP } from "./peers.ts";
 
 /** Each peer's median. A peer that did not run is NaN, and so is any limit that depends on it. */
@@ -100,6 +101,7 @@ export const ROWS: Row[] = [
     ...shareOf("hono", 1),
   },
   ...CHAT_ROWS,
+  ...MODEL_ROWS,
   ...A2A_ROWS,
   {
     id: "bundle",

@@ -36,6 +36,7 @@ export class Subject {
       nodejsCompat: peer.nodejsCompat,
       objects: peer.objects,
       vars: varsFor(modelUrl),
+      aiUrl: modelUrl,
     });
     return new Subject(peer, server);
   }

@@ -97,7 +97,9 @@ export function approverFor(needed: unknown): false | "caller" {
 
 /** The result of an `execute`. Of a generator's values, that is the last. */
 export function finalOf(returned: unknown): Awaitable<unknown> {
-  return then(returned, (result) => (Symbol.asyncIterator in Object(result) ? last(result) : result));
+  return then(returned, (result) =>
+    Symbol.asyncIterator in Object(result) ? last(result) : result,
+  );
 }
 
 async function last(values: unknown): Promise<unknown> {
@@ -110,5 +112,7 @@ async function last(values: unknown): Promise<unknown> {
 export function resultOf({ type, value, reason }: ModelOutput): unknown {
   if (type !== "content") return type === "execution-denied" ? reason : value;
   const parts = value as { type: string; text?: string }[];
-  return parts.map((it) => (it.type === "text" ? it.text : "[content that is not text]")).join("\n");
+  return parts
+    .map((it) => (it.type === "text" ? it.text : "[content that is not text]"))
+    .join("\n");
 }

@@ -102,7 +102,7 @@ export class Bridge {
   }
 }
 
-/** Models end a stream that was cut short as they end any other, but with no reason of its own. */
+/** Many models end a stream that was cut short as any other, but with no reason of its own. */
 function ending({ type, finishReason: given, usage }: Part): object {
   const reason = typeof given === "object" ? given.unified : given;
   const cut = typeof given === "object" ? reason === "other" && !given.raw : reason === "unknown";

@@ -112,8 +112,7 @@ function ofTasks(options: AgentOptions): Record<string, Handler> {
 
 export function ofTools(tools: Map<string, CompiledTool>): Record<string, Handler> {
   const dispatch =
-    (method: "run" | "reconcile") =>
-    (message: ToolMessage, env: AnyEnv, extras: ToolExtras) => {
+    (method: "run" | "reconcile") => (message: ToolMessage, env: AnyEnv, extras: ToolExtras) => {
       const { tool, input, given, maxLength } = message;
       const progress: ToolContext["progress"] = (progress, { total, message } = {}) => {
         if (Number.isFinite(progress)) extras[1]?.(encode({ progress, total, message }) ?? "");
@@ -124,7 +123,9 @@ export function ofTools(tools: Map<string, CompiledTool>): Record<string, Handle
   return {
     check(message: ToolMessage, env, extras: ToolExtras) {
       const { tool, input, validated, withRule } = message;
-      return tools.get(tool)?.check(input, validated, withRule, actionContext(message, env, extras));
+      return tools
+        .get(tool)
+        ?.check(input, validated, withRule, actionContext(message, env, extras));
     },
     run: dispatch("run"),
     reconcile: dispatch("reconcile"),

@@ -24,9 +24,7 @@ export interface AiSdkSchema<Output = unknown> {
 
 /** Any schema that the AI SDK takes. Not every one can describe itself, which only a run shows. */
 export type FlexibleSchema<Output = unknown> =
-  | StandardSchemaV1<unknown, Output>
-  | AiSdkSchema<Output>
-  | (() => AiSdkSchema<Output>);
+  StandardSchemaV1<unknown, Output> | AiSdkSchema<Output> | (() => AiSdkSchema<Output>);
 
 export type Validated = { value: unknown } | { problems: string[] };
 
@@ -68,7 +66,9 @@ export function validator(given: AnySchema): Validate {
   const { validate } = schema;
   if (!validate) return fromJson(plain(schema), "7");
   return (input) =>
-    then(validate(input), (it) => (it.success ? { value: it.value } : { problems: [it.error.message] }));
+    then(validate(input), (it) =>
+      it.success ? { value: it.value } : { problems: [it.error.message] },
+    );
 }
 
 /** ArkType's schemas are functions too. */

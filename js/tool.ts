@@ -55,7 +55,11 @@ interface ToolRules<Input, Env> extends Safeguards<Input, Env> {
   /** Runs once the arguments are found valid, before anyone is asked. */
   onInputAvailable?(call: ActionContext<Env> & { input: Input }): unknown;
   /** Turns what `execute` returned into the result. */
-  toModelOutput?(call: { toolCallId: string; input: Input; output: AnyEnv }): Awaitable<ModelOutput>;
+  toModelOutput?(call: {
+    toolCallId: string;
+    input: Input;
+    output: AnyEnv;
+  }): Awaitable<ModelOutput>;
   /** Validates the task's `context` for this tool. */
   contextSchema?: FlexibleSchema;
   /** Asks the provider to hold the model to the schema. */
@@ -76,6 +80,7 @@ export interface Tool<Input = never, Env = AnyEnv> extends ToolRules<Input, Env>
 export interface AiSdkTool<Input = never, Env = AnyEnv> extends Safeguards<Input, Env> {
   inputSchema: FlexibleSchema;
   execute?: CallableFunction | undefined;
+  needsApproval?: boolean | CallableFunction | undefined;
 }
 
 /** A validator's output once it has been stored as JSON, where a `Date` is a string. */
@@ -95,7 +100,7 @@ export function tool<Input = Record<string, Json>, Env = AnyEnv>(
   definition: ToolRules<Input, Env> & { inputSchema: JsonSchema },
 ): Tool<Input, Env>;
 export function tool<Output, Env = AnyEnv>(
-  definition: Safeguards<Stored<Output>, Env> & {
+  definition: AiSdkTool<Stored<Output>, Env> & {
     inputSchema: FlexibleSchema<Output>;
     execute?: ((input: NoInfer<Output>, options: never) => unknown) | undefined;
   },

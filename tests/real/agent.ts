@@ -1,17 +1,34 @@
-import { createAgent, openai } from "stayline";
+import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
+import { aiSdk, anthropic, createAgent, type Model, openai, openaiResponses } from "stayline";
+
+interface Server {
+  baseUrl: string;
+  model: string;
+  contextWindow: number;
+}
+
+const MODELS: Record<string, (server: Server) => Model> = {
+  openai: (server) => openai({ ...server, body: { temperature: 0, seed: 1, max_tokens: 200 } }),
+  anthropic: (server) => anthropic({ ...server, body: { temperature: 0, max_tokens: 200 } }),
+  openaiResponses: (server) =>
+    openaiResponses({ ...server, body: { temperature: 0, max_output_tokens: 200 } }),
+  aiSdk({ baseUrl: baseURL, model, contextWindow }) {
+    const ollama = createOpenAICompatible({ name: "ollama", baseURL, includeUsage: true });
+    return aiSdk(ollama(model), { contextWindow, temperature: 0, maxOutputTokens: 200 });
+  },
+};
 
 // No tools, since Ollama refuses them for this model.
 const agent = createAgent({
   name: "real",
   system: "You are a helpful assistant.",
-  model: ({ env }) =>
-    openai({
-      baseUrl: env.MODEL_URL,
-      model: env.MODEL,
-      contextWindow: 4096,
-      body: { temperature: 0, seed: 1, max_tokens: 200 },
-    }),
-  admission: ({ env }) => ({ token: env.TOKEN }),
+  // The caller's name says which provider to use.
+  model: ({ env, caller }) =>
+    MODELS[caller.actorId]({ baseUrl: env.MODEL_URL, model: env.MODEL, contextWindow: 4096 }),
+  authenticate: ({ headers }, { env }) =>
+    headers.get("authorization") === `Bearer ${env.TOKEN}`
+      ? { tenantId: "real", actorId: headers.get("x-provider") ?? "" }
+      : null,
 });
 
 export const { Session, Directory } = agent;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { answerOf, Client } from "../support/client.ts";
 import { type ChatMessage, textOf, words } from "../support/model.ts";
 import { wranglerDev } from "../support/wrangler.ts";
@@ -13,20 +13,36 @@ const MODEL = "smol";
 const FIRST = "My dog is called Biscuit. Write a long story about Biscuit's day at the beach.";
 const SECOND = "What is my dog called?";
 
-test("a real answer survives a dropped connection", { timeout: 900_000 }, async (t) => {
-  const cache = process.env.STAYLINE_CACHE;
-  assert.ok(cache, "run this through scripts/test-real");
-  const ollama = await startOllama(MODEL, await downloadSmolLM(cache));
-  t.after(ollama.stop);
-  const tap = await startTap(ollama.url);
-  t.after(tap.stop);
-  const token = randomUUID();
-  const worker = await wranglerDev({
-    config: join(import.meta.dirname, "wrangler.toml"),
-    vars: { TOKEN: token, MODEL_URL: tap.url, MODEL },
-  });
-  t.after(worker.stop);
-  const client = new Client(worker.url, { token, timeoutMs: 240_000 });
+const PATHS = {
+  openai: "/v1/chat/completions",
+  anthropic: "/v1/messages",
+  openaiResponses: "/v1/responses",
+  aiSdk: "/v1/chat/completions",
+};
+
+const cache = process.env.STAYLINE_CACHE;
+assert.ok(cache, "run this through scripts/test-real");
+const ollama = await startOllama(MODEL, await downloadSmolLM(cache));
+after(ollama.stop);
+const tap = await startTap(ollama.url);
+after(tap.stop);
+const token = randomUUID();
+const worker = await wranglerDev({
+  config: join(import.meta.dirname, "wrangler.toml"),
+  vars: { TOKEN: token, MODEL_URL: tap.url, MODEL },
+});
+after(worker.stop);
+
+for (const [provider, path] of Object.entries(PATHS)) {
+  test(`a real answer from ${provider} survives a dropped connection`, { timeout: 900_000 }, () =>
+    converse(provider, path),
+  );
+}
+
+async function converse(provider: string, path: string): Promise<void> {
+  const headers = { "x-provider": provider };
+  const client = new Client(worker.url, { token, headers, timeoutMs: 240_000 });
+  const earlier = tap.exchanges().length;
 
   const dropped = await client.submit(FIRST, { detach: true });
   for (let deltas = 0; deltas < 3; deltas++) await dropped.until("text_delta");
@@ -51,16 +67,21 @@ test("a real answer survives a dropped connection", { timeout: 900_000 }, async 
   ]);
 
   // So small a model may get the name wrong, or guess it. What it was sent and read is the proof.
-  const calls = tap.exchanges();
-  assert.equal(calls.length, 2, "resuming does not call the model again");
-  const [before, after] = calls.map(({ request, response }) => ({
-    messages: JSON.parse(request).messages as ChatMessage[],
-    tokensRead: Number(response.match(/"prompt_tokens":(\d+)/)?.[1]),
-  }));
+  const calls = tap.exchanges().slice(earlier);
   assert.deepEqual(
-    after.messages.slice(1).map((message) => ({ role: message.role, content: textOf(message) })),
+    calls.map((call) => call.path),
+    [path, path],
+    "resuming makes no call",
+  );
+  const { input, messages = input } = JSON.parse(calls[1].request);
+  assert.deepEqual(
+    messages
+      .slice(-3)
+      .map((message: ChatMessage) => ({ role: message.role, content: textOf(message) })),
     stored.slice(0, 3),
   );
-  assert.ok(after.tokensRead >= before.tokensRead + words(head + tail).length);
-  console.log(`Ollama read ${before.tokensRead} tokens, then ${after.tokensRead}.`);
-});
+  const [before, then] = [resumed, second].map((events) => events.at(-1)?.data.usage.promptTokens);
+  assert.match(calls[1].response, new RegExp(`"(prompt|input)_tokens":${then}\\b`));
+  assert.ok(then >= before + words(head + tail).length);
+  console.log(`Ollama read ${before} tokens, then ${then}.`);
+}

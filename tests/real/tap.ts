@@ -5,11 +5,11 @@ import { pipeline } from "node:stream";
 
 /** A relay to `baseUrl` that keeps the body of each request and of its response. */
 export async function startTap(baseUrl: string) {
-  const exchanges: { sent: Buffer[]; received: Buffer[] }[] = [];
+  const exchanges: { sent: Buffer[]; received: Buffer[]; path?: string }[] = [];
   const server = createServer((request, response) => {
     const sent: Buffer[] = [];
     const received: Buffer[] = [];
-    exchanges.push({ sent, received });
+    exchanges.push({ sent, received, path: request.url });
     const { method, headers, url = "" } = request;
     const upstream = forward(new URL(url, baseUrl), { method, headers }, (answer) => {
       response.writeHead(answer.statusCode ?? 502, answer.headers);
@@ -26,7 +26,8 @@ export async function startTap(baseUrl: string) {
   return {
     url: url.href,
     exchanges: () =>
-      exchanges.map(({ sent, received }) => ({
+      exchanges.map(({ sent, received, path }) => ({
+        path,
         request: Buffer.concat(sent).toString(),
         response: Buffer.concat(received).toString(),
       })),

@@ -142,6 +142,9 @@ function workerFor(provider = PROVIDER) {
   return bundles[name];
 }
 
+// An `after` belongs to the test that made the promise last awaited, which must not have ended.
+void workerFor();
+
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
 export async function startApp(settings: Settings = {}, entry = workerFor(settings.provider)) {
   const chats = new Map<string, Chat>();

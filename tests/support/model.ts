@@ -99,7 +99,11 @@ export async function startModel(fallback?: Responder): Promise<Model> {
       check(body);
       const reply = conversation ? conversation.next(body) : fallback?.(body);
       if (reply === undefined) throw new Error("no reply is scripted for this request");
-      void play(reply, received, new Completion(body, response, (it) => format.writer(it, wire, headers)));
+      void play(
+        reply,
+        received,
+        new Completion(body, response, (it) => format.writer(it, wire, headers)),
+      );
     } catch (error) {
       const { message } = error as Error;
       refusals.push(message);

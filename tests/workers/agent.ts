@@ -28,7 +28,16 @@ export interface Settings
 }
 
 const settings: Settings = JSON.parse(env.SETTINGS);
-const { provider, admission, payVersion = "1", issuer, hooks = [], tap, a2a, ...options } = settings;
+const {
+  provider,
+  admission,
+  payVersion = "1",
+  issuer,
+  hooks = [],
+  tap,
+  a2a,
+  ...options
+} = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
   const { taskId, actionId, idempotencyKey, answers, state, signal } = context;

@@ -70,10 +70,10 @@ impl Format for Parts {
             }
             ("", "finish") => {
                 ending.finish = Some(match part.reason.as_deref() {
-                    None => return Err(decoder::truncated()),
+                    None | Some("interrupted") => return Err(decoder::truncated()),
                     Some("error") => return Err(failure::in_stream(data)),
                     Some("content-filter") => return Err(decoder::filtered()),
-                    Some("length" | "interrupted") => Finish::Length,
+                    Some("length") => Finish::Length,
                     Some(_) => Finish::Stop,
                 });
                 ending.count(part.input_tokens, part.output_tokens);

@@ -127,7 +127,8 @@ function writer(completion: Completion, wire: Wire, headers: IncomingHttpHeaders
     },
     end() {
       close();
-      const { prompt_tokens: input_tokens, completion_tokens: output_tokens } = completion.usage ?? {};
+      const { prompt_tokens: input_tokens, completion_tokens: output_tokens } =
+        completion.usage ?? {};
       const usage = completion.usage && { input_tokens, output_tokens };
       const reason = INCOMPLETE[completion.finishReason];
       const status = reason ? "incomplete" : "completed";

@@ -35,16 +35,18 @@ export const reasoning = (
 export const toolCalls =
   (...calls: Call[]): Step =>
   (completion) => {
-    const fragments = calls.map(({ name, args = {}, id = `call_${randomUUID().slice(4)}` }, index) => {
-      const json = typeof args === "string" ? args : JSON.stringify(args);
-      return [
-        { index, id, type: "function", function: { name, arguments: "" } },
-        ...(json.match(/.{1,8}/gsu) ?? []).map((part) => ({
-          index,
-          function: { arguments: part },
-        })),
-      ];
-    });
+    const fragments = calls.map(
+      ({ name, args = {}, id = `call_${randomUUID().slice(4)}` }, index) => {
+        const json = typeof args === "string" ? args : JSON.stringify(args);
+        return [
+          { index, id, type: "function", function: { name, arguments: "" } },
+          ...(json.match(/.{1,8}/gsu) ?? []).map((part) => ({
+            index,
+            function: { arguments: part },
+          })),
+        ];
+      },
+    );
     const rounds = fragments.flatMap((call) => [...call.entries()]);
     if (completion.writer.interleaves) rounds.sort(([a], [b]) => a - b);
     for (const [, fragment] of rounds) completion.delta({ tool_calls: [fragment] });

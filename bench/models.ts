@@ -1,0 +1,29 @@
+// Each provider's decoder, and the bridge, beside `openai`.
+
+import * as measures from "./measures.ts";
+import { providerPeers } from "./peers.ts";
+import type { Row } from "./rows.ts";
+
+const PROVIDERS = [
+  ["anthropic", "anthropic"],
+  ["responses", "openaiResponses"],
+  ["workers-ai", "workersAI"],
+  ["bridge", "aiSdk over @ai-sdk/openai-compatible"],
+  ["bare-bridge", "aiSdk over a model that only parses"],
+];
+
+const PACES = [
+  ["burst", "long", "at once"],
+  ["paced", "paced", "12 ms apart"],
+] as const;
+
+export const MODEL_ROWS: Row[] = PROVIDERS.flatMap(([provider, title]) =>
+  PACES.map(([pace, prompt, how]) => ({
+    id: `${provider}-${pace}`,
+    title: `${title}, 400 tokens ${how}, CPU ms`,
+    measure: measures.cpu(measures.turn(prompt), 1),
+    peers: providerPeers(provider),
+    target: "≤ openai × 1.25",
+    limit: ({ openai }) => openai * 1.25,
+  })),
+);
