@@ -23,6 +23,8 @@ export interface Delta {
 export interface Writer {
   /** Whether the fragments of parallel calls may take turns. */
   interleaves?: boolean;
+  /** The body of an HTTP error, where the format has only one form for it. */
+  error?(status: number, body: string): string;
   begin(): void;
   delta(delta: Delta): void;
   end(): void;

@@ -86,7 +86,8 @@ export const httpError =
   (completion) => {
     completion.verbatim = true;
     completion.response.writeHead(status, { "content-type": "application/json", ...headers });
-    completion.write(typeof body === "string" ? body : JSON.stringify(body));
+    const text = typeof body === "string" ? body : JSON.stringify(body);
+    completion.write(completion.writer.error?.(status, text) ?? text);
   };
 
 /** Exact bytes, split at the given offsets or every `split` bytes. No ending is added after them. */

@@ -5,6 +5,9 @@ import { chunks } from "./chat.ts";
 import type { Completion, Format, Writer } from "./completion.ts";
 import { demand } from "./rules.ts";
 
+/** The binding throws an error's code and description, and drops its status. */
+const CODES: Record<number, number> = { 400: 5006, 401: 10_000, 429: 3040 };
+
 export const workersAI: Format = {
   path: /\/run\?version=3$/,
   read({ inputs }, headers) {
@@ -21,6 +24,10 @@ export const workersAI: Format = {
 function own(completion: Completion): Writer {
   const calls: { name?: string; text: string }[] = [];
   return {
+    error(status, body) {
+      const coded = { internalCode: CODES[status], description: `HTTP ${status} ${body}` };
+      return status === 200 || body.includes("internalCode") ? body : JSON.stringify(coded);
+    },
     begin() {},
     delta({ content, tool_calls = [], ...reasoning }) {
       for (const { id, function: call } of tool_calls) {
