@@ -3,7 +3,16 @@ import type { EventSourceMessage } from "eventsource-parser";
 import { bundle, type Module } from "../tests/support/bundle.ts";
 import type { Client } from "../tests/support/client.ts";
 
-export const PEER_NAMES = ["stayline", "think", "hono", "floor", "sdk", "tuned", "submit", "openai"] as const;
+export const PEER_NAMES = [
+  "stayline",
+  "think",
+  "hono",
+  "floor",
+  "sdk",
+  "tuned",
+  "submit",
+  "openai",
+] as const;
 
 export type PeerName = (typeof PEER_NAMES)[number];
 

@@ -21,6 +21,7 @@ import {
   truncate,
   usage,
 } from "./support/app.ts";
+import { SDKS, stockPage } from "./support/chat.ts";
 import { HOST, onlyOnWorkerd } from "./support/hosts.ts";
 import type { Provider } from "./workers/providers.ts";
 
@@ -215,6 +216,23 @@ for (const provider of SIGNING) {
       await chat.carriesOn();
       assert.match(JSON.stringify(chat.sent), /Gist.*Kept\./);
       assert.equal(sealed(chat), keeps ? 1 : 0);
+    });
+
+    test("outlasts a regenerated answer, an edit and a clear", async () => {
+      const chat = on(provider, "Hi.", toolCalls({ name: "pay", args: { cents: 5 } }));
+      chat.script.otherwise(() => "Fine.");
+      const page = await stockPage(SDKS["ai 7"], chat);
+      await page.sendMessage({ text: "Hello." });
+      await page.sendMessage({ text: "Pay." });
+      // The hidden write is restated ahead of the first reply, which changes that reply's prefix.
+      await page.regenerate();
+      assert.deepEqual([page.error, sealed(chat)], [undefined, keeps ? 1 : 0]);
+      await page.sendMessage({ text: "Never mind.", messageId: page.messages[2].id });
+      assert.equal(page.error, undefined);
+      await chat.carriesOn();
+      assert.equal(sealed(chat), keeps ? 2 : 1);
+      await chat.command("clear");
+      await chat.carriesOn();
     });
 
     test("is refused only once after a change that we cannot see", async () => {

@@ -21,7 +21,8 @@ export async function startOllama(model: string, weights: string) {
 
   try {
     const host = await until(() => log.match(/Listening on (127\.0\.0\.1:\d+)/)?.[1]);
-    writeFileSync(join(home, "Modelfile"), `FROM "${weights}"\n`);
+    // Its threads spin while they wait for each other, which takes minutes on a busy machine.
+    writeFileSync(join(home, "Modelfile"), `FROM "${weights}"\nPARAMETER num_thread 1\n`);
     await promisify(execFile)("ollama", ["create", model], {
       cwd: home,
       env: { ...env, OLLAMA_HOST: host },
