@@ -52,7 +52,10 @@ export const AI_SDK_FIELDS = [
   "providerOptions",
   "type",
   "replay",
+  // These may only be switched off.
   "deferLoading",
+  "onInputStart",
+  "onInputDelta",
   // These describe a tool, and change nothing in how the AI SDK runs it either.
   "title",
   "metadata",

@@ -81,6 +81,9 @@ export interface AiSdkTool<Input = never, Env = AnyEnv> extends Safeguards<Input
   inputSchema: FlexibleSchema;
   execute?: CallableFunction | undefined;
   needsApproval?: boolean | CallableFunction | undefined;
+  /** Refused at creation, unless it is `undefined`. So is the next. */
+  onInputStart?: CallableFunction | undefined;
+  onInputDelta?: CallableFunction | undefined;
 }
 
 /** A validator's output once it has been stored as JSON, where a `Date` is a string. */

@@ -215,7 +215,7 @@ mod tests {
     tool!(Hasty, "hasty", Nothing, Some(Duration::ZERO));
 
     fn unguarded() -> Agent {
-        Agent::new(async |_| Ok(Model::default()))
+        Agent::new(async |_| Ok(Model::openai("m")))
     }
 
     fn guarded() -> Agent {

@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 const ALPHABET: [char; 12] =
     ['a', ' ', '"', '\\', '\n', '\r', '\0', ':', 'é', '漢', '💸', '\u{feff}'];
 
+/// Each event's data, and the opaque fields that they come to.
+type Events = (Vec<String>, Option<Value>);
+
 pub struct Provider {
     pub name: &'static str,
     /// First found in the event that says how the reply ends.
     pub ending: &'static str,
-    /// Each event's data, and the opaque fields that they come to.
-    events: fn(&mut Rng, &Reply) -> (Vec<String>, Option<Value>),
+    events: fn(&mut Rng, &Reply) -> Events,
 }
 
 pub const PROVIDERS: [Provider; 5] = [
@@ -95,7 +97,7 @@ fn layout(reply: &Reply, fields: Value) -> Option<Value> {
     Some(blocks.into())
 }
 
-fn chat(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
+fn chat(rng: &mut Rng, reply: &Reply) -> Events {
     let detail =
         r#""reasoning":$,"reasoning_details":[{"type":"reasoning.text","index":0,"text":$}]"#;
     let mut all = deltas(rng, &reply.reasoning, detail);
@@ -121,7 +123,7 @@ fn chat(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
     )
 }
 
-fn workers_ai(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
+fn workers_ai(rng: &mut Rng, reply: &Reply) -> Events {
     let mut all = deltas(rng, &reply.reasoning, r#"{"choices":[{"delta":{"reasoning":$}}]}"#);
     all.extend(deltas(rng, &reply.text, r#"{"response":$,"tool_calls":[]}"#));
     for arguments in &reply.arguments {
@@ -133,7 +135,7 @@ fn workers_ai(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
     (all, (!reply.arguments.is_empty()).then(|| json!({})))
 }
 
-fn messages(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
+fn messages(rng: &mut Rng, reply: &Reply) -> Events {
     let start = |index: usize, block: Value| {
         format!(r#"{{"type":"content_block_start","index":{index},"content_block":{block}}}"#)
     };
@@ -166,7 +168,7 @@ fn messages(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
     (all, layout(reply, json!("signed")))
 }
 
-fn responses(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
+fn responses(rng: &mut Rng, reply: &Reply) -> Events {
     let mut all = Vec::new();
     let mut item = |index: usize, kind: &str, text: &str, added: Value, done: Value| {
         let head = |kind: &str| format!(r#"{{"type":"response.{kind}","output_index":{index}"#);
@@ -192,7 +194,7 @@ fn responses(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
     (all, layout(reply, sealed("sealed")))
 }
 
-fn parts(rng: &mut Rng, reply: &Reply) -> (Vec<String>, Option<Value>) {
+fn parts(rng: &mut Rng, reply: &Reply) -> Events {
     let mut all = deltas(rng, &reply.reasoning, r#"{"type":"reasoning-delta","id":"0","delta":$}"#);
     all.push(r#"{"type":"reasoning-end","id":"0","providerMetadata":{"a":{}}}"#.into());
     all.extend(deltas(rng, &reply.text, r#"{"type":"text-delta","id":"0","delta":$}"#));

@@ -45,7 +45,7 @@ tool({ ...pay6, effect: "write", subject: ({ order }) => order });
 let noticed: unknown;
 
 const tools: AgentOptions["tools"] = {
-  pay6: { ...pay6, effect: "write" },
+  pay6: { ...pay6, effect: "write", onInputDelta: undefined },
   pay7: tool({ ...pay7, effect: "write", subject: ({ cents }) => cents.toFixed() }),
   always: tool({ ...pay6, effect: "write", needsApproval: true }),
   forgetful: { ...pay7, effect: "write", needsApproval() {} },

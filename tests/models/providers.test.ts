@@ -20,18 +20,16 @@ import {
   toolCalls,
   truncate,
   usage,
-} from "./support/app.ts";
-import { SDKS, stockPage } from "./support/chat.ts";
-import { HOST, onlyOnWorkerd } from "./support/hosts.ts";
-import type { Provider } from "./workers/providers.ts";
+} from "../support/app.ts";
+import { SDKS, stockPage } from "../support/chat.ts";
+import type { Provider } from "../workers/providers.ts";
 
 const SETTINGS = { provider: "aiSdkCompatible", limits: { attempts: 2, toolCalls: 3 } } as const;
 const app = await startApp(SETTINGS);
-const binding = onlyOnWorkerd("it needs the Workers AI binding");
 
 const SIGNING: Provider[] = ["anthropic", "openaiResponses", "aiSdkAnthropic"];
 const OVER_HTTP: Provider[] = ["openai", ...SIGNING, "aiSdkCompatible"];
-const ALL: Provider[] = HOST === "workerd" ? [...OVER_HTTP, "workersAI"] : OVER_HTTP;
+const ALL: Provider[] = [...OVER_HTTP, "workersAI"];
 const NOW = { "retry-after-ms": "1" };
 
 const look = (id?: string) => toolCalls({ name: "look", args: { order: "A1" }, id });
@@ -356,22 +354,18 @@ describe("the request", { concurrency: 4 }, () => {
     assert(tools.every(({ strict }: Json) => strict === false));
   });
 
-  test(
-    "of workersAI lifts the output limit, and passes the binding's options",
-    binding,
-    async () => {
-      const chat = app.chat("Hello.");
-      chat.model = { provider: "workersAI", options: { tags: ["shop"] } };
-      await chat.turn("Hi");
-      assert.partialDeepStrictEqual(wire(chat), {
-        inputs: { stream: true, max_tokens: 4096 },
-        options: { tags: ["shop"] },
-      });
-    },
-  );
+  test("of workersAI lifts the output limit, and passes the binding's options", async () => {
+    const chat = app.chat("Hello.");
+    chat.model = { provider: "workersAI", options: { tags: ["shop"] } };
+    await chat.turn("Hi");
+    assert.partialDeepStrictEqual(wire(chat), {
+      inputs: { stream: true, max_tokens: 4096 },
+      options: { tags: ["shop"] },
+    });
+  });
 });
 
-describe("Workers AI", { concurrency: 4, ...binding }, () => {
+describe("Workers AI", { concurrency: 4 }, () => {
   for (const [internalCode, description, why, requests] of [
     [3040, "Capacity temporarily exceeded", /rate/, 2],
     [3036, "You have used up your allocation", /quota/, 1],

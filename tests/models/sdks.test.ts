@@ -16,8 +16,7 @@ import {
   text,
   toolCalls,
   usage,
-} from "./support/app.ts";
-import { onlyOnWorkerd } from "./support/hosts.ts";
+} from "../support/app.ts";
 
 const SEEDS = 12;
 const PIECES = ["a", " b", '"', "\\", "\n", "é", "漢", "💸", "42", "data: ", "{}"];
@@ -128,22 +127,18 @@ const PAIRS: Record<string, Pair> = {
 };
 
 for (const [name, { model, ours, theirs }] of Object.entries(PAIRS)) {
-  test(
-    `${name} agrees with the official SDK`,
-    onlyOnWorkerd("the decoders are the same"),
-    async () => {
-      for (let seed = 0; seed < SEEDS; seed++) {
-        const chat = app.chat(sample(seed), ["Done.", usage({ prompt: 1, completion: 0 })]);
-        chat.model = model(chat);
-        const { promptTokens, completionTokens } = (await chat.turn("Go")).at(-1)?.data.usage ?? {};
-        const [first, second] = chat.script.requests;
-        const headers = { "content-type": "text/event-stream" };
-        const reading = await theirs(() => new Response(first.sent.join(""), { headers }));
-        assert.deepEqual(
-          { seed, reply: ours(second.wire), tokens: [promptTokens - 1, completionTokens] },
-          { seed, ...JSON.parse(JSON.stringify(reading)) },
-        );
-      }
-    },
-  );
+  test(`${name} agrees with the official SDK`, async () => {
+    for (let seed = 0; seed < SEEDS; seed++) {
+      const chat = app.chat(sample(seed), ["Done.", usage({ prompt: 1, completion: 0 })]);
+      chat.model = model(chat);
+      const { promptTokens, completionTokens } = (await chat.turn("Go")).at(-1)?.data.usage ?? {};
+      const [first, second] = chat.script.requests;
+      const headers = { "content-type": "text/event-stream" };
+      const reading = await theirs(() => new Response(first.sent.join(""), { headers }));
+      assert.deepEqual(
+        { seed, reply: ours(second.wire), tokens: [promptTokens - 1, completionTokens] },
+        { seed, ...JSON.parse(JSON.stringify(reading)) },
+      );
+    }
+  });
 }
