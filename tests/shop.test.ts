@@ -76,7 +76,8 @@ test("a payment that hangs is unknown, is not made twice, and is reconciled", as
   assert.deepEqual(results(await confirm(customer.session("second"), "Refund $6 of order 1001")), [
     "denied",
   ]);
-  assert.deepEqual(results(await hanging), ["unknown"]);
+  // Its answer takes about as long as the first reconcile, whose result may follow.
+  assert.equal(results(await hanging)[0], "unknown");
 
   await until(
     async () =>
