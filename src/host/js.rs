@@ -23,6 +23,7 @@ extern "C" {
     fn drain_stream(
         stream: &ReadableStream,
         each: &Closure<dyn FnMut(Uint8Array) -> bool>,
+is_tokens: bool,
     ) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
@@ -86,19 +87,20 @@ pub async fn settled(promise: Result<Promise, JsValue>) -> Result<JsValue, JsVal
 /// Gives `state` each chunk of `stream`, until it ends, breaks, or `each` has had enough.
 pub async fn drain<S: 'static>(
     stream: Option<ReadableStream>,
-    state: &Rc<RefCell<S>>,
+is_tokens: bool,
+state: &Rc<RefCell<S>>,
     each: fn(&mut S, Uint8Array) -> ControlFlow<()>,
 ) -> Result<(), JsValue> {
     let Some(stream) = stream else { return Ok(()) };
     let state = state.clone();
     let on_chunk = Closure::new(move |chunk| each(&mut state.borrow_mut(), chunk).is_continue());
-    settled(drain_stream(&stream, &on_chunk)).await.map(drop)
+    settled(drain_stream(&stream, &on_chunk, is_tokens)).await.map(drop)
 }
 
 /// A body's bytes. Reading stops one byte past `limit`, which shows that there was more.
 pub async fn read_body(body: Option<ReadableStream>, limit: usize) -> Result<Vec<u8>, JsValue> {
     let state = Rc::new(RefCell::new((Vec::new(), limit + 1)));
-    drain(body, &state, |(bytes, room), chunk| {
+    drain(body, false, &state, |(bytes, room), chunk| {
         let chunk = chunk.subarray(0, *room as u32).to_vec();
         *room = room.saturating_sub(chunk.len());
         bytes.extend(chunk);
