@@ -162,8 +162,9 @@ export function then<T, U>(value: Awaitable<T>, next: (value: T) => Awaitable<U>
 
 /** Half a character, such as `slice` leaves, is not text that Rust can hold. */
 export function encode(value: unknown): string | undefined {
-  return JSON.stringify(value, (_, item) =>
-    typeof item === "string" ? item.toWellFormed() : item,
+  // Only such a half is written as `\ud…`. A replacer would take `stringify` off its fast path.
+  return JSON.stringify(value)?.replace(/\\(?:\\|(ud[89a-f]..))/g, (all, half) =>
+    half ? "\ufffd" : all,
   );
 }
 

@@ -1,5 +1,7 @@
 //! A protocol's response, as the runtime's.
 
+use std::thread::LocalKey;
+
 use js_sys::{Object, Reflect};
 use wasm_bindgen::JsValue;
 use web_sys::ResponseInit;
@@ -8,51 +10,65 @@ use super::agent::Host;
 use super::stream;
 use crate::protocol::http::{Body, Refusal, Response};
 
-type Fixed = &'static [(&'static str, &'static str)];
+type Fixed = LocalKey<Object>;
 
-const EMPTY: Fixed = &[("cache-control", "no-store")];
-const JSON: Fixed = &[("content-type", "application/json"), ("cache-control", "no-store")];
-const EVENT_BATCH: Fixed = &[("content-type", "text/event-stream"), ("cache-control", "no-store")];
+const NO_STORE: (&str, &str) = ("cache-control", "no-store");
+const EVENT_STREAM: (&str, &str) = ("content-type", "text/event-stream");
 
-/// A proxy that compresses a stream also buffers it.
-const EVENTS: Fixed = &[
-    ("content-type", "text/event-stream"),
-    ("cache-control", "no-cache, no-store, no-transform"),
-    ("x-accel-buffering", "no"),
-];
+// Made once, since each string that crosses to JavaScript is a call into the runtime.
+thread_local! {
+    static EMPTY: Object = with(Object::new(), [NO_STORE]);
+    static JSON: Object = with(Object::new(), [("content-type", "application/json"), NO_STORE]);
+    static EVENT_BATCH: Object = with(Object::new(), [EVENT_STREAM, NO_STORE]);
+    /// A proxy that compresses a stream also buffers it.
+    static EVENTS: Object = with(Object::new(), [
+        EVENT_STREAM,
+        ("cache-control", "no-cache, no-store, no-transform"),
+        ("x-accel-buffering", "no"),
+    ]);
+}
+
+fn with<'a>(headers: Object, more: impl IntoIterator<Item = (&'a str, &'a str)>) -> Object {
+    for (name, value) in more {
+        // A plain object takes any key.
+        let _ = Reflect::set(&headers, &name.into(), &value.into());
+    }
+    headers
+}
 
 pub fn build(host: &Host, served: Result<Response, Refusal>) -> Result<web_sys::Response, JsValue> {
     let Response { status, headers: own, body } = served.unwrap_or_else(|refusal| {
         host.note("request.failed", &refusal);
         refusal.into()
     });
-    let init = |fixed: Fixed| {
-        // A `Headers` would be one more of the runtime's objects to make, copy and collect.
-        let headers = Object::new();
-        for (name, value) in
-            fixed.iter().copied().chain(own.iter().map(|(name, value)| (*name, value.as_str())))
-        {
-            Reflect::set(&headers, &name.into(), &value.into())?;
+    let init = |fixed: &'static Fixed| {
+        // The runtime copies these. A `Headers` would be one more of its objects to make and collect.
+        let mut headers = fixed.with(Object::clone);
+        if !own.is_empty() {
+            headers = with(
+                Object::assign(&Object::new(), &headers),
+                own.iter().map(|(name, value)| (*name, value.as_str())),
+            );
         }
         let init = ResponseInit::new();
         init.set_status(status);
         init.set_headers(&headers);
-        Ok::<_, JsValue>(init)
+        init
     };
-    let whole = |text, fixed| web_sys::Response::new_with_opt_str_and_init(text, &init(fixed)?);
+    let whole = |text, fixed| web_sys::Response::new_with_opt_str_and_init(text, &init(fixed));
     let streamed = |body, fixed| {
-        web_sys::Response::new_with_opt_readable_stream_and_init(Some(&body), &init(fixed)?)
+        web_sys::Response::new_with_opt_readable_stream_and_init(Some(&body), &init(fixed))
     };
     match body {
-        Body::Empty => whole(None, EMPTY),
-        Body::Json(ref json) => whole(Some(json), JSON),
-        Body::EventBatch(ref events) => whole(Some(events), EVENT_BATCH),
-        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces, "")?, JSON),
+        Body::Empty => whole(None, &EMPTY),
+        Body::Json(ref json) => whole(Some(json), &JSON),
+        Body::EventBatch(ref events) => whole(Some(events), &EVENT_BATCH),
+        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces, "")?, &JSON),
         Body::Messages(messages) => {
-            streamed(stream::pieces(host.clone(), messages, stream::HEARTBEAT)?, EVENTS)
+            streamed(stream::pieces(host.clone(), messages, stream::HEARTBEAT)?, &EVENTS)
         }
         Body::Events(reader, encoder) => {
-            streamed(stream::events(host.clone(), reader, encoder)?, EVENTS)
+            streamed(stream::events(host.clone(), reader, encoder)?, &EVENTS)
         }
     }
 }

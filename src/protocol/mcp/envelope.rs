@@ -75,10 +75,10 @@ impl<'a> Envelope<'a> {
 
     /// The token to report progress under, if the client wants that and can read a stream.
     pub fn progress_token(&self, request: &Request) -> Option<Json> {
-        let streams = request
-            .header("accept")
-            .is_none_or(|accept| accept.contains("text/event-stream") || accept.contains("*/*"));
-        self.meta.raw("progressToken").filter(|_| streams).map(Json::from)
+        let token = self.meta.raw("progressToken")?;
+        let streams =
+            |accept: String| accept.contains("text/event-stream") || accept.contains("*/*");
+        request.header("accept").is_none_or(streams).then(|| token.into())
     }
 }
 

@@ -88,10 +88,10 @@ async fn dispatch<B: Backend + 'static>(
         (Era::Modern, "server/discover") => Ok(catalog.discover()),
         (_, "tools/list") => catalog.list(era, &envelope.params),
         (_, "tools/call") => match call::Call::read(&catalog, &envelope, request) {
-            Ok(call) => {
-                return with_progress(server, id.clone(), call, envelope.progress_token(request))
-                    .await;
-            }
+            Ok(call) => match envelope.progress_token(request) {
+                Some(token) => return with_progress(server, id.clone(), call, token).await,
+                None => call.make(&server, None).await,
+            },
             Err(fault) => Err(fault),
         },
         (Era::Modern, "tasks/get") => tasks::get(server.backend.tasks(), &envelope).await,
@@ -113,12 +113,12 @@ async fn with_progress<B: Backend + 'static>(
     server: Rc<Server<B>>,
     id: Json,
     call: call::Call,
-    token: Option<Json>,
+    token: Json,
 ) -> Response {
     let (sender, reports) = Progress::new();
-    let progress = token.is_some().then(|| sender.clone());
+
     let outcome = async move {
-        let result = call.make(&server, progress).await;
+        let result = call.make(&server, Some(sender.clone())).await;
         sender.end();
         finish(&server.catalog, call.client.era, result)
     };
@@ -128,7 +128,7 @@ async fn with_progress<B: Backend + 'static>(
     let mut reports = stream::select(reports, driver);
     let Some(first) = reports.next().await else { return reply(Some(&id), &*outcome.await) };
     let reports = stream::iter([first]).chain(reports).map(move |report| {
-        let params = json::object().maybe("progressToken", token.as_ref()).merge(&report);
+        let params = json::object().with("progressToken", &token).merge(&report);
         rpc::notification("notifications/progress", params.done())
     });
     let last = outcome.map(move |outcome| rpc::answer(Some(&id), &outcome));
