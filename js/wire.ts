@@ -233,6 +233,10 @@ export interface Me {
 }
 
 export interface Message {
+  /**
+   * Joins a late outcome to its `tool` message. A model may use a call's id again.
+   */
+  actionId?: string;
   content: string;
   id: string;
   name?: string;

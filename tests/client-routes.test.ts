@@ -185,7 +185,8 @@ test("an outcome that is settled late shows in the history and the timeline", as
     await collect(events);
     taskIds.push(taskId);
   }
-  await clientOf(operator).inbox.decide((await operator.item()).id, { outcome: "confirmed" });
+  const { id, actionId } = await operator.item();
+  await clientOf(operator).inbox.decide(id, { outcome: "confirmed" });
 
   const messages = await session.messages();
   const asked = messages.filter(({ role }) => role === "user");
@@ -193,7 +194,7 @@ test("an outcome that is settled late shows in the history and the timeline", as
     asked.map(({ taskId }) => taskId),
     taskIds,
   );
-  const call = { taskId: taskIds[0], toolCallId: "c1", name: "pay" };
+  const call = { taskId: taskIds[0], toolCallId: "c1", actionId, name: "pay" };
   assert.partialDeepStrictEqual(messages[2], { role: "tool", outcome: "unknown", ...call });
   assert.partialDeepStrictEqual(await session.messages({ limit: 1 }), [
     { role: "system", outcome: "confirmed", ...call },

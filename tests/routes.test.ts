@@ -88,6 +88,7 @@ for (const [mode, app] of Object.entries(apps)) {
             role: "tool",
             content: "done",
             toolCallId: "c1",
+            actionId: chat.runs[0].actionId,
             name: "look",
             outcome: "confirmed",
           },

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Result;
 use super::fact::Fact;
-use super::ids::{Malformed, Millis, Seq, TaskId};
+use super::ids::{ActionId, Malformed, Millis, Seq, TaskId};
 use super::log::{Entry, PAGE};
 use super::message::{Message, ToolResult};
 use super::step::Step;
@@ -28,8 +28,8 @@ pub struct Logged {
     pub task: TaskId,
     pub at: Millis,
     pub message: Message,
-    /// The result that it tells of, in time or late.
-    pub result: Option<Rc<ToolResult>>,
+    /// The result that it tells of, in time or late, and whose it is.
+    pub result: Option<(ActionId, Rc<ToolResult>)>,
 }
 
 /// The newest `limit` messages that are older than `before`.
@@ -132,9 +132,11 @@ fn logged<'a>(
 ) -> impl Iterator<Item = Logged> {
     facts.enumerate().filter_map(move |(index, fact)| {
         let result = match fact {
-            Fact::Settled { result, .. }
-            | Fact::Deferred { result, .. }
-            | Fact::SettledLate { result, .. } => Some(result.clone()),
+            Fact::Settled { action, result, .. }
+            | Fact::Deferred { action, result, .. }
+            | Fact::SettledLate { action, result, .. } => {
+                Some((ActionId { task, index: *action }, result.clone()))
+            }
             _ => None,
         };
         let id = MessageId { seq, fact: index };

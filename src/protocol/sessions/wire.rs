@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{
-    Answer, Ask, ContextState, Finish, Logged, Message, MessageId, Millis, OpenPrompt, Outcome,
-    PromptId, Question, TaskId, text_of,
+    ActionId, Answer, Ask, ContextState, Finish, Logged, Message, MessageId, Millis, OpenPrompt,
+    Outcome, PromptId, Question, TaskId, text_of,
 };
 use crate::json::Json;
 use crate::protocol::http::timestamp;
@@ -27,6 +27,9 @@ pub struct WireMessage<'a> {
     tool_calls: Vec<WireCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<&'a str>,
+    /// Joins a late outcome to its `tool` message. A model may use a call's id again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    action_id: Option<ActionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,9 +63,10 @@ impl<'a> From<&'a Logged> for WireMessage<'a> {
             role,
             content,
             tool_calls: Vec::new(),
-            tool_call_id: result.as_ref().map(|result| result.call_id.as_str()),
-            name: result.as_ref().map(|result| result.tool.as_str()),
-            outcome: result.as_ref().map(|result| result.outcome),
+            tool_call_id: result.as_ref().map(|(_, result)| result.call_id.as_str()),
+            action_id: result.as_ref().map(|(action, _)| *action),
+            name: result.as_ref().map(|(_, result)| result.tool.as_str()),
+            outcome: result.as_ref().map(|(_, result)| result.outcome),
         };
         match message {
             Message::User(input) => plain("user", input.text()),
