@@ -17,9 +17,12 @@ import {
 import { startBrowser } from "../support/browser.ts";
 import {
   follow,
+  freeze,
   inspect,
   linkFor,
   press,
+  refocus,
+  refuseOnce,
   say,
   shows,
   startConsoleApp,
@@ -141,12 +144,23 @@ test("a message is queued, withdrawn and queued again, and runs when the turn is
 });
 
 test("a failed turn says why and what to do, and still says so after a reload", async () => {
-  const page = await open(app.chat(httpError(401)));
+  const look = toolCalls({ name: "look", args: { order: "1" } });
+  const page = await open(app.chat(httpError(401), look, httpError(401)));
   await say(page, "Hello");
   await shows(page.getByRole("alert"), /credentials.*Send another/);
   await inspect(page, "chat-failed");
   await page.reload();
   await shows(page, "This message got no answer.");
+  await say(page, "Look");
+  await shows(page.getByRole("alert"), "credentials");
+  await page.reload();
+  await shows(page, "This message got no answer.");
+
+  await freeze(page);
+  await refuseOnce(page, "**/executing", 500);
+  await refocus(page);
+  await press(page, "Try again");
+  await page.getByText("Something broke.").waitFor({ state: "detached" });
   await follow(page, "see what happened");
   await shows(page, "Cause: credentials");
 });
@@ -219,20 +233,56 @@ test("an ask with several choices, and a masked one, take only answers that fit"
   });
 });
 
-test("a double click approves one call, and not the one that takes its place", async () => {
+test("no click meant for one call approves another that takes its place", async () => {
   const chat = app.tenant().customer("caller");
-  const pay = (cents: number) => toolCalls({ name: "pay", args: { cents } });
-  chat.script.reply(pay(1), pay(2), "Done.");
+  const pay = (cents: number) => ({ name: "pay", args: { cents } });
+  chat.script.reply(toolCalls(pay(1), pay(2)), toolCalls(pay(3)), "Done.");
   const page = await open(chat);
-  await say(page, "Pay twice");
-  await press(page, "Approve");
-  await shows(page.locator(".arguments"), '"cents": 2');
-  await page.getByRole("button", { name: "Approve" }).hover();
-  await page.mouse.down({ clickCount: 2 });
-  await page.mouse.up({ clickCount: 2 });
-  await press(page, "Deny");
+  await say(page, "Pay thrice");
+  const card = (cents: number) => page.locator(".prompt", { hasText: `"cents": ${cents}` });
+  const approve = (cents: number) => card(cents).getByRole("button", { name: "Approve" });
+  async function clickAtOnce(cents: number, clickCount = 1): Promise<void> {
+    await approve(cents).hover({ force: true });
+    await page.mouse.down({ clickCount });
+    await page.mouse.up({ clickCount });
+  }
+  await approve(1).hover();
+  await freeze(page);
+
+  // A longer message shrinks the thread, and the cards move up.
+  const field = page.getByRole("textbox");
+  await page.setViewportSize({ width: 1100, height: 500 });
+  await field.fill("\n\n\n");
+  await clickAtOnce(2);
+  await page.clock.runFor(500);
+  await press(card(2), "Deny");
+  await card(2).waitFor({ state: "detached" });
+  await clickAtOnce(1);
+  await page.clock.runFor(500);
+  await press(card(1), "Deny");
+  await clickAtOnce(3);
+  await page.clock.runFor(500);
+  await clickAtOnce(3, 2);
+  await press(card(3), "Deny");
+  await page.clock.resume();
   await shows(page, "Done.");
-  assert.equal(chat.runs.length, 1);
+  assert.deepEqual(chat.runs, []);
+});
+
+test("a late outcome goes to its own call, and a turn that fails after it says so", async () => {
+  const { operator, customer } = app.tenant();
+  const chat = customer();
+  chat.act = () => ({ crash: "no answer" });
+  const refund = (order: string) =>
+    toolCalls({ name: "refund", args: { order, cents: 1 }, id: "call_0" });
+  chat.script.reply(refund("A"), refund("B"), httpError(401));
+  await chat.run("Refund both");
+  const second = (await operator.listed("/inbox", 2)).find((it) => it.toolArgs.order === "B");
+  await operator.post(`/inbox/${second.id}`, { outcome: "confirmed" });
+  const page = await open(chat);
+  await shows(page.locator(".late"), "Confirmed");
+  assert.deepEqual(await page.locator(".call .badge").allInnerTexts(), ["Unknown", "Confirmed"]);
+  await shows(page, "This message got no answer.");
 });
 
 test("a waiting task shows its approval, times and tokens, and can be canceled", async () => {
@@ -267,6 +317,7 @@ test("text from users, models and tools stays text", async () => {
     "[one](javascript:document.title='run') [two](JaVa&#83;cript:x) <javascript:x> [three](data:text/html,x)",
     `[four](#token=other) [five](//elsewhere.invalid) ![a cat](${url}/fetched) ![dog][ref]`,
     `[ref]: ${url}/fetched`,
+    `[six](${url}/console/#token=other) <${url.toUpperCase()}/console#/inbox?token=other>`,
     "[fine](https://shop.example/a)",
     `${"*".repeat(4000)}deep${"*".repeat(4000)}`,
     `${">".repeat(50)} quoted`,

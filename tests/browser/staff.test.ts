@@ -2,13 +2,17 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { STAFF, toolCalls, until } from "../support/app.ts";
+import type { Page } from "playwright-core";
+import { type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import {
   follow,
+  freeze,
   inspect,
   linkFor,
   press,
+  refocus,
+  refuseOnce,
   say,
   shows,
   startConsoleApp,
@@ -19,6 +23,11 @@ import {
 const app = await startConsoleApp({ basePath: "/api/agent", limits: { graceMs: 1 } });
 const browser = await startBrowser();
 const CONSOLE = `${app.server.url}/console/`;
+
+function giveCookie(page: Page, { access }: Person): Promise<void> {
+  const value = encodeURIComponent(access.token ?? "");
+  return page.context().addCookies([{ name: "caller", value, url: app.server.url }]);
+}
 
 test("a token is typed, refused, corrected, kept across a reload and forgotten", async () => {
   const { staff } = app.tenant("acme");
@@ -44,39 +53,70 @@ test("a token is typed, refused, corrected, kept across a reload and forgotten",
   assert.equal(await page.evaluate("sessionStorage.length + localStorage.length"), 0);
 });
 
-test("a token leaves the address before any request, and another link changes the caller", async () => {
+test("a link's token leaves the address at once, and displaces a caller only by consent", async () => {
   const { staff, operator } = app.tenant();
   const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  const addresses = new Set<string>();
+  const inspected = Promise.withResolvers<void>();
   await page.route("**/.well-known/stayline", async (route) => {
-    addresses.push(await page.evaluate("location.href"));
+    addresses.add(await page.evaluate("location.href"));
+    await inspected.promise;
     await route.continue();
   });
-  const addresses: string[] = [];
   await page.goto(linkFor(staff, "audit"));
+  await shows(page, "Signing in…");
+  await inspect(page, "loading");
+  inspected.resolve();
+  await shows(page, "A link signed you in as sam");
+  await shows(page, "The audit is for operators");
+
+  const tab = await page.context().newPage();
+  await tab.goto(linkFor(operator, "audit"));
+  await shows(tab, "This link is for olga");
+  await tab.close();
+
+  await page.goto(linkFor(operator, "audit"));
+  await shows(page, "This link is for olga");
+  await inspect(page, "link");
+  await press(page, "Ignore the link");
   await shows(page, "The audit is for operators");
   await page.goto(linkFor(operator, "audit"));
+  await press(page, "Use the link");
   await shows(page, "No writes to show");
-  assert.deepEqual(addresses, [`${CONSOLE}#/audit`, `${CONSOLE}#/audit`]);
+  assert.deepEqual([...addresses], [`${CONSOLE}#/audit`]);
   await page.goBack();
   assert.doesNotMatch(page.url(), /token/);
 });
 
-test("the host's cookie signs in, and its end is noticed", async () => {
-  const { staff } = app.tenant();
-  const page = await visit(browser, `${CONSOLE}#/inbox`);
-  await page.getByLabel("Token").waitFor();
-  const value = encodeURIComponent(staff.access.token ?? "");
-  await page.context().addCookies([{ name: "caller", value, url: app.server.url }]);
+test("the host's cookie signs in, no link shadows it, and its change and end are noticed", async () => {
+  const { staff, operator } = app.tenant();
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  await giveCookie(page, staff);
+  await page.goto(linkFor(operator, "chat"));
+  await press(page, "Ignore the link");
+  await shows(page, "sam at");
+  const field = page.getByRole("textbox", { name: "Message" });
+  await field.fill("For my eyes only");
+  await page.reload();
+  assert.equal(await field.inputValue(), "For my eyes only");
+
+  await giveCookie(page, operator);
+  await refocus(page);
+  await shows(page, "olga at");
+  assert.equal(await field.inputValue(), "");
+  assert.doesNotMatch(await page.evaluate("JSON.stringify(sessionStorage)"), /my eyes/);
+
+  await page.context().clearCookies();
+  await refocus(page);
+  await shows(page, "Your sign-in has ended.");
+  await giveCookie(page, staff);
   await press(page, "Sign in");
   await follow(page, "Connect");
   await shows(page, `curl -N '${app.server.url}/api/agent/submit'`);
   await shows(page, "This agent does not serve MCP.");
-  await page.context().clearCookies();
-  await follow(page, "Inbox");
-  await shows(page, "Your sign-in has ended.");
 });
 
-test("a hidden tab stops asking, and catches up when it is shown", async () => {
+test("a hidden tab stops asking, and catches up when it is shown without guessing", async () => {
   const { staff, customer } = app.tenant();
   const page = await visit(browser, `${app.server.url}/api/agent/health`);
   await page.clock.install();
@@ -91,12 +131,19 @@ test("a hidden tab stops asking, and catches up when it is shown", async () => {
   await shows(page, "Nothing waits on you");
   await page.clock.runFor(60_000);
   await customer(STAFF).call("pay", { cents: 1 });
-  await staff.item();
+  const item = await staff.item();
   assert.equal(asked, 1);
-  await page.evaluate(
-    "document.hidden = false; document.dispatchEvent(new Event('visibilitychange'))",
-  );
+  const reveal = "document.hidden = false; document.dispatchEvent(new Event('visibilitychange'))";
+  await page.evaluate(reveal);
   await shows(page, "Allow pay?");
+
+  await page.evaluate("document.hidden = true");
+  await page.clock.setSystemTime(item.expiresAt + 1000);
+  await staff.decide(item, true);
+  await staff.listed("/inbox", 0);
+  await page.evaluate(reveal);
+  await shows(page, "Someone else decided this first, or it expired");
+  assert.doesNotMatch(await page.getByRole("article").innerText(), /denied/);
 });
 
 test("a request arrives by itself, and is denied with a reason, by keyboard", async () => {
@@ -135,8 +182,21 @@ test("it says when someone else decided first, and no card moves under the point
     return all.length === 3 && all;
   });
   const place = await cards[2].boundingBox();
+  await freeze(page);
+  await refuseOnce(page, "**/inbox/*", 500);
+  await press(cards[0], "Approve");
+  await shows(cards[0].getByRole("alert"), "Something broke.");
+  await refuseOnce(page, "**/inbox?*", 429);
+  await refocus(page);
+  await shows(page.getByRole("alert"), "Too many requests.");
+  assert.deepEqual(await cards[2].boundingBox(), place);
+
   await other.decide(items[0], true);
+  await other.listed("/inbox", 2);
+  await page.clock.runFor(5000);
+  await page.clock.resume();
   await shows(cards[0], "Someone else decided this first");
+  assert.equal(await page.getByRole("alert").count(), 0);
   assert.deepEqual(await cards[2].boundingBox(), place);
 
   // With its refreshing held up, the page learns only by trying.
@@ -150,6 +210,49 @@ test("it says when someone else decided first, and no card moves under the point
     await shows(cards[index], "Someone else decided this first");
   }
   await inspect(page, "inbox-decided");
+});
+
+test("in an outage an approval can be canceled, and ends with its screen or sign-in", async () => {
+  const { staff, customer } = app.tenant();
+  const chat = customer(STAFF);
+  await chat.call("pay", { cents: 1 });
+  await staff.item();
+  const page = await visit(browser, linkFor(staff, "inbox"));
+  await shows(page, "Allow pay?");
+  await freeze(page);
+  let tries = 0;
+  await page.route("**/inbox/*", (route) => {
+    tries++;
+    return route.abort();
+  });
+  const ways = [
+    async () => {
+      await press(page, "Cancel");
+      await shows(page.getByRole("alert"), "You canceled that.");
+      await press(page, "Back");
+    },
+    async () => {
+      await follow(page, "Connect");
+      await follow(page, "Inbox");
+    },
+    async () => {
+      await press(page, "Sign out");
+      await page.getByLabel("Token").fill(staff.access.token ?? "");
+      await press(page, "Sign in");
+    },
+  ];
+  for (const giveUp of ways) {
+    await press(page, "Approve");
+    await shows(page, "Approving…");
+    await shows(page, "Reconnecting…");
+    await giveUp();
+    await page.getByText("Reconnecting…").waitFor({ state: "detached" });
+    await page.clock.runFor(3000);
+  }
+  await page.unroute("**/inbox/*");
+  await press(page, "Deny");
+  await shows(page, "You denied this.");
+  assert.deepEqual([tries, chat.runs], [ways.length, []]);
 });
 
 test("both kinds of approval show the exact arguments, with nothing invisible", async () => {
@@ -202,12 +305,13 @@ test("the audit is paged, and a page that fails can be tried again", async () =>
     return page.locator(".audit .gist").allInnerTexts();
   };
   const first = await rows(1);
-  const limited = { status: 429, json: { error: "too many requests", code: "rate_limited" } };
-  await page.route("**/audit?*", (route) => route.fulfill(limited), { times: 1 });
+  await freeze(page);
+  await refuseOnce(page, "**/audit?*", 429);
   await press(page, "Older");
   await shows(page.getByRole("alert"), "Too many requests.");
   await press(page, "Try again");
   const second = await rows(2);
+  await page.clock.resume();
   assert.deepEqual([first.length, new Set([...first, ...second]).size], [20, 23]);
   await inspect(page, "audit");
   await press(page, "Newer");

@@ -71,6 +71,7 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   await inspect(operator, "shop-unknown");
   await press(operator, "It did not happen");
   await shows(operator.getByRole("alert"), /\d+ s/);
+  await press(operator, "Back");
   await operator.getByLabel("Reason").fill("It is in the ledger");
   await press(operator, "It happened");
   await shows(customer.locator(".call").last(), "Confirmed");

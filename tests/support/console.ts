@@ -71,6 +71,26 @@ export async function say(page: Page, message: string): Promise<void> {
   await field.press("Enter");
 }
 
+/** Stops the page's timers, until `page.clock` runs or resumes them. */
+export function freeze(page: Page): Promise<void> {
+  // The moment must still be ahead when the page hears of it.
+  return page.clock.pauseAt(Date.now() + 30_000);
+}
+
+/** Has the next such request refused, as the agent would refuse it. */
+export async function refuseOnce(page: Page, url: string, status: 429 | 500): Promise<void> {
+  const json =
+    status === 429
+      ? { error: "too many requests", code: "rate_limited" }
+      : { error: "something broke", code: "internal" };
+  await page.route(url, (route) => route.fulfill({ status, json }), { times: 1 });
+}
+
+/** Ends the page's wait between readings, as a return to its window does. */
+export async function refocus(page: Page): Promise<void> {
+  await page.evaluate("dispatchEvent(new Event('focus'))");
+}
+
 /** Presses Tab until the focus is on `target`. */
 export async function tabTo(target: Locator): Promise<void> {
   await target.waitFor();

@@ -29,7 +29,8 @@ export default {
     }
     const headers = new Headers(request.headers);
     const cookie = headers.get("cookie")?.match(/^caller=(.*)/)?.[1];
-    if (cookie) headers.set("authorization", decodeURIComponent(cookie));
+    if (cookie && !headers.has("authorization"))
+      headers.set("authorization", decodeURIComponent(cookie));
     return page(request) ?? worker.fetch(new Request(request, { headers }), env);
   },
 };

@@ -55,10 +55,13 @@ async function basePath(signal?: AbortSignal): Promise<string> {
   return typeof told === "string" && told.startsWith("/") ? told : "";
 }
 
+/** Every call can be stopped, so that none outlives its sign-in. */
+export type Options = CallOptions & { signal: AbortSignal };
+
 /** Runs calls to the agent, and tells the whole page of a lost connection or a refused token. */
 export async function call<T>(
-  work: (options: CallOptions) => Promise<T>,
-  signal?: AbortSignal,
+  work: (options: Options) => Promise<T>,
+  signal: AbortSignal,
 ): Promise<T> {
   let waiting = false;
   const wait = (now: boolean): void => {
@@ -68,7 +71,7 @@ export async function call<T>(
   try {
     return await work({ signal, onConnection: ({ state }) => wait(state === "reconnecting") });
   } catch (error) {
-    if (hasStatus(error, 401) && !signal?.aborted) refused.set(true);
+    if (hasStatus(error, 401) && !signal.aborted) refused.set(true);
     throw error;
   } finally {
     wait(false);
@@ -77,6 +80,11 @@ export async function call<T>(
 
 export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof StaylineError && error.status === status;
+}
+
+/** A refusal that time may cure, and that the client does not try again by itself. */
+export function mayPass(error: unknown): boolean {
+  return error instanceof StaylineError && (error.status === 429 || error.status >= 500);
 }
 
 export function hasCode(error: unknown, code: string): boolean {

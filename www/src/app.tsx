@@ -1,27 +1,32 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import {
+  type Agent,
   AgentContext,
   connect,
   hasStatus,
   NO_AGENT,
+  type Options,
   reconnecting,
   refused,
   useAgent,
 } from "./agent.ts";
 import { Audit } from "./audit.tsx";
+import { callerOf, occupy } from "./caller.ts";
 import { Chat } from "./chat/chat.tsx";
 import { Connect } from "./connect.tsx";
 import { useLoad } from "./hooks.ts";
 import { Inbox } from "./inbox/inbox.tsx";
+import { LinkNotice, Offer } from "./link.tsx";
 import logo from "./logo.svg";
+import { pause } from "./pause.ts";
 import { hrefOf, type Screen, useRoute } from "./route.ts";
-import { SignIn } from "./sign-in.tsx";
+import { SignIn, SigningIn } from "./sign-in.tsx";
 import { useStore } from "./store.ts";
 import { Task } from "./task/task.tsx";
-import { credentials, signOut } from "./token.ts";
-import { Exact } from "./ui/exact.tsx";
-import { Empty, Loading } from "./ui/states.tsx";
+import { credentials, offered, signIn, signOut } from "./token.ts";
+import { Who } from "./ui/exact.tsx";
+import { Empty } from "./ui/states.tsx";
 
 const SCREENS: { name: Screen; title: string; View(props: { id: string }): VNode }[] = [
   { name: "chat", title: "Chat", View: Chat },
@@ -33,10 +38,11 @@ const SCREENS: { name: Screen; title: string; View(props: { id: string }): VNode
 
 export function App(): VNode {
   const isReconnecting = useStore(reconnecting) > 0;
+  const [current, link] = [useStore(credentials), useStore(offered)];
   return (
     <>
       {/* The key leaves nothing of one caller on the screen for the next. */}
-      <Gate key={useStore(credentials)} />
+      {link === undefined ? <Gate key={current} /> : <Offer key={link} token={link} />}
       <div role="status" class="connection">
         {isReconnecting && <p class="busy">Connection lost. Reconnecting…</p>}
       </div>
@@ -46,7 +52,13 @@ export function App(): VNode {
 
 function Gate(): VNode {
   const { token } = credentials.value;
-  const { value: agent, error } = useLoad((options) => connect(token, options), []);
+  const { value: agent, error } = useLoad<Agent>(async (options, show) => {
+    const agent = await connect(token, options);
+    occupy(agent.me, token, options.signal);
+    show(agent);
+    if (!token) await watchCookie(agent, options);
+    return agent;
+  }, []);
   const isRefused = useStore(refused);
   if (agent && !isRefused) {
     return (
@@ -57,11 +69,20 @@ function Gate(): VNode {
   }
   if (agent) return <SignIn problem="Your sign-in has ended. Sign in again to go on." />;
   if (error) return <SignIn problem={whyNot(error, token)} />;
-  return (
-    <main class="centre">
-      <Loading>Signing in…</Loading>
-    </main>
-  );
+  return <SigningIn />;
+}
+
+/** Another tab may give the cookie to someone else, and nothing tells this one. */
+async function watchCookie({ client, me }: Agent, options: Options): Promise<void> {
+  for (;;) {
+    await pause(Infinity, options.signal);
+    const now = await client.me(options).catch((error) => {
+      if (hasStatus(error, 401)) throw error;
+      return me;
+    });
+    if (options.signal.aborted) return;
+    if (callerOf(now) !== callerOf(me)) return signIn("");
+  }
 }
 
 function whyNot(error: Error, token: string): string | undefined {
@@ -97,10 +118,7 @@ function Shell(): VNode {
           ))}
         </nav>
         <span class="who" title={`Roles: ${me.roles.join(", ") || "none"}`}>
-          <b>
-            <Exact text={me.actorId} />
-          </b>{" "}
-          at <Exact text={me.tenantId} />
+          <Who me={me} />
         </span>
         {credentials.value.token && (
           <button type="button" class="quiet" onClick={signOut}>
@@ -108,6 +126,7 @@ function Shell(): VNode {
           </button>
         )}
       </header>
+      <LinkNotice />
       <main ref={main} tabIndex={-1} key={screen}>
         {current ? (
           <current.View id={id} />

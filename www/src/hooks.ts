@@ -1,6 +1,9 @@
 import { type Inputs, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { CallOptions } from "stayline/client";
-import { call } from "./agent.ts";
+import { call, mayPass, type Options, reconnecting } from "./agent.ts";
+import { pause } from "./pause.ts";
+import { credentials } from "./token.ts";
+
+const RETRY_MS = 5000;
 
 export interface Loaded<T> {
   value?: T;
@@ -10,10 +13,11 @@ export interface Loaded<T> {
 
 /**
  * Runs `load` whenever `inputs` change, and stops it when they do again. What it gives or `show`s
- * stays until the next value comes, so a refresh never blanks the screen.
+ * stays until the next value comes, so a refresh never blanks the screen. So does an error,
+ * and after one that may pass, `load` runs again by itself.
  */
 export function useLoad<T>(
-  load: (options: CallOptions, show: (value: T) => void) => Promise<T>,
+  load: (options: Options, show: (value: T) => void) => Promise<T>,
   inputs: Inputs,
 ): Loaded<T> {
   const [state, setState] = useState<{ value?: T; error?: Error }>({});
@@ -23,8 +27,12 @@ export function useLoad<T>(
     const stop = new AbortController();
     const { signal } = stop;
     const show = (value: T): void => void (signal.aborted || setState({ value }));
-    call((options) => load(options, show), signal).then(show, (error: Error) => {
-      if (!signal.aborted) setState(({ value }) => ({ value, error }));
+    call((options) => load(options, show), signal).then(show, async (error: Error) => {
+      if (signal.aborted) return;
+      setState(({ value }) => ({ value, error }));
+      if (!mayPass(error)) return;
+      await pause(RETRY_MS, signal);
+      if (!signal.aborted) setTries(tries + 1);
     });
     return () => stop.abort();
   }, [...inputs, tries]);
@@ -34,26 +42,50 @@ export function useLoad<T>(
 export interface Action {
   busy: boolean;
   error?: Error;
-  run(work: (options: CallOptions) => Promise<unknown>): Promise<void>;
+  run(work: (options: Options) => Promise<unknown>): Promise<void>;
+  cancel(): void;
+  clearError(): void;
 }
 
-/** Something that a person starts. A second press while it runs does nothing. */
+const CANCELED = "You canceled that. If it had already reached the agent, it stands.";
+
+/**
+ * Something that a person starts. A second press while it runs does nothing. It ends with the
+ * sign-in, and is not tried again once its screen is gone, since no one could then cancel it.
+ */
 export function useAction(): Action {
   const [state, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
-  const running = useRef(false);
+  const running = useRef<AbortController>(undefined);
+  const cancel = (): void => running.current?.abort();
+  const isGone = useRef(false);
+  useLayoutEffect(
+    () => () => {
+      isGone.current = true;
+      if (reconnecting.value > 0) running.current?.abort();
+    },
+    [],
+  );
   return {
     ...state,
+    cancel,
+    clearError: () => setState(({ busy }) => ({ busy })),
     async run(work) {
       if (running.current) return;
-      running.current = true;
+      running.current = new AbortController();
+      const { signal } = running.current;
+      const listeners = [
+        credentials.listen(cancel),
+        reconnecting.listen((waiting) => waiting > 0 && isGone.current && cancel()),
+      ];
       setState({ busy: true });
       try {
-        await call(work);
+        await call(work, signal);
         setState({ busy: false });
       } catch (error) {
-        setState({ busy: false, error: error as Error });
+        setState({ busy: false, error: signal.aborted ? new Error(CANCELED) : (error as Error) });
       } finally {
-        running.current = false;
+        running.current = undefined;
+        for (const stop of listeners) stop();
       }
     },
   };

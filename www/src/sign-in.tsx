@@ -3,6 +3,16 @@ import { useEffect, useRef } from "preact/hooks";
 import { sentence } from "./format.ts";
 import logo from "./logo.svg";
 import { signIn } from "./token.ts";
+import { Loading } from "./ui/states.tsx";
+
+export function SigningIn(): VNode {
+  return (
+    <main class="centre">
+      <h1 class="unseen">Stayline</h1>
+      <Loading>Signing in…</Loading>
+    </main>
+  );
+}
 
 export function SignIn({ problem }: { problem?: string }): VNode {
   const field = useRef<HTMLInputElement>(null);

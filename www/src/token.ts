@@ -3,22 +3,30 @@ import { decode } from "./route.ts";
 import { Store } from "./store.ts";
 
 /** With no token, requests rely on the host's cookie. Each sign-in is a new object. */
-export const credentials = new Store({ token: recall("token") });
+export const credentials = new Store({ token: recall("token"), isFromLink: false });
 
-export function signIn(typed: string): void {
-  const token = typed.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
+/** A link's token, until it is used or ignored. */
+export const offered = new Store<string | undefined>(undefined);
+
+const bare = (typed: string): string => typed.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
+
+export function signIn(typed: string, isFromLink = false): void {
+  const token = bare(typed);
   if (token !== credentials.value.token) forgetAll();
   remember("token", token);
-  credentials.set({ token });
+  offered.set(undefined);
+  credentials.set({ token, isFromLink });
 }
 
 export const signOut = (): void => signIn("");
 
-/** Takes `#token=…` or `#/inbox?token=…`. A form's decoding would turn a token's `+` to a space. */
+/** In `#token=…` or `#/inbox?token=…`. A form's decoding would turn a token's `+` to a space. */
+export const TOKEN_IN_FRAGMENT = /[#?&]token=([^&]*)/;
+
 export function takeTokenFromAddress(): void {
-  const found = /[#?&]token=([^&]*)/.exec(location.hash);
+  const found = TOKEN_IN_FRAGMENT.exec(location.hash);
   if (!found) return;
   const route = location.hash.slice(0, found.index);
   history.replaceState(null, "", location.pathname + location.search + route);
-  signIn(decode(found[1] ?? ""));
+  offered.set(bare(decode(found[1] ?? "")));
 }

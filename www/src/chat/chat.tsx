@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { ContextState } from "stayline/client";
+import type { ContextState, Message } from "stayline/client";
 import { useAgent } from "../agent.ts";
 import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
@@ -56,8 +56,11 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
   const conversation = useMemo(() => new Conversation(client.session(name)), [client, name]);
   const view = useStore(conversation);
   const { messages, prompts, context } = view;
-  const following = useLoad((options) => conversation.follow(options), [conversation]);
-  const action = useAction();
+  const following = useLoad<void>(
+    (options, show) => conversation.follow(options, show),
+    [conversation],
+  );
+  const [deleting, paging] = [useAction(), useAction()];
   const field = useRef<HTMLTextAreaElement>(null);
   const scroller = useRef<HTMLDivElement>(null);
 
@@ -67,9 +70,9 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
   function remove(): void {
     if (!confirm("Delete this session? Its messages are erased, and its tasks canceled.")) return;
     field.current?.focus();
-    void action.run(async (options) => {
+    void deleting.run(async (options) => {
       await conversation.session.delete(options);
-      await conversation.refresh(options);
+      await conversation.refresh();
     });
   }
 
@@ -98,8 +101,8 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
             <button
               type="button"
               class="older"
-              aria-busy={action.busy}
-              onClick={() => action.run((options) => conversation.showOlder(options))}
+              aria-busy={paging.busy}
+              onClick={() => paging.run((options) => conversation.showOlder(options))}
             >
               Show earlier messages
             </button>
@@ -114,7 +117,7 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
                   answer={async (id, answer, options) => {
                     await conversation.session.answer(id, answer, options);
                     field.current?.focus();
-                    await conversation.refresh(options);
+                    await conversation.refresh();
                   }}
                 />
               ))}
@@ -122,7 +125,7 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
           )}
           <Progress {...view} />
           <Problem error={following.error} retry={following.retry} />
-          <Problem error={action.error} />
+          <Problem error={deleting.error ?? paging.error} />
         </div>
       </div>
       <Composer
@@ -148,7 +151,20 @@ function Progress(view: View): VNode | null {
     return <p class="hint busy">{view.thinking ? "Thinking…" : "Working…"}</p>;
   }
   const last = messages.at(-1);
-  if (running || !last || !(failure || (view.resting && last.role === "user"))) return null;
+  if (running || !last || !(failure || (view.resting && last.role !== "assistant"))) return null;
+  return <Unanswered key={last.id} last={last} failure={failure} />;
+}
+
+function Unanswered({ last, failure }: { last: Message; failure?: string }): VNode | null {
+  const { client } = useAgent();
+  // Not every late outcome is owed a reply, so only its task can tell.
+  const { value: isOwed } = useLoad(
+    async (options) =>
+      last.role !== "system" ||
+      ["failed", "stopped"].includes((await client.tasks.get(last.taskId, options)).state),
+    [],
+  );
+  if (!failure && !isOwed) return null;
   return (
     <p role="alert" class={failure ? "notice bad" : "notice"}>
       <span>

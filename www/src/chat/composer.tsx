@@ -1,9 +1,11 @@
 import type { RefObject, VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { CallOptions, CommandResult, Session } from "stayline/client";
+import type { CommandResult, Session } from "stayline/client";
+import { type Options, reconnecting } from "../agent.ts";
 import { useAction, useLoad } from "../hooks.ts";
 import { recall, remember } from "../memory.ts";
-import { Problem } from "../ui/states.tsx";
+import { useStore } from "../store.ts";
+import { Problem, Underway } from "../ui/states.tsx";
 import type { Conversation } from "./conversation.ts";
 
 /** A path such as `/etc/hosts` is no command. */
@@ -22,20 +24,22 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
   const [text, setText] = useState(() => recall(key));
   const [result, setResult] = useState<CommandResult>();
   const [sending, stopping] = [useAction(), useAction()];
+  const isOffline = useStore(reconnecting) > 0;
 
   function write(value: string): void {
     setText(value);
     remember(key, value);
   }
 
-  async function send(options: CallOptions): Promise<void> {
+  async function send(options: Options): Promise<void> {
     const [, name, args] = COMMAND.exec(text.trim()) ?? [];
     setResult(undefined);
+    stopping.clearError();
     if (name) setResult(await session.command(name, args, options));
     else await conversation.send(text, options);
     write("");
     onSent();
-    if (name || running) await conversation.refresh(options);
+    if (name || running) await conversation.refresh();
   }
 
   function submit(event: Event): void {
@@ -48,7 +52,7 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
     field.current?.focus();
     void stopping.run(async (options) => {
       await session[what](options);
-      await conversation.refresh(options);
+      await conversation.refresh();
     });
   }
 
@@ -61,6 +65,7 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
     <div class="composer">
       <div role="status">
         {result && <p class={`notice ${result.success ? "" : "bad"}`}>{result.message}</p>}
+        {sending.busy && isOffline && <Underway cancel={sending.cancel}>Sending…</Underway>}
         {queued !== null && (
           <p class="notice">
             <span class="gist">Next: {queued}</span>

@@ -9,7 +9,7 @@ import type {
   Session,
   SessionEvent,
 } from "stayline/client";
-import { hasCode } from "../agent.ts";
+import { call, hasCode, type Options } from "../agent.ts";
 import { pause } from "../pause.ts";
 import { Store } from "../store.ts";
 import { entriesOf, isUnsettled } from "./entries.ts";
@@ -41,6 +41,8 @@ export class Conversation extends Store<View> {
   readonly session: Session;
   /** A task that this page began. Its stream is read even if it has ended, for its failure. */
   #begun: string | undefined;
+  /** Readings are shared with `follow`, so nothing else may stop one. */
+  #following = AbortSignal.abort();
   #nudged = new AbortController();
   #reading: Promise<void> = Promise.resolve();
   #nextReading: Promise<void> | undefined;
@@ -58,8 +60,9 @@ export class Conversation extends Store<View> {
     this.session = session;
   }
 
-  /** Goes on until its signal fires, or the agent refuses. */
-  async follow(options: CallOptions): Promise<never> {
+  /** Goes on until its signal fires, or the agent refuses. `onLevel` hears of each full reading. */
+  async follow(options: Options, onLevel: () => void): Promise<never> {
+    this.#following = options.signal;
     await this.#read(options);
     for (;;) {
       this.#nudged = new AbortController();
@@ -68,20 +71,21 @@ export class Conversation extends Store<View> {
       const running = await this.session.executing(options);
       this.#update({ running, resting: false });
       await Promise.all([this.#read(options), this.#readStanding(options)]);
+      onLevel();
       if (running || after) await this.#stream(after, options);
       // A turn may have begun since we asked, but not without storing a message.
       else if (this.#last === last) await this.#rest(options);
     }
   }
 
-  async send(text: string, options: CallOptions): Promise<void> {
+  async send(text: string, options: Options): Promise<void> {
     const queue = this.value.running;
     const sent = new AbortController();
     try {
       const { taskId } = await this.session.submit(text, {
         ...options,
         queue,
-        signal: sent.signal,
+        signal: AbortSignal.any([sent.signal, options.signal]),
       });
       if (!queue) this.#begun = taskId;
       this.#update({ failure: undefined, resting: false });
@@ -93,9 +97,9 @@ export class Conversation extends Store<View> {
   }
 
   /** For after a change that no event tells of. */
-  async refresh(options: CallOptions): Promise<void> {
+  async refresh(): Promise<void> {
     this.#nudged.abort();
-    await Promise.all([this.#read(options), this.#readStanding(options)]);
+    await call((it) => Promise.all([this.#read(it), this.#readStanding(it)]), this.#following);
   }
 
   async showOlder(options: CallOptions): Promise<void> {

@@ -11,33 +11,28 @@ export interface Entry {
 
 export function entriesOf(messages: Message[]): Entry[] {
   const entries: Entry[] = [];
-  // Providers reuse ids from one reply to the next, so an id may have several calls open.
-  const calls = new Map<string, Entry[]>();
-  const idOf = ({ taskId }: Message, callId?: string): string => `${taskId} ${callId}`;
+  // A call's id is unique only within its reply, so a late outcome goes by its action's.
+  const unanswered = new Map<string, Entry["call"]>();
+  const byAction = new Map<string | undefined, Entry["call"]>();
 
-  function add(message: Message, id: string, call: Entry["call"]): void {
-    const entry = { key: `${message.id} ${id}`, message, call };
-    entries.push(entry);
-    calls.set(id, [...(calls.get(id) ?? []), entry]);
+  function add(message: Message, id: string | undefined, call: NonNullable<Entry["call"]>) {
+    entries.push({ key: `${message.id} ${id}`, message, call });
+    return call;
   }
 
   for (const message of messages) {
-    const { role, content, outcome, name = "" } = message;
-    const id = idOf(message, message.toolCallId);
+    const { role, content, outcome, taskId, toolCallId, actionId, name = "" } = message;
     if (role === "tool") {
-      const call = calls.get(id)?.findLast((it) => !it.call?.outcome)?.call;
-      if (call) Object.assign(call, { outcome, result: content });
-      else add(message, id, { name, outcome, result: content });
-      continue;
+      const call = unanswered.get(`${taskId} ${toolCallId}`) ?? add(message, toolCallId, { name });
+      unanswered.delete(`${taskId} ${toolCallId}`);
+      byAction.set(actionId, call);
     }
-    if (role === "system") {
-      const call = calls.get(id)?.find((it) => isUnsettled(it) && it.call?.name === name)?.call;
-      const settled = call ?? calls.get(id)?.findLast((it) => it.call?.outcome === "absent")?.call;
-      if (settled) Object.assign(settled, { outcome, result: content });
-    }
+    const call = actionId && byAction.get(actionId);
+    if (call) Object.assign(call, { outcome, result: content });
+    if (role === "tool") continue;
     if (content || !message.toolCalls) entries.push({ key: message.id, message });
     for (const it of message.toolCalls ?? []) {
-      add(message, idOf(message, it.id), { ...it.function });
+      unanswered.set(`${taskId} ${it.id}`, add(message, it.id, { ...it.function }));
     }
   }
   return entries;

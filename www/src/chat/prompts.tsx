@@ -13,8 +13,9 @@ import type {
 import { useAction } from "../hooks.ts";
 import { Arguments, Exact } from "../ui/exact.tsx";
 import { single } from "../ui/single.ts";
-import { Problem } from "../ui/states.tsx";
+import { Problem, Underway } from "../ui/states.tsx";
 import { TimeLeft } from "../ui/time.tsx";
+import { Steady } from "./steady.tsx";
 
 interface Props {
   prompt: OpenPrompt;
@@ -22,12 +23,16 @@ interface Props {
 }
 
 export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
-  const { run, busy, error } = useAction();
+  const { run, cancel, busy, error } = useAction();
+  const [doing, setDoing] = useState("");
   const give = (given: Permission | AskResponse): void =>
-    void run((options) => answer(event.id, given, options));
+    void run((options) => {
+      setDoing(typeof given === "object" ? "Answering…" : given ? "Approving…" : "Denying…");
+      return answer(event.id, given, options);
+    });
   const heading = useId();
   return (
-    <section class="card prompt" aria-labelledby={heading} aria-busy={busy}>
+    <section class="card prompt" aria-labelledby={heading}>
       <header>
         <h2 id={heading}>
           {type === "ask_request" ? (
@@ -44,11 +49,14 @@ export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
         </h2>
         <TimeLeft until={event.expiresAt} />
       </header>
-      {type === "ask_request" ? (
-        <Ask prompt={event} heading={heading} give={give} />
-      ) : (
-        <Approval prompt={event} give={give} />
-      )}
+      <div class="stack" aria-busy={busy}>
+        {type === "ask_request" ? (
+          <Ask prompt={event} heading={heading} give={give} />
+        ) : (
+          <Approval prompt={event} give={give} />
+        )}
+      </div>
+      {busy && <Underway cancel={cancel}>{doing}</Underway>}
       <Problem error={error} />
     </section>
   );
@@ -59,7 +67,7 @@ function Approval(props: { prompt: PermissionPrompt; give(answer: Permission): v
   return (
     <>
       <Arguments value={prompt.toolArgs} />
-      <div class="row">
+      <Steady>
         <button type="button" class="primary" onClick={single(() => give(true))}>
           Approve
         </button>
@@ -69,7 +77,7 @@ function Approval(props: { prompt: PermissionPrompt; give(answer: Permission): v
         <button type="button" class="quiet" onClick={single(() => give("allow-session"))}>
           Always allow in this session
         </button>
-      </div>
+      </Steady>
     </>
   );
 }
@@ -136,14 +144,14 @@ function Ask({ prompt: { request }, heading, give }: AskProps): VNode {
           />
         </label>
       )}
-      <div class="row">
+      <Steady>
         <button type="submit" class="primary" disabled={!isEnough || values.length > maxSelect}>
           Answer
         </button>
         <button type="button" onClick={() => give({ type: "cancelled" })}>
           Skip
         </button>
-      </div>
+      </Steady>
     </form>
   );
 }

@@ -45,7 +45,9 @@ export function Inbox(): VNode {
   const cards = [...seen.values()].filter(({ id }) => !dismissed.includes(id));
   return (
     <Page title="Inbox" about="What waits on you, oldest first. It refreshes by itself.">
-      <Problem error={error} retry={retry} />
+      <div class="over-title">
+        <Problem error={error} retry={retry} />
+      </div>
       {!value && !error && <Loading>Loading the inbox…</Loading>}
       <div class="stack" ref={list} tabIndex={-1}>
         {value && cards.length === 0 && (

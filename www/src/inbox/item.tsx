@@ -1,48 +1,63 @@
 import type { VNode } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
 import type { Decision, InboxItem } from "stayline/client";
-import { hasCode, hasStatus, useAgent } from "../agent.ts";
+import { hasCode, hasStatus, mayPass, useAgent } from "../agent.ts";
 import { Transcript } from "../chat/transcript.tsx";
+import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Arguments, Exact } from "../ui/exact.tsx";
 import { Fact } from "../ui/page.tsx";
 import { single } from "../ui/single.ts";
-import { Loading, Problem } from "../ui/states.tsx";
+import { Loading, Problem, Underway } from "../ui/states.tsx";
 import { Time, TimeLeft } from "../ui/time.tsx";
 
 interface Choice {
   label: string;
   decision: Decision;
-  /** What the card says afterwards. */
+  /** What the card says meanwhile, and afterwards. */
+  doing: string;
   done: string;
 }
 
 function choicesFor({ kind, preparedHash }: InboxItem): [Choice, Choice] {
   if (kind === "approval") {
     return [
-      { label: "Approve", decision: { preparedHash, approved: true }, done: "You approved this." },
-      { label: "Deny", decision: { preparedHash, approved: false }, done: "You denied this." },
+      {
+        label: "Approve",
+        decision: { preparedHash, approved: true },
+        doing: "Approving…",
+        done: "You approved this.",
+      },
+      {
+        label: "Deny",
+        decision: { preparedHash, approved: false },
+        doing: "Denying…",
+        done: "You denied this.",
+      },
     ];
   }
   return [
     {
       label: "It happened",
       decision: { outcome: "confirmed" },
+      doing: "Settling…",
       done: "You settled this: it happened.",
     },
     {
       label: "It did not happen",
       decision: { outcome: "absent" },
+      doing: "Settling…",
       done: "You settled this: it did not happen.",
     },
   ];
 }
 
-function whyGone({ kind, expiresAt = Infinity }: InboxItem, at: number): string {
+/** The agent does not say how an item closed, and the time at which the page noticed is no clue. */
+function whyGone({ kind }: InboxItem, mayBeMine: boolean): string {
+  if (mayBeMine) return "This is closed, perhaps by your earlier try, which got no answer.";
   if (kind === "unknown") return "Someone else settled this first, or the tool found out itself.";
-  if (expiresAt <= at) return "This expired, so it was denied.";
-  return "Someone else decided this first, or it was withdrawn.";
+  return "Someone else decided this first, or it expired or was withdrawn.";
 }
 
 interface Props {
@@ -54,7 +69,8 @@ interface Props {
 
 export function Item({ item, isGone, dismiss }: Props): VNode {
   const { client } = useAgent();
-  const { run, busy, error } = useAction();
+  const { run, cancel, clearError, busy, error } = useAction();
+  const [doing, setDoing] = useState("");
   const [reason, setReason] = useState("");
   const [ending, setEnding] = useState<{ text: string; isMine: boolean }>();
   const card = useRef<HTMLElement>(null);
@@ -62,28 +78,36 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
   const isApproval = item.kind === "approval";
   const question = isApproval ? `Allow ${item.toolName}?` : `Did ${item.toolName} happen?`;
 
-  const lost = () => ({ text: whyGone(item, Date.now()), isMine: false });
-  const gone = useRef<typeof ending>(undefined);
-  gone.current = isGone && !busy ? (gone.current ?? lost()) : undefined;
-  const closed = ending ?? gone.current;
+  const mayBeMine = useRef(false);
+  const lost = () => ({ text: whyGone(item, mayBeMine.current), isMine: false });
+  const closed = ending ?? (isGone && !busy ? lost() : undefined);
 
-  function decide({ decision, done }: Choice): void {
+  /** The button that has the focus is about to be covered, or to go. */
+  const keepingFocus = (act: () => void) => (): void => {
+    card.current?.focus({ preventScroll: true });
+    act();
+  };
+
+  function decide({ decision, doing, done }: Choice): void {
     void run(async (options) => {
+      setDoing(doing);
+      let isSent = false;
       try {
         // To repeat someone else's decision is no error, and would pass for one's own.
         await client.inbox.get(item.id, options);
+        isSent = true;
         await client.inbox.decide(item.id, { ...decision, reason }, options);
         setEnding({ text: done, isMine: true });
       } catch (error) {
-        if (!hasCode(error, "conflict") && !hasStatus(error, 404)) throw error;
-        setEnding(lost());
+        if (hasCode(error, "conflict") || hasStatus(error, 404)) return setEnding(lost());
+        mayBeMine.current ||= isSent && (options.signal.aborted || mayPass(error));
+        throw error;
       }
-      card.current?.focus({ preventScroll: true });
     });
   }
 
   return (
-    <article ref={card} class="card item" tabIndex={-1} aria-labelledby={heading} aria-busy={busy}>
+    <article ref={card} class="card item" tabIndex={-1} aria-labelledby={heading}>
       <header>
         <h2 id={heading}>
           <Exact text={item.summary ?? question} />
@@ -115,7 +139,7 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
       <Arguments value={item.toolArgs} />
       <Background id={item.id} />
       <div class="decision">
-        <div class="controls" inert={Boolean(closed)}>
+        <div class="controls" inert={Boolean(closed || busy || error)}>
           <label>
             {isApproval ? "Reason (the caller is told it, if you deny)" : "Reason (for the audit)"}
             <input value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
@@ -125,13 +149,22 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
               key={choice.label}
               type="button"
               class={isApproval && index === 0 ? "primary" : undefined}
-              onClick={single(() => decide(choice))}
+              onClick={single(keepingFocus(() => decide(choice)))}
             >
               {choice.label}
             </button>
           ))}
         </div>
+        {error && !closed && (
+          <p role="alert" class="notice bad">
+            <button type="button" onClick={single(keepingFocus(clearError))}>
+              Back
+            </button>
+            <span>{sentence(error.message)}</span>
+          </p>
+        )}
         <div role="status">
+          {busy && !closed && <Underway cancel={keepingFocus(cancel)}>{doing}</Underway>}
           {closed && (
             <p class={`notice ${closed.isMine ? "good" : "warn"}`}>
               <button type="button" onClick={single(() => dismiss(item.id))}>
@@ -142,7 +175,6 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
           )}
         </div>
       </div>
-      {!closed && <Problem error={error} />}
     </article>
   );
 }

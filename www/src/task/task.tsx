@@ -8,7 +8,7 @@ import { pause } from "../pause.ts";
 import { go } from "../route.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Fact, Page } from "../ui/page.tsx";
-import { Empty, Loading, Problem } from "../ui/states.tsx";
+import { Empty, Loading, Problem, Underway } from "../ui/states.tsx";
 import { Time } from "../ui/time.tsx";
 import { type Span, spansOf } from "./spans.ts";
 
@@ -79,7 +79,8 @@ function Timeline({ id }: { id: string }): VNode {
     <>
       <Chart events={value} state={state} />
       <Problem error={canceling.error} />
-      {OPEN.includes(state) && state !== "cancel_requested" && (
+      {canceling.busy && <Underway cancel={canceling.cancel}>Asking the task to stop…</Underway>}
+      {!canceling.busy && OPEN.includes(state) && state !== "cancel_requested" && (
         <button type="button" onClick={cancel}>
           Cancel task
         </button>

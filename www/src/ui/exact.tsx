@@ -1,7 +1,7 @@
 // Text that a decision rests on. Nothing in it can hide, or reorder what is around it.
 
 import type { VNode } from "preact";
-import type { Json } from "stayline/client";
+import type { Json, Me } from "stayline/client";
 
 /** Runs of what draws nothing, passes for a plain space, or steers the direction of text. */
 const UNSEEN = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc])+)/u;
@@ -38,6 +38,17 @@ export function Arguments({ value }: { value: Json | null }): VNode {
           These arguments hold invisible characters. Each is marked, and written as its code.
         </p>
       )}
+    </>
+  );
+}
+
+export function Who({ me }: { me: Me }): VNode {
+  return (
+    <>
+      <b>
+        <Exact text={me.actorId} />
+      </b>{" "}
+      at <Exact text={me.tenantId} />
     </>
   );
 }

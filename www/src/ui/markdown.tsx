@@ -3,9 +3,15 @@
 import MarkdownIt, { type Token } from "markdown-it";
 import { type ComponentChild, Fragment, h, type VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { TOKEN_IN_FRAGMENT } from "../token.ts";
 
 const parser = new MarkdownIt({ html: false, breaks: true });
-parser.validateLink = (url) => /^(https?:\/\/|mailto:)/i.test(url);
+parser.validateLink = (url) => /^(https?:\/\/|mailto:)/i.test(url) && !signsIn(url);
+
+function signsIn(url: string): boolean {
+  const to = URL.parse(url);
+  return to?.hostname === location.hostname && TOKEN_IN_FRAGMENT.test(to.hash);
+}
 
 export function Markdown({ text }: { text: string }): VNode {
   return useMemo(() => <div class="markdown">{elements(parser.parse(text, {}))}</div>, [text]);

@@ -2,6 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { sentence } from "../format.ts";
+import { single } from "./single.ts";
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }): VNode {
   return (
@@ -16,6 +17,18 @@ export function Loading({ children }: { children: string }): VNode {
   return (
     <p role="status" class="loading busy">
       {children}
+    </p>
+  );
+}
+
+/** An action that has no answer yet. */
+export function Underway({ children, cancel }: { children: string; cancel(): void }): VNode {
+  return (
+    <p class="notice underway">
+      <span class="busy">{children}</span>
+      <button type="button" onClick={single(cancel)}>
+        Cancel
+      </button>
     </p>
   );
 }

@@ -1,0 +1,28 @@
+// Who uses this tab, and who uses the browser's others.
+
+import type { Me } from "stayline/client";
+import { forgetAll, recall, remember } from "./memory.ts";
+
+const LOCK = "stayline caller ";
+
+export const callerOf = ({ tenantId, actorId }: Me): string => JSON.stringify([tenantId, actorId]);
+
+/** Makes the tab this caller's. Other tabs can see that it is, until `signal` fires. */
+export function occupy(me: Me, token: string, signal: AbortSignal): void {
+  signal.throwIfAborted();
+  const caller = callerOf(me);
+  if (recall("caller") !== caller) forgetAll();
+  remember("caller", caller);
+  remember("token", token);
+  const left = new Promise((resolve) => signal.addEventListener("abort", resolve));
+  // A lock ends with its tab. There are none over plain HTTP, or where storage is blocked.
+  navigator.locks?.request(LOCK + caller, { mode: "shared" }, () => left).catch(() => {});
+}
+
+export async function occupants(): Promise<string[]> {
+  const { held = [] } = (await navigator.locks?.query().catch(() => undefined)) ?? {};
+  const others = held.map(({ name = "" }) =>
+    name.startsWith(LOCK) ? name.slice(LOCK.length) : "",
+  );
+  return [recall("caller"), ...others].filter(Boolean);
+}

@@ -1,0 +1,73 @@
+// Signing in by a link. Anyone can make one, and would then read what its follower writes.
+
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { CallOptions, Me } from "stayline/client";
+import { connect, hasStatus, useAgent } from "./agent.ts";
+import { callerOf, occupants } from "./caller.ts";
+import { useLoad } from "./hooks.ts";
+import { SigningIn } from "./sign-in.tsx";
+import { credentials, offered, signIn } from "./token.ts";
+import { Who } from "./ui/exact.tsx";
+import { single } from "./ui/single.ts";
+import { Problem } from "./ui/states.tsx";
+
+/** The link's caller, if this browser may be someone else's. */
+async function newcomer(token: string, options: CallOptions): Promise<Me | undefined> {
+  const byCookie = await connect("", options).then(
+    ({ me }) => [callerOf(me)],
+    (error) => (hasStatus(error, 401) ? [] : ["unknown"]),
+  );
+  const present = [...byCookie, ...(await occupants())];
+  if (present.length === 0) return undefined;
+  const { me } = await connect(token, options);
+  return present.some((caller) => caller !== callerOf(me)) ? me : undefined;
+}
+
+export function Offer({ token }: { token: string }): VNode {
+  const accept = (): void => signIn(token, true);
+  const { value: me, error } = useLoad(async (options) => {
+    const me = await newcomer(token, options);
+    if (!me && !options.signal.aborted) accept();
+    return me;
+  }, []);
+  if (!me && !error) return <SigningIn />;
+  return (
+    <main class="centre">
+      <div class="card sign-in">
+        <h1>{me ? "Sign in as someone else?" : "This link cannot sign you in"}</h1>
+        <Problem error={error} />
+        {me && (
+          <p>
+            This link is for <Who me={me} />, and another caller may be signed in here. Whoever made
+            the link can read what you write as that caller.
+          </p>
+        )}
+        <button type="button" class="primary" onClick={() => offered.set(undefined)}>
+          Ignore the link
+        </button>
+        {me && (
+          <button type="button" onClick={single(accept)}>
+            Use the link
+          </button>
+        )}
+      </div>
+    </main>
+  );
+}
+
+export function LinkNotice(): VNode | null {
+  const { me } = useAgent();
+  const [isShown, setShown] = useState(credentials.value.isFromLink);
+  if (!isShown) return null;
+  return (
+    <aside class="notice linked" aria-label="Sign-in">
+      <span>
+        A link signed you in as <Who me={me} />.
+      </span>
+      <button type="button" onClick={() => setShown(false)}>
+        OK
+      </button>
+    </aside>
+  );
+}
