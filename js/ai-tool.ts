@@ -98,6 +98,18 @@ export function approverFor(needed: unknown): false | "caller" {
   return needed && "caller";
 }
 
+export const NOT_PLAIN =
+  "This tool cannot run: its schema gives a value that is not JSON, such as a Date, which its needsApproval would misread.";
+
+/** Whether a rule that is given `value` as stored JSON sees what it would under `streamText`. */
+export function isPlain(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return true;
+  const kind = Object.getPrototypeOf(value);
+  return (
+    [Object.prototype, Array.prototype, null].includes(kind) && Object.values(value).every(isPlain)
+  );
+}
+
 /** The result of an `execute`. Of a generator's values, that is the last. */
 export function finalOf(returned: unknown): Awaitable<unknown> {
   return then(returned, (result) =>

@@ -1,4 +1,12 @@
-import { AI_SDK_FIELDS, approverFor, finalOf, refuseUnhonoured, resultOf } from "./ai-tool.ts";
+import {
+  AI_SDK_FIELDS,
+  approverFor,
+  finalOf,
+  isPlain,
+  NOT_PLAIN,
+  refuseUnhonoured,
+  resultOf,
+} from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { then } from "./callbacks.ts";
 import type { Awaitable, Json } from "./context.ts";
@@ -79,6 +87,9 @@ export class CompiledTool {
           return {
             invalid: `Invalid arguments:\n${result.problems.slice(0, SHOWN_PROBLEMS).join("\n")}`,
           };
+        }
+        if (typeof this.#tool.needsApproval === "function" && !isPlain(result.value)) {
+          return { invalid: NOT_PLAIN };
         }
         // The rule gets a copy, so it sees what will be stored and cannot change it.
         const input = JSON.stringify(result.value);

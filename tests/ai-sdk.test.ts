@@ -80,6 +80,10 @@ describe("an AI SDK tool", { concurrency: 4 }, () => {
     });
   }
 
+  test("does not run when needsApproval would see a Date as a string", async () => {
+    assert.match((await call("dated", { cents: 3 })).told, /cannot run.*needsApproval/);
+  });
+
   for (const [name, args, expected] of [
     ["plain", { n: 4 }, "4"],
     ["dynamic", { n: 4 }, '{"n":4}'],

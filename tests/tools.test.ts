@@ -137,6 +137,12 @@ describe("tools", { concurrency: 4 }, () => {
     assert.match(chat.sent.at(-1).content, /cut off/);
   });
 
+  test("a last call that the token limit may have cut does not run, even if it parses", async () => {
+    const chat = app.chat([toolCalls(look), finish("length")], "Sorry.");
+    assert.deepEqual(results(await chat.turn("Go")), ["error"]);
+    assert.deepEqual(chat.runs, []);
+  });
+
   const OUTCOMES: [string, Call, Act, string, RegExp][] = [
     ["a read that throws ToolError", look, { refuse: "No such order" }, "error", /^No such order$/],
     ["a write that throws ToolError", pay, { refuse: "Card expired" }, "error", /^Card expired$/],

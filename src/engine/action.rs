@@ -50,13 +50,13 @@ impl Task {
     /// Turns back the calls of a reply whose arguments no tool should be shown.
     pub(super) fn screen_calls(&mut self, tx: &mut Transaction, first: usize, finish: Finish) {
         for index in first..self.actions.len() {
-            // Empty arguments mean "none", except where the token limit may have cut them off.
+            // Even if it parses: some providers stand `{}` in for arguments that never came.
             let may_be_cut = finish == Finish::Length && index + 1 == self.actions.len();
             let arguments = self.actions.get(index).map_or("", |action| &action.call.arguments);
             let problem = match screen(arguments, tx.limits) {
-                Ok(()) if !(may_be_cut && arguments.trim().is_empty()) => continue,
-                Err(problem) if !may_be_cut => problem,
-                _ => "The arguments were cut off by the output token limit.".into(),
+                _ if may_be_cut => "The arguments were cut off by the output token limit.".into(),
+                Ok(()) => continue,
+                Err(problem) => problem,
             };
             self.settle(tx, index, Outcome::Invalid, &problem);
         }

@@ -23,7 +23,7 @@ extern "C" {
     fn drain_stream(
         stream: &ReadableStream,
         each: &Closure<dyn FnMut(Uint8Array) -> bool>,
-is_tokens: bool,
+        is_tokens: bool,
     ) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
@@ -87,8 +87,8 @@ pub async fn settled(promise: Result<Promise, JsValue>) -> Result<JsValue, JsVal
 /// Gives `state` each chunk of `stream`, until it ends, breaks, or `each` has had enough.
 pub async fn drain<S: 'static>(
     stream: Option<ReadableStream>,
-is_tokens: bool,
-state: &Rc<RefCell<S>>,
+    is_tokens: bool,
+    state: &Rc<RefCell<S>>,
     each: fn(&mut S, Uint8Array) -> ControlFlow<()>,
 ) -> Result<(), JsValue> {
     let Some(stream) = stream else { return Ok(()) };

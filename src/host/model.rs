@@ -191,7 +191,8 @@ async fn read(response: &Response, listener: &Shared) -> Result<(), Failure> {
 
 async fn listen(stream: Option<ReadableStream>, listener: &Shared) {
     // A broken connection is an early end, and the decoder knows whether it came too early.
-    let _ = js::drain(stream, true, listener, |listener, chunk| listener.hear(&chunk.to_vec())).await;
+    let _ =
+        js::drain(stream, true, listener, |listener, chunk| listener.hear(&chunk.to_vec())).await;
 }
 
 type Shared = Rc<RefCell<Listener>>;

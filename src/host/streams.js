@@ -14,7 +14,7 @@ const GATHER_BYTES = 32 * 1024;
  */
 export async function drain(stream, each, isTokens) {
   const mayGather = isTokens && "IdentityTransformStream" in globalThis;
-const reader = stream.getReader();
+  const reader = stream.getReader();
   for (let chunks = 0, since = 0; ; chunks++) {
     const { done, value } = await reader.read();
     if (done) return;
@@ -24,7 +24,7 @@ const reader = stream.getReader();
     since = Date.now();
   }
   reader.releaseLock();
-return isBytes(stream) ? gather(stream, each) : drain(stream, each, false);
+  return isBytes(stream) ? gather(stream, each) : drain(stream, each, false);
 }
 
 /** @param {ReadableStream} stream */

@@ -1,5 +1,6 @@
 //! What every provider's stream has in common: events, limits, and an end that may not come.
 
+use super::history::AFRESH;
 use super::sse::Events;
 use crate::engine::{Call, Cause, Completion, Draft, Failure, Finish, Opaque, Usage};
 use crate::json::Json;
@@ -72,8 +73,9 @@ impl Decoder {
         let Ending { finish, usage, done } = self.reply.ending;
         let finish = finish.or(done.then_some(Finish::Stop)).ok_or_else(truncated)?;
         let (calls, fields) = self.reply.format.finish(&self.source);
-        // Even with no fields, the next request must know whose ids these are.
-        let fields = fields.or_else(|| (!calls.is_empty()).then(Json::empty_object));
+        // Even with no fields, the next request must know whose ids these are, and what was refused.
+        let is_of_note = !calls.is_empty() || self.source.ends_with(AFRESH);
+        let fields = fields.or_else(|| is_of_note.then(Json::empty_object));
         let opaque = fields.map(|fields| Opaque { source: self.source.clone(), fields });
         Ok(Completion { calls, finish, usage, opaque })
     }

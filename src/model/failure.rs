@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::Value;
 
 use crate::engine::{Cause, Failure, Millis};
-use crate::text;
+use crate::{json, text};
 
 const DETAIL_BYTES: usize = 2000;
 
@@ -88,7 +88,14 @@ pub fn blames_replay(failure: &Failure) -> bool {
 
 /// An error that came inside a stream which began well.
 pub(super) fn in_stream(data: &[u8]) -> Failure {
-    let data = String::from_utf8_lossy(data);
+    let mut data = String::from_utf8_lossy(data);
+    // A whole failed response comes with it, of any size.
+    let field = |text: &str, name| {
+        Some(json::entries(text)?.into_iter().find(|it| it.0 == name)?.1.to_string())
+    };
+    if let Some(error) = field(&data, "response").and_then(|response| field(&response, "error")) {
+        data = format!(r#"{{"error":{error}}}"#).into();
+    }
     let data = text::brief(&data, Rejection::BODY_BYTES);
     let error = ProviderError::read(&data);
     let cause = error.as_ref().map_or(Cause::Outage, |error| error.cause(error.status()));

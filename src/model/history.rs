@@ -8,11 +8,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use super::Conversation;
-use crate::engine::{Message, Outcome, Part, Reply, ToolResult, text_of};
+use crate::engine::{Finish, Message, Outcome, Part, Reply, ToolResult, Usage, text_of};
 
 /// Ends the source of a reply that was made with no earlier opaque fields. Those stay out from
 /// then on, so that a provider which refused them does so only once.
-const AFRESH: char = '!';
+pub(super) const AFRESH: char = '!';
 
 /// Which opaque fields a request carries.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,8 +81,28 @@ impl Reader<'_> {
                 strip(reply);
             }
         }
-        (messages, source)
+        // Mistral, Mixtral, Devstral and the rest of that family.
+        let is_mistral =
+            ["stral", "xtral"].iter().any(|it| self.model.to_ascii_lowercase().contains(it));
+        (if is_mistral { acknowledge_results(messages) } else { messages }, source)
     }
+}
+
+/// For a model that takes only its own words after a tool's result.
+fn acknowledge_results(messages: Vec<Message>) -> Vec<Message> {
+    let mut all = Vec::with_capacity(messages.len());
+    for message in messages {
+        if let (Some(Message::Tool(_)), Message::User(_) | Message::Note(_)) =
+            (all.last(), &message)
+        {
+            let parts = vec![Part::Text("(no reply)".into())];
+            let reply =
+                Reply { parts, finish: Finish::Stop, usage: Usage::default(), opaque: None };
+            all.push(Message::Assistant(Rc::new(reply)));
+        }
+        all.push(message);
+    }
+    all
 }
 
 fn hash_head(Conversation { system, tools, .. }: Conversation, state: &mut DefaultHasher) {

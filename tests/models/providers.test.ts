@@ -146,9 +146,23 @@ for (const provider of OVER_HTTP) {
   });
 }
 
+test("a Mistral model never gets a user's message straight after a result", async () => {
+  const chat = app.chat(toolCalls({ name: "look", args: { order: "7" } }), httpError(400), "Hi.");
+  chat.model = { model: `Devstral-${chat.script.id}` };
+  await chat.run("Look.");
+  await chat.turn("Hello?");
+  assert.deepEqual(
+    chat.sent.slice(-3).map(({ role }) => role),
+    ["tool", "assistant", "user"],
+  );
+});
+
 describe("an error inside a stream is understood", { concurrency: 4 }, () => {
   const error = (type: string) => ({ type: "error", error: { type, message: "SECRET" } });
-  const failed = (code: string) => ({ type: "response.failed", response: { error: { code } } });
+  const failed = (code: string) => ({
+    type: "response.failed",
+    response: { instructions: "long ".repeat(5000), error: { code } },
+  });
   for (const [provider, data, why] of [
     ["anthropic", error("overloaded_error"), /outage/],
     ["anthropic", error("rate_limit_error"), /rate/],

@@ -48,6 +48,14 @@ const tools: AgentOptions["tools"] = {
   pay6: { ...pay6, effect: "write", onInputDelta: undefined },
   pay7: tool({ ...pay7, effect: "write", subject: ({ cents }) => cents.toFixed() }),
   always: tool({ ...pay6, effect: "write", needsApproval: true }),
+  dated: {
+    ...ai7.tool({
+      inputSchema: z.object({ cents: z.number().transform((ms) => new Date(ms)) }),
+      needsApproval: ({ cents }) => cents < new Date(),
+      execute: () => "ran",
+    }),
+    effect: "write",
+  },
   forgetful: { ...pay7, effect: "write", needsApproval() {} },
   plain: {
     ...ai6.tool({ inputSchema: ai6.jsonSchema<{ n: number }>(count()), execute: ({ n }) => n }),
