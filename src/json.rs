@@ -1,12 +1,16 @@
 //! JSON that is carried rather than understood.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
+
+/// How deep a recursion over JSON may go. It is serde_json's own bound.
+const DEEPEST: usize = 128;
 
 /// A JSON value kept as its text, so that it is stored and replayed unchanged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +123,18 @@ pub fn entries(text: &str) -> Option<Vec<(String, &RawValue)>> {
     serde_json::Deserializer::from_str(text).deserialize_map(Entries).ok()
 }
 
+/// An array's items, one at a time, since a list of them can be several times the size of its text.
+/// Anything else has none.
+pub fn items(array: &RawValue) -> impl Iterator<Item = &RawValue> {
+    let mut rest = array.get().strip_prefix('[').unwrap_or_default();
+    std::iter::from_fn(move || {
+        let item = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?;
+        // A comma follows it, or the closing bracket.
+        rest = rest.trim_start().strip_prefix(item.get())?.trim_start().get(1..)?;
+        Some(item)
+    })
+}
+
 /// Serialises one of our own types.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> String {
     // Writing to a string fails only for a map with keys that are not strings, and we have none.
@@ -132,7 +148,29 @@ pub fn digest(text: &str) -> String {
 
 /// SHA-256 over canonical JSON (RFC 8785), in hex.
 pub fn canonical_digest(value: &impl Serialize) -> serde_json::Result<String> {
-    serde_json_canonicalizer::to_string(value).map(|text| digest(&text))
+    let json = Json::of(value)?;
+    if nests_deeper(json.text(), DEEPEST) {
+        return Err(ser::Error::custom("it nests too deeply"));
+    }
+    serde_json_canonicalizer::to_string(&Unfolding(&json.0)).map(|text| digest(&text))
+}
+
+/// JSON that is parsed a level at a time as it is written out. A whole tree of `Value`s can take a
+/// hundred times the room of its text, so that one request would fill the isolate.
+struct Unfolding<'a>(&'a RawValue);
+
+impl Serialize for Unfolding<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (text, failed) = (self.0.get(), ser::Error::custom);
+        if text.starts_with('[') {
+            out.collect_seq(items(self.0).map(Self))
+        } else if text.starts_with('{') {
+            let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(failed)?;
+            out.collect_map(fields.into_iter().map(|(name, value)| (name, Self(value))))
+        } else {
+            serde_json::from_str::<Value>(text).map_err(failed)?.serialize(out)
+        }
+    }
 }
 
 /// The bytes of a JSON text, with each string emptied to its opening quote.

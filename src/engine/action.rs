@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::effect::{Check, Effect, Job, Run, Verdict};
 use super::fact::{Approver, Fact, Terms};
@@ -128,7 +127,7 @@ impl Task {
             action_id: ActionId,
             tool: &'a str,
             version: &'a Option<String>,
-            arguments: Value,
+            arguments: &'a Json,
             caller: &'a Caller,
             approver: &'a Approver,
         }
@@ -137,7 +136,7 @@ impl Task {
             action_id: self.action_id(index),
             tool,
             version: &terms.version,
-            arguments: serde_json::from_str(terms.input.text())?,
+            arguments: &terms.input,
             caller: &self.accepted.caller,
             approver: &terms.approver,
         })
@@ -219,7 +218,10 @@ pub fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
         return Err("The arguments must be a JSON object.".into());
     }
     if json::nests_deeper(arguments, limits.json_depth) {
-        return Err(format!("The arguments nest deeper than {} levels.", limits.json_depth));
+        return Err(format!(
+            "The arguments nest deeper than the jsonDepth limit of {}.",
+            limits.json_depth
+        ));
     }
     match json::inexact_number(arguments) {
         Some(number) => {

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::effect::{Effect, Job};
 use super::fact::{Fact, Terms};
@@ -156,8 +155,7 @@ impl Task {
     }
 
     fn fingerprint(&self, action: &Action) -> String {
-        let input =
-            action.terms().and_then(|terms| serde_json::from_str::<Value>(terms.input.text()).ok());
+        let input = action.terms().map(|terms| &terms.input);
         json::canonical_digest(&(&action.call.tool, &self.accepted.caller.actor_id, input))
             .unwrap_or_default()
     }

@@ -1,7 +1,6 @@
 //! From a method and its parameters to what they ask for. This happens before any object wakes.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::card::Card;
 use super::error::{Error, Kind};
@@ -210,10 +209,7 @@ impl Parser<'_> {
             return Err(sent.invalid("parts", "must hold some text or data"));
         }
         // A retry may write the same data with its keys in another order.
-        let content =
-            serde_json::from_str::<Value>(&json::encode(&(&id, sent.text("taskId")?, &parts)));
-        let fingerprint = content.and_then(|content| json::canonical_digest(&content));
-        let fingerprint = fingerprint
+        let fingerprint = json::canonical_digest(&(&id, sent.text("taskId")?, &parts))
             .map_err(|error| sent.invalid("parts", &format!("cannot be read: {error}")))?;
         let key = RequestKey { key: format!("a2a {fingerprint}"), fingerprint };
         Ok(Message { id, input: Input { parts, context: None }, key })

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::catalog::{Catalog, Exposed, Target, TaskSupport};
 use super::envelope::{self, Client, Envelope, Era};
 use super::rounds::{self, Round, Seal};
@@ -218,10 +216,7 @@ impl Call {
 
     /// The same for two calls that differ only in spacing, or in the order of their keys.
     fn likeness(&self) -> Result<String, Fault> {
-        let arguments = serde_json::from_str::<Value>(self.arguments.text());
-        let digest =
-            arguments.and_then(|arguments| json::canonical_digest(&(&self.name, arguments)));
-        digest.map_err(|error| {
+        json::canonical_digest(&(&self.name, &self.arguments)).map_err(|error| {
             Fault::invalid_params(format!("the arguments cannot be read: {error}"))
         })
     }
