@@ -44,7 +44,7 @@ struct Body<'a> {
 struct Message<'a> {
     id: String,
     role: String,
-    parts: Vec<&'a RawValue>,
+    parts: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -105,6 +105,12 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
         (None, Some(last)) => vec![borrow(last, MESSAGES)?],
         (None, None) => Vec::new(),
     };
+    if messages.iter().any(|message| !message.parts.get().starts_with('[')) {
+        return Err(Refusal::invalid(MESSAGES));
+    }
+    if body.answers.is_some_and(|answers| answers.get().len() > limits.body_bytes) {
+        return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
+    }
     let newest = |role: &str| messages.iter().rfind(|message| message.role == role);
     let target = match regenerate {
         true => newest("user"),
@@ -136,7 +142,7 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
 
 impl<'a> Message<'a> {
     fn parts(&self) -> impl Iterator<Item = Result<MessagePart<'a>, Refusal>> {
-        self.parts.iter().map(|part| borrow(part, "each part must be an object with a type"))
+        json::items(self.parts).map(|part| borrow(part, "each part must be an object with a type"))
     }
 
     fn input(&self, limits: &Limits) -> Result<Input, Refusal> {
@@ -146,7 +152,7 @@ impl<'a> Message<'a> {
         if self.id.len() > limits.id_bytes {
             return Err(Refusal::too_long("the message's id", limits));
         }
-        if self.parts.iter().map(|part| part.get().len()).sum::<usize>() > limits.body_bytes {
+        if self.parts.get().len() > limits.body_bytes {
             return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
         }
         let mut parts = Vec::new();
