@@ -27,6 +27,8 @@ pub struct Object {
     pub host: Host,
     pub bells: Bells,
     pub readers: Cell<usize>,
+    /// The bytes that those have encoded, and not yet sent.
+    pub unsent: Cell<usize>,
     state: DurableObjectState,
     storage: ObjectSql,
     /// Borrowed only within synchronous calls that run none of the user's code.
@@ -46,6 +48,7 @@ impl Object {
             host,
             bells: Bells::default(),
             readers: Cell::new(0),
+            unsent: Cell::new(0),
             storage: ObjectSql::new(state.storage()?),
             state,
             jobs: RefCell::default(),

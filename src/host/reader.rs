@@ -15,6 +15,10 @@ use crate::protocol::session::{Heard, News, Reader};
 /// The most events in one write, so that a long replay waits for its client.
 const BATCH: usize = 16;
 
+/// Each reader encodes its own copy of an event. While a session's readers hold more than this, none
+/// of them reads on, or one large answer to many would fill the isolate.
+const UNSENT_BYTES: usize = 4 << 20;
+
 #[derive(Default)]
 pub struct Bells(RefCell<Vec<Weak<Bell>>>);
 
@@ -110,6 +114,8 @@ pub struct ObjectReader {
     bell: Rc<Bell>,
     /// The task that hanging up cancels.
     attached: Option<TaskId>,
+    /// Its share of the object's `unsent`.
+    unsent: usize,
 }
 
 impl ObjectReader {
@@ -121,6 +127,7 @@ impl ObjectReader {
             has_moved: false,
             bell: object.bells.hang(),
             attached,
+            unsent: 0,
         })
     }
 }
@@ -132,6 +139,9 @@ impl Reader for ObjectReader {
 
     fn read(&mut self, each: &mut dyn FnMut(Heard)) -> engine::Result<bool> {
         self.bell.silence();
+        if self.object.unsent.get() > UNSENT_BYTES {
+            return Ok(false);
+        }
         self.object.run(|step| {
             for _ in 0..BATCH {
                 let Some((cursor, event)) = self.source.next(step)? else {
@@ -157,6 +167,15 @@ impl Reader for ObjectReader {
         needed.then(|| durable.boxed_local())
     }
 
+    fn holds(&mut self, bytes: usize) {
+        let before = self.object.unsent.get();
+        let after = before - std::mem::replace(&mut self.unsent, bytes) + bytes;
+        self.object.unsent.set(after);
+        if before > UNSENT_BYTES && after <= UNSENT_BYTES {
+            self.object.bells.ring(News::Stored);
+        }
+    }
+
     fn hang_up(&mut self) {
         if let Some(task) = self.attached {
             self.object.tell(|step| {
@@ -169,6 +188,7 @@ impl Reader for ObjectReader {
 
 impl Drop for ObjectReader {
     fn drop(&mut self) {
+        self.holds(0);
         self.object.readers.update(|readers| readers - 1);
         self.object.rest();
     }

@@ -21,6 +21,9 @@ use crate::protocol::session::{Heard, News, Reader};
 /// How long a delta may wait for others to share its write, which costs far more than it does.
 const FRAME: Duration = Duration::from_millis(25);
 
+/// The most that is copied out of wasm before the client has taken the last of it.
+const SLICE_BYTES: usize = 256 * 1024;
+
 pub const HEARTBEAT: &str = ":\n\n";
 
 /// A client that takes nothing for this many heartbeats is cut off.
@@ -82,10 +85,15 @@ async fn relay(
             encoder.write(heard, &mut frame);
         })?;
         if !frame.is_empty() {
+            reader.holds(frame.len());
             if let Some(durable) = reader.durable() {
                 durable.await?;
             }
-            pipe.write(&frame);
+            let sent = pipe.send(frame).await;
+            reader.holds(0);
+            if !last {
+                sent?;
+            }
         }
         if last {
             return Ok(());
@@ -172,6 +180,22 @@ impl Pipe {
             if self.outlet.full() { Poll::Pending } else { ready(cx).map(Ok) }
         })
         .await
+    }
+
+    /// Writes `frame` as its client takes it, or all at once if the stream has to stop.
+    async fn send(&mut self, frame: String) -> Result<(), Stop> {
+        // A heartbeat must not fall inside an event.
+        let heartbeat = std::mem::take(&mut self.heartbeat);
+        let (mut rest, mut sent) = (frame.as_str(), Ok(()));
+        while rest.len() > SLICE_BYTES && sent.is_ok() {
+            let slice;
+            (slice, rest) = rest.split_at(rest.floor_char_boundary(SLICE_BYTES));
+            self.write(slice);
+            sent = self.until(|_| Poll::Ready(())).await;
+        }
+        self.write(rest);
+        self.heartbeat = heartbeat;
+        sent
     }
 
     fn beat(&mut self) -> Result<(), Stop> {

@@ -112,6 +112,9 @@ pub trait Reader {
     /// Resolves once all that has been read is durable; nothing, if it is already.
     fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>>;
 
+    /// Says how many bytes of what was read have yet to leave.
+    fn holds(&mut self, _bytes: usize) {}
+
     /// The client closed the stream before its end.
     fn hang_up(&mut self);
 }
