@@ -30,7 +30,12 @@ fn as_of(tx: &Transaction, seq: Seq) -> Result<Rc<Frame>, LogError> {
             Fact::Reframed { frame, .. } => Some(frame),
             _ => None,
         });
-        let frame = frame.ok_or_else(|| LogError::Damaged("the frame is missing".into()))?;
+        let is_in_log = |frame: &Rc<Frame>| {
+            let mut ranges = frame.hidden.iter().chain(&frame.discarded);
+            ranges.all(|range| range.start.max(range.end) <= tx.next_seq() + 1)
+        };
+        let frame = frame.filter(is_in_log);
+        let frame = frame.ok_or_else(|| LogError::Damaged("the frame is unreadable".into()))?;
         if at <= seq {
             return Ok(frame);
         }

@@ -48,6 +48,16 @@ pub struct Head {
     pub open: Vec<Vec<Range<Seq>>>,
 }
 
+impl Head {
+    /// Whether it fits a log that ends with entry `last`. One that points further would have a scan
+    /// run on for ever, and hold up its isolate.
+    pub fn ends_at(&self, last: Seq) -> bool {
+        let open = self.open.iter().flatten().map(|entries| entries.end);
+        let mut places = open.chain([self.first]).chain(self.frame).chain(self.latest);
+        self.last == last && places.all(|seq| seq <= last + 1)
+    }
+}
+
 /// A client's key for a request, so that a repeat starts nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RequestKey {
@@ -97,7 +107,7 @@ pub enum LogError {
     Storage(String),
     #[error("stored data is damaged: {0}")]
     Damaged(String),
-    #[error("this session is stored in format {0}, which needs a newer version of Stayline")]
+    #[error("this data is stored in format {0}, which needs a newer version of Stayline")]
     Newer(u64),
 }
 

@@ -81,10 +81,12 @@ impl<S: Sql> SqlLog<S> {
 impl<S: Sql> Log for SqlLog<S> {
     fn open(&self) -> Result<Option<Opened>, LogError> {
         let Some(owner) = object::load(&self.0)? else { return Ok(None) };
-        let head = match only(&self.0.run("SELECT head FROM log ORDER BY id DESC LIMIT 1", &[])?) {
-            [Value::Text(head)] => decode(head)?,
-            _ => return Err(damaged("log")),
+        let last = self.0.run("SELECT id, head FROM log ORDER BY id DESC LIMIT 1", &[])?;
+        let [Value::Integer(id), Value::Text(head)] = only(&last) else {
+            return Err(damaged("log"));
         };
+        let head = Some(decode(head)?).filter(|head: &Head| head.ends_at(id / PIECES));
+        let head = head.ok_or_else(|| damaged("log"))?;
         let posted = |(id, [due], letter): (u64, [u64; 1], String)| {
             Ok(Posted { id, due, letter: decode(&letter)? })
         };
