@@ -10,7 +10,7 @@ use super::{js, remote};
 use crate::directory::{Grant, Place};
 use crate::engine::{Caller, Receipt};
 use crate::json;
-use crate::protocol::http::Refusal;
+use crate::protocol::http::{NEWER_FORMAT, Refusal};
 
 /// A directory that takes longer counts as down.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -55,10 +55,14 @@ impl<'a> Directories<'a> {
         let posted = self.host.agent.directories.post(self.host, &object, &message, true);
         let down = |why: &str| Refusal::unavailable().because(format!("a directory {why}"));
         let response = js::within(PATIENCE, posted).await.ok_or_else(|| down("timed out"))??;
+        let status = response.status();
         if response.ok() {
-            Ok(response)
-        } else {
-            Err(down(&format!("answered {}", response.status())))
+            return Ok(response);
         }
+        // Trying again would not help with a newer format, so that refusal is passed on.
+        let refusal = remote::read::<Refusal>(response.text()).await.ok();
+        Err(refusal
+            .filter(|refusal| refusal.code == NEWER_FORMAT)
+            .map_or_else(|| down(&format!("answered {status}")), |it| Refusal { status, ..it }))
     }
 }

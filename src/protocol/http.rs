@@ -12,6 +12,9 @@ use crate::engine::{self, LogError, Millis};
 use crate::json;
 use crate::limits::Limits;
 
+/// The code of a refusal to touch what a later version stored.
+pub const NEWER_FORMAT: &str = "newer_format";
+
 /// What a route may read of a request.
 pub struct Request<'a> {
     pub method: &'a str,
@@ -152,7 +155,7 @@ impl From<engine::Error> for Refusal {
             TooSoon(_) => (409, "too_soon"),
             UnknownCursor => (409, "unknown_cursor"),
             NotFound => (404, "not_found"),
-            Log(LogError::Newer(_)) => (500, "newer_format"),
+            Log(LogError::Newer(_)) => (500, NEWER_FORMAT),
             Log(LogError::Storage(thrown)) => {
                 return Self::unavailable().because("storage failed".into()).quoting(thrown);
             }
