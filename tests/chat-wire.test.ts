@@ -14,11 +14,10 @@ import {
   toolCalls,
   until,
 } from "./support/app.ts";
-import { history, lines, partsOf } from "./support/chat.ts";
+import { history, lines, partsOf, userMessage as user } from "./support/chat.ts";
 
 const app = await startApp();
 
-const user = (id: string, text: string) => ({ id, role: "user", parts: [{ type: "text", text }] });
 const said = (chat: Chat) => chat.sent.slice(1).map(textOf);
 const pay = toolCalls({ name: "pay", args: { cents: 500 } });
 const REGENERATE = { trigger: "regenerate-message" };

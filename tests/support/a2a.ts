@@ -292,7 +292,7 @@ export async function startReceiver() {
   const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
     const body = await json(request).catch(() => undefined);
     if (!request.complete) return; // The Worker was killed while sending.
-    const { posts, status, location } = webhooks.get(request.url) as Webhook;
+    const { posts, status, location } = webhooks.get(request.url) ?? new Webhook("");
     posts.push({ headers: request.headers, body, status });
     response.writeHead(status, location ? { location } : {}).end();
   });

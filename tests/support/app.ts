@@ -174,16 +174,16 @@ export async function startApp(settings: Settings = {}, entry = worker) {
   const person = (tenantId: string, actorId: string, roles?: string[]) =>
     new Person(origin, { tenantId, actorId, roles }, { token: bearer(tenantId, actorId, roles) });
 
-  function chatIn(tenantId: string, replies: Reply[], roles?: string[]): Chat {
+  function chatIn(tenantId: string, replies: Reply[], roles?: string[], actorId?: string): Chat {
     const script = model.script(...replies);
     // The one caller of `admission` cannot tell chats apart, so there the context does.
     const headers = { "x-context": `{"chat":"${script.id}"}` };
     const token = settings.admission?.token?.trim();
     const owner = settings.admission
       ? new Person(origin, { tenantId: "default", actorId: "default" }, { token, headers })
-      : person(tenantId, script.id, roles);
+      : person(tenantId, actorId ?? script.id, roles);
     const chat = new Chat(script, owner);
-    chats.set(script.id, chat);
+    chats.set(actorId ?? script.id, chat);
     return chat;
   }
 
@@ -215,8 +215,8 @@ export async function startApp(settings: Settings = {}, entry = worker) {
         staff: person(id, "sam", ["staff"]),
         operator: person(id, "olga", ["operator"]),
         /** A new caller, whose writes need what `approval` says. */
-        customer: (approval: unknown = false, roles?: string[]): Chat =>
-          Object.assign(chatIn(id, [], roles), { rule: () => approval }),
+        customer: (approval: unknown = false, roles?: string[], actorId?: string): Chat =>
+          Object.assign(chatIn(id, [], roles, actorId), { rule: () => approval }),
       };
     },
     /** SIGKILL, then a start on the same disk with these settings changed. */

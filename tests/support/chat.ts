@@ -31,6 +31,12 @@ function page(sdk: Sdk, id: string, transport: ai7.ChatTransport<ai7.UIMessage>)
   });
 }
 
+export const userMessage = (id: string, text: string) => ({
+  id,
+  role: "user",
+  parts: [{ type: "text", text }],
+});
+
 export const history = async ({ owner, script }: Chat): Promise<Json[]> =>
   (await owner.get(`/chat/${script.id}/messages`)).body;
 

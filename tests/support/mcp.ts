@@ -9,6 +9,7 @@ import { json } from "node:stream/consumers";
 import { after } from "node:test";
 import type { Caller, ContentBlock } from "stayline";
 import type { Settings } from "../workers/mcp.ts";
+import type { Chat } from "./app.ts";
 import { bundle } from "./bundle.ts";
 import { Client, EventStream, type Json, type JsonResponse, until } from "./client.ts";
 import { type Conversation, startModel } from "./model.ts";
@@ -52,10 +53,10 @@ export class User {
   version = MODERN;
   capabilities: object = { elicitation: {}, ...TASKS };
 
-  constructor(origin: string, script: Conversation, caller?: Partial<Caller>) {
+  constructor(origin: string, script: Conversation, caller?: Partial<Caller>, token?: string) {
     this.script = script;
     this.caller = { tenantId: "acme", actorId: script.id, ...caller };
-    this.token = btoa(JSON.stringify(this.caller));
+    this.token = token ?? btoa(JSON.stringify(this.caller));
     this.http = new Client(origin, { token: this.token });
   }
 
@@ -164,6 +165,10 @@ export class User {
     };
   }
 }
+
+/** The owner of a chat, as a client of the agent that `startApp` serves. */
+export const userOf = ({ owner, script }: Chat): User =>
+  new User(owner.url, script, owner.caller, owner.access.token);
 
 const worker = bundle(new URL("../workers/mcp.ts", import.meta.url));
 

@@ -23,6 +23,7 @@ export interface WorkerOptions {
   objects?: Record<string, string>;
   nodejsCompat?: boolean;
   compatibilityFlags?: string[];
+  v8Flags?: string[];
 }
 
 export class Workerd {
@@ -137,6 +138,7 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
     join(folder, "config.capnp"),
     `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (
+      v8Flags = ${quote(options.v8Flags ?? [])},
       sockets = [(name = "http", service = "main")],
       services = [
         (name = "main", worker = (

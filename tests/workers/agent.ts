@@ -5,11 +5,12 @@ import { env } from "cloudflare:workers";
 import type { AgentOptions, ToolContext } from "stayline";
 import { createAgent, jwt, needsInput, openai, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
-import { backstage, tapped } from "./backstage.ts";
+import { backstage, counted, tapped } from "./backstage.ts";
 import { service } from "./service.ts";
 
 export interface Settings
   extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings"> {
+  mcp?: AgentOptions["mcp"];
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
   admission?: { token?: string; open?: true; openReason?: string };
   /** The version of `pay`, or null for a deploy without it. */
@@ -18,7 +19,7 @@ export interface Settings
   issuer?: { url: string; jwksUrl: string };
   /** The optional callbacks to give the agent. Each asks the service. */
   hooks?: (keyof typeof HOOKS)[];
-  /** Tells the service of each call to a directory, and lets it fail the call. */
+  /** Tells the service of each call to a directory, and lets it fail the call. Counts rows and alarms. */
   tap?: boolean;
   /** With `extended`, the agent has an `extendedCard` that asks the service. */
   a2a?: Omit<NonNullable<AgentOptions["a2a"]>, "extendedCard"> & { extended?: boolean };
@@ -130,7 +131,7 @@ const agent = createAgent({
   ...options,
 });
 
-export const { Session } = agent;
+export const Session = tap ? counted(agent.Session) : agent.Session;
 export const Directory = tap ? tapped(agent.Directory) : agent.Directory;
 export default {
   fetch: (request: Request, env: never) =>

@@ -3,34 +3,57 @@
 import type { Agent, AgentAs, Caller } from "stayline";
 import { service } from "./service.ts";
 
+interface Cursor {
+  rowsRead: number;
+}
+
 interface State {
   id: { name: string };
-  storage: { sql: { exec(...query: unknown[]): { rowsRead: number } } };
+  storage: { sql: { exec(...query: unknown[]): Cursor } };
 }
 
-interface Env {
-  DIRECTORY: { getByName(name: string): { fetch: typeof fetch } };
+interface Namespace {
+  getByName(name: string): { fetch: typeof fetch };
+  idFromName(name: string): unknown;
 }
 
-/** Local objects share one isolate, so this counts for every directory. */
-let rowsRead = 0;
+type Env = Record<"SESSION" | "DIRECTORY", Namespace>;
+
+/** By class, since local objects share one isolate. A cursor's count grows as it is read. */
+const cursors = { Session: [] as Cursor[], Directory: [] as Cursor[] };
+let alarmsRung = 0;
+
+function countRows(kind: keyof typeof cursors, state: unknown): void {
+  const { sql } = (state as State).storage;
+  const exec = sql.exec.bind(sql);
+  sql.exec = (...query) => {
+    const cursor = exec(...query);
+    cursors[kind].push(cursor);
+    return cursor;
+  };
+}
+
+export const counted = (Session: Agent["Session"]): Agent["Session"] =>
+  class extends Session {
+    constructor(state: unknown, env: unknown) {
+      super(state, env);
+      countRows("Session", state);
+    }
+
+    override alarm() {
+      alarmsRung++;
+      return super.alarm();
+    }
+  };
 
 export const tapped = (Directory: Agent["Directory"]): Agent["Directory"] =>
   class extends Directory {
     readonly #name: string;
-    /** A cursor's count grows as it is read, so they are added up after each call. */
-    readonly #cursors: { rowsRead: number }[] = [];
 
     constructor(state: unknown, env: unknown) {
       super(state, env);
-      const { id, storage } = state as State;
-      const exec = storage.sql.exec.bind(storage.sql);
-      storage.sql.exec = (...query) => {
-        const cursor = exec(...query);
-        this.#cursors.push(cursor);
-        return cursor;
-      };
-      this.#name = id.name;
+      countRows("Directory", state);
+      this.#name = (state as State).id.name;
     }
 
     override async fetch(request: Request): Promise<Response> {
@@ -38,9 +61,7 @@ export const tapped = (Directory: Agent["Directory"]): Agent["Directory"] =>
       if (!request.headers.has("x-replayed")) {
         await service("directory", {}, { name: this.#name, call });
       }
-      const response = await super.fetch(new Request(request.url, { method: "POST", body: call }));
-      for (const cursor of this.#cursors.splice(0)) rowsRead += cursor.rowsRead;
-      return response;
+      return super.fetch(new Request(request.url, { method: "POST", body: call }));
     }
   };
 
@@ -61,7 +82,11 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
       if (!response.ok) throw new Error(answer);
     }
   },
-  rowsRead: () => rowsRead,
+  rowsRead: (kind: keyof typeof cursors = "Directory") =>
+    cursors[kind].reduce((sum, cursor) => sum + cursor.rowsRead, 0),
+  alarmsRung: () => alarmsRung,
+  /** workerd names an object's file after this. */
+  objectId: (binding: keyof Env, name: string) => `${env[binding].idFromName(name)}`,
 });
 
 export async function backstage(agent: Agent, request: Request, env: Env): Promise<Response> {
