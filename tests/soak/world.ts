@@ -1,0 +1,123 @@
+// All that is outside the server, and so outlives it: customers, staff, the model and the payment
+// service.
+
+import assert from "node:assert/strict";
+import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type App,
+  type Chat,
+  type ChatRequest,
+  type Run as Dispatch,
+  type Reply,
+  STAFF,
+  text,
+  textOf,
+  toolCalls,
+} from "../support/app.ts";
+import type { Run } from "./clients.ts";
+import { Errand, isDisconnect, type Plan } from "./errand.ts";
+
+/** A line of the payment service's ledger. The service pays every time that it is asked. */
+export interface Payment {
+  order: string;
+  cents: number;
+  idempotencyKey: string;
+  /** What had become of its approver's choice when it came. */
+  choice: Errand["choice"];
+  /** The server cannot know yet how it went. */
+  open: boolean;
+  /** It came while another payment on its order was open. */
+  overlapped: boolean;
+}
+
+export class World {
+  /** By amount. */
+  readonly errands = new Map<number, Errand>();
+  readonly chats = new Map<Errand, Chat>();
+  readonly ledger: Payment[] = [];
+  /** Emits `moment` at each acknowledgement, model call and payment: the times to kill at. */
+  readonly moments = new EventEmitter();
+  readonly tenant: ReturnType<App["tenant"]>;
+  kills = 0;
+
+  constructor(app: App) {
+    this.tenant = app.tenant();
+  }
+
+  customer(): Chat {
+    const chat = this.tenant.customer();
+    chat.script.otherwise((request) => this.#reply(request));
+    chat.rule = ({ cents }) =>
+      ({ none: false, caller: "caller", staff: STAFF })[this.#errand(cents).plan.approver];
+    chat.act = async (dispatch) => ({ result: await this.#pay(dispatch) });
+    chat.reconcile = ({ idempotencyKey }) => {
+      const payment = this.ledger.find((it) => it.idempotencyKey === idempotencyKey);
+      if (!payment) return { outcome: "absent" };
+      payment.open = false;
+      return { outcome: "confirmed", result: `receipt ${payment.cents}` };
+    };
+    return chat;
+  }
+
+  async run(via: string, run: Run, chat: Chat, plan: Plan): Promise<Errand> {
+    const errand = new Errand(plan, via, this.errands.size + 1, () => this.moments.emit("moment"));
+    this.errands.set(errand.cents, errand);
+    this.chats.set(errand, chat);
+    await run(chat, errand).catch((error) => {
+      errand.trouble = error;
+    });
+    return errand;
+  }
+
+  /** Works the inbox until `signal` fires. */
+  async staff(signal: AbortSignal): Promise<void> {
+    const { staff } = this.tenant;
+    while (!signal.aborted) {
+      const items = await staff.list("/inbox").catch((error) => {
+        if (isDisconnect(error)) return [];
+        throw error;
+      });
+      for (const item of items) {
+        const errand = this.#errand(item.toolArgs.cents);
+        // The list lags behind the decisions.
+        if (errand.choice !== "unsent") continue;
+        const decide = async () => {
+          const { status, body } = await staff.decide(item, errand.plan.choice === "approve");
+          assert.equal(status, 200, JSON.stringify(body));
+          return true;
+        };
+        await errand.choose(decide).catch((error) => {
+          errand.trouble ??= error;
+        });
+      }
+      await sleep(60);
+    }
+  }
+
+  #errand(cents: number): Errand {
+    return this.errands.get(cents) ?? assert.fail(`no one asked for ${cents} cents`);
+  }
+
+  /** The model calls the tool once for each errand, and otherwise talks. */
+  #reply({ messages }: ChatRequest): Reply {
+    this.moments.emit("moment");
+    const asked = messages.map((message) => textOf(message).match(/.*<errand (\d+)>/s)?.[1]);
+    const cents = Number(asked.findLast(Boolean));
+    return asked.at(-1)
+      ? toolCalls({ name: "refund", args: this.#errand(cents).args })
+      : text(`Errand ${cents} has been looked into at step ${messages.length}.`, { everyMs: 8 });
+  }
+
+  async #pay({ input: { order, cents }, idempotencyKey }: Dispatch): Promise<string> {
+    const { choice, plan } = this.#errand(cents);
+    const overlapped = this.ledger.some((it) => it.open && it.order === order);
+    const payment = { order, cents, idempotencyKey, choice, open: true, overlapped };
+    const kills = this.kills;
+    this.ledger.push(payment);
+    this.moments.emit("moment");
+    await sleep(plan.serviceMs);
+    if (this.kills === kills) payment.open = false;
+    return `receipt ${cents}`;
+  }
+}
