@@ -1,0 +1,15 @@
+-- {"kind":"Directory","name":"caller:fdee430d40bd57deeac186cd9790033d0f06f909a8806e7ce6e717ab7c7d5029:shop"}
+CREATE TABLE object (format INTEGER NOT NULL, state TEXT NOT NULL);
+INSERT INTO object VALUES (1, '{"enrolled":true,"erased_at":null,"tenant_erased_at":null,"erasing":null,"grants":[{"toolName":"pay","createdAt":4952475633272}],"tasks":1}');
+CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO sessions VALUES ('004952475630900.f3317ad4ec00d22ba240da8489dba9d8.2984291532', '{"name":"orders","createdAt":4952475630900}');
+INSERT INTO sessions VALUES ('004952475632497.11a9f3b22181b5b0b4ae70e6ae21109b.2295272069', '{"name":"post","createdAt":4952475632497}');
+INSERT INTO sessions VALUES ('004952475632747.52b0231a85484441bd0cd3c2577f6677.3717927366', '{"name":"questions","createdAt":4952475632747}');
+INSERT INTO sessions VALUES ('004952475633480.712b9981e491f3fdd7d19a76c9b24390.3148846733', '{"name":"page","createdAt":4952475633480}');
+CREATE TABLE errands (key TEXT PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO errands VALUES ('004952475632950.029830e6f433ea6fa6d0bce7797216aa.516993971');
+CREATE TABLE tasks (id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, address TEXT NOT NULL, life TEXT NOT NULL, standing TEXT NOT NULL, version INTEGER NOT NULL, item TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO tasks VALUES ('task_11a9f3b22181b5b0b4ae70e6ae21109b5e2e701fc44a6dec978539d9_1', '004952475632497.task_11a9f3b22181b5b0b4ae70e6ae21109b5e2e701fc44a6dec978539d9_1', '11a9f3b22181b5b0b4ae70e6ae21109b', '004952475632497.11a9f3b22181b5b0b4ae70e6ae21109b.2295272069', '"working"', 1, '{"task":"task_11a9f3b22181b5b0b4ae70e6ae21109b5e2e701fc44a6dec978539d9_1","session":"post","standing":"working","since":4952475632497}');
+CREATE INDEX tasks_of_session ON tasks (address, key);
+CREATE TABLE deleted (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE erased (key TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -1,0 +1,9 @@
+-- {"kind":"Session","name":"029830e6f433ea6fa6d0bce7797216aa:shop"}
+CREATE TABLE object (format INTEGER NOT NULL, state TEXT NOT NULL);
+INSERT INTO object VALUES (1, '{"tenant_id":"shop","actor_id":"ada","address":"029830e6f433ea6fa6d0bce7797216aa","name":"fd00f3d374109ae60c61443594766b09c313fbab738c8d75cb72443291050105","listed":false,"created_at":4952475632950,"epoch":516993971}');
+CREATE TABLE webhooks (task INTEGER, id TEXT, webhook TEXT NOT NULL, PRIMARY KEY (task, id)) WITHOUT ROWID;
+CREATE TABLE outbox (id INTEGER PRIMARY KEY, due INTEGER NOT NULL, letter TEXT NOT NULL);
+CREATE TABLE log (id INTEGER PRIMARY KEY, task INTEGER NOT NULL, at INTEGER NOT NULL, head TEXT, facts TEXT NOT NULL);
+INSERT INTO log VALUES (1000, 1, 4952475632950, '{"last":1,"first":0,"context":{"used":0,"window":0},"latest":1,"expires_at":4955067632950,"open":[[{"start":1,"end":2}]]}', '[{"accepted":{"id":"task_029830e6f433ea6fa6d0bce7797216aa71c17777b547b071c8384304_1","caller":{"tenantId":"shop","actorId":"ada","roles":[]},"work":"call","attended":true,"via":{"mcp":{"capabilities":{"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}},"answers":["elicitation/create"]}}}},{"called":{"call":{"id":"","tool":"pay","arguments":"{\"cents\":700}"},"context":null,"answers":[],"state":null}}]');
+INSERT INTO log VALUES (2000, 1, 4952475633053, '{"last":2,"first":0,"context":{"used":0,"window":0},"latest":1,"expires_at":4955067632950,"open":[[{"start":1,"end":3}]]}', '[{"prepared":{"action":0,"terms":{"input":{"cents":700,"currency":"EUR"},"effect":"write","approver":"caller","subject":null,"summary":null,"version":"1","timeout_ms":null},"hash":"5c89c036b494d49802df97b85961e7881412400401c2e10f2e0c3fc6c21bb0a3"}},{"prompted":{"action":0,"question":"permission","expires_at":4952562033053}}]');
+CREATE TABLE requests (key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, task INTEGER NOT NULL) WITHOUT ROWID;

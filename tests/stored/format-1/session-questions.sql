@@ -1,0 +1,11 @@
+-- {"kind":"Session","name":"52b0231a85484441bd0cd3c2577f6677:shop"}
+CREATE TABLE object (format INTEGER NOT NULL, state TEXT NOT NULL);
+INSERT INTO object VALUES (1, '{"tenant_id":"shop","actor_id":"ada","address":"52b0231a85484441bd0cd3c2577f6677","name":"questions","listed":true,"created_at":4952475632747,"epoch":3717927366}');
+CREATE TABLE webhooks (task INTEGER, id TEXT, webhook TEXT NOT NULL, PRIMARY KEY (task, id)) WITHOUT ROWID;
+CREATE TABLE outbox (id INTEGER PRIMARY KEY, due INTEGER NOT NULL, letter TEXT NOT NULL);
+CREATE TABLE log (id INTEGER PRIMARY KEY, task INTEGER NOT NULL, at INTEGER NOT NULL, head TEXT, facts TEXT NOT NULL);
+INSERT INTO log VALUES (1000, 1, 4952475632747, '{"last":1,"first":0,"context":{"used":8,"window":0},"open":[[{"start":1,"end":2}]]}', '[{"accepted":{"id":"task_52b0231a85484441bd0cd3c2577f6677e64420b32edd26c5ea4f3f7d_1","caller":{"tenantId":"shop","actorId":"ada","roles":[]},"work":"message","attended":true,"via":"session"}},"turn_began",{"heard":{"parts":[{"text":"Is C3 in stock?"}]}},{"attempted":"reply"}]');
+INSERT INTO log VALUES (2000, 1, 4952475632829, '{"last":2,"first":0,"context":{"used":27,"window":128000},"open":[[{"start":1,"end":3}]]}', '[{"replied":{"parts":[{"call":{"id":"call_look","tool":"look","arguments":"{\"order\":\"C3\"}"}}],"finish":"stop","usage":{"input":24,"output":3}}}]');
+INSERT INTO log VALUES (3000, 1, 4952475632835, '{"last":3,"first":0,"context":{"used":27,"window":128000},"open":[[{"start":1,"end":4}]]}', '[{"prepared":{"action":0,"terms":{"input":{"order":"C3"},"effect":"read","approver":"nobody","subject":null,"summary":null,"version":null,"timeout_ms":null},"hash":"624edf932ed5e7c3986a70f947b7f2cf912fdbbb4115d80009979fa09ad41d4f"}},{"dispatched":{"action":0,"deadline":4952475692835}}]');
+INSERT INTO log VALUES (4000, 1, 4952475632854, '{"last":4,"first":0,"context":{"used":27,"window":128000},"open":[[{"start":1,"end":5}]]}', '[{"paused":{"action":0,"state":"kept","unanswerable":[]}},{"prompted":{"action":0,"question":{"ask":{"key":"size","ask":{"title":"Which size?"}}},"expires_at":4952562032854}}]');
+CREATE TABLE requests (key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, task INTEGER NOT NULL) WITHOUT ROWID;
