@@ -1,0 +1,189 @@
+//! Requests of each protocol, up to where they would reach an object.
+
+use std::pin::pin;
+use std::rc::Rc;
+
+use fastrand::Rng;
+use futures::FutureExt;
+use serde_json::Value;
+use stayline::engine::{Caller, Direct, Ran, Snapshot, TaskStatus, Terms, Verdict};
+use stayline::json::{self, Json};
+use stayline::limits::Limits;
+use stayline::protocol::http::{Body, Refusal, Request, Response, segments};
+use stayline::protocol::routes::Route;
+use stayline::protocol::task::{Admission, Admitted, Answers, Replay, Tasks, Wait};
+use stayline::protocol::{a2a, mcp};
+
+use crate::ids::TASK;
+use crate::{fuzz, mutate};
+
+/// Each is a request line, its headers and its body, with `|` between them. `#` is an id's middle.
+const ROUTES: &[&str] = &[
+    r#"POST /sessions/a%20b/submit|idempotency-key: k1|{"prompt":"é","detach":true,"queue":false}"#,
+    r#"POST /command||{"name":"/echo","args":"a"}"#,
+    r#"POST /prompts/prompt_#_0||{"result":"allow-session"}"#,
+    r#"POST /prompts/prompt_#_0||{"response":{"type":"answer","values":["a"],"text":"b"}}"#,
+    r#"POST /inbox/prompt_#_0||{"preparedHash":"ab","approved":true,"reason":"why"}"#,
+    r#"POST /inbox/action_#_0||{"outcome":"confirmed","result":{"n":1}}"#,
+    r#"POST /chat||{"id":"a","trigger":"submit-message","messageId":"m","messages":[{"id":"m","role":"user","parts":[{"type":"text","text":"é"}]}]}"#,
+    r#"POST /chat||{"id":"a","answers":{"prompt_#_1":{"type":"cancelled"}},"message":{"id":"m","role":"assistant","parts":[{"type":"tool-pay","state":"approval-responded","approval":{"id":"prompt_#_0","approved":true,"signature":"ab"}}]}}"#,
+    "GET /messages?limit=5&before=msg_3_0||",
+    "GET /events?after=task_#|last-event-id: 7.1.2.0.5.1.0|",
+    "GET /tasks/task_#/events?after=3||",
+    "GET /audit?limit=20&cursor=001800000000000.a||",
+];
+
+const A2A: &[&str] = &[
+    r#"POST /|a2a-version: 1.0|{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"m","role":1,"contextId":"c","parts":[{"text":"a"},{"data":{"n":[1,2.5]},"metadata":{}}]},"configuration":{"historyLength":"2","taskPushNotificationConfig":{"url":"http://127.0.0.1/","token":"t"}}}}"#,
+    r#"POST /|a2a-version: 1.0|{"jsonrpc":"2.0","id":"a","method":"GetTask","params":{"id":"task_#","history_length":1}}"#,
+    r#"POST /message:stream|a2a-version: 1.0|{"message":{"messageId":"m","role":"ROLE_USER","taskId":"task_#","parts":[{"text":"a"}]}}"#,
+    r#"POST /tasks/task_#/pushNotificationConfigs|a2a-version: 1.0|{"url":"http://127.0.0.1/","authentication":{"scheme":"Bearer","credentials":"c"}}"#,
+    "GET /tasks?A2A-Version=1.0&pageSize=5&status=3&statusTimestampAfter=2020-02-29T23:59:59.1234Z|a2a-extensions: a, b|",
+];
+
+/// `@` is the fields that the 2026 envelope needs.
+const MCP: &[&str] = &[
+    r#"POST /||{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}"#,
+    r#"POST /|mcp-protocol-version: 2026-07-28;mcp-method: tools/list|{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{@}}"#,
+    r#"POST /|mcp-protocol-version: 2026-07-28;mcp-method: tools/call;mcp-name: =?base64?bG9vaw==?=;mcp-param-shard: 12|{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{@,"name":"look","arguments":{"at":{"shard":12}},"inputResponses":{}}}"#,
+    r#"POST /|mcp-protocol-version: 2026-07-28;mcp-method: tools/call;mcp-name: look|{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{@,"name":"look","requestState":"e30.c2ln"}}"#,
+    r#"POST /|mcp-protocol-version: 2026-07-28;mcp-method: tasks/update;mcp-name: task_#|{"jsonrpc":"2.0","id":1,"method":"tasks/update","params":{@,"taskId":"task_#","inputResponses":{"k":{"action":"accept"}}}}"#,
+];
+
+const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{"form":{}},"extensions":{"io.modelcontextprotocol/tasks":{}}}}"#;
+
+/// Hands `serve` one of `samples`, with damage to its target, its headers or its body.
+fn damaged<T>(rng: &mut Rng, samples: &[&str], serve: impl FnOnce(&[&str], &Request) -> T) -> T {
+    let sample = mutate::pick(rng, samples).replace('#', TASK).replace('@', META);
+    let [line, headers, body] = Vec::from_iter(sample.split('|'))[..] else { panic!("{sample}") };
+    let (method, target) = line.split_once(' ').unwrap();
+    let (mut target, mut headers, mut bytes) = (target.to_owned(), headers.to_owned(), body.into());
+    match rng.u8(..5) {
+        0 => headers = mutate::text(rng, &headers),
+        part if part == 1 || body.is_empty() => target = mutate::text(rng, &target),
+        _ => bytes = mutate::any(rng, body),
+    }
+    let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+    let header = |name: &str| {
+        let mut headers = headers.split(';').filter_map(|header| header.split_once(": "));
+        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_owned())
+    };
+    let limits = &Limits::default();
+    serve(&segments(path), &Request { method, query, header: &header, body: &bytes, limits })
+}
+
+/// Asserts that an answer is JSON and blames nothing on us, and says whether it is a success.
+fn is_success(Response { status, body, .. }: Response) -> bool {
+    let Body::Json(text) = body else { return status < 400 };
+    let fields = json::entries(&text).unwrap_or_else(|| panic!("{text} is not an object"));
+    let error = fields.iter().find(|(name, _)| name == "error");
+    let error = error.map(|(_, raw)| serde_json::from_str::<Value>(raw.get()).unwrap());
+    assert!(status < 500 && error.as_ref().is_none_or(|it| it["code"] != -32603), "{text}");
+    error.is_none()
+}
+
+/// What the front accepts, it sends to an object as JSON.
+fn crosses<T: serde::Serialize + serde::de::DeserializeOwned>(operation: &T) -> bool {
+    let sent = json::encode(operation);
+    assert_eq!(json::encode(&serde_json::from_str::<T>(&sent).unwrap()), sent);
+    true
+}
+
+fn caller() -> Caller {
+    Caller { tenant_id: "shop".into(), actor_id: "ada".into(), roles: Vec::new() }
+}
+
+#[test]
+fn a_request_to_our_own_routes_is_refused_or_reaches_its_object() {
+    fuzz(20_000, |rng| match damaged(rng, ROUTES, Route::parse) {
+        Ok(Route::Session { operation, .. }) => crosses(&operation),
+        Ok(Route::Chat { operation, .. }) => crosses(&operation),
+        Ok(Route::Decide(_, decision)) => crosses(&decision),
+        Ok(_) => true,
+        Err(refusal) => is_success(refusal.into()),
+    });
+}
+
+#[test]
+fn an_a2a_request_is_refused_or_reaches_its_object() {
+    let card = r#"{"about":{},"extensions":[{"uri":"a","required":false,"declaration":{}}],
+        "hasExtended":true,"pushOrigins":["http://127.0.0.1"]}"#;
+    let card: a2a::Card = serde_json::from_str(card).unwrap();
+    let parse = |path: &[&str], request: &Request| {
+        a2a::Binding::parse(&card, &caller(), path, request, &|_| true)
+    };
+    fuzz(20_000, |rng| match damaged(rng, A2A, parse) {
+        (_, Ok(a2a::Call::Context(operation))) => crosses(&operation),
+        (binding, call) => is_success(binding.reply(call.map(|_| Json::empty_object()))),
+    });
+}
+
+#[test]
+fn an_mcp_request_gets_an_answer() {
+    let catalog = r#"{"name":"shop","version":"1","ask":true,"tools":[{"name":"look",
+        "description":"","inputSchema":{},"effect":"read","headers":[["Shard",["at","shard"]]]}]}"#;
+    let catalog: Rc<mcp::Catalog> = serde_json::from_str(catalog).unwrap();
+    fuzz(20_000, |rng| {
+        let (catalog, limits) = (catalog.clone(), Limits::default());
+        let server = mcp::Server { catalog, limits, caller: caller(), backend: Empty };
+        is_success(damaged(rng, MCP, |_, request| {
+            let mut served = pin!(mcp::serve(server, request));
+            (0..10).find_map(|_| served.as_mut().now_or_never()).expect("nothing here waits")
+        }))
+    });
+}
+
+/// An agent with no tasks, whose validators refuse everything.
+struct Empty;
+
+impl mcp::Backend for Empty {
+    fn tasks(&self) -> &impl Tasks {
+        self
+    }
+
+    async fn check(&self, _: &Direct, _: &Json, _: bool) -> Verdict {
+        Verdict::Invalid("No.".into())
+    }
+
+    async fn read(&self, _: &Direct, _: &Terms, _: &Json, _: Option<mcp::Progress>) -> Ran {
+        panic!("a refused call ran")
+    }
+
+    async fn context(&self) -> Result<Option<Json>, Refusal> {
+        Ok(None)
+    }
+
+    async fn secret(&self) -> Result<String, Refusal> {
+        Ok("s".repeat(32))
+    }
+
+    fn now(&self) -> u64 {
+        0
+    }
+}
+
+impl Tasks for Empty {
+    async fn admit(&self, _: Admission, _: Wait) -> Result<Admitted, Refusal> {
+        Err(Refusal::not_found())
+    }
+
+    async fn status(&self, _: &str) -> Result<TaskStatus, Refusal> {
+        Err(Refusal::not_found())
+    }
+
+    async fn snapshot(&self, _: &str, _: Wait) -> Result<Snapshot, Refusal> {
+        Err(Refusal::not_found())
+    }
+
+    async fn cancel(&self, _: &str) -> Result<(TaskStatus, bool), Refusal> {
+        Err(Refusal::not_found())
+    }
+
+    async fn respond(&self, _: &str, _: Answers) -> Result<(), Refusal> {
+        Err(Refusal::not_found())
+    }
+
+    async fn events(&self, _: &str, _: u64) -> Result<Replay, Refusal> {
+        Err(Refusal::not_found())
+    }
+}

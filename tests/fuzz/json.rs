@@ -1,0 +1,57 @@
+//! Our own scans of JSON text, held to what serde_json makes of it.
+
+use serde_json::{Map, Value};
+use stayline::json::{
+    Json, canonical_digest, digest, entries, inexact_number, nests_deeper, object,
+};
+
+use crate::{fuzz, mutate};
+
+const SAMPLE: &str = r#"{"a":[1,{"b":"[[\"{\\","c":[[[-25,"\\\"]"]],{}]}],"é\n":true,"n":1e3}"#;
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn has_unsafe_integer(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_unsafe_integer),
+        Value::Object(fields) => fields.values().any(has_unsafe_integer),
+        _ => value.as_number().and_then(|it| it.as_i128()).is_some_and(|it| it.abs() >= 1 << 53),
+    }
+}
+
+#[test]
+fn depth_numbers_fields_and_digests_agree_with_a_parser() {
+    fuzz(20_000, |rng| {
+        let text = String::from_utf8_lossy(&mutate::any(rng, SAMPLE)).into_owned();
+        let (too_deep, inexact) = (nests_deeper(&text, 4), inexact_number(&text));
+        let fields = entries(&text);
+        let Ok(value) = serde_json::from_str::<Value>(&text) else { return false };
+
+        // A repeated name hides its first value from the parser, so only our scan may find more.
+        assert!(too_deep || depth(&value) <= 4, "{text}");
+        assert!(inexact.is_some() || !has_unsafe_integer(&value), "{text}");
+        let canonical = serde_json_canonicalizer::to_string(&value).unwrap();
+        let hash = canonical_digest(&Json::parse(&text).unwrap()).ok();
+        assert_eq!(hash, Some(digest(&canonical)), "{text}");
+        let tidy = value.to_string();
+        let limit = rng.usize(..8);
+        assert_eq!(nests_deeper(&tidy, limit), depth(&value) > limit, "{tidy}");
+        assert_eq!(inexact_number(&tidy).is_some(), has_unsafe_integer(&value), "{tidy}");
+
+        let parsed = |(name, raw): (String, &serde_json::value::RawValue)| {
+            (name, serde_json::from_str(raw.get()).unwrap_or_default())
+        };
+        let fields = fields.map(|fields| Map::from_iter(fields.into_iter().map(parsed)));
+        assert_eq!(fields.as_ref(), value.as_object(), "{text}");
+        if value.is_object() {
+            assert_eq!(object().merge(&Json::parse(&tidy).unwrap()).done().text(), tidy);
+        }
+        true
+    });
+}

@@ -1,0 +1,161 @@
+//! The databases of `tests/stored`, damaged. One bad session must not take its isolate down.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+use stayline::directory::{CallerDirectory, Paging, SubjectDirectory, TaskFilter, TenantDirectory};
+use stayline::engine::{
+    Answer, Caller, Depth, Effect, Engine, Input, LogError, Origin, Page, Part, Policy, Reach,
+    Result, Resume, Room, Step, Submission, Watch,
+};
+use stayline::limits::Limits;
+use stayline::store::{Row, Sql, SqlLog, Value};
+
+use crate::sqlite::Sqlite;
+use crate::{fuzz, mutate};
+
+/// Some years before the databases were stored, and after every deadline in them.
+const TIMES: [u64; 2] = [4_000_000_000_000, 6_000_000_000_000];
+
+/// The SQL of each database whose file's name begins with one of `kinds`.
+fn databases(kinds: &[&str]) -> Vec<String> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/format-1");
+    let mut files = Vec::from_iter(std::fs::read_dir(folder).unwrap().map(Result::unwrap));
+    files.retain(|file| kinds.iter().any(|it| file.file_name().to_string_lossy().starts_with(it)));
+    files.sort_by_key(|file| file.file_name());
+    files.iter().map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+}
+
+/// Loads `sql`, less a row or with damage to the JSON in one.
+fn damaged(rng: &mut Rng, sql: &str) -> Watched {
+    let mut lines: Vec<String> =
+        sql.split_once('\n').unwrap().1.split_terminator(";\n").map(String::from).collect();
+    let rows = Vec::from_iter((0..lines.len()).filter(|at| lines[*at].contains("{\"")));
+    // Only the last row's head is ever read, so it gets more than its share.
+    let last = lines.iter().rposition(|line| line.starts_with("INSERT INTO log"));
+    let at = last.filter(|_| rng.u8(..4) == 0).unwrap_or_else(|| *mutate::pick(rng, &rows));
+    let mut pieces: Vec<String> =
+        lines[at].replace("''", "’").split('\'').map(Into::into).collect();
+    let json = Vec::from_iter((0..pieces.len()).filter(|at| pieces[*at].contains("{\"")));
+    let piece = &mut pieces[*mutate::pick(rng, &json)];
+    *piece = mutate::shape(rng, piece).replace('\'', "''");
+    lines[at] = if rng.u8(..10) == 0 { "SELECT 1".into() } else { pieces.join("'") };
+
+    let sqlite = Sqlite::new();
+    for line in lines {
+        sqlite.query(&line, &[]).unwrap();
+    }
+    Watched(sqlite, Rc::default())
+}
+
+/// Turns a scan that would never end into a failure.
+#[derive(Clone)]
+struct Watched(Sqlite, Rc<std::cell::Cell<u32>>);
+
+impl Sql for Watched {
+    fn run(&self, statement: &'static str, parameters: &[Value]) -> Result<Vec<Row>, LogError> {
+        self.1.update(|statements| statements + 1);
+        assert!(self.1.get() < 10_000, "it reads on and on: {statement}");
+        self.0.run(statement, parameters)
+    }
+
+    fn transaction(&self, body: &mut dyn FnMut() -> Result<(), LogError>) -> Result<(), LogError> {
+        self.0.transaction(body)
+    }
+
+    fn erase(&self) -> Result<(), LogError> {
+        self.0.erase()
+    }
+}
+
+fn ada() -> Caller {
+    Caller { tenant_id: "shop".into(), actor_id: "ada".into(), roles: vec!["operator".into()] }
+}
+
+fn read_everything(step: &mut Step) -> Result<()> {
+    for limit in [None, Some(3)] {
+        let mut history = step.history(Page { limit, before: None })?;
+        while step.read_history(&mut history)?.is_some() {}
+    }
+    let mut transcript = step.transcript()?;
+    while step.read_transcript(&mut transcript)?.is_some() {}
+    for seq in 0..40 {
+        let Some(task) = step.task_at(seq)? else { continue };
+        let id = task.id();
+        drop((task.status(), task.timeline(), task.snapshot(&Limits::default())));
+        drop((step.story(id), step.watch(&mut Watch::new(id, true))));
+        let mut feed = step.follow(Some(Resume::Task(id)))?.within_first_task();
+        for events in 0.. {
+            assert!(events < 1000, "a stream goes round in a circle");
+            if step.read(&mut feed)?.is_none() {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn go_on(step: &mut Step) -> Result<()> {
+    for prompt in step.prompts() {
+        drop(step.answer(&ada(), prompt.id, Answer::Allow(Reach::Once)));
+    }
+    let input = Input { parts: vec![Part::Text("And now?".into())], context: None };
+    let origin = Origin { caller: &ada(), session: "orders", nonce: [7; 12] };
+    step.submit(origin, Submission { input, attended: true, queue: true, key: None }).map(drop)
+}
+
+#[test]
+fn a_damaged_session_is_served_or_refused() {
+    let sessions = databases(&["session", "errand"]);
+    fuzz(1000, |rng| {
+        let sql = mutate::pick(rng, &sessions);
+        let (sql, now) = (damaged(rng, sql), *mutate::pick(rng, &TIMES));
+        let policy = Policy { reconcilers: vec!["refund".into()], ..Policy::default() };
+        let mut engine = Engine::new(Box::new(SqlLog(sql)), Rc::new(policy));
+        let is_readable = engine.run(now, read_everything).is_ok();
+        drop(engine.run(now, go_on));
+        for effect in engine.take_effects() {
+            if let Effect::CallModel(job, _) = effect {
+                drop(engine.run(now, |step| step.request(job, Room { window: 900, overhead: 0 })));
+            }
+        }
+        engine.deadline(now);
+        drop(engine.run(now, |step| {
+            step.delete(Depth::Messages);
+            Ok(())
+        }));
+        is_readable
+    });
+}
+
+/// Does all that `serve` does to each damaged directory of this kind.
+fn directory(kind: &str, serve: impl Fn(&dyn Sql, &Paging, u64) -> Result<(), LogError>) {
+    let directories = databases(&[kind]);
+    fuzz(500, |rng| {
+        let sql = mutate::pick(rng, &directories);
+        let (sql, now) = (damaged(rng, sql), *mutate::pick(rng, &TIMES));
+        serve(&sql, &Paging { limit: rng.usize(1..9), cursor: None }, now).is_ok()
+    });
+}
+
+#[test]
+fn a_damaged_directory_is_served_or_refused() {
+    directory("caller", |sql, paging, now| {
+        let caller = CallerDirectory(sql);
+        drop((caller.sessions(paging)?, caller.errands(paging)?, caller.grants()?));
+        caller.tasks(&TaskFilter::default(), paging)?;
+        caller.begin_erasure(Depth::Caller, now)?;
+        caller.continue_erasure(&[]).map(drop)
+    });
+    directory("tenant", |sql, paging, now| {
+        let tenant = TenantDirectory(sql);
+        tenant.inbox(&ada(), &Policy::default(), paging, now)?;
+        tenant.audit(None, paging)?;
+        tenant.strip("ada", now)
+    });
+    directory("subject", |sql, _, now| {
+        let subject = SubjectDirectory(sql);
+        subject.deadline()?;
+        subject.release(&[], now)
+    });
+}
