@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { availableParallelism, cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { flagsOrExit } from "./flags.ts";
 import { CHAT_PEERS, PEER_NAMES, type Peer } from "./peers.ts";
 import { report, type Samples } from "./report.ts";
 import { ROWS, type Row } from "./rows.ts";
@@ -69,13 +70,7 @@ async function run(row: Row, peers: Peer[], rounds: number, modelUrl: string): P
   }
 }
 
-let flags: ReturnType<typeof readFlags>;
-try {
-  flags = readFlags();
-} catch (error) {
-  console.error(`${(error as Error).message}\n\n${USAGE}`);
-  process.exit(2);
-}
+const flags = flagsOrExit(readFlags, USAGE);
 
 const model = fork(join(import.meta.dirname, "model.ts"));
 const [modelUrl] = await once(model, "message");
