@@ -220,7 +220,7 @@ describe("a crowd", CAPPED, () => {
 describe("replyBytes", CAPPED, () => {
   test("takes an answer of 1 MiB that is all escapes", async () => {
     const answer = "\u0001".repeat(MIB);
-    const chat = roomy(text([answer]));
+    const chat = (await startCapped()).chat(text([answer]));
     assert((await chat.turn("Go")).at(-1)?.data.response === answer);
   });
 

@@ -138,6 +138,8 @@ impl SessionEvents {
     }
 
     fn frame(&self, name: &str, data: &str, out: &mut String) {
+        // Room for the name and the id too, or the last few bytes would double a large frame.
+        out.reserve(data.len() + 192);
         out.extend(["event: ", name, "\ndata: ", data, "\n"]);
         // The id comes last, so that a client which is cut off holds no id for data that it lacks.
         if let Some(cursor) = self.last {
