@@ -25,6 +25,7 @@ export interface WorkerOptions {
   aiUrl?: string;
   nodejsCompat?: boolean;
   compatibilityFlags?: string[];
+  v8Flags?: string[];
 }
 
 export class Workerd {
@@ -146,6 +147,7 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
     join(folder, "config.capnp"),
     `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (
+      v8Flags = ${quote(options.v8Flags ?? [])},
       sockets = [(name = "http", service = "main")],
       services = [
         (name = "main", worker = (
