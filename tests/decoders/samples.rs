@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use stayline::model::Model;
 
 const ALPHABET: [char; 12] =
     ['a', ' ', '"', '\\', '\n', '\r', '\0', ':', 'é', '漢', '💸', '\u{feff}'];
@@ -38,6 +39,12 @@ pub struct Sample {
 }
 
 impl Provider {
+    pub fn model(&self) -> Model {
+        let options = json!({ "baseUrl": "http://127.0.0.1/v1", "model": "m" });
+        serde_json::from_str(&json!({ "provider": self.name, "options": options }).to_string())
+            .unwrap()
+    }
+
     pub fn sample(&self, rng: &mut Rng) -> Sample {
         let arguments =
             (0..rng.usize(..4)).map(|_| json!({ "a": words(rng) }).to_string()).collect();

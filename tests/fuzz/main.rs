@@ -5,6 +5,9 @@ mod envelopes;
 mod ids;
 mod json;
 mod mutate;
+#[expect(dead_code, reason = "only the streams are needed here")]
+#[path = "../decoders/samples.rs"]
+mod samples;
 #[path = "../sqlite/mod.rs"]
 mod sqlite;
 mod stored;

@@ -1,21 +1,18 @@
 //! Each provider's stream, through the interface that the host uses.
 
-use stayline::engine::Draft;
+use serde_json::json;
+use stayline::engine::{Draft, Failure};
+use stayline::json::Json;
 use stayline::limits::Limits;
-use stayline::model::{Conversation, Model};
+use stayline::model::{Conversation, Model, Rejection, Replay};
 
+use crate::samples::{PROVIDERS, words};
 use crate::{fuzz, mutate};
-
-/// A model's options, and a whole stream of its with reasoning, text and tool calls.
-const PROVIDERS: &[(&str, &str)] = &[(
-    r#"{"openai":{"baseUrl":"http://127.0.0.1/v1","model":"m"}}"#,
-    include_str!("streams/openai.sse"),
-)];
 
 /// All that `stream` decodes to in pieces of `size` bytes, and whether that is a reply.
 fn decode(model: &Model, limits: &Limits, stream: &[u8], size: usize) -> (String, bool) {
     let conversation = Conversation { system: "", tools: &[], messages: &[] };
-    let mut decoder = model.exchange(conversation, limits).unwrap().decoder;
+    let mut decoder = model.exchange(conversation, Replay::Own, limits).unwrap().decoder;
     let mut draft = Draft::default();
     let mut fed = stream.chunks(size).map(|piece| decoder.feed(piece, &mut draft));
     let last = fed.find(|fed| *fed != Ok(false)).unwrap_or(Ok(true));
@@ -28,10 +25,11 @@ fn decode(model: &Model, limits: &Limits, stream: &[u8], size: usize) -> (String
 
 #[test]
 fn a_damaged_stream_keeps_to_the_limits_and_decodes_alike_however_it_is_split() {
-    for (options, sample) in PROVIDERS {
-        let model: Model = serde_json::from_str(options).unwrap();
-        assert!(decode(&model, &Limits::default(), sample.as_bytes(), 1).1, "{options}");
-        fuzz(4000, |rng| {
+    for provider in PROVIDERS {
+        let model = provider.model();
+        fuzz(3000, |rng| {
+            let sample = String::from_utf8(provider.sample(rng).stream).unwrap();
+            let sample = sample.replace("\r\n", "\n").replace('\r', "\n");
             let mut events: Vec<Vec<u8>> = sample.split_inclusive("\n\n").map(Vec::from).collect();
             for _ in 0..rng.usize(1..4) {
                 let (at, other) = (rng.usize(..events.len()), rng.usize(..events.len()));
@@ -54,4 +52,20 @@ fn a_damaged_stream_keeps_to_the_limits_and_decodes_alike_however_it_is_split() 
             whole.1
         });
     }
+}
+
+#[test]
+fn a_damaged_error_never_panics_and_keeps_its_status_for_the_log() {
+    fuzz(1000, |rng| {
+        let message = words(rng).repeat(rng.usize(..200));
+        let error = json!([{ "error": { "code": rng.i64(-1..700), "message": message } }]);
+        let [body, wait] = [error.to_string(), "Sun, 06 Nov 2094 08:49:37 GMT".into()]
+            .map(|text| mutate::bytes(rng, text.as_bytes()));
+        let (status, wait) = (rng.u16(200..600), String::from_utf8_lossy(&wait));
+        let retry_after_ms = rng.choice([None, Some("NaN"), Some("inf"), Some("-1")]).flatten();
+        let rejection = Rejection { status, retry_after_ms, retry_after: Some(&wait), body: &body };
+        let Failure { detail, .. } = rejection.into_failure(rng.u64(..));
+        assert!(detail.contains(&status.to_string()) && detail.len() < 4096);
+        str::from_utf8(&body).is_ok_and(|body| Json::parse(body).is_ok())
+    });
 }
