@@ -4,7 +4,7 @@ use super::log::LogError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("a turn is running in this session")]
     Busy,

@@ -91,7 +91,7 @@ pub struct Opened {
     pub outbox: Vec<Posted>,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum LogError {
     #[error("storage failed: {0}")]
     Storage(String),

@@ -109,6 +109,14 @@ impl Policy {
     }
 }
 
+/// A session's one alarm.
+#[derive(Clone, Copy, Debug)]
+pub struct Alarm {
+    pub at: Millis,
+    /// How often the storage had been erased, which takes the alarm with it.
+    erasures: u64,
+}
+
 pub struct Engine {
     log: Box<dyn Log>,
     policy: Rc<Policy>,
@@ -206,9 +214,12 @@ impl Engine {
         self.output.commits
     }
 
-    /// Counts the times that the storage was erased, which takes the alarm with it.
-    pub fn erasures(&self) -> u64 {
-        self.output.erasures
+    /// The alarm to set in place of `set`, if that will not do. It only ever moves earlier: ringing
+    /// for nothing is cheaper than a billed row to move or delete it.
+    pub fn alarm(&self, now: Millis, set: Option<Alarm>) -> Option<Alarm> {
+        let wanted = Alarm { at: self.deadline(now)?, erasures: self.output.erasures };
+        let covered = set.is_some_and(|set| set.at <= wanted.at && set.erasures == wanted.erasures);
+        (!covered).then_some(wanted)
     }
 
     /// When [`run`](Self::run) must next be called, even if nothing else happens.

@@ -16,7 +16,7 @@ use super::agent::Host;
 use super::reader::Bells;
 use super::sql::ObjectSql;
 use super::{delivery, js, model};
-use crate::engine::{self, Draft, Effect, Engine, Job, Millis, Step};
+use crate::engine::{self, Alarm, Draft, Effect, Engine, Job, Millis, Step};
 use crate::protocol::session::News;
 use crate::store::SqlLog;
 
@@ -32,8 +32,8 @@ pub struct Object {
     /// Borrowed only within synchronous calls that run none of the user's code.
     engine: RefCell<Engine>,
     jobs: RefCell<BTreeMap<Job, AbortController>>,
-    /// When the alarm that this instance set will ring, and the engine's erasures until then.
-    alarm: Cell<Option<(Millis, u64)>>,
+    /// The alarm that this instance set.
+    alarm: Cell<Option<Alarm>>,
     /// How many of the engine's commits are known to be durable.
     synced: Cell<u64>,
 }
@@ -162,17 +162,10 @@ impl Object {
         self.rest();
     }
 
-    /// The alarm only ever moves earlier. Ringing for nothing is cheaper than a billed row to move
-    /// or delete it.
     fn arm(&self, now: Millis) {
-        let (deadline, erasures) =
-            (self.engine.borrow().deadline(now), self.engine.borrow().erasures());
-        let covered = |at: &Millis| {
-            self.alarm.get().is_some_and(|(set, then)| set <= *at && then == erasures)
-        };
-        let Some(at) = deadline.filter(|at| !covered(at)) else { return };
-        match self.storage.set_alarm(at) {
-            Ok(()) => self.alarm.set(Some((at, erasures))),
+        let Some(alarm) = self.engine.borrow().alarm(now, self.alarm.get()) else { return };
+        match self.storage.set_alarm(alarm.at) {
+            Ok(()) => self.alarm.set(Some(alarm)),
             Err(error) => self.host.storage_failed(error),
         }
     }

@@ -10,7 +10,6 @@ use super::agent::Host;
 use super::envelope::{self, Command};
 use super::{js, remote};
 use crate::engine::{self, Address, Answer, Caller, PromptId, Snapshot, Task, TaskId, TaskStatus};
-use crate::json;
 use crate::protocol::http::{Refusal, Response};
 use crate::protocol::task::{Admission, Admitted, Answers, Replay, Tasks, Wait};
 
@@ -50,11 +49,7 @@ impl DurableTasks {
 impl Tasks for DurableTasks {
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
         self.host.agent.directories.find(&self.host)?;
-        let name = match (&admission.key, &admission.likeness) {
-            (Some(key), _) => format!("key {}", json::digest(&key.key)),
-            (None, Some(likeness)) => likeness.clone(),
-            (None, None) => hex::encode(js::nonce()?),
-        };
+        let name = admission.session_name().map_or_else(|| js::nonce().map(hex::encode), Ok)?;
         let address = Address::of_errand(&self.caller.actor_id, &name);
         self.send(address, TaskCall::Admit { name, admission: Box::new(admission), wait }).await
     }
@@ -86,15 +81,9 @@ impl Visit {
     pub async fn serve_task(&self, call: TaskCall) -> Result<Response, Refusal> {
         Ok(match call {
             TaskCall::Admit { name, admission, wait } => {
-                let (Admission { errand, via, key, repeat_only, .. }, origin) =
-                    (*admission, self.origin(&name)?);
-                let engine::Admitted { task, repeated, .. } = self.run(|step| {
-                    if repeat_only {
-                        step.first_of(origin, key.as_ref())?.ok_or(engine::Error::NotFound)
-                    } else {
-                        step.start(origin, errand, via, key)
-                    }
-                })?;
+                let origin = self.origin(&name)?;
+                let engine::Admitted { task, repeated, .. } =
+                    self.run(|step| admission.apply(step, origin))?;
                 if repeated {
                     self.authorize(task, Access::Read).await?;
                 }

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::http::Refusal;
 use crate::engine::{
-    Answer, Errand, Millis, Moment, OpenPrompt, RequestKey, Snapshot, TaskState, TaskStatus, Via,
+    self, Answer, Errand, Millis, Moment, OpenPrompt, Origin, RequestKey, Snapshot, Step,
+    TaskState, TaskStatus, Via,
 };
-use crate::json::Json;
+use crate::json::{self, Json};
 
 /// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
 #[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
@@ -41,6 +42,23 @@ pub struct Admission {
     pub key: Option<RequestKey>,
     /// It may not be stored, so it is `not_found` unless it is a repeat.
     pub repeat_only: bool,
+}
+
+impl Admission {
+    /// The name of the session that it shares with its repeats, if it can have any.
+    pub fn session_name(&self) -> Option<String> {
+        let keyed = self.key.as_ref().map(|key| format!("key {}", json::digest(&key.key)));
+        keyed.or_else(|| self.likeness.clone())
+    }
+
+    /// Puts it to that session.
+    pub fn apply(self, step: &mut Step, origin: Origin) -> engine::Result<engine::Admitted> {
+        if self.repeat_only {
+            step.first_of(origin, self.key.as_ref())?.ok_or(engine::Error::NotFound)
+        } else {
+            step.start(origin, self.errand, self.via, self.key)
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
