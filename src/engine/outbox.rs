@@ -59,6 +59,8 @@ struct Route {
     to: Destination,
     /// The delivery in flight, and its letters.
     flight: Option<(Job, Vec<u64>)>,
+    /// Its letter has left the outbox already, and will not be tried again.
+    is_last_try: bool,
     failures: u32,
     /// When the delivery times out, or the next may begin.
     until: Millis,
@@ -139,7 +141,11 @@ impl Transaction<'_> {
             // Hooks, and a caller's directory, may answer each letter differently.
             let singly = !to.is_directory() || to == Destination::Caller;
             let batch = due.take(if singly { 1 } else { BATCH });
-            let (ids, letters) = batch.map(|posted| (posted.id, posted.letter.clone())).unzip();
+            let (ids, letters): (Vec<_>, _) =
+                batch.map(|posted| (posted.id, posted.letter.clone())).unzip();
+            // Given up on before its last try, since a hook that kills the process reports nothing.
+            let stale = |it: &Posted| ids.contains(&it.id) && it.due + HOOK_PATIENCE_MS < now;
+            let is_last_try = !to.is_directory() && !self.withdraw(&stale).is_empty();
             let job =
                 self.start(|job| Effect::Deliver(job, Delivery { from, to: to.clone(), letters }));
             let failures = self
@@ -151,6 +157,7 @@ impl Transaction<'_> {
             self.outbox.routes.push(Route {
                 to,
                 flight: Some((job, ids)),
+                is_last_try,
                 failures,
                 until: now + DELIVERY_MS,
             });
@@ -178,11 +185,6 @@ impl Transaction<'_> {
             self.withdraw(&|posted| ids.contains(&posted.id));
             return;
         }
-        let stale_before =
-            if !route.to.is_directory() { self.now.saturating_sub(HOOK_PATIENCE_MS) } else { 0 };
-        let gave_up = !self
-            .withdraw(&|posted| ids.contains(&posted.id) && posted.due < stale_before)
-            .is_empty();
         route.failures += 1;
         // The count is lost with the object's memory, so the age of the letters also slows it down.
         let age = self
@@ -196,7 +198,7 @@ impl Transaction<'_> {
             self.owner.as_ref(),
             &route.to,
             route.failures,
-            gave_up,
+            route.is_last_try,
         ));
         self.outbox.routes.push(route);
     }
