@@ -95,7 +95,8 @@ impl Step<'_> {
             return Ok(());
         }
         let (limits, oldest) = (self.tx.limits, self.tx.head.first.max(1));
-        let due = self.task_at(oldest)?.map(|task| task.kept_until(limits));
+        let (due, own) =
+            self.task_at(oldest)?.map(|task| (task.kept_until(limits), task.entries())).unzip();
         if due.is_some_and(|due| due > self.tx.now) {
             // This need not be stored, since the next waking works it out again.
             self.tx.head.expires_at = due;
@@ -104,7 +105,10 @@ impl Step<'_> {
         for entry in log::scan(self.tx.log, stored.start + 1..stored.end, None) {
             let entry = entry?;
             if entry.task == entry.seq {
-                self.tx.purge(std::iter::once(stored.start..entry.seq).collect());
+                // A late result may lie among the entries of later tasks.
+                let mut expired = own.unwrap_or_default();
+                expired.push(stored.start..entry.seq);
+                self.tx.purge(expired);
                 let head = &mut *self.tx.head;
                 (head.first, head.expires_at) =
                     (entry.seq, Some(entry.at + self.tx.limits.retention_ms));
