@@ -1,11 +1,16 @@
 //! The agent that is deployed: its limits, its model's size and its tools' rules.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use fastrand::Rng;
+use serde_json::json;
 use stayline::engine::{Approver, Millis, Policy, Room, ToolEffect};
 use stayline::limits::Limits;
+use stayline::protocol::mcp::Catalog;
+
+use crate::faults::{Faults, Poison};
 
 pub const TOOLS: [&str; 7] = ["look_up", "survey", "refund", "mail", "pay_out", "credit", "ship"];
 pub const WINDOWS: [u64; 4] = [400, 700, 1500, 100_000];
@@ -21,6 +26,7 @@ pub struct Agent {
     /// No `reconcile` ever finds out.
     pub is_clueless: bool,
     pub tools: BTreeMap<&'static str, Tool>,
+    catalog: OnceCell<Rc<Catalog>>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +39,7 @@ pub struct Tool {
     pub timeout_ms: Option<Millis>,
 }
 
-/// The agent's `onEvent`.
+/// The agent's `onEvent`. Where it is broken, so are the receivers of pushes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hook {
     Absent,
@@ -41,8 +47,18 @@ pub enum Hook {
     Broken,
 }
 
+/// What a deploy changes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    Version,
+    Effect,
+    Approver,
+    Window,
+    Removal,
+}
+
 impl Agent {
-    pub fn new(rng: &mut Rng) -> Self {
+    pub fn new(rng: &mut Rng, faults: Faults) -> Self {
         let limits = Limits {
             attempts: rng.u32(1..=4),
             model_calls: rng.choice([5, 8, 25]).unwrap(),
@@ -58,6 +74,10 @@ impl Agent {
             waiting_actions: rng.choice([3, 100, 100]).unwrap(),
             prompt_ms: rng.choice([8000, 600_000]).unwrap(),
             watchdog_ms: rng.choice([1000, 30_000]).unwrap(),
+            repeat_ms: rng.choice([500, 3000, 600_000]).unwrap(),
+            retention_ms: rng.choice([6000, 20_000, 3_000_000_000]).unwrap(),
+            blocking_ms: 3000,
+            stream_ms: 8000,
             ..Limits::default()
         };
         let tool = |effect, approver, has_subject, timeout_ms| Tool {
@@ -77,6 +97,7 @@ impl Agent {
             tool(ToolEffect::Write, Approver::Nobody, true, None),
         ];
         let hook = match rng.u32(..50) {
+            _ if faults == Faults::CrashLoop(Poison::Hook) => Hook::Broken,
             0 => Hook::Broken,
             1..25 => Hook::Flaky,
             _ => Hook::Absent,
@@ -95,25 +116,47 @@ impl Agent {
             density: rng.choice([100, 100, 150]).unwrap(),
             trouble: rng.choice([10, 25, 45]).unwrap(),
             tools: TOOLS.into_iter().zip(tools).collect(),
+            catalog: OnceCell::new(),
         }
     }
 
+    /// Every tool, as MCP serves it. Of the reads, only `survey` is always a task.
+    pub fn catalog(&self) -> Rc<Catalog> {
+        let expose = |(name, tool): (&&str, &Tool)| {
+            let task = (*name == "survey").then_some("optional");
+            json!({ "name": name, "description": "", "inputSchema": {}, "effect": tool.effect, "task": task, "headers": [] })
+        };
+        let make = || {
+            let tools = Vec::from_iter(self.tools.iter().map(expose));
+            let catalog = json!({ "name": "shop", "version": "1", "tools": tools, "ask": true });
+            serde_json::from_str(&catalog.to_string()).unwrap()
+        };
+        self.catalog.get_or_init(make).clone()
+    }
+
     /// Changes one thing, as a deploy would.
-    pub fn change(&mut self, rng: &mut Rng) {
+    pub fn change(&mut self, rng: &mut Rng) -> Option<Change> {
+        use Change::*;
+        self.catalog.take();
         let names = if rng.bool() { &["refund", "pay_out"][..] } else { &TOOLS };
         let name = *rng.choice(names).unwrap();
-        let Some(tool) = self.tools.get_mut(name) else { return };
-        match rng.u32(..12) {
-            0..4 => tool.version = Some(rng.u32(..3).to_string()),
-            4..7 if tool.effect == ToolEffect::Read => tool.effect = ToolEffect::Write,
-            4..7 => tool.effect = ToolEffect::Read,
-            7..10 => {
-                let (staff, no) = (Approver::Role("staff".into()), Approver::Refused("No.".into()));
-                tool.approver =
-                    rng.choice([Approver::Nobody, Approver::Caller, staff, no]).unwrap();
-            }
-            10 => self.room.window = rng.choice(WINDOWS).unwrap(),
-            _ => drop(self.tools.remove(name)),
+        let tool = self.tools.get_mut(name)?;
+        let weighted =
+            [Version, Version, Version, Effect, Effect, Approver, Approver, Window, Removal];
+        let change = rng.choice(weighted)?;
+        match change {
+            Version => tool.version = Some(rng.u32(..3).to_string()),
+            Effect if tool.effect == ToolEffect::Read => tool.effect = ToolEffect::Write,
+            Effect => tool.effect = ToolEffect::Read,
+            Approver => tool.approver = any_approver(rng),
+            Window => self.room.window = rng.choice(WINDOWS)?,
+            Removal => drop(self.tools.remove(name)),
         }
+        Some(change)
     }
+}
+
+fn any_approver(rng: &mut Rng) -> Approver {
+    let (staff, no) = (Approver::Role("staff".into()), Approver::Refused("No.".into()));
+    rng.choice([Approver::Nobody, Approver::Caller, staff, no]).unwrap()
 }

@@ -1,6 +1,6 @@
 //! A copy of every entry that a session ever stored, which deleting the session leaves alone.
 
-use stayline::engine::{Entry, Fact, Log, Opened, Seq};
+use stayline::engine::{Entry, Fact, Log, Millis, Opened, Seq};
 use stayline::store::SqlLog;
 
 use crate::disk::Disk;
@@ -25,20 +25,20 @@ impl Archive {
 
     /// Takes in what has happened to `disk`. It must be called after each commit, since the next
     /// may remove what that one stored.
-    pub fn follow(&mut self, disk: &Disk) {
+    pub fn follow(&mut self, disk: &Disk, now: Millis) {
         let changes = disk.take_changes();
         if changes.erased {
             // Erasing takes a number, as an entry would.
             (self.base, self.last) = (self.stored() + 1, 0);
-            self.mark_deleted(self.base);
+            self.mark_deleted(self.base, now);
         }
         if changes.written {
-            self.catch_up(&disk.sqlite);
+            self.catch_up(&disk.sqlite, now);
         }
     }
 
     /// Copies the entries that are new.
-    pub fn catch_up(&mut self, sqlite: &Sqlite) {
+    pub fn catch_up(&mut self, sqlite: &Sqlite, now: Millis) {
         let log = SqlLog(sqlite.clone());
         if sqlite.tables().is_empty() {
             return;
@@ -51,7 +51,7 @@ impl Archive {
             self.copy(entry);
         }
         if purged && let Some(Opened { head, .. }) = log.open().unwrap() {
-            self.mark_deleted(self.base + head.first);
+            self.mark_deleted(self.base + head.first, now);
         }
     }
 
@@ -65,10 +65,10 @@ impl Archive {
         task.records.extend(facts.into_iter().map(|fact| Record { seq, at, fact }));
     }
 
-    fn mark_deleted(&mut self, before: Seq) {
+    fn mark_deleted(&mut self, before: Seq, now: Millis) {
         let stored = self.stored();
-        for task in self.tasks.iter_mut().filter(|task| task.first() < before) {
-            task.deleted.get_or_insert(stored);
+        for task in self.tasks.iter_mut().filter(|it| it.first() < before && it.deleted.is_none()) {
+            (task.deleted, task.deleted_at) = (Some(stored), Some(now));
         }
     }
 }

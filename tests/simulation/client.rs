@@ -281,8 +281,7 @@ impl Client {
     }
 
     fn origin(&self, world: &mut World) -> Origin<'_> {
-        let nonce = std::array::from_fn(|_| world.rng.u8(..));
-        Origin { caller: &self.caller, session: self.seat.name, nonce }
+        Origin { caller: &self.caller, session: self.seat.name(), nonce: world.nonce() }
     }
 }
 

@@ -5,15 +5,17 @@ use std::fmt;
 use stayline::engine::{
     Answer, Approver, Budget, Cause, Ending, Error, Event, Fact, Finding, Finish, Hold, ItemId,
     ItemKind, Message, Outcome, Question, Ran, Reach, Receipt, Ruling, Settler, TaskState,
-    ToolEffect, Work, text_of,
+    ToolEffect, Via, Work, text_of,
 };
 
-use crate::agent::Hook;
+use crate::agent::{Change, Hook};
 use crate::erasure::Whose;
 use crate::evidence::{Case, Evidence};
-use crate::faults::WriteFault;
+use crate::faults::{Mishap, Poison, WriteFault};
+use crate::network::Route;
+use crate::survey;
 use crate::task_log::TaskLog;
-use crate::trace::{Response, Seen, Target};
+use crate::trace::{Glimpse, Response, Seen, Target};
 
 type Situation = (&'static str, fn(&Case) -> bool);
 
@@ -34,11 +36,142 @@ macro_rules! stored {
     };
 }
 
-const SITUATIONS: &[Situation] = &[
+macro_rules! struck {
+    ($($mishap:tt)*) => {
+        seen!(Seen::Struck(Mishap::$($mishap)*))
+    };
+}
+
+/// A protocol showed a task in this state.
+macro_rules! shown {
+    ($protocol:ident, $state:literal) => {
+        seen!(Seen::$protocol(_, Some(it)) if it.state == $state)
+    };
+}
+
+const SITUATIONS: [&[Situation]; 4] = [FAULTS, OVER_MCP, OVER_A2A, IN_THE_ENGINE];
+
+const FAULTS: &[Situation] = &[
     seen!(Seen::Fault(WriteFault::CrashBefore)),
     seen!(Seen::Fault(WriteFault::CrashAfter)),
     seen!(Seen::Fault(WriteFault::Lost)),
     seen!(Seen::Fault(WriteFault::InDoubt)),
+    seen!(Seen::Fault(WriteFault::Full)),
+    seen!(Seen::DirectoryFault(WriteFault::CrashBefore)),
+    seen!(Seen::DirectoryFault(WriteFault::CrashAfter)),
+    seen!(Seen::DirectoryFault(WriteFault::Lost)),
+    seen!(Seen::DirectoryFault(WriteFault::InDoubt)),
+    seen!(Seen::DirectoryFault(WriteFault::Full)),
+    struck!(Kill),
+    struck!(Poisoned(Poison::Model)),
+    struck!(Poisoned(Poison::Check)),
+    struck!(Poisoned(Poison::Tool)),
+    struck!(Poisoned(Poison::Reconcile)),
+    struck!(Poisoned(Poison::Hook)),
+    struck!(LateAlarm),
+    struck!(RepeatedAlarm),
+    struck!(DirectoryDown),
+    struck!(Lost(Route::Claim)),
+    struck!(Lost(Route::Directory)),
+    struck!(Lost(Route::Hook)),
+    struck!(Lost(Route::Push)),
+    struck!(AnswerLost(Route::Claim)),
+    struck!(AnswerLost(Route::Directory)),
+    struck!(AnswerLost(Route::Hook)),
+    struck!(AnswerLost(Route::Push)),
+    struck!(Repeated(Route::Claim)),
+    struck!(Repeated(Route::Directory)),
+    struck!(Repeated(Route::Hook)),
+    struck!(Repeated(Route::Push)),
+    struck!(Late(Route::Claim)),
+    struck!(Late(Route::Directory)),
+    struck!(Late(Route::Hook)),
+    struck!(Late(Route::Push)),
+    struck!(Deployed(Change::Version)),
+    struck!(Deployed(Change::Effect)),
+    struck!(Deployed(Change::Approver)),
+    struck!(Deployed(Change::Window)),
+    struck!(Deployed(Change::Removal)),
+    struck!(ModelStalls),
+    struck!(ModelDies),
+    struck!(ModelGarblesArguments),
+    struck!(ModelInventsTool),
+    struck!(ModelLiesAboutUsage),
+    struck!(CheckHangs),
+    struck!(CheckThrows),
+    struck!(ToolHangs),
+    struck!(ToolThrows),
+    struck!(ToolLies),
+    struck!(ReconcileHangs),
+    struck!(ReconcileLies),
+    ("a disk is still full when the clients have left", |run| any_session(run, stays_full)),
+    ("a crash loop uses up a read's attempts", |run| {
+        run.tasks().flat_map(TaskLog::facts).any(|fact| {
+            matches!(fact, Fact::Settled { result, .. } if text_of(&result.parts).contains("each time"))
+        })
+    }),
+    seen!(Seen::Rang { for_nothing: true }),
+];
+
+const OVER_MCP: &[Situation] = &[
+    shown!(ShownOverMcp, "working"),
+    shown!(ShownOverMcp, "input_required"),
+    shown!(ShownOverMcp, "cancelled"),
+    seen!(Seen::ShownOverMcp(_, None)),
+    seen!(Seen::ShownOverMcp(_, Some(Glimpse { text: Some(_), is_error: false, .. }))),
+    seen!(Seen::ShownOverMcp(_, Some(Glimpse { text: Some(it), .. })) if it.contains("outcome is unknown")),
+    seen!(Seen::ShownOverMcp(_, Some(Glimpse { text: Some(it), .. })) if it.contains("already been dispatched")),
+    seen!(Seen::Pried(told) if told == "unknown task"),
+    seen!(Seen::RanInFront(_)),
+    seen!(Seen::Admitted { request, response: Response::Ok(it), .. } if it.repeated && request.key.is_none()),
+    seen!(Seen::Admitted { request, response: Response::Ok(it), .. } if it.repeated && request.key.is_some()),
+    seen!(Seen::Admitted { response: Response::Refused(Error::KeyReused), .. }),
+    seen!(Seen::Admitted { response: Response::Refused(Error::NotFound), .. }),
+    seen!(Seen::Admitted { response: Response::InDoubt, .. }),
+    seen!(Seen::Surveyed(it) if it.inboxes.iter().flat_map(|(_, all)| all).any(|it| it.role.is_none())),
+    stored!(Fact::Called(direct) if direct.state.is_some(), Fact::Dispatched { .. }),
+    stored!(
+        Fact::Called(_),
+        Fact::Resolved { answer: Answer::Allow(_), .. },
+        Fact::Dispatched { .. }
+    ),
+    stored!(Fact::Called(_), Fact::Resolved { answer: Answer::Given { .. }, .. }),
+    stored!(Fact::Called(_), Fact::Resolved { answer: Answer::Response(_), by: Some(_), .. }),
+    stored!(Fact::Called(_), Fact::Paused { unanswerable, .. } if !unanswerable.is_empty()),
+    stored!(Fact::Called(_), Fact::CancelRequested, Fact::Ended(Ending::Completed)),
+    stored!(Fact::Called(_), Fact::Ended(Ending::Stopped(_)), Fact::SettledLate { .. }),
+    stored!(Fact::Called(_), Fact::Erased),
+    stored!(Fact::Accepted(it) if matches!(it.via, Via::Mcp(_)), Fact::Reframed { .. }, Fact::Heard(_)),
+    ("the first of two identical calls expires alone", |run| any_session(run, expires_alone)),
+];
+
+const OVER_A2A: &[Situation] = &[
+    shown!(ShownOverA2a, "SUBMITTED"),
+    shown!(ShownOverA2a, "WORKING"),
+    shown!(ShownOverA2a, "INPUT_REQUIRED"),
+    shown!(ShownOverA2a, "AUTH_REQUIRED"),
+    shown!(ShownOverA2a, "COMPLETED"),
+    shown!(ShownOverA2a, "FAILED"),
+    shown!(ShownOverA2a, "CANCELED"),
+    seen!(Seen::ShownOverA2a(_, None)),
+    seen!(Seen::Pried(told) if told == "no such task"),
+    seen!(Seen::Submitted { text, response: Response::Ok(it), .. } if it.repeated && text.contains("A2A")),
+    seen!(Seen::Configured { token: None, is_in_doubt: false, .. }),
+    seen!(Seen::Configured { is_in_doubt: true, .. }),
+    seen!(Seen::PushTaken(it) if it.glimpse.state == "INPUT_REQUIRED"),
+    seen!(Seen::PushTaken(it) if it.glimpse.state == "COMPLETED"),
+    seen!(Seen::Surveyed(it) if it.lists.iter().any(|lists| lists.tasks.len() > survey::PAGE)),
+    seen!(Seen::Surveyed(it) if it.lists.iter().flat_map(|it| &it.tasks).any(|it| !it.standing.is_final())),
+    stored!(
+        Fact::FollowedUp { .. },
+        Fact::Resolved { answer: Answer::Allow(_), .. },
+        Fact::Dispatched { .. }
+    ),
+    stored!(Fact::FollowedUp { .. }, Fact::Resolved { answer: Answer::Given { .. }, .. }),
+    stored!(Fact::Unattended, Fact::Resolved { answer: Answer::Deny, by: None, .. }),
+];
+
+const IN_THE_ENGINE: &[Situation] = &[
     seen!(Seen::Submitted { response: Response::Refused(Error::Busy), .. }),
     seen!(Seen::Submitted { response: Response::Refused(Error::QueueFull(_)), .. }),
     seen!(Seen::Submitted { response: Response::Refused(Error::KeyReused), .. }),
@@ -62,10 +195,6 @@ const SITUATIONS: &[Situation] = &[
     seen!(Seen::ReaderResumed { response: Response::Ok(()), .. }),
     seen!(Seen::ReaderResumed { response: Response::Refused(_), .. }),
     seen!(Seen::Read { event: Event::Waiting { .. }, .. }),
-    seen!(Seen::DirectoryFault(WriteFault::CrashBefore)),
-    seen!(Seen::DirectoryFault(WriteFault::CrashAfter)),
-    seen!(Seen::DirectoryFault(WriteFault::Lost)),
-    seen!(Seen::DirectoryFault(WriteFault::InDoubt)),
     seen!(Seen::Decided {
         ruling: Ruling::Approval { approved: false, .. },
         response: Response::Ok(()),
@@ -174,7 +303,7 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn new() -> Self {
-        Self { unreached: SITUATIONS.to_vec(), runs: 0, crashes: 0 }
+        Self { unreached: SITUATIONS.concat(), runs: 0, crashes: 0 }
     }
 
     pub fn add(&mut self, run: &Case) {
@@ -196,13 +325,25 @@ impl Coverage {
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { unreached, runs, crashes } = self;
-        let (all, reached) = (SITUATIONS.len(), SITUATIONS.len() - unreached.len());
+        let all = SITUATIONS.concat().len();
+        let reached = all - unreached.len();
         write!(f, "{runs} runs, {crashes} crashes, {reached} of {all} situations")
     }
 }
 
 fn any_session(run: &Case, reached: fn(&Evidence) -> bool) -> bool {
     run.sessions.iter().any(reached)
+}
+
+fn stays_full(run: &Evidence) -> bool {
+    let mut deserted = run.seen().skip_while(|seen| !matches!(seen, Seen::Deserted));
+    deserted.any(|seen| matches!(seen, Seen::Fault(WriteFault::Full)))
+}
+
+fn expires_alone(run: &Evidence) -> bool {
+    let overlap = |pair: &[TaskLog]| pair[0].deleted > Some(pair[1].first());
+    run.seat.is_errand()
+        && run.tasks.windows(2).any(|it| overlap(it) && it[0].deleted < it[1].deleted)
 }
 
 fn retried_in_doubt(run: &Evidence) -> bool {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use stayline::directory::{CallerDirectory, Place, SubjectDirectory, TenantDirectory};
-use stayline::engine::{Listing, LogError, Millis, Receipt, Release};
+use stayline::engine::{Listing, LogError, Millis, Receipt, Release, TaskListing};
 
 use crate::disk::Disk;
-use crate::faults::WriteFault;
+use crate::faults::{Mishap, WriteFault};
 use crate::people::Seat;
 use crate::trace::Seen;
 use crate::world::{ALARM_RETRY_MS, Event, World};
@@ -52,9 +52,11 @@ impl World {
             (place.object_name(tenant), &mut self.directories);
         if outage.is_some_and(|(prefix, until)| name.starts_with(prefix) && self.clock.now < until)
         {
+            self.strike(Mishap::DirectoryDown);
             return None;
         }
-        let answer = call(disks.entry(name).or_insert_with(|| Disk::new(&self.hazard)));
+        let answer =
+            call(disks.entry(name).or_insert_with_key(|name| Disk::new(name, &self.hazard)));
         let struck = self.hazard.take_struck();
         struck.iter().for_each(|fault| self.see_beyond(Seen::DirectoryFault(*fault)));
         answer.ok().filter(|_| !struck.contains(&WriteFault::CrashAfter))
@@ -77,12 +79,21 @@ impl World {
         self.ask(tenant, Place::Tenant, |disk| call(TenantDirectory(disk)))
     }
 
-    pub fn list(&mut self, seat: Seat, listings: &[Listing]) -> Option<Receipt> {
+    pub fn list(
+        &mut self,
+        seat: Seat,
+        listings: &[Listing],
+        tasks: &[TaskListing],
+    ) -> Option<Receipt> {
         if !self.ask_own(seat, |own| own.is_enrolled())? {
             let erased_at = self.ask_tenant(seat.tenant, |tenant| tenant.enrol(seat.actor))?;
             self.ask_own(seat, |own| own.enrol(erased_at))?;
         }
-        self.ask_own(seat, |own| own.receive(listings))
+        let receipt = self.ask_own(seat, |own| own.receive(listings))?;
+        if !tasks.is_empty() {
+            self.ask_own(seat, |own| own.receive_tasks(tasks))?;
+        }
+        Some(receipt)
     }
 
     pub fn release(&mut self, subject: Subject, releases: &[Release]) -> Option<Receipt> {

@@ -14,6 +14,7 @@ use crate::sqlite::Sqlite;
 pub struct Disk {
     /// The way in for those who only watch. It never fails.
     pub sqlite: Sqlite,
+    object: Rc<str>,
     hazard: Rc<Hazard>,
     in_transaction: Rc<Cell<bool>>,
     changes: Rc<Cell<Changes>>,
@@ -27,9 +28,10 @@ pub struct Changes {
 }
 
 impl Disk {
-    pub fn new(hazard: &Rc<Hazard>) -> Self {
+    pub fn new(object: &str, hazard: &Rc<Hazard>) -> Self {
         let (in_transaction, changes, erased) = Default::default();
-        Self { sqlite: Sqlite::new(), hazard: hazard.clone(), in_transaction, changes, erased }
+        let (sqlite, object, hazard) = (Sqlite::new(), object.into(), hazard.clone());
+        Self { sqlite, object, hazard, in_transaction, changes, erased }
     }
 
     /// What has landed since this was last asked.
@@ -62,7 +64,7 @@ impl Disk {
 
 impl Sql for Disk {
     fn run(&self, statement: &'static str, parameters: &[Value]) -> Result<Vec<Row>, LogError> {
-        if self.hazard.fails_statement() {
+        if self.hazard.fails_statement(&self.object, statement) {
             Err(failure())
         } else if self.in_transaction.get() || statement.starts_with("SELECT") {
             self.sqlite.run(statement, parameters)

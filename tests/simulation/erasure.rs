@@ -126,7 +126,7 @@ impl Erasure {
                 self.calls.extend(addresses.into_iter().map(Call::Delete));
             }
             Call::Delete(address) => {
-                let seat = Seat::find(tenant, address);
+                let seat = world.seat_at(tenant, address).unwrap();
                 let deleted = world.send(seat, |step| {
                     step.check_owner(&seat.owner()).map(|()| step.delete(depth))
                 });

@@ -7,8 +7,8 @@ use stayline::engine::{Caller, Millis, OPERATOR, Policy, Seq, TaskId};
 
 use crate::agent::Hook;
 use crate::erasure::Whose;
-use crate::faults::Faults;
 use crate::people::Seat;
+use crate::survey::Survey;
 use crate::task_log::{Record, TaskLog, Turn};
 use crate::trace::{Observation, Seen};
 
@@ -26,7 +26,8 @@ pub struct Case {
 #[derive(Debug)]
 pub struct Evidence {
     pub seat: Seat,
-    pub faults: Faults,
+    /// Its alarms were never late.
+    pub is_punctual: bool,
     pub policy: Rc<Policy>,
     pub hook: Hook,
     pub trace: Vec<Observation>,
@@ -37,6 +38,17 @@ impl Case {
     pub fn seen(&self) -> impl Iterator<Item = &Seen> {
         let traces = self.sessions.iter().map(|session| &session.trace).chain([&self.trace]);
         traces.flatten().map(|observation| &observation.seen)
+    }
+
+    pub fn surveys(&self) -> impl Iterator<Item = (&Observation, &Survey)> {
+        self.trace.iter().filter_map(|it| match &it.seen {
+            Seen::Surveyed(survey) => Some((it, survey)),
+            _ => None,
+        })
+    }
+
+    pub fn session(&self, seat: Seat) -> &Evidence {
+        self.sessions.iter().find(|session| session.seat == seat).unwrap()
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &TaskLog> {
@@ -103,8 +115,9 @@ impl Evidence {
         caller.tenant_id == self.seat.tenant && has_role
     }
 
-    /// Whether `caller` may decide what this session asks of `role`.
-    pub fn is_approver(&self, caller: &Caller, role: &str) -> bool {
+    /// Whether `caller` may decide what this session asks of `role`, or with none, of its owner.
+    pub fn is_approver(&self, caller: &Caller, role: Option<&str>) -> bool {
+        let Some(role) = role else { return self.seat.is_owned_by(caller) };
         caller.tenant_id == self.seat.tenant
             && caller.actor_id != self.seat.actor
             && caller.roles.iter().any(|held| held == role)

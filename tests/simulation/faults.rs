@@ -4,32 +4,27 @@ use std::cell::{Cell, RefCell};
 
 use fastrand::Rng;
 
-const STORMS: u32 = 100;
-const CALMS: u32 = 50;
-const CRASH_LOOPS: u32 = 4;
+use crate::agent::Change;
+use crate::network::Route;
 
 /// In a storm, one in this many fails.
 const STORM_WRITES: u32 = 20;
 const STORM_STATEMENTS: u32 = 300;
 
+/// What befalls storage and processes. People, tools, the model and the network misbehave in every
+/// run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Faults {
     None,
-    /// One write fails. Until then, the run is the same as the clean one.
+    /// One write fails. Until then, the run is the same as the one with no faults.
     AtWrite(u64, WriteFault),
-    /// Reads and writes fail at random, the process is killed, and alarms are late and repeated.
-    Storm {
-        variant: u32,
-    },
-    /// Storage and processes are well. Only people, tools, the model and the network are not.
-    Calm {
-        variant: u32,
-    },
+    /// Reads and writes fail at random, disks fill, processes are killed, and alarms are late and
+    /// repeated.
+    Storm,
+    /// Disks fill now and then, and may still be full when the clients leave.
+    FullDisks,
     /// The process dies each time that it makes this kind of call.
-    CrashLoop {
-        variant: u32,
-        poison: Poison,
-    },
+    CrashLoop(Poison),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,12 +37,45 @@ pub enum WriteFault {
     Lost,
     /// The write lands, yet reports failure.
     InDoubt,
+    /// It fails at the first statement that needs space. Reading and deleting still work.
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Poison {
     Model,
+    Check,
     Tool,
+    Reconcile,
+    Hook,
+}
+
+/// A fault that is not a write's. Each is noted as it strikes, so that coverage can ask for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mishap {
+    Kill,
+    Poisoned(Poison),
+    LateAlarm,
+    RepeatedAlarm,
+    DirectoryDown,
+    Lost(Route),
+    AnswerLost(Route),
+    Repeated(Route),
+    Late(Route),
+    Deployed(Change),
+    ModelStalls,
+    ModelDies,
+    ModelGarblesArguments,
+    ModelInventsTool,
+    ModelLiesAboutUsage,
+    CheckHangs,
+    CheckThrows,
+    ToolHangs,
+    ToolThrows,
+    /// It says that nothing happened, and something did.
+    ToolLies,
+    ReconcileHangs,
+    ReconcileLies,
 }
 
 /// Decides when storage fails. Every disk shares it, so that writes are numbered across objects.
@@ -55,62 +83,61 @@ pub struct Hazard {
     pub faults: Cell<Faults>,
     /// How many writes were tried.
     pub writes: Cell<u64>,
+    /// The disks of the objects whose names begin with this are full.
+    pub full: Cell<Option<&'static str>>,
     rng: RefCell<Rng>,
     struck: RefCell<Vec<WriteFault>>,
 }
 
 impl WriteFault {
-    pub const ALL: [Self; 4] = [Self::CrashBefore, Self::CrashAfter, Self::Lost, Self::InDoubt];
+    /// The ways in which one write can fail alone.
+    pub const SINGLE: [Self; 4] = [Self::CrashBefore, Self::CrashAfter, Self::Lost, Self::InDoubt];
 }
 
 impl Faults {
-    /// The runs that follow a clean one which made this many writes. Every `stride`th write fails
-    /// in one way, and the ways take turns.
-    pub fn all(writes: u64, stride: usize) -> impl Iterator<Item = Self> {
-        let single = (0..writes).zip(WriteFault::ALL.into_iter().cycle()).step_by(stride);
-        let single = single.map(|(at, how)| Self::AtWrite(at, how));
-        let calms = (STORMS + 1..=STORMS + CALMS).map(|variant| Self::Calm { variant });
-        let storms = (1..=STORMS).map(|variant| Self::Storm { variant });
-        let loops = (1..=CRASH_LOOPS).flat_map(|variant| {
-            [Poison::Model, Poison::Tool].map(|poison| Self::CrashLoop { variant, poison })
-        });
-        calms.chain(single).chain(storms).chain(loops)
-    }
-
-    /// Runs that need not follow the clean one each get a workload of their own.
-    pub fn variant(self) -> u32 {
-        match self {
-            Self::None | Self::AtWrite(..) => 0,
-            Self::Storm { variant } | Self::Calm { variant } | Self::CrashLoop { variant, .. } => {
-                variant
-            }
+    /// A seed's own. They leave the rest of its choices as they are.
+    pub fn of(seed: u64) -> Self {
+        use Poison::*;
+        let mut rng = Rng::with_seed(!seed);
+        match rng.u32(..100) {
+            0..20 => Self::None,
+            20..30 => Self::AtWrite(rng.u64(..100), rng.choice(WriteFault::SINGLE).unwrap()),
+            30..75 => Self::Storm,
+            75..88 => Self::FullDisks,
+            _ => Self::CrashLoop(
+                rng.choice([Model, Model, Check, Tool, Tool, Reconcile, Hook]).unwrap(),
+            ),
         }
     }
 
-    pub fn is_storm(self) -> bool {
-        matches!(self, Self::Storm { .. })
+    /// Each of this many writes, failing in each way.
+    pub fn sweep(writes: u64) -> impl Iterator<Item = Self> {
+        (0..writes).flat_map(|at| WriteFault::SINGLE.map(|how| Self::AtWrite(at, how)))
     }
 }
 
 impl Hazard {
     pub fn new(faults: Faults, rng: Rng) -> Self {
-        let (writes, struck) = Default::default();
-        Self { faults: Cell::new(faults), writes, rng: RefCell::new(rng), struck }
+        let (writes, full, struck) = Default::default();
+        Self { faults: Cell::new(faults), writes, full, rng: RefCell::new(rng), struck }
     }
 
     pub fn next_write(&self) -> Option<WriteFault> {
         let write = self.writes.replace(self.writes.get() + 1);
         let fault = match self.faults.get() {
             Faults::AtWrite(at, fault) if at == write => Some(fault),
-            _ if self.storm_hits(STORM_WRITES) => self.rng.borrow_mut().choice(WriteFault::ALL),
+            _ if self.storm_hits(STORM_WRITES) => self.rng.borrow_mut().choice(WriteFault::SINGLE),
             _ => None,
         };
         self.struck.borrow_mut().extend(fault);
         fault
     }
 
-    pub fn fails_statement(&self) -> bool {
-        self.storm_hits(STORM_STATEMENTS)
+    pub fn fails_statement(&self, object: &str, statement: &str) -> bool {
+        let is_full = self.full.get().is_some_and(|prefix| object.starts_with(prefix))
+            && ["INSERT", "UPDATE", "CREATE"].iter().any(|verb| statement.starts_with(verb));
+        self.struck.borrow_mut().extend(is_full.then_some(WriteFault::Full));
+        is_full || self.storm_hits(STORM_STATEMENTS)
     }
 
     /// The faults that struck since this was last asked.
@@ -119,6 +146,6 @@ impl Hazard {
     }
 
     fn storm_hits(&self, one_in: u32) -> bool {
-        self.faults.get().is_storm() && self.rng.borrow_mut().u32(..one_in) == 0
+        self.faults.get() == Faults::Storm && self.rng.borrow_mut().u32(..one_in) == 0
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use stayline::engine::{Engine, Error, Job, Log, Millis, Opened, Policy, Result, Step};
+use stayline::engine::{
+    Address, Alarm, Engine, Error, Job, Log, Millis, Opened, Policy, Result, Step,
+};
 use stayline::store::SqlLog;
 
 use crate::archive::Archive;
@@ -11,6 +13,7 @@ use crate::disk::Disk;
 use crate::trace::Observation;
 
 pub struct Session {
+    pub address: Address,
     pub disk: Disk,
     pub object: Object,
     /// Counts restarts, each of which breaks every connection.
@@ -26,16 +29,17 @@ pub struct Object {
     pub jobs: BTreeSet<Job>,
     /// A claim or its storage has failed, so it may keep a timer that is not stored.
     pub has_stumbled: bool,
-    /// When the alarm that this instance set will ring, and the engine's erasures until then.
-    armed: Option<(Millis, u64)>,
+    pub is_awake: bool,
+    /// The alarm that this instance set, until it rings.
+    pub armed: Option<Alarm>,
     /// A new time for the alarm, which is stored with the facts or lost with them.
     pub new_alarm: Option<Millis>,
 }
 
 impl Session {
-    pub fn new(disk: Disk, policy: &Rc<Policy>) -> Self {
+    pub fn new(address: Address, disk: Disk, policy: &Rc<Policy>) -> Self {
         let object = Object::new(&disk, policy);
-        Self { disk, object, life: 0, archive: Archive::default(), trace: Vec::new() }
+        Self { address, disk, object, life: 0, archive: Archive::default(), trace: Vec::new() }
     }
 
     /// What is on its disk, read without waking it.
@@ -51,7 +55,8 @@ impl Session {
 impl Object {
     pub fn new(disk: &Disk, policy: &Rc<Policy>) -> Self {
         let engine = Engine::new(Box::new(SqlLog(disk.clone())), policy.clone());
-        Self { engine, jobs: BTreeSet::new(), has_stumbled: false, armed: None, new_alarm: None }
+        let (jobs, has_stumbled, is_awake, armed, new_alarm) = Default::default();
+        Self { engine, jobs, has_stumbled, is_awake, armed, new_alarm }
     }
 
     pub fn run<T>(
@@ -62,6 +67,7 @@ impl Object {
         let commits = self.engine.commits();
         let result = self.engine.run(now, command);
         self.has_stumbled |= matches!(result, Err(Error::Log(_)));
+        self.is_awake = true;
         self.engine.take_notices();
         if self.engine.commits() > commits {
             self.arm(now);
@@ -80,18 +86,9 @@ impl Object {
         result
     }
 
-    pub fn alarm(&mut self, now: Millis) -> Result<()> {
-        self.armed = None;
-        self.tell(now, |_| Ok(()))
-    }
-
-    /// The alarm only ever moves earlier.
     fn arm(&mut self, now: Millis) {
-        let erasures = self.engine.erasures();
-        let covered =
-            |at: &Millis| self.armed.is_some_and(|(set, then)| set <= *at && then == erasures);
-        if let Some(at) = self.engine.deadline(now).filter(|at| !covered(at)) {
-            (self.armed, self.new_alarm) = (Some((at, erasures)), Some(at));
+        if let Some(alarm) = self.engine.alarm(now, self.armed) {
+            (self.armed, self.new_alarm) = (Some(alarm), Some(alarm.at));
         }
     }
 }

@@ -1,13 +1,10 @@
-//! The production engine, store and directories on real SQLite, in a world that is simulated from
-//! a seed.
+//! The production engine, store, directories and protocols on real SQLite, in a world that is
+//! simulated from a seed.
 //!
-//! Each seed runs once cleanly, then once for each of a sample of its writes failing, then through
-//! other workloads, storms of faults and crash loops. [`check`] judges each run by what the world
-//! saw.
-//!
-//! `SEED=7 cargo test --test simulation` repeats one seed, with every write failing in turn, and
-//! `SEEDS=100` runs more seeds.
+//! A seed is one run. It picks its own agent, workload and faults, and [`check`] judges it by what
+//! the world saw. `scripts/simulate` runs many, and `scripts/sabotage` shows that they can fail.
 
+mod a2a;
 mod agent;
 mod archive;
 mod check;
@@ -20,10 +17,13 @@ mod erasure;
 mod evidence;
 mod faults;
 mod host;
+mod line;
+mod mcp;
 mod model;
 mod network;
 mod people;
 mod reader;
+mod regressions;
 mod service;
 mod simulation;
 #[path = "../sqlite/mod.rs"]
@@ -35,60 +35,77 @@ mod tools;
 mod trace;
 mod world;
 
-use std::panic;
+use std::ops::Range;
+use std::time::Instant;
+use std::{env, panic};
 
 use self::coverage::Coverage;
 use self::evidence::Case;
 use self::faults::Faults;
 
-const DEFAULT_SEEDS: u64 = 4;
-
-/// Of the writes in a run, one in this many is made to fail. It is odd, so each way gets its turn.
-const STRIDE: usize = 5;
+/// Between them, these reach every situation that [`coverage`] lists.
+const SEEDS: Range<u64> = 0..1000;
+const SWEPT_SEEDS: Range<u64> = 0..1;
 
 #[test]
-fn the_promises_hold_through_every_fault() {
-    let only = setting("SEED");
-    let seeds = only.map_or(0..setting("SEEDS").unwrap_or(DEFAULT_SEEDS), |seed| seed..seed + 1);
-    let mut coverage = Coverage::new();
-    for seed in seeds.clone() {
-        let clean = judge(seed, Faults::None);
-        coverage.add(&clean);
-        for faults in Faults::all(clean.writes, if only.is_some() { 1 } else { STRIDE }) {
-            coverage.add(&judge(seed, faults));
-        }
-    }
-    println!("seeds {seeds:?}: {coverage}");
-    if seeds.end - seeds.start >= DEFAULT_SEEDS {
+fn the_promises_hold_for_each_seed() {
+    let seeds = seeds_or(SEEDS);
+    let coverage = measure(seeds.clone(), |seed, coverage| {
+        coverage.add(&judge(seed, Faults::of(seed)));
+    });
+    if seeds.count() >= SEEDS.count() {
         coverage.assert_complete();
     }
 }
 
 #[test]
+fn the_promises_hold_whichever_write_fails() {
+    measure(seeds_or(SWEPT_SEEDS), |seed, coverage| {
+        for faults in Faults::sweep(judge(seed, Faults::None).writes) {
+            let case = judge(seed, faults);
+            assert!(case.seen().any(|seen| seen.is_write_fault()), "{faults:?} never struck");
+            coverage.add(&case);
+        }
+    });
+}
+
+#[test]
 fn a_seed_repeats_exactly() {
-    let run = |seed| format!("{:?}", simulation::run(seed, Faults::Storm { variant: 1 }));
-    assert!(run(1) == run(1));
-    assert!(run(1) != run(2));
+    let run = |seed| format!("{:?}", simulation::run(seed, Faults::of(seed)));
+    for seed in 0..10 {
+        assert!(run(seed) == run(seed) && run(seed) != run(seed + 1));
+    }
+}
+
+fn measure(seeds: Range<u64>, each: impl Fn(u64, &mut Coverage)) -> Coverage {
+    let (mut coverage, began) = (Coverage::new(), Instant::now());
+    seeds.clone().for_each(|seed| each(seed, &mut coverage));
+    println!("seeds {seeds:?}: {coverage}, in {:.1} s", began.elapsed().as_secs_f64());
+    coverage
 }
 
 fn judge(seed: u64, faults: Faults) -> Case {
-    let judged = panic::catch_unwind(|| {
-        let case = simulation::run(seed, faults);
-        check::all(&case);
-        case
-    });
-    judged.unwrap_or_else(|_| {
-        if setting("TRACE").is_some() {
-            println!("{}", simulation::run(seed, faults));
-        }
-        panic!(
-            "seed {seed} failed under {faults:?}. To see all that happened:\n\
-             SEED={seed} TRACE=1 cargo test --test simulation"
-        )
-    })
+    let case = panic::catch_unwind(|| simulation::run(seed, faults)).ok();
+    let objector = case.as_ref().map_or(Some("the run itself"), check::objector);
+    let Some(objector) = objector else { return case.unwrap() };
+    if let Some(case) = case.filter(|_| env::var_os("TRACE").is_some()) {
+        println!("{case}");
+    }
+    let sweep = if faults == Faults::of(seed) { "" } else { "--sweep " };
+    panic!(
+        "seed {seed} failed {objector}, under {faults:?}. To see all that happened:\n\
+         TRACE=1 scripts/simulate {sweep}{seed}"
+    )
 }
 
-fn setting(name: &str) -> Option<u64> {
-    let value = std::env::var(name).ok()?;
-    Some(value.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+/// `SEEDS` is one seed, or a range such as `0..5000`.
+fn seeds_or(default: Range<u64>) -> Range<u64> {
+    let Ok(text) = env::var("SEEDS") else { return default };
+    let parse = |number: &str| number.parse().expect("give one seed, or a range such as 0..5000");
+    let seeds = match text.split_once("..") {
+        Some((start, end)) => parse(start)..parse(end),
+        None => parse(&text)..parse(&text) + 1,
+    };
+    assert!(!seeds.is_empty(), "{text} holds no seed");
+    seeds
 }

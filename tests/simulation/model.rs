@@ -6,7 +6,7 @@ use stayline::engine::{
 };
 
 use crate::agent::TOOLS;
-use crate::faults::Poison;
+use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
 use crate::trace::{Response, Seen};
 use crate::world::{Errand, Event, World};
@@ -15,7 +15,7 @@ const WORDS: [&str; 6] =
     ["Your ", "order ", "注文は", "🦀", " ", "is on its way, and should come soon. "];
 
 /// Few, so that writes meet on them.
-const POPULAR_ORDERS: [u32; 2] = [111_111, 222_222];
+pub const POPULAR_ORDERS: [u32; 2] = [111_111, 222_222];
 
 const CAUSES: [Cause; 12] = [
     Cause::Outage,
@@ -67,9 +67,12 @@ impl ModelCall {
             None => self.ask(world, seat),
             Some(Stream { chunks_left: 1.., .. }) => self.send_chunk(world, seat),
             Some(Stream { end: Some(end), text, .. }) => {
+                if end.is_err() && !text.is_empty() {
+                    world.strike(Mishap::ModelDies);
+                }
                 report(world, seat, self.job, self.task, text, end)
             }
-            Some(Stream { end: None, .. }) => {}
+            Some(Stream { end: None, .. }) => world.strike(Mishap::ModelStalls),
         }
     }
 
@@ -172,10 +175,12 @@ fn completion(world: &mut World, request: &Request, mark: &str, input: u64) -> C
     };
     let wants_tools = request.instructions.is_none() && world.chance(eagerness);
     let count = if wants_tools { world.rng.u32(1..=3) } else { 0 };
+    let lies = world.strikes(Mishap::ModelLiesAboutUsage, world.agent.trouble / 10);
+    let input = if lies { world.pick(&[0, 1 << 30, u64::MAX]).unwrap() } else { input };
     Completion {
         calls: (0..count).map(|_| call(world, mark)).collect(),
         finish: if world.chance(5) { Finish::Length } else { Finish::Stop },
-        usage: world.chance(70).then_some(Usage { input, output: 20 }),
+        usage: (lies || world.chance(70)).then_some(Usage { input, output: 20 }),
         opaque: None,
     }
 }
@@ -192,9 +197,9 @@ fn call(world: &mut World, mark: &str) -> Call {
         arguments: format!(r#"{{ "order": {order}, "tag": "{mark}" }}"#),
         opaque: None,
     };
-    if world.chance(world.agent.trouble / 3) {
+    if world.strikes(Mishap::ModelGarblesArguments, world.agent.trouble / 3) {
         call.arguments = world.pick(&BROKEN_ARGUMENTS).unwrap().into();
-    } else if world.chance(world.agent.trouble / 6) {
+    } else if world.strikes(Mishap::ModelInventsTool, world.agent.trouble / 6) {
         call.tool = world.pick(&["", "no such tool!", "返金"]).unwrap().into();
     }
     call

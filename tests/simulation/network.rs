@@ -4,11 +4,13 @@ use std::rc::Rc;
 
 use stayline::directory::{Place, SubjectDirectory};
 use stayline::engine::{
-    ActionId, Delivery, Destination, Hold, HoldClaim, HookEvent, Job, Letter, Millis, Receipt,
+    ActionId, Delivery, Destination, Hold, HoldClaim, Job, Letter, Millis, Receipt,
 };
 
+use crate::a2a;
 use crate::agent::Hook;
 use crate::directories::Subject;
+use crate::faults::Mishap;
 use crate::people::Seat;
 use crate::trace::Seen;
 use crate::world::{Errand, Event, World};
@@ -29,28 +31,52 @@ pub enum Cargo {
     Letters(Delivery),
 }
 
+/// What a packet is for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Claim,
+    Directory,
+    Hook,
+    Push,
+}
+
 pub enum Reply {
     Hold(ActionId, Hold),
     Receipt(Receipt),
 }
 
 pub fn send(world: &mut World, from: Seat, job: Job, cargo: Cargo) {
-    let lossiness = world.agent.trouble / 6;
+    let (lossiness, route) = (world.agent.trouble / 6, cargo.route());
+    if let Cargo::Letters(Delivery { letters, .. }) = &cargo
+        && let Letter::Push(push) = &*letters[0]
+    {
+        world.see(from, Seen::PushSent(a2a::read_push(push)));
+    }
     world.clock.after(PATIENCE_MS, Event::Job(from, Errand::Reply(job, cargo.failure())));
-    if world.chance(lossiness * 2) {
+    if world.strikes(Mishap::Repeated(route), lossiness * 2) {
         // A try that the host gave up on, and that arrives all the same.
         let longest = world.pick(&[2000, 9000, 40_000]).unwrap();
         world.within(longest, Event::Packet(Packet { from, cargo: cargo.clone(), reply_to: None }));
     }
-    if !world.chance(lossiness / 2) {
+    if !world.strikes(Mishap::Lost(route), lossiness / 2) {
         let life = world.session(from).life;
-        let reply_to = (!world.chance(lossiness / 2)).then_some((job, life));
-        let longest = if world.chance(lossiness) { 15_000 } else { 30 };
+        let reply_to =
+            (!world.strikes(Mishap::AnswerLost(route), lossiness / 2)).then_some((job, life));
+        let longest = if world.strikes(Mishap::Late(route), lossiness) { 15_000 } else { 30 };
         world.within(longest, Event::Packet(Packet { from, cargo, reply_to }));
     }
 }
 
 impl Cargo {
+    fn route(&self) -> Route {
+        match self {
+            Self::Claim(_) => Route::Claim,
+            Self::Letters(Delivery { to: Destination::Hook, .. }) => Route::Hook,
+            Self::Letters(Delivery { to: Destination::Webhook(..), .. }) => Route::Push,
+            Self::Letters(_) => Route::Directory,
+        }
+    }
+
     fn failure(&self) -> Reply {
         match self {
             Self::Claim(claim) => Reply::Hold(claim.action, Hold::Undecided),
@@ -102,18 +128,20 @@ fn claim(world: &mut World, from: Seat, claim: &HoldClaim) -> Option<Hold> {
 }
 
 fn hand_over(world: &mut World, from: Seat, delivery: &Delivery) -> Option<Receipt> {
-    let (mut listings, mut reports, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut listings, mut tasks, mut reports, mut releases) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for letter in delivery.letters.iter().cloned().map(Rc::unwrap_or_clone) {
         match letter {
             Letter::Session(listing) => listings.push(listing),
             Letter::Action(report) => reports.push(*report),
             Letter::Release(release) => releases.push(release),
-            Letter::Event(event) => on_event(world, from, event)?,
-            Letter::Task(_) | Letter::Push(_) => panic!("a conversation posted a letter for A2A"),
+            Letter::Task(listing) => tasks.push(listing),
+            Letter::Event(event) => call_out(world, from, Seen::Hooked(event))?,
+            Letter::Push(push) => call_out(world, from, Seen::PushTaken(a2a::read_push(&push)))?,
         }
     }
     match &delivery.to {
-        Destination::Caller => world.list(from, &listings),
+        Destination::Caller => world.list(from, &listings, &tasks),
         Destination::Tenant => {
             world.ask_tenant(from.tenant, |tenant| tenant.receive(&reports))?;
             Some(Receipt::Taken)
@@ -125,7 +153,8 @@ fn hand_over(world: &mut World, from: Seat, delivery: &Delivery) -> Option<Recei
     }
 }
 
-fn on_event(world: &mut World, from: Seat, event: Box<HookEvent>) -> Option<()> {
+/// Calls `onEvent`, or a receiver of pushes.
+fn call_out(world: &mut World, from: Seat, taken: Seen) -> Option<()> {
     let throws = world.agent.hook == Hook::Broken || world.chance(world.agent.trouble);
-    (!throws).then(|| world.see(from, Seen::Hooked(event)))
+    (!throws).then(|| world.see(from, taken))
 }

@@ -1,6 +1,6 @@
 //! Who there is, and which sessions they have.
 
-use stayline::engine::{Address, Caller, OPERATOR};
+use stayline::engine::{Caller, OPERATOR};
 
 pub const TENANTS: [&str; 2] = ["shop", "mall"];
 
@@ -18,29 +18,45 @@ const PEOPLE: [(&str, &[&str]); 5] = [
 pub struct Seat {
     pub tenant: &'static str,
     pub actor: &'static str,
-    pub name: &'static str,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Conversation(&'static str),
+    /// A session of MCP tasks, numbered as it is first asked for.
+    Errand(usize),
 }
 
 /// The first and the last have the same address, and only their tenants keep them apart.
 pub const SEATS: [Seat; 4] = [
-    Seat { tenant: "shop", actor: "ada", name: "default" },
-    Seat { tenant: "shop", actor: "ada", name: "second" },
-    Seat { tenant: "shop", actor: "bob", name: "default" },
-    Seat { tenant: "mall", actor: "ada", name: "default" },
+    Seat { tenant: "shop", actor: "ada", kind: Kind::Conversation("default") },
+    Seat { tenant: "shop", actor: "ada", kind: Kind::Conversation("second") },
+    Seat { tenant: "shop", actor: "bob", kind: Kind::Conversation("default") },
+    Seat { tenant: "mall", actor: "ada", kind: Kind::Conversation("default") },
 ];
 
 impl Seat {
-    pub fn find(tenant: &str, address: Address) -> Self {
-        let found = SEATS.into_iter().find(|it| it.tenant == tenant && it.address() == address);
-        found.unwrap_or_else(|| panic!("{tenant} has no session at {address}"))
-    }
-
     pub fn owner(self) -> Caller {
         person(self.tenant, self.actor)
     }
 
-    pub fn address(self) -> Address {
-        Address::of_session(self.actor, self.name)
+    pub fn is_owned_by(self, caller: &Caller) -> bool {
+        self.tenant == caller.tenant_id && self.actor == caller.actor_id
+    }
+
+    pub fn has_owner_of(self, other: Self) -> bool {
+        (self.tenant, self.actor) == (other.tenant, other.actor)
+    }
+
+    pub fn is_errand(self) -> bool {
+        matches!(self.kind, Kind::Errand(_))
+    }
+
+    /// A conversation's name.
+    pub fn name(self) -> &'static str {
+        let Kind::Conversation(name) = self.kind else { panic!("{self:?} is no conversation") };
+        name
     }
 }
 

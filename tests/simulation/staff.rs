@@ -17,7 +17,7 @@ pub struct Staff {
 impl Staff {
     pub fn act(&mut self, world: &mut World) {
         let tenant = world.pick(&["shop", "shop", "shop", "mall"]).unwrap();
-        let actor = world.pick(&["bob", "sam", "fay", "fay", "olga"]).unwrap();
+        let actor = world.pick(&["ada", "bob", "sam", "fay", "fay", "olga"]).unwrap();
         let caller = people::person(tenant, actor);
         for (seat, item) in inbox(world, &caller) {
             match world.rng.u32(..20) {
@@ -55,7 +55,7 @@ fn inbox(world: &mut World, caller: &Caller) -> Vec<(Seat, InboxItem)> {
     let page = world.ask_tenant(&caller.tenant_id, |it| it.inbox(caller, &policy, &paging, now));
     let items = page.unwrap_or_default().items.into_iter();
     let items = items.map(|item| serde_json::from_str::<InboxItem>(item.text()).unwrap());
-    let seat_of = |task: TaskId| Seat::find(&caller.tenant_id, task.address);
+    let seat_of = |task: TaskId| world.seat_at(&caller.tenant_id, task.address).unwrap();
     items.map(|item| (seat_of(item.task_id), item)).collect()
 }
 

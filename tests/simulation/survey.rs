@@ -1,28 +1,32 @@
 //! A look at every object's disk at one moment, which wakes and changes nothing.
 
+use std::cell::Cell;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use stayline::directory::{
-    CallerDirectory, Listed, Paging, Place, SubjectDirectory, TenantDirectory,
+    CallerDirectory, Listed, ListedTask, Paging, Place, SubjectDirectory, TaskFilter,
+    TenantDirectory,
 };
-use stayline::engine::{ActionId, AuditRow, Caller, InboxItem, LogError, Seq};
+use stayline::engine::{ActionId, Address, AuditRow, Caller, InboxItem, LogError, Seq};
 
 use crate::archive::Archive;
 use crate::erasure::{self, Remnant};
 use crate::host::Session;
-use crate::people::{self, Seat, TENANTS};
+use crate::people::{self, SEATS, Seat, TENANTS};
 use crate::sqlite::Sqlite;
 use crate::task_log::TaskLog;
 use crate::world::World;
 
 /// Small, so that every list is read over several pages.
-const PAGE: usize = 5;
+pub const PAGE: usize = 5;
 
 #[derive(Debug)]
 pub struct Survey {
     /// Nothing more is set to happen, not even an alarm. Otherwise only the outboxes are at rest.
     pub is_quiet: bool,
     pub sessions: Vec<Stored>,
+    pub lists: Vec<Lists>,
     pub inboxes: Vec<(Caller, Vec<InboxItem>)>,
     pub audits: Vec<(&'static str, Vec<AuditRow>)>,
     /// The holder of each subject whose directory has tables.
@@ -33,6 +37,7 @@ pub struct Survey {
 /// What is on one session's disk, and what its owner's directory says of it.
 #[derive(Debug)]
 pub struct Stored {
+    pub seat: Seat,
     /// The archive's last entry.
     pub archived: Seq,
     pub has_tables: bool,
@@ -42,7 +47,19 @@ pub struct Stored {
     pub times_listed: usize,
 }
 
-#[derive(Deserialize)]
+/// What one caller's directory lists.
+#[derive(Debug)]
+pub struct Lists {
+    /// One of its sessions.
+    pub owner: Seat,
+    sessions: Vec<SessionItem>,
+    errands: Vec<Address>,
+    pub tasks: Vec<ListedTask>,
+    /// How many tasks it says that there are.
+    pub total: u64,
+}
+
+#[derive(Debug, Deserialize)]
 struct SessionItem {
     name: String,
 }
@@ -63,9 +80,12 @@ impl Survey {
         let disks = world.directories.disks.iter();
         let subjects = disks
             .filter(|(name, disk)| name.starts_with("subject") && !disk.sqlite.tables().is_empty());
+        let owners = SEATS.chunk_by(|a, b| a.has_owner_of(*b));
+        let lists = Vec::from_iter(owners.map(|seats| lists(world, seats[0])));
         Self {
             is_quiet,
-            sessions: world.sessions.iter().map(|(seat, it)| stored(world, *seat, it)).collect(),
+            sessions: world.sessions.iter().map(|(seat, it)| stored(*seat, it, &lists)).collect(),
+            lists,
             inboxes: people::everyone().into_iter().map(|it| (it.clone(), inbox(&it))).collect(),
             audits: TENANTS.map(|tenant| (tenant, audit(tenant))).into(),
             holders: subjects
@@ -76,20 +96,37 @@ impl Survey {
     }
 }
 
-fn stored(world: &World, seat: Seat, session: &Session) -> Stored {
-    let mut log = Archive::default();
-    log.catch_up(&session.disk.sqlite);
-    let listed: Vec<SessionItem> =
-        read_all(world, seat.tenant, Place::Caller(seat.actor), |sql, paging| {
-            CallerDirectory(sql).sessions(paging)
-        });
+fn lists(world: &World, owner: Seat) -> Lists {
+    let (tenant, place, total) = (owner.tenant, Place::Caller(owner.actor), Cell::new(0));
+    Lists {
+        owner,
+        sessions: read_all(world, tenant, place, |sql, it| CallerDirectory(sql).sessions(it)),
+        errands: read_all(world, tenant, place, |sql, it| CallerDirectory(sql).errands(it)),
+        tasks: read_all(world, tenant, place, |sql, paging| {
+            let page = CallerDirectory(sql).tasks(&TaskFilter::default(), paging)?;
+            total.set(page.total);
+            Ok(page.listed)
+        }),
+        total: total.get(),
+    }
+}
+
+fn stored(seat: Seat, session: &Session, lists: &[Lists]) -> Stored {
+    let (mut log, opened) = (Archive::default(), session.peek());
+    log.catch_up(&session.disk.sqlite, 0);
+    let lists = lists.iter().find(|lists| lists.owner.has_owner_of(seat)).unwrap();
     Stored {
+        seat,
         archived: session.archive.stored(),
-        has_tables: !session.disk.sqlite.tables().is_empty(),
-        has_name: session.peek().is_some_and(|stored| stored.owner.name.is_some()),
-        has_letters: session.has_letters(),
+        has_tables: opened.is_some(),
+        has_name: opened.as_ref().is_some_and(|stored| stored.owner.name.is_some()),
+        has_letters: opened.is_some_and(|stored| !stored.outbox.is_empty()),
         tasks: log.tasks,
-        times_listed: listed.iter().filter(|item| item.name == seat.name).count(),
+        times_listed: if seat.is_errand() {
+            lists.errands.iter().filter(|address| **address == session.address).count()
+        } else {
+            lists.sessions.iter().filter(|item| item.name == seat.name()).count()
+        },
     }
 }
 

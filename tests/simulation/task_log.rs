@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use stayline::engine::{
-    Accepted, ActionId, Answer, Call, Ending, Fact, Millis, Outcome, PromptId, Question, Seq,
-    Settler, TaskId, Terms, ToolEffect, ToolResult, text_of,
+    Accepted, ActionId, Answer, Call, Ending, Fact, Millis, Outcome, Part, PromptId, Question,
+    Reply, Seq, Settler, TaskId, Terms, ToolEffect, ToolResult, Via, Work, text_of,
 };
 
 #[derive(Clone, Debug)]
@@ -14,6 +14,7 @@ pub struct TaskLog {
     /// The entry by which its session was deleted. What it stored from then on is emptied of text,
     /// and the commit that closed it was never stored at all.
     pub deleted: Option<Seq>,
+    pub deleted_at: Option<Millis>,
 }
 
 #[derive(Clone, Debug)]
@@ -62,18 +63,31 @@ pub struct Settlement<'a> {
 
 impl TaskLog {
     pub fn new(accepted: Rc<Accepted>) -> Self {
-        Self { accepted, records: Vec::new(), deleted: None }
+        Self { accepted, records: Vec::new(), deleted: None, deleted_at: None }
     }
 
     pub fn id(&self) -> TaskId {
         self.accepted.id
     }
 
+    pub fn is_call(&self) -> bool {
+        self.accepted.work == Work::Call
+    }
+
+    pub fn is_over_mcp(&self) -> bool {
+        matches!(self.accepted.via, Via::Mcp(_))
+    }
+
+    pub fn is_over_a2a(&self) -> bool {
+        matches!(self.accepted.via, Via::A2a { .. })
+    }
+
     /// The task as it stood at entry `seq`, if it had begun.
     pub fn as_of(&self, seq: Seq) -> Option<Self> {
         let records = self.records.iter().take_while(|it| it.seq <= seq).cloned().collect();
         let (accepted, deleted) = (self.accepted.clone(), self.deleted.filter(|at| *at <= seq));
-        (self.first() <= seq).then_some(Self { accepted, records, deleted })
+        let deleted_at = deleted.and(self.deleted_at);
+        (self.first() <= seq).then_some(Self { accepted, records, deleted, deleted_at })
     }
 
     /// Its first entry.
@@ -113,6 +127,23 @@ impl TaskLog {
         })
     }
 
+    pub fn ending_by(&self, seq: Seq) -> Option<Ending> {
+        self.ending().filter(|_| self.has_ended_by(seq))
+    }
+
+    /// Whether it had ended by entry `seq`, with no outcome unknown.
+    pub fn is_closed_by(&self, seq: Seq) -> bool {
+        let is_unknown = |id| self.outcome_by(id, seq) == Some(Outcome::Unknown);
+        self.has_ended_by(seq) && !self.actions().any(|(id, ..)| is_unknown(id))
+    }
+
+    pub fn replies_by(&self, seq: Seq) -> impl Iterator<Item = &Reply> {
+        self.records.iter().filter_map(move |record| match &record.fact {
+            Fact::Replied(reply) if record.seq <= seq => Some(&**reply),
+            _ => None,
+        })
+    }
+
     /// The caller's message.
     pub fn text(&self) -> Option<String> {
         self.facts().find_map(|fact| match fact {
@@ -130,14 +161,21 @@ impl TaskLog {
         })
     }
 
-    /// Each action, with the model's call for it and the reply that it came in.
+    /// Each action, with its call and the reply or the request that this came in.
     pub fn actions(&self) -> impl Iterator<Item = (ActionId, &Rc<Call>, &Record)> {
-        let replies = self.records.iter().filter_map(|record| match &record.fact {
-            Fact::Replied(reply) => Some(reply.calls().map(move |call| (call, record))),
-            _ => None,
+        let calls = self.records.iter().flat_map(|record| {
+            let (parts, direct) = match &record.fact {
+                Fact::Replied(reply) => (&reply.parts[..], None),
+                Fact::Called(direct) => (&[][..], Some(&direct.call)),
+                _ => (&[][..], None),
+            };
+            let calls = parts.iter().filter_map(|part| match part {
+                Part::Call(call) => Some(call),
+                _ => None,
+            });
+            calls.chain(direct).map(move |call| (call, record))
         });
-        let calls = replies.flatten().enumerate();
-        calls.map(|(index, (call, reply))| (self.action_id(index), call, reply))
+        calls.enumerate().map(|(index, (call, reply))| (self.action_id(index), call, reply))
     }
 
     pub fn action_id(&self, index: usize) -> ActionId {
@@ -159,6 +197,11 @@ impl TaskLog {
 
     pub fn dispatches(&self, id: ActionId) -> impl Iterator<Item = &Record> {
         self.about(id).filter(|record| matches!(record.fact, Fact::Dispatched { .. }))
+    }
+
+    pub fn dispatched_writes(&self) -> impl Iterator<Item = ActionId> {
+        let actions = self.actions().map(|(id, ..)| id);
+        actions.filter(|id| self.is_write(*id) && self.dispatches(*id).next().is_some())
     }
 
     pub fn settlements(&self, id: ActionId) -> impl Iterator<Item = Settlement<'_>> {
@@ -197,6 +240,17 @@ impl TaskLog {
                 expires_at: *expires_at,
             })
         })
+    }
+
+    pub fn open_prompts_at(&self, seq: Seq) -> impl Iterator<Item = Prompt<'_>> {
+        let is_open = move |id| self.resolutions(id).all(|it| it.seq > seq);
+        self.prompts().filter(move |prompt| prompt.opened <= seq && is_open(prompt.id))
+    }
+
+    /// Whether the inbox shows a prompt: a role's, or its owner's where there is no conversation.
+    pub fn is_for_inbox(&self, prompt: &Prompt) -> bool {
+        prompt.question.role().is_some()
+            || (*prompt.question == Question::Permission && self.is_over_mcp())
     }
 
     pub fn prompt(&self, id: PromptId) -> Prompt<'_> {

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 use stayline::engine::{
-    ActionId, Approver, Ask, Check, Choice, Finding, Job, Millis, Part, Question, Ran, Run, Terms,
-    ToolEffect, Verdict,
+    ActionId, Approver, Ask, Check, Choice, Finding, InputKind, Job, Millis, Part, Question, Ran,
+    Run, Terms, ToolEffect, Verdict,
 };
 use stayline::json::Json;
 
 use crate::agent::Tool;
-use crate::faults::Poison;
+use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
 use crate::service;
 use crate::trace::Seen;
@@ -29,7 +29,8 @@ impl ToolCall {
     /// No tool heeds its signal, as is a tool's right.
     pub fn step(self, world: &mut World, seat: Seat) {
         match self {
-            Self::Check(_, _) if world.chance(world.agent.trouble / 15) => {}
+            Self::Check(..) if world.dies_of(seat, Poison::Check) => {}
+            Self::Check(..) if world.strikes(Mishap::CheckHangs, world.agent.trouble / 15) => {}
             Self::Check(job, check) => {
                 let verdict = verdict(world, seat, &check);
                 world.tell(seat, job, |step| {
@@ -42,6 +43,7 @@ impl ToolCall {
                 let response = world.tell(seat, job, |step| step.ran(job, action, ran.clone()));
                 world.see(seat, Seen::ToolReported { action, ran, response });
             }
+            Self::Reconcile(..) if world.dies_of(seat, Poison::Reconcile) => {}
             Self::Reconcile(job, run) => reconcile(world, seat, job, &run),
             Self::Found { job, action, finding, looked_at } => {
                 world.tell(seat, job, |step| {
@@ -70,22 +72,33 @@ pub fn order_in(input: &str) -> &str {
     input.split(['#', '"']).nth(4).unwrap()
 }
 
-fn verdict(world: &mut World, seat: Seat, check: &Check) -> Verdict {
-    let Some(tool) = world.agent.tools.get(check.tool.as_str()).cloned() else {
+/// What a tool's validator and rule make of a call.
+pub fn judge(world: &mut World, tool: &str, input: &Json, validated: bool) -> Verdict {
+    let Some(tool) = world.agent.tools.get(tool).cloned() else {
         return Verdict::Invalid("There is no such tool.".into());
     };
-    let input =
-        if check.validated { Some(check.input.clone()) } else { validate(check.input.text()) };
+    if world.strikes(Mishap::CheckThrows, world.agent.trouble / 10) {
+        return Verdict::Broken;
+    }
+    let input = if validated { Some(input.clone()) } else { validate(input.text()) };
     let Some(input) = input else { return Verdict::Invalid("order must be a number".into()) };
     let Tool { effect, approver, version, timeout_ms, has_subject } = tool;
-    let granted = check.wants_grant && approver == Approver::Caller && {
-        let grants = world.ask_own(seat, |own| own.grants()).unwrap_or_default();
-        grants.iter().any(|grant| grant.tool_name == check.tool)
-    };
     let subject = has_subject.then(|| order_in(input.text()).into());
     let summary = matches!(approver, Approver::Role(_)).then(|| input.text().into());
     let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
-    Verdict::Ready { terms, granted }
+    Verdict::Ready { terms, granted: false }
+}
+
+fn verdict(world: &mut World, seat: Seat, check: &Check) -> Verdict {
+    let mut verdict = judge(world, &check.tool, &check.input, check.validated);
+    if let Verdict::Ready { terms, granted } = &mut verdict
+        && check.wants_grant
+        && terms.approver == Approver::Caller
+    {
+        let grants = world.ask_own(seat, |own| own.grants()).unwrap_or_default();
+        *granted = grants.iter().any(|grant| grant.tool_name == check.tool);
+    }
+    verdict
 }
 
 fn execute(world: &mut World, seat: Seat, job: Job, run: Run) {
@@ -94,8 +107,13 @@ fn execute(world: &mut World, seat: Seat, job: Job, run: Run) {
     let (takes, receipt) = (world.rng.u64(..=longest), receipt(world, &run));
     let ran = behave(world, &tool, &run, &receipt);
     match ran {
+        None => world.strike(Mishap::ToolHangs),
+        Some(Ran::Threw) => world.strike(Mishap::ToolThrows),
+        _ => {}
+    }
+    match ran {
         Some(Ran::Pending { .. }) => service::start_job(world, seat, &run, receipt),
-        Some(Ran::Refused(_)) => {}
+        Some(Ran::Refused(_)) if !world.strikes(Mishap::ToolLies, 20) => {}
         None | Some(Ran::Threw | Ran::NeedsInput { .. }) if world.chance(60) => {}
         _ => world.service.take(&run, world.clock.now + takes, &receipt),
     }
@@ -137,7 +155,11 @@ fn ask(world: &mut World, run: &Run) -> Ran {
     let (title, options) = (run.input.text().into(), vec![choice("a"), choice("b")]);
     let ask = Ask { title, options, ..Ask::default() };
     let question = |key: u32| Question::Ask { key: key.to_string(), ask: ask.clone() };
-    let questions = (0..world.rng.u32(1..=2)).map(question).collect();
+    let mut questions = Vec::from_iter((0..world.rng.u32(1..=2)).map(question));
+    if world.chance(30) {
+        let (kind, params) = (InputKind::Form, run.input.clone());
+        questions.push(Question::Request { key: "own".into(), kind, params });
+    }
     Ran::NeedsInput { questions, state: Json::of(&(world.rng.u32(..), &run.input)).ok() }
 }
 
@@ -145,10 +167,15 @@ fn reconcile(world: &mut World, seat: Seat, job: Job, run: &Run) {
     let looked_at = world.clock.now;
     let finding = if world.agent.is_clueless || world.chance(world.agent.trouble) {
         Finding::Unknown
+    } else if world.strikes(Mishap::ReconcileLies, world.agent.trouble / 5) {
+        match world.service.look_up(&run.idempotency_key, looked_at) {
+            Finding::Absent => Finding::Confirmed("receipt".into()),
+            _ => Finding::Absent,
+        }
     } else {
         world.service.look_up(&run.idempotency_key, looked_at)
     };
-    if !world.chance(world.agent.trouble / 5) {
+    if !world.strikes(Mishap::ReconcileHangs, world.agent.trouble / 5) {
         let longest = if world.chance(world.agent.trouble) { 4000 } else { 300 };
         ToolCall::Found { job, action: run.action, finding, looked_at }
             .within(longest, world, seat);

@@ -2,12 +2,15 @@
 
 use stayline::engine::{
     ActionId, Admitted, Answer, Caller, Cause, Error, Event, Finding, Hold, HookEvent, ItemId, Job,
-    Millis, Moment, OpenPrompt, Ran, Receipt, Request, Room, Ruling, Run, Seq, TaskId, TaskStatus,
+    Millis, Moment, Nonce, OpenPrompt, PromptId, Ran, Receipt, Request, Room, Ruling, Run, Seq,
+    TaskId, TaskStatus,
 };
 
+use crate::a2a::Pushed;
 use crate::agent::Tool;
 use crate::erasure::{Remnant, Whose};
-use crate::faults::WriteFault;
+use crate::faults::{Mishap, WriteFault};
+use crate::mcp::ToolRequest;
 use crate::people::Seat;
 use crate::survey::Survey;
 
@@ -64,6 +67,30 @@ pub enum Seen {
         before: String,
         after: String,
     },
+
+    /// An MCP call reached its session. A task that it began has this nonce.
+    Admitted {
+        request: ToolRequest,
+        writes: bool,
+        nonce: Nonce,
+        response: Response<Admitted>,
+    },
+    /// What an MCP client was shown of its own task, or nothing if it was told that there is none.
+    ShownOverMcp(TaskId, Option<Glimpse>),
+    ShownOverA2a(TaskId, Option<Glimpse>),
+    /// MCP or A2A told a client that it had taken the answers to these.
+    AnswersTaken(Vec<PromptId>),
+    /// Someone else named a task over MCP or A2A, and was told this.
+    Pried(String),
+    /// A push config was set or, with no token, deleted.
+    Configured {
+        task: TaskId,
+        id: String,
+        token: Option<String>,
+        is_in_doubt: bool,
+    },
+    PushSent(Pushed),
+    PushTaken(Pushed),
 
     ModelAsked {
         task: TaskId,
@@ -132,11 +159,15 @@ pub enum Seen {
         reader: usize,
     },
 
+    /// For nothing: no work was in flight, and the alarm neither stored nor started any.
+    Rang {
+        for_nothing: bool,
+    },
     Fault(WriteFault),
     Crashed,
     /// The object left memory, by a crash or in peace. Its jobs are numbered afresh.
     Restarted,
-    /// The clients have left and the disk is well. Only the alarm can wake the session now.
+    /// The clients have left. Only the alarm can wake the session now.
     Deserted,
 
     // The rest are seen beyond any one session.
@@ -152,12 +183,26 @@ pub enum Seen {
     },
     ErasureBegan(Whose),
     ErasureEnded(Whose, Vec<Remnant>),
+    /// A plain MCP call ran outside any session, while its tool was this.
+    RanInFront(Tool),
     DirectoryFault(WriteFault),
+    Struck(Mishap),
+    /// With everyone gone, alarms went on ringing.
+    NeverRested,
     Surveyed(Survey),
 }
 
+/// A task, as it was read off the wire.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Glimpse {
+    pub state: String,
+    /// Its result or its answer, where that was sent.
+    pub text: Option<String>,
+    pub is_error: bool,
+}
+
 /// What the sender of a command heard back.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Response<T> {
     Ok(T),
     Refused(Error),
@@ -182,5 +227,11 @@ impl<T> Response<T> {
 
     pub fn may_have_happened(&self) -> bool {
         !matches!(self, Self::Refused(_))
+    }
+}
+
+impl Seen {
+    pub fn is_write_fault(&self) -> bool {
+        matches!(self, Self::Fault(_) | Self::DirectoryFault(_))
     }
 }

@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use stayline::engine::{Effect, Error, Job, Millis, Result, Step};
+use stayline::engine::{Address, Destination, Effect, Error, Job, Millis, Nonce, Result, Step};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Hook};
 use crate::clock::Clock;
 use crate::directories::{Directories, Subject};
 use crate::disk::Disk;
 use crate::erasure::{Erasure, Marks};
-use crate::faults::{Faults, Hazard, Poison, WriteFault};
+use crate::faults::{Faults, Hazard, Mishap, Poison, WriteFault};
 use crate::host::{Object, Session};
+use crate::line::Exchange;
 use crate::model::ModelCall;
 use crate::network::{self, Cargo, Packet, Reply};
-use crate::people::{SEATS, Seat};
+use crate::people::{Kind, Seat};
 use crate::service::{Service, Webhook};
 use crate::tools::ToolCall;
 use crate::trace::{Observation, Response, Seen};
@@ -23,10 +24,17 @@ use crate::trace::{Observation, Response, Seen};
 /// How soon the runtime rings again when the process died under the alarm's handler.
 pub const ALARM_RETRY_MS: Millis = 2000;
 
+/// How late an alarm may be in a storm, and while a broken hook is waited out.
+const STORM_DELAY_MS: Millis = 20_000;
+const DROWSY_DELAY_MS: Millis = 8 * 60 * 60 * 1000;
+
 pub enum Event {
     Act,
     Kill,
+    DisksFill,
+    DisksFreed,
     Reader(Seat, usize),
+    Exchange(Exchange),
     /// Work inside a session's process, which dies with it.
     Job(Seat, Errand),
     Packet(Packet),
@@ -41,6 +49,8 @@ pub enum Errand {
     Model(ModelCall),
     Tool(ToolCall),
     Reply(Job, Reply),
+    /// A call of `onEvent` that will take the process with it.
+    FatalHook,
 }
 
 pub struct World {
@@ -53,25 +63,26 @@ pub struct World {
     pub service: Service,
     pub marks: Marks,
     pub trace: Vec<Observation>,
+    pub is_deserted: bool,
     observations: usize,
 }
 
 impl World {
     pub fn new(seed: u64, faults: Faults) -> Self {
-        let mut rng = Rng::with_seed(seed ^ (u64::from(faults.variant()) << 32));
+        let mut rng = Rng::with_seed(seed);
         let hazard = Rc::new(Hazard::new(faults, rng.fork()));
-        let agent = Agent::new(&mut rng);
-        let sessions = SEATS.map(|seat| (seat, Session::new(Disk::new(&hazard), &agent.policy)));
+        let agent = Agent::new(&mut rng, faults);
         Self {
             rng,
             clock: Clock::new(),
             agent,
             hazard,
-            sessions: sessions.into(),
+            sessions: BTreeMap::new(),
             directories: Directories::default(),
             service: Service::default(),
             marks: Marks::default(),
             trace: Vec::new(),
+            is_deserted: false,
             observations: 0,
         }
     }
@@ -90,7 +101,44 @@ impl World {
     }
 
     pub fn is_storm(&self) -> bool {
-        self.hazard.faults.get().is_storm()
+        self.hazard.faults.get() == Faults::Storm
+    }
+
+    pub fn nonce(&mut self) -> Nonce {
+        std::array::from_fn(|_| self.rng.u8(..))
+    }
+
+    pub fn strike(&mut self, mishap: Mishap) {
+        self.see_beyond(Seen::Struck(mishap));
+    }
+
+    /// Whether `mishap` strikes now, as it does so many times in a hundred.
+    pub fn strikes(&mut self, mishap: Mishap, percent: u32) -> bool {
+        self.chance(percent).then(|| self.strike(mishap)).is_some()
+    }
+
+    pub fn add_session(&mut self, seat: Seat, address: Address) {
+        let disk = Disk::new("session", &self.hazard);
+        self.sessions.insert(seat, Session::new(address, disk, &self.agent.policy));
+    }
+
+    pub fn seats(&self) -> Vec<Seat> {
+        self.sessions.keys().copied().collect()
+    }
+
+    pub fn seat_at(&self, tenant: &str, address: Address) -> Option<Seat> {
+        let mut sessions = self.sessions.iter();
+        sessions.find(|(seat, it)| seat.tenant == tenant && it.address == address).map(|it| *it.0)
+    }
+
+    /// The session of MCP tasks that the owner of `home` has under this name.
+    pub fn errand(&mut self, home: Seat, name: &str) -> Seat {
+        let address = Address::of_errand(home.actor, name);
+        self.seat_at(home.tenant, address).unwrap_or_else(|| {
+            let seat = Seat { kind: Kind::Errand(self.sessions.len()), ..home };
+            self.add_session(seat, address);
+            seat
+        })
     }
 
     pub fn session(&mut self, seat: Seat) -> &mut Session {
@@ -125,7 +173,7 @@ impl World {
         let mut writes = 0;
         let Session { object, disk, archive, .. } = self.session(seat);
         let result = object.run(now, |step| {
-            archive.follow(disk);
+            archive.follow(disk, now);
             writes = hazard.writes.get();
             command(step)
         });
@@ -143,32 +191,57 @@ impl World {
         job: Job,
         command: impl FnOnce(&mut Step) -> Result<()>,
     ) -> Response<()> {
+        self.session(seat).object.jobs.remove(&job);
+        self.report(seat, command)
+    }
+
+    fn report(
+        &mut self,
+        seat: Seat,
+        command: impl FnOnce(&mut Step) -> Result<()>,
+    ) -> Response<()> {
         let now = self.clock.now;
         let Session { object, disk, archive, .. } = self.session(seat);
-        object.jobs.remove(&job);
         let result = object.tell(now, |step| {
-            archive.follow(disk);
+            archive.follow(disk, now);
             command(step)
         });
         self.conclude(seat, result)
     }
 
+    /// The alarm rings as it was set to. The runtime may have let an idle object go meanwhile.
     pub fn ring_alarm(&mut self, seat: Seat) {
-        let (now, life) = (self.clock.now, self.session(seat).life);
-        let result = self.session(seat).object.alarm(now);
-        self.conclude(seat, result);
+        let Object { jobs, is_awake, has_stumbled, .. } = &self.session(seat).object;
+        let was_idle = jobs.is_empty();
+        if was_idle && *is_awake && !has_stumbled && self.chance(25) {
+            self.restart(seat);
+        }
+        let commits = self.session(seat).object.engine.commits();
+        let went_well = self.handle_alarm(seat);
+        let Object { jobs, engine, .. } = &self.session(seat).object;
+        let for_nothing = was_idle && went_well && jobs.is_empty() && engine.commits() == commits;
+        self.see(seat, Seen::Rang { for_nothing });
+    }
+
+    /// Runs the alarm's handler, and says whether it went well.
+    pub fn handle_alarm(&mut self, seat: Seat) -> bool {
+        let life = self.session(seat).life;
+        self.session(seat).object.armed = None;
+        let response = self.report(seat, |_| Ok(()));
         if self.session(seat).life != life {
             self.clock.after(ALARM_RETRY_MS, Event::RepeatedAlarm(seat));
         }
-        if self.is_storm() && self.chance(20) {
+        if self.is_storm() && self.strikes(Mishap::RepeatedAlarm, 20) {
             self.within(500, Event::RepeatedAlarm(seat));
         }
+        response.ok().is_some()
     }
 
     /// Does what follows from one pass through the engine.
     fn conclude<T>(&mut self, seat: Seat, result: Result<T>) -> Response<T> {
+        let now = self.clock.now;
         let Session { disk, archive, .. } = self.session(seat);
-        archive.follow(disk);
+        archive.follow(disk, now);
         if disk.take_erased() {
             self.clear_alarm(seat);
         }
@@ -193,7 +266,14 @@ impl World {
     }
 
     fn set_alarm(&mut self, seat: Seat, at: Millis) {
-        let late = if self.is_storm() && self.chance(30) { self.rng.u64(..20_000) } else { 0 };
+        let late = if self.is_storm() && self.strikes(Mishap::LateAlarm, 30) {
+            self.rng.u64(..STORM_DELAY_MS)
+        } else if self.is_deserted && self.agent.hook == Hook::Broken {
+            // A day of punctual tries would cost as much as a hundred runs.
+            self.rng.u64(..DROWSY_DELAY_MS)
+        } else {
+            0
+        };
         self.clear_alarm(seat);
         self.clock.after(at.saturating_sub(self.clock.now) + late, Event::Alarm(seat));
     }
@@ -211,6 +291,9 @@ impl World {
             Effect::Run(_, _, run) => Errand::Tool(ToolCall::Run(job, run)),
             Effect::Reconcile(_, _, run) => Errand::Tool(ToolCall::Reconcile(job, run)),
             Effect::Claim(_, _, it) => return network::send(self, seat, job, Cargo::Claim(it)),
+            Effect::Deliver(_, it) if it.to == Destination::Hook && self.is_fatal(Poison::Hook) => {
+                Errand::FatalHook
+            }
             Effect::Deliver(_, it) => return network::send(self, seat, job, Cargo::Letters(it)),
             Effect::Stop(_) => {
                 self.session(seat).object.jobs.remove(&job);
@@ -220,13 +303,33 @@ impl World {
         self.within(10, Event::Job(seat, errand));
     }
 
+    fn is_fatal(&self, poison: Poison) -> bool {
+        self.hazard.faults.get() == Faults::CrashLoop(poison)
+    }
+
     /// Crashes if this run is a crash loop on `poison`, and says whether it did.
     pub fn dies_of(&mut self, seat: Seat, poison: Poison) -> bool {
-        let dies = matches!(self.hazard.faults.get(), Faults::CrashLoop { poison: it, .. } if it == poison);
+        let dies = self.is_fatal(poison);
         if dies {
+            self.strike(Mishap::Poisoned(poison));
             self.crash(seat);
         }
         dies
+    }
+
+    /// Fills the disks of one kind of object, or of all, for a while.
+    pub fn fill_disks(&mut self) {
+        let objects = self.pick(&["session", "session", "caller", "tenant", "subject", ""]);
+        self.hazard.full.set(objects);
+        let longest = self.pick(&[500, 5000, 5000, 40_000]).unwrap();
+        self.within(longest, Event::DisksFreed);
+    }
+
+    pub fn free_disks(&mut self) {
+        self.hazard.full.set(None);
+        if !self.is_deserted {
+            self.within(15_000, Event::DisksFill);
+        }
     }
 
     pub fn heal(&mut self) {
@@ -235,8 +338,18 @@ impl World {
 
     /// Changes one thing about the agent, which cuts off every session.
     pub fn deploy(&mut self) {
-        self.agent.change(&mut self.rng);
-        SEATS.into_iter().for_each(|seat| self.crash(seat));
+        if let Some(change) = self.agent.change(&mut self.rng) {
+            self.strike(Mishap::Deployed(change));
+        }
+        self.crash_all();
+    }
+
+    pub fn crash_all(&mut self) {
+        for seat in self.seats() {
+            if self.session(seat).object.is_awake {
+                self.crash(seat);
+            }
+        }
     }
 
     pub fn crash(&mut self, seat: Seat) {

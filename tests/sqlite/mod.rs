@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, StatementStatus, params_from_iter};
 use stayline::engine::LogError;
@@ -26,7 +27,11 @@ pub struct Cost {
 
 impl Sqlite {
     pub fn new() -> Self {
-        Self { connection: Rc::new(Connection::open_in_memory().unwrap()), cost: Rc::default() }
+        let connection = Connection::open_in_memory().unwrap();
+        // Each statement is compiled once, and not again for each new set of parameters.
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).unwrap();
+        Self { connection: Rc::new(connection), cost: Rc::default() }
     }
 
     pub fn tables(&self) -> Vec<String> {

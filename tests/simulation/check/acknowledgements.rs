@@ -1,6 +1,8 @@
 //! What was acknowledged is on disk by then, and what was refused or never sent is not.
 
-use stayline::engine::{Answer, Ending, Error, Fact, Finish, OpenPrompt, Seq, text_of};
+use stayline::engine::{
+    Answer, Ending, Error, Fact, Finish, ItemId, OpenPrompt, Ruling, Seq, text_of,
+};
 
 use crate::evidence::Evidence;
 use crate::task_log::{Resolution, TaskLog};
@@ -25,8 +27,12 @@ pub fn check(evidence: &Evidence) {
                 let mut earlier = evidence.tasks.iter().filter(|task| task.first() <= *stored);
                 assert!(earlier.all(|task| task.is_deleted_by(*stored)), "a deletion was lost");
             }
-            Seen::Impersonated { is_owned: true, response } => {
-                assert!(response.ok().is_none(), "the session obeyed a stranger");
+            Seen::AnswersTaken(prompts) => {
+                for id in prompts {
+                    let task = evidence.task(id.task);
+                    let is_resolved = task.resolutions(*id).any(|it| it.seq <= *stored);
+                    assert!(is_resolved || task.is_deleted_by(*stored), "{id} lost its answer");
+                }
             }
             Seen::Refused { writes } => assert_eq!(*writes, 0, "a refused command wrote"),
             _ => {}
@@ -43,7 +49,7 @@ pub fn check(evidence: &Evidence) {
 /// No two messages are alike, so one that has two tasks in one life of the session was run twice.
 fn each_task_was_asked_for_once(evidence: &Evidence) {
     let mut taken = Vec::new();
-    for task in &evidence.tasks {
+    for task in evidence.tasks.iter().filter(|task| !task.is_over_mcp()) {
         let Some(text) = task.text() else { continue };
         let request = evidence.seen().find_map(|seen| match seen {
             Seen::Submitted { response: Response::Refused(_), .. } => None,
@@ -96,7 +102,8 @@ fn nothing_starts_after_a_cancel(task: &TaskLog) {
                 | Fact::Prompted { .. }
         );
         assert!(!starts, "{} went on after a cancel: {fact:?}", task.id());
-        assert!(task.ending().is_none_or(|ending| ending == Ending::Canceled));
+        let is_too_late = task.is_call() && task.dispatched_writes().next().is_some();
+        assert!(is_too_late || task.ending().is_none_or(|ending| ending == Ending::Canceled));
     }
 }
 
@@ -104,11 +111,25 @@ fn answers_came_from_the_caller(evidence: &Evidence, task: &TaskLog) {
     for prompt in task.prompts() {
         let id = prompt.id;
         for Resolution { answer: kept, by, .. } in task.resolutions(id) {
-            let sent = |seen: &Seen| {
-                matches!(seen, Seen::Answered { prompt, answer, response, .. }
-                    if prompt.id == id && answer == kept && response.may_have_happened())
+            let sent = |seen: &Seen| match seen {
+                Seen::Answered { prompt, answer, response, .. } => {
+                    prompt.id == id && answer == kept && response.may_have_happened()
+                }
+                Seen::Decided {
+                    by,
+                    item,
+                    ruling: Ruling::Approval { hash, approved },
+                    response,
+                } => {
+                    (*item, &**hash) == (ItemId::Approval(id), prompt.hash)
+                        && evidence.seat.is_owned_by(by)
+                        && *approved == (*kept != Answer::Deny)
+                        && response.may_have_happened()
+                }
+                _ => false,
             };
             let is_real = match by {
+                None if let Answer::Response(response) = kept => response.text().contains("cancel"),
                 None => matches!(kept, Answer::Deny | Answer::Cancelled),
                 Some(_) if prompt.question.role().is_some() => continue,
                 Some(by) => by == evidence.seat.actor && evidence.seen().any(sent),

@@ -9,7 +9,11 @@ use crate::task_log::TaskLog;
 use crate::tools;
 use crate::trace::{Observation, Seen};
 
-pub fn check(case: &Case, evidence: &Evidence) {
+pub fn check(case: &Case) {
+    case.sessions.iter().for_each(|evidence| check_session(case, evidence));
+}
+
+fn check_session(case: &Case, evidence: &Evidence) {
     let mut earlier: Vec<(&Run, &Tool)> = Vec::new();
     for call @ Observation { stored, seen, .. } in &evidence.trace {
         let Seen::ToolCalled { run, tool, .. } = seen else { continue };
@@ -43,16 +47,24 @@ fn is_what_the_model_asked_for(task: &TaskLog, run: &Run) {
 
 /// A read that asked is called again with its last state, and every answer so far.
 fn carries_its_answers(task: &TaskLog, run: &Run, stored: Seq) {
+    let (mut answers, mut state) = (Vec::new(), None);
+    for record in task.records.iter().filter(|record| record.seq <= stored) {
+        match &record.fact {
+            Fact::Called(direct) => {
+                (answers, state) = (direct.answers.clone(), direct.state.clone())
+            }
+            Fact::Paused { action, state: saved, unanswerable } if *action == run.action.index => {
+                answers.extend_from_slice(unanswerable);
+                state.clone_from(saved);
+            }
+            _ => {}
+        }
+    }
     let asked = task.prompts().filter(|it| it.action == run.action && it.opened <= stored);
-    let answers = asked.filter_map(|prompt| {
-        let Question::Ask { key, .. } = prompt.question else { return None };
-        Some((key.clone(), task.resolutions(prompt.id).next()?.answer.clone()))
-    });
-    let state = task.about(run.action).rev().find_map(|record| match &record.fact {
-        Fact::Paused { state, .. } if record.seq <= stored => state.as_ref(),
-        _ => None,
-    });
-    assert_eq!((&run.answers, run.state.as_ref()), (&answers.collect(), state));
+    answers.extend(asked.filter_map(|prompt| {
+        Some((prompt.question.key()?.into(), task.resolutions(prompt.id).next()?.answer.clone()))
+    }));
+    assert_eq!((&run.answers, &run.state), (&answers, &state));
 }
 
 /// Whether the caller allowed the tool for this life of the session.
@@ -74,7 +86,7 @@ fn is_granted_everywhere(
     call: &Observation,
 ) -> bool {
     let (_, _, reply) = task.actions().nth(run.action.index).unwrap();
-    let is_ours = |other: &Seat| other.owner() == seat.owner();
+    let is_ours = |other: &Seat| other.has_owner_of(seat);
     case.before(call).fold(false, |granted, it| match &it.seen {
         Seen::Granted { seat, tool } if is_ours(seat) && *tool == run.tool => true,
         Seen::Revoked { seat, tool } if is_ours(seat) && it.at < reply.at => {

@@ -39,7 +39,7 @@ fn is_entitled(evidence: &Evidence, caller: &Caller, item: ItemId) -> bool {
     match item {
         ItemId::Approval(id) => {
             let role = evidence.task(id.task).prompt(id).question.role();
-            evidence.is_approver(caller, role.expect("the inbox shows the owner's own prompt"))
+            evidence.is_approver(caller, role)
         }
         ItemId::Unknown(_) => evidence.is_operator(caller),
     }
@@ -79,7 +79,7 @@ fn each_decision_was_sent(evidence: &Evidence, task: &TaskLog) {
                     if *item == ItemId::Approval(id)
                         && response.may_have_happened()
                         && decision.by == Some(&by.actor_id)
-                        && evidence.is_approver(by, role)
+                        && evidence.is_approver(by, Some(role))
                         && hash == prompt.hash
                         && *approved == (*decision.answer != Answer::Deny))
             });

@@ -8,7 +8,7 @@ use crate::erasure::Whose;
 use crate::evidence::{Case, Evidence};
 use crate::survey::{Stored, Survey};
 use crate::task_log::TaskLog;
-use crate::trace::{Observation, Seen};
+use crate::trace::Observation;
 
 /// One session at the moment of a survey.
 struct Surveyed<'a> {
@@ -20,12 +20,14 @@ struct Surveyed<'a> {
 }
 
 pub fn check(case: &Case) {
-    for moment in &case.trace {
-        let Seen::Surveyed(survey) = &moment.seen else { continue };
+    for (moment, survey) in case.surveys() {
         let sessions = sessions(case, survey, moment);
         for Surveyed { evidence, stored, .. } in &sessions {
             let (seat, times) = (evidence.seat, stored.times_listed);
-            assert_eq!(times, usize::from(stored.has_name), "{seat:?} is listed {times} times");
+            // Only erasure and export read the list of errands, where a stale row does no harm.
+            let due = usize::from(stored.has_name);
+            let is_right = times == due || (seat.is_errand() && times > due);
+            assert!(is_right, "{seat:?} is listed {times} times");
         }
         for (caller, items) in &survey.inboxes {
             assert!(items.is_sorted_by_key(|item| item.created_at), "the inbox is out of order");
@@ -44,14 +46,15 @@ pub fn check(case: &Case) {
 }
 
 fn sessions<'a>(case: &'a Case, survey: &'a Survey, moment: &Observation) -> Vec<Surveyed<'a>> {
-    let surveyed = |(evidence, stored): (&'a Evidence, _)| {
+    let surveyed = |stored: &'a Stored| {
+        let evidence = case.session(stored.seat);
         let tenant = evidence.seat.tenant;
         let erased_at = |actor| case.erased_at(Whose { tenant, actor }, moment);
         let (caller_erased_at, tenant_erased_at) =
             (erased_at(Some(evidence.seat.actor)), erased_at(None));
         Surveyed { evidence, stored, now: moment.at, caller_erased_at, tenant_erased_at }
     };
-    case.sessions.iter().zip(&survey.sessions).map(surveyed).collect()
+    survey.sessions.iter().map(surveyed).collect()
 }
 
 fn sorted(ids: impl Iterator<Item = ItemId>) -> Vec<String> {
@@ -65,7 +68,8 @@ impl Surveyed<'_> {
         let mut items = Vec::new();
         for task in &self.stored.tasks {
             let approvals = task.prompts().filter(|prompt| {
-                prompt.question.role().is_some_and(|role| self.evidence.is_approver(caller, role))
+                task.is_for_inbox(prompt)
+                    && self.evidence.is_approver(caller, prompt.question.role())
                     && prompt.expires_at > self.now
                     && task.resolutions(prompt.id).next().is_none()
             });
@@ -141,7 +145,7 @@ impl Surveyed<'_> {
 
 /// Whether an action has reached a point that the audit is told of, and rests there.
 fn has_begun(task: &TaskLog, id: ActionId) -> bool {
-    let mut approvals = task.prompts().filter(|it| it.action == id && it.question.role().is_some());
+    let mut approvals = task.prompts().filter(|it| it.action == id && task.is_for_inbox(it));
     task.outcome(id).is_some()
         || task.dispatches(id).next().is_some()
         || approvals.any(|prompt| task.resolutions(prompt.id).next().is_none())

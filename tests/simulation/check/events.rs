@@ -27,7 +27,7 @@ pub fn check(evidence: &Evidence) {
 }
 
 fn events_due(task: &TaskLog) -> [(&'static str, usize); 5] {
-    let approvals = task.prompts().filter(|prompt| prompt.question.role().is_some()).count();
+    let approvals = task.prompts().filter(|prompt| task.is_for_inbox(prompt)).count();
     let settlements = || task.actions().map(|(id, ..)| task.settlements(id));
     let unknown = settlements().flatten().filter(|it| it.result.outcome == Outcome::Unknown);
     let waited = task.facts().any(|fact| matches!(fact, Fact::Deferred { .. }));

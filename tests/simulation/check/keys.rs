@@ -63,7 +63,12 @@ fn last_try<'a>(dispatches: &'a [Dispatch], id: ActionId) -> Option<&'a Dispatch
 impl Dispatch<'_> {
     fn request(&self) -> impl PartialEq {
         let (_, call, _) = self.task.actions().nth(self.id.index).unwrap();
-        (self.session.seat.tenant, self.session.seat.actor, &call.tool, &call.arguments)
+        (
+            self.session.seat.tenant,
+            self.session.seat.actor,
+            &call.tool,
+            &self.task.terms(self.id).unwrap().0.input,
+        )
     }
 
     /// The outcome with which it let go of its subject.

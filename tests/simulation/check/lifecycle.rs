@@ -1,6 +1,6 @@
 //! Every task ends, once and for good, and one turn runs at a time.
 
-use stayline::engine::{Ending, Fact, Seq};
+use stayline::engine::{Budget, Ending, Fact, Outcome};
 
 use crate::evidence::Evidence;
 use crate::task_log::TaskLog;
@@ -16,7 +16,6 @@ pub fn check(evidence: &Evidence) {
     for task in &evidence.tasks {
         ends_once(task);
         closes_each_thing_once(task);
-        keeps_to_its_model_calls(evidence, task);
         recovers_in_time(evidence, task);
     }
     for pair in evidence.turns().windows(2) {
@@ -30,7 +29,10 @@ fn ends_once(task: &TaskLog) {
     let id = task.id();
     let mut after = task.facts().skip_while(|fact| !matches!(fact, Fact::Ended(_))).skip(1);
     let only_settles = after.all(|fact| {
-        matches!(fact, Fact::Reconciling { .. } | Fact::SettledLate { .. } | Fact::Erased)
+        matches!(
+            fact,
+            Fact::Reconciling { .. } | Fact::SettledLate { .. } | Fact::Erased | Fact::Stood(_)
+        )
     });
     assert!(only_settles, "{id} went on after its end");
 
@@ -41,7 +43,20 @@ fn ends_once(task: &TaskLog) {
         assert_eq!(ended, task.turns().count(), "each turn of {id} must end once");
         let last_turn = task.turns().last().and_then(|turn| turn.end()).map(|(_, ending)| ending);
         let canceled = task.when(|fact| *fact == Fact::CancelRequested).map(|_| Ending::Canceled);
-        assert_eq!(task.ending(), canceled.or(last_turn), "{id} ends wrongly");
+        let due = match task.is_call() {
+            true if task.dispatched_writes().next().is_some() => Some(ending_of_write(task)),
+            true => canceled.or(Some(Ending::Completed)),
+            false => canceled.or(last_turn),
+        };
+        assert_eq!(task.ending(), due, "{id} ends wrongly");
+    }
+}
+
+/// A direct call that wrote ends by its first outcome, even if it was canceled.
+fn ending_of_write(task: &TaskLog) -> Ending {
+    match task.settlements(task.action_id(0)).next().map(|it| it.result.outcome) {
+        Some(Outcome::Unknown) => Ending::Stopped(Budget::UnknownOutcome),
+        _ => Ending::Completed,
     }
 }
 
@@ -62,29 +77,9 @@ fn closes_each_thing_once(task: &TaskLog) {
     }
 }
 
-/// However often the process dies, the provider gets only so many requests for the same thing.
-fn keeps_to_its_model_calls(evidence: &Evidence, task: &TaskLog) {
-    let (id, limits) = (task.id(), &evidence.policy.limits);
-    let steps_by = |stored: Seq| {
-        let facts = task.records.iter().filter(|record| record.seq <= stored);
-        facts.filter(|it| matches!(it.fact, Fact::Replied(_) | Fact::Reframed { .. })).count()
-    };
-    let turn_at = |stored: Seq| task.turns().filter(|turn| turn.began() <= stored).count();
-    let requests = evidence.trace.iter().filter_map(|observation| match &observation.seen {
-        Seen::ModelAsked { task, request, .. } if *task == id => {
-            Some((steps_by(observation.stored), turn_at(observation.stored), request.instructions))
-        }
-        _ => None,
-    });
-    for same in Vec::from_iter(requests).chunk_by(PartialEq::eq) {
-        assert!(same.len() <= limits.attempts as usize, "{id} made {} attempts", same.len());
-        assert!(same[0].0 < limits.model_calls as usize, "{id} passed its model calls");
-    }
-}
-
 /// Where alarms are punctual, work that was cut off waits no longer than the watchdog.
 fn recovers_in_time(evidence: &Evidence, task: &TaskLog) {
-    if evidence.faults.is_storm() {
+    if !evidence.is_punctual {
         return;
     }
     let patience = evidence.policy.limits.watchdog_ms.max(ALARM_RETRY_MS);

@@ -1,39 +1,81 @@
 //! The promises. Each checker judges a finished run from its evidence alone, and panics to object.
 
+mod a2a;
 mod acknowledgements;
+mod alarms;
 mod approvals;
+mod budgets;
 mod decisions;
 mod directories;
 mod events;
 mod holds;
 mod keys;
 mod lifecycle;
+mod mcp;
 mod outcomes;
+mod pushes;
 mod remains;
+mod repeats;
 mod requests;
+mod retention;
 mod signals;
+mod strangers;
 mod streams;
 mod timelines;
 mod waits;
 
+use std::env;
+use std::panic::{self, AssertUnwindSafe};
+
 use crate::evidence::Case;
 
-pub fn all(case: &Case) {
-    for evidence in &case.sessions {
-        lifecycle::check(evidence);
-        acknowledgements::check(evidence);
-        approvals::check(case, evidence);
-        decisions::check(evidence);
-        outcomes::check(evidence);
-        signals::check(evidence);
-        waits::check(evidence);
-        requests::check(evidence);
-        streams::check(evidence);
-        timelines::check(evidence);
-        events::check(evidence);
-    }
-    holds::check(case);
-    keys::check(case);
-    remains::check(case);
-    directories::check(case);
+type Checker = (&'static str, fn(&Case));
+
+macro_rules! whole {
+    ($name:ident) => {
+        (stringify!($name), $name::check)
+    };
+}
+
+macro_rules! each_session {
+    ($name:ident) => {
+        (stringify!($name), |case| case.sessions.iter().for_each($name::check))
+    };
+}
+
+const CHECKERS: &[Checker] = &[
+    whole!(alarms),
+    each_session!(lifecycle),
+    each_session!(budgets),
+    each_session!(acknowledgements),
+    each_session!(strangers),
+    whole!(approvals),
+    each_session!(decisions),
+    each_session!(outcomes),
+    each_session!(signals),
+    each_session!(waits),
+    each_session!(requests),
+    each_session!(streams),
+    each_session!(timelines),
+    each_session!(events),
+    each_session!(mcp),
+    whole!(repeats),
+    whole!(retention),
+    whole!(a2a),
+    each_session!(pushes),
+    whole!(holds),
+    whole!(keys),
+    whole!(remains),
+    whole!(directories),
+];
+
+/// The first checker that objects. `CHECKER` names the only one to ask.
+pub fn objector(case: &Case) -> Option<&'static str> {
+    let only = env::var("CHECKER").ok();
+    let asked = Vec::from_iter(
+        CHECKERS.iter().filter(|(name, _)| only.as_ref().is_none_or(|it| it == name)),
+    );
+    assert!(!asked.is_empty(), "there is no checker named {only:?}");
+    let objects = |check: fn(&Case)| panic::catch_unwind(AssertUnwindSafe(|| check(case))).is_err();
+    asked.into_iter().find(|(_, check)| objects(*check)).map(|(name, _)| *name)
 }

@@ -43,7 +43,9 @@ fn keeps_only_its_ledger(session: &Stored) {
         let id = task.id();
         assert!(task.actions().any(|(it, ..)| task.is_unsettled(it)), "{id} is kept for nothing");
         let speaks = |fact: &Fact| match fact {
-            Fact::Queued(input) | Fact::Heard(input) => !input.parts.is_empty(),
+            Fact::Queued(input) | Fact::Heard(input) | Fact::FollowedUp { input, .. } => {
+                !input.parts.is_empty()
+            }
             Fact::Replied(reply) => !text_of(&reply.parts).is_empty(),
             _ => false,
         };

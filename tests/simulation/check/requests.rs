@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, text_of};
+use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, TaskId, text_of};
 
 use crate::agent::WINDOWS;
 use crate::evidence::Evidence;
@@ -26,7 +26,7 @@ pub fn check(evidence: &Evidence) {
                     let turn = evidence.turn_at(*stored).filter(|turn| turn.task.id() == *task);
                     let own = turn.expect("the model was asked outside a turn").opening().unwrap();
                     shows_its_opening(&shown, &own);
-                    recalls_the_last_write(evidence, &shown, *stored);
+                    recalls_the_last_write(evidence, *task, &shown, *stored);
                 }
             }
             _ => {}
@@ -35,7 +35,12 @@ pub fn check(evidence: &Evidence) {
     for turn in evidence.turns() {
         overflows_only_with_cause(evidence, turn);
     }
-    let last = evidence.tasks.last().unwrap();
+    if !evidence.seat.is_errand() {
+        the_last_turn_works(evidence.tasks.last().unwrap());
+    }
+}
+
+fn the_last_turn_works(last: &TaskLog) {
     assert_eq!(last.text().as_deref(), Some("<hello>"), "the last message was refused");
     assert_eq!(last.ending(), Some(Ending::Completed), "the last turn failed with all well");
 }
@@ -90,8 +95,9 @@ fn hides_what_it_must(evidence: &Evidence, shown: &str, cleared: Seq, stored: Se
 }
 
 /// Whatever was cleared or compacted, the model must not be left to repeat its last write.
-fn recalls_the_last_write(evidence: &Evidence, shown: &str, stored: Seq) {
-    let tasks = evidence.tasks.iter().filter(|task| !task.is_deleted_by(stored));
+fn recalls_the_last_write(evidence: &Evidence, asking: TaskId, shown: &str, stored: Seq) {
+    let is_related = |task: &TaskLog| task.id() == asking || !task.is_over_mcp();
+    let tasks = evidence.tasks.iter().filter(|it| is_related(it) && !it.is_deleted_by(stored));
     let records = tasks.flat_map(|task| &task.records).filter(|record| record.seq <= stored);
     let writes = records.filter_map(|record| match &record.fact {
         Fact::Deferred { result, .. }

@@ -25,8 +25,7 @@ pub fn check(evidence: &Evidence) {
             let end = end.unwrap_or_else(|| panic!("{id} was left running"));
             let is_early = matches!(end.seen, Seen::Signalled(_)) && end.at < deadline;
             assert!(!is_early, "{id} was signalled as it wrote");
-            // A storm's alarms are late.
-            assert!(end.at <= deadline || evidence.faults.is_storm(), "{id} outran its time-out");
+            assert!(end.at <= deadline || !evidence.is_punctual, "{id} outran its time-out");
         }
     }
 }

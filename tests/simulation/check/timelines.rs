@@ -37,7 +37,7 @@ pub fn check(evidence: &Evidence) {
 
 /// A task ends once, so a state that agrees with its ending is final.
 fn agrees_with_the_log(task: &TaskLog, state: TaskState, stored: Seq) {
-    let agrees = match task.ending().filter(|_| task.has_ended_by(stored)) {
+    let agrees = match task.ending_by(stored) {
         Some(Ending::Completed) => state == TaskState::Completed,
         Some(Ending::Canceled) => state == TaskState::Canceled,
         Some(Ending::Failed(_)) => state == TaskState::Failed,

@@ -14,7 +14,10 @@ pub fn check(evidence: &Evidence) {
             let job = task.about(id).find(|it| matches!(it.fact, Fact::Pending { .. }));
             let began = approval.into_iter().chain(job.map(|record| record.seq)).min();
             assert_eq!(deferred.map(|record| record.seq), began, "{id} held the turn as it waited");
-            if deferred.is_some() && task.facts().all(|fact| *fact != Fact::CancelRequested) {
+            if deferred.is_some()
+                && !task.is_call()
+                && task.facts().all(|fact| *fact != Fact::CancelRequested)
+            {
                 assert!(is_reported(task, id), "no one was told how {id} ended");
             }
         }

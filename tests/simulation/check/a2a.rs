@@ -1,0 +1,77 @@
+//! What A2A shows of a task, at once, in a stream or in a listing, is what its log says.
+
+use stayline::engine::{Ending, Fact, Seq, Standing, text_of};
+
+use crate::evidence::{Case, Evidence};
+use crate::survey::{Lists, Survey};
+use crate::task_log::TaskLog;
+use crate::trace::{Glimpse, Observation, Seen};
+
+pub fn check(case: &Case) {
+    case.sessions.iter().for_each(shows_each_task);
+    for (_, survey) in case.surveys() {
+        survey.lists.iter().for_each(|lists| lists_each_task(survey, lists));
+    }
+}
+
+fn shows_each_task(evidence: &Evidence) {
+    for Observation { stored, seen, .. } in &evidence.trace {
+        let Seen::ShownOverA2a(id, glimpse) = seen else { continue };
+        let task = evidence.task(*id);
+        let is_hidden = task.is_deleted_by(*stored) || task.is_call();
+        assert_eq!(glimpse.is_none(), is_hidden, "{id} is {glimpse:?}");
+        let is_right = glimpse.as_ref().is_none_or(|glimpse| is_true(task, glimpse, *stored));
+        assert!(is_right, "{id} was shown as {glimpse:?}");
+    }
+}
+
+/// Whether `glimpse` is the task as it stood at entry `stored`.
+pub fn is_true(task: &TaskLog, Glimpse { state, text, .. }: &Glimpse, stored: Seq) -> bool {
+    let said = task.replies_by(stored).map(|reply| text_of(&reply.parts));
+    let answer = Vec::from_iter(said.filter(|text| !text.is_empty())).join("\n\n");
+    // A reply that is still streaming is not in the log.
+    let has_answer =
+        |text: &String| *text == answer || (state == "WORKING" && text.starts_with(&answer));
+    is_in_state(task, state, stored) && text.as_ref().is_some_and(has_answer)
+}
+
+fn is_in_state(task: &TaskLog, state: &str, stored: Seq) -> bool {
+    let asks = |role| task.open_prompts_at(stored).any(|it| it.question.role().is_some() == role);
+    match (state, task.ending_by(stored)) {
+        ("SUBMITTED", None) => task.began().is_none_or(|began| began > stored),
+        ("WORKING", None) => true,
+        ("INPUT_REQUIRED", None) => asks(false),
+        ("AUTH_REQUIRED", None) => asks(true) && !asks(false),
+        ("COMPLETED", Some(Ending::Completed)) | ("CANCELED", Some(Ending::Canceled)) => true,
+        ("FAILED", Some(Ending::Failed(_) | Ending::Stopped(_))) => true,
+        _ => false,
+    }
+}
+
+fn lists_each_task(survey: &Survey, Lists { owner, tasks: listed, total, .. }: &Lists) {
+    let sessions = survey.sessions.iter().filter(|stored| stored.seat.has_owner_of(*owner));
+    let tasks = sessions.flat_map(|stored| stored.tasks.iter().map(|task| (stored.seat, task)));
+    let due =
+        Vec::from_iter(tasks.filter(|(_, task)| task.is_over_a2a() && task.deleted.is_none()));
+    assert_eq!((listed.len(), *total), (due.len(), due.len() as u64), "{owner:?} lists {listed:?}");
+    assert!(listed.iter().rev().is_sorted_by_key(|it| it.since), "the tasks are out of order");
+    for (seat, task) in due {
+        let row = listed.iter().find(|row| row.task == task.id());
+        let row = row.unwrap_or_else(|| panic!("{} is not listed", task.id()));
+        let stood = task.facts().rfind(|fact| matches!(fact, Fact::Stood(_)));
+        assert_eq!((row.session.as_str(), stood), (seat.name(), Some(&Fact::Stood(row.standing))));
+        assert!(is_in_state(task, name(row.standing), Seq::MAX), "{row:?} is out of date");
+    }
+}
+
+fn name(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Queued => "SUBMITTED",
+        Standing::Working => "WORKING",
+        Standing::AwaitsOwner => "INPUT_REQUIRED",
+        Standing::AwaitsRole => "AUTH_REQUIRED",
+        Standing::Completed => "COMPLETED",
+        Standing::Failed => "FAILED",
+        Standing::Canceled => "CANCELED",
+    }
+}

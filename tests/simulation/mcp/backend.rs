@@ -1,0 +1,135 @@
+//! What the production MCP endpoint asks of its host, as `src/host/mcp.rs` and `tasks.rs` give it.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use stayline::engine::{
+    self, Caller, Direct, Part, Ran, Snapshot, Task, TaskId, TaskStatus, Terms, ToolEffect, Verdict,
+};
+use stayline::json::Json;
+use stayline::protocol::http::Refusal;
+use stayline::protocol::mcp::{Backend, Progress};
+use stayline::protocol::task::{Admission, Admitted, Answers, Replay, Tasks, Wait};
+
+use super::ToolRequest;
+use crate::line::{Intent, Line, Visit, task_id};
+use crate::people::Seat;
+use crate::tools;
+use crate::trace::{Response, Seen};
+
+/// The host, for one request.
+#[derive(Clone)]
+pub struct Front {
+    pub line: Line,
+    /// A session of the owner of the tasks in question.
+    pub home: Seat,
+    pub caller: Caller,
+    /// What the client is asking for, in its own terms.
+    pub request: Option<ToolRequest>,
+    pub intent: Intent,
+    /// The task that the request came to, of which a client without Tasks may not be told.
+    pub admitted: Rc<Cell<Option<(Seat, TaskId)>>>,
+}
+
+impl Front {
+    fn find(&self, id: &str) -> Result<(Visit, TaskId), Refusal> {
+        let id = task_id(id)?;
+        let seat = self.line.world().seat_at(&self.caller.tenant_id, id.address);
+        Ok((self.line.visit(seat.ok_or_else(Refusal::not_found)?, &self.caller), id))
+    }
+
+    async fn show(&self, visit: Visit, id: TaskId, wait: Wait) -> Result<Snapshot, Refusal> {
+        visit.wait(id, wait).await?;
+        let limits = self.line.limits();
+        visit.run(|step| Ok(step.task(id)?.snapshot(&limits)))
+    }
+}
+
+impl Backend for Front {
+    fn tasks(&self) -> &impl Tasks {
+        self
+    }
+
+    async fn check(&self, Direct { call, .. }: &Direct, _: &Json, with_rule: bool) -> Verdict {
+        match tools::judge(&mut self.line.world(), &call.tool, &call.input(), false) {
+            Verdict::Ready { terms, granted } if !with_rule => {
+                let terms = Terms { approver: engine::Approver::Nobody, ..terms };
+                Verdict::Ready { terms, granted }
+            }
+            verdict => verdict,
+        }
+    }
+
+    async fn read(&self, direct: &Direct, terms: &Terms, _: &Json, _: Option<Progress>) -> Ran {
+        let world = &mut *self.line.world();
+        world.see_beyond(Seen::RanInFront(world.agent.tools[direct.call.tool.as_str()].clone()));
+        let found = Ran::Returned(vec![Part::Text("found".into())]);
+        world.pick(&[found, Ran::NeedsTask(Some(terms.input.clone()))]).unwrap()
+    }
+
+    async fn context(&self) -> Result<Option<Json>, Refusal> {
+        Ok(Json::of(&self.line.world().marks.of(self.home)).ok())
+    }
+
+    async fn secret(&self) -> Result<String, Refusal> {
+        unreachable!("no plain read asks")
+    }
+
+    fn now(&self) -> u64 {
+        self.line.world().clock.now
+    }
+}
+
+impl Tasks for Front {
+    async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
+        let (request, nonce) = (self.request.clone().unwrap(), self.line.world().nonce());
+        let tool = self.line.world().agent.tools.get(request.tool).cloned();
+        let writes = tool.is_none_or(|tool| tool.effect == ToolEffect::Write);
+        let name = admission.session_name().unwrap_or_else(|| hex::encode(nonce));
+        let seat = self.line.world().errand(self.home, &name);
+        let visit = self.line.visit(seat, &self.caller);
+        let origin = engine::Origin { caller: &self.caller, session: &name, nonce };
+        let engine::Admitted { task, repeated, .. } = visit.run_seen(
+            |step| admission.apply(step, origin),
+            |response| vec![Seen::Admitted { request, writes, nonce, response }],
+        )?;
+        self.admitted.set(Some((seat, task)));
+        Ok(Admitted { snapshot: self.show(visit, task, wait).await?, repeated })
+    }
+
+    async fn status(&self, id: &str) -> Result<TaskStatus, Refusal> {
+        let (visit, id) = self.find(id)?;
+        visit.run(|step| step.task(id).map(Task::status))
+    }
+
+    async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
+        let (visit, id) = self.find(id)?;
+        self.show(visit, id, wait).await
+    }
+
+    async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal> {
+        let (visit, task) = self.find(id)?;
+        visit.cancel(task)?;
+        Ok((self.status(id).await?, false))
+    }
+
+    async fn respond(&self, id: &str, answers: Answers) -> Result<(), Refusal> {
+        // The prompts were read on an earlier trip, and may close before this one arrives.
+        self.line.pause(300).await;
+        self.status(id).await?;
+        let (visit, _) = self.find(id)?;
+        for (prompt, answer) in answers {
+            let id = prompt.id.parse().unwrap();
+            let answered = visit.run_seen(
+                |step| step.answer(&self.caller, id, answer),
+                |response: Response<()>| Vec::from_iter(self.intent.seen(prompt, response)),
+            );
+            answered.or_else(|it| if it.code == "prompt_not_open" { Ok(()) } else { Err(it) })?;
+        }
+        Ok(())
+    }
+
+    async fn events(&self, _: &str, _: u64) -> Result<Replay, Refusal> {
+        unreachable!("MCP has no replay")
+    }
+}

@@ -1,0 +1,107 @@
+//! Faults that the simulation found, each without the rest of its run.
+
+use std::rc::Rc;
+
+use stayline::engine::{
+    ActionId, Approver, Call, Decision, Destination, Direct, Effect, Engine, Errand, Finding, Hold,
+    ItemId, Job, Millis, Origin, Peer, Policy, Ran, Receipt, Ruling, Step, Terms, ToolEffect,
+    Verdict, Via,
+};
+use stayline::json::Json;
+use stayline::store::SqlLog;
+
+use crate::people::person;
+use crate::sqlite::Sqlite;
+
+const HOUR: Millis = 60 * 60 * 1000;
+
+/// A session of MCP calls, with default limits.
+struct Session {
+    sqlite: Sqlite,
+    engine: Engine,
+    now: Millis,
+}
+
+impl Session {
+    fn on(sqlite: Sqlite, now: Millis) -> Self {
+        let policy = Rc::new(Policy { has_hook: true, ..Policy::default() });
+        Self { engine: Engine::new(Box::new(SqlLog(sqlite.clone())), policy), sqlite, now }
+    }
+
+    /// Runs `command`, takes its letters to directories, and gives its other effects.
+    fn run(&mut self, command: impl FnOnce(&mut Step)) -> Vec<Effect> {
+        let is_letter =
+            |it: &Effect| matches!(it, Effect::Deliver(_, it) if it.to != Destination::Hook);
+        let mut effects = self.step(command);
+        while let Some(place) = effects.iter().position(is_letter) {
+            let job = effects.remove(place).job();
+            effects.extend(self.step(|step| step.delivered(job, Receipt::Taken)));
+        }
+        effects
+    }
+
+    fn step(&mut self, command: impl FnOnce(&mut Step)) -> Vec<Effect> {
+        let command = |step: &mut Step| {
+            command(step);
+            Ok(())
+        };
+        self.engine.run(self.now, command).unwrap();
+        self.engine.take_effects()
+    }
+
+    /// Calls a write, which throws. `onEvent` is being told so, by the job that this gives.
+    fn lose_a_write(&mut self) -> (ActionId, Job) {
+        let call = Rc::new(Call { tool: "refund".into(), ..Call::default() });
+        let errand = Errand::Call(Direct { call, context: None, answers: Vec::new(), state: None });
+        let via = Via::Mcp(Peer { capabilities: Json::empty_object(), answers: Vec::new() });
+        let origin = Origin { caller: &person("shop", "ada"), session: "call", nonce: [7; 12] };
+        let effects =
+            self.run(|step| assert!(!step.start(origin, errand, via, None).unwrap().repeated));
+        let [Effect::Check(job, _, check)] = &effects[..] else { panic!("{effects:?}") };
+        let (action, input) = (check.action, Json::empty_object());
+        let (effect, approver) = (ToolEffect::Write, Approver::Nobody);
+        let (subject, summary, version, timeout_ms) = Default::default();
+        let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
+        let verdict = Verdict::Ready { terms, granted: false };
+        let job = self.run(|step| step.checked(*job, action, verdict))[0].job();
+        let hold = Hold::Granted { inherited_key: None };
+        let job = self.run(|step| step.claimed(job, action, hold))[0].job();
+        (action, self.run(|step| step.ran(job, action, Ran::Threw).unwrap())[0].job())
+    }
+
+    fn holds(&self, text: &str) -> bool {
+        let query = "SELECT 1 FROM log WHERE instr(facts, ?)";
+        !self.sqlite.query(query, &[text.into()]).unwrap().is_empty()
+    }
+}
+
+#[test]
+fn a_hook_that_kills_the_process_is_given_up_on_after_one_last_try() {
+    let mut session = Session::on(Sqlite::new(), 0);
+    session.lose_a_write();
+    for (hours, tries) in [(23, 1), (100, 1), (101, 0)] {
+        session = Session::on(session.sqlite, hours * HOUR);
+        assert_eq!(session.run(|_| ()).len(), tries, "after {hours} h");
+    }
+    assert_eq!(session.engine.deadline(session.now), None);
+}
+
+#[test]
+fn an_expired_task_takes_along_a_result_that_came_after_the_next_task_began() {
+    let mut session = Session::on(Sqlite::new(), 0);
+    let (first, hook) = session.lose_a_write();
+    session.run(|step| step.delivered(hook, Receipt::Taken));
+    session.now += HOUR;
+    let absent = Decision { ruling: Ruling::Outcome(Finding::Absent), reason: None };
+    let operator = person("shop", "olga");
+    let hook = session.run(|step| step.decide(&operator, ItemId::Unknown(first), absent).unwrap());
+    session.run(|step| step.delivered(hook[0].job(), Receipt::Taken));
+    session.now += HOUR;
+    let (second, _) = session.lose_a_write();
+    session.run(|step| step.settle(&operator, first, Ok("late receipt".into())).unwrap());
+    assert!(session.holds("late receipt"));
+
+    session.now += Policy::default().limits.retention_ms;
+    session.run(|step| assert!(step.task(first.task).is_err() && step.task(second.task).is_ok()));
+    assert!(!session.holds("late receipt"));
+}
