@@ -94,11 +94,11 @@ impl Task {
     fn prepare(&mut self, tx: &mut Transaction, index: usize, terms: Terms) -> Result<(), String> {
         let Some(action) = self.actions.get(index) else { return Ok(()) };
         let began = action.deadline.is_some() || action.claim.is_some();
-        if began
-            && action
-                .terms()
-                .is_some_and(|old| (old.effect, &old.subject) != (terms.effect, &terms.subject))
-        {
+        // The audit may have a write that its owner was asked about, and must hear how it ends.
+        let asked = self.prompts.iter().any(|prompt| prompt.action == index);
+        if action.terms().is_some_and(|old| {
+            (began || asked) && old.effect != terms.effect || began && old.subject != terms.subject
+        }) {
             return Err("The tool changed while this was under way.".into());
         }
         if terms.input.text().len() > INPUT_BYTES {

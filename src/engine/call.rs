@@ -13,6 +13,7 @@ use super::ids::Millis;
 use super::ledger::Action;
 use super::log::{self, LogError, RequestKey};
 use super::message::{Finish, Input, Outcome, Part};
+use super::outbox::Outbox;
 use super::step::Step;
 use super::task::Task;
 use super::turn::{Admitted, Origin};
@@ -86,7 +87,7 @@ impl Step<'_> {
 
     /// Erases the oldest task once its time is up and it is closed, and the session with the last.
     pub(super) fn expire(&mut self) -> Result<(), LogError> {
-        if expiry(self.tx.head, self.tasks).is_none_or(|at| at > self.tx.now) {
+        if expiry(self.tx.head, self.tasks, self.tx.outbox).is_none_or(|at| at > self.tx.now) {
             return Ok(());
         }
         let stored = self.tx.stored();
@@ -122,9 +123,11 @@ impl Step<'_> {
     }
 }
 
-/// When the oldest task is to be erased. An open one has to close first.
-pub(super) fn expiry(head: &log::Head, tasks: &[Task]) -> Option<Millis> {
+/// When the oldest task is to be erased. An open one has to close first, and every letter to leave:
+/// letters hold arguments, and erasing a caller cannot find a session that has expired.
+pub(super) fn expiry(head: &log::Head, tasks: &[Task], outbox: &Outbox) -> Option<Millis> {
     head.expires_at
+        .filter(|_| outbox.posted.is_empty())
         .filter(|_| !tasks.iter().any(|task| task.id().seq == head.first.max(1) && task.is_open()))
 }
 

@@ -234,7 +234,7 @@ impl Engine {
         let outbox = state.books.owner.as_ref().map(|_| &state.books.outbox)?;
         let watched = outbox.is_in_flight() || state.tasks.iter().any(Task::needs_watchdog);
         let tasks = state.tasks.iter().filter_map(|task| task.deadline(&self.policy));
-        let expiry = call::expiry(&state.books.head, &state.tasks);
+        let expiry = call::expiry(&state.books.head, &state.tasks, outbox);
         tasks.chain(expiry).chain(outbox.deadline()).chain(watched.then_some(watchdog)).min()
     }
 

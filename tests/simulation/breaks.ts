@@ -191,6 +191,27 @@ export const breaks: Break[] = [
     replace: "self.chunk(text, BROKEN, false, out)",
   },
   {
+    name: "an edited message stays in the history",
+    checker: "chat",
+    file: "engine/frame.rs",
+    find: "insert(&mut frame.discarded, entries);",
+    replace: "if !BROKEN { insert(&mut frame.discarded, entries) }",
+  },
+  {
+    name: "a new message waits behind an open approval",
+    checker: "chat",
+    file: "engine/chat.rs",
+    find: "self.move_on(&|task|",
+    replace: "self.move_on(&|task| !BROKEN &&",
+  },
+  {
+    name: "an edit makes the model forget a write",
+    checker: "requests",
+    file: "engine/frame.rs",
+    find: "frame.restate(writes_in(tx, &entry?));",
+    replace: "if !BROKEN { frame.restate(writes_in(tx, &entry?)) }",
+  },
+  {
     name: "a deleted push config is still sent its backlog",
     checker: "pushes",
     file: "engine/webhook.rs",

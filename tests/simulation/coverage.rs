@@ -49,7 +49,7 @@ macro_rules! shown {
     };
 }
 
-const SITUATIONS: [&[Situation]; 4] = [FAULTS, OVER_MCP, OVER_A2A, IN_THE_ENGINE];
+const SITUATIONS: [&[Situation]; 5] = [FAULTS, OVER_MCP, OVER_A2A, IN_CHAT, IN_THE_ENGINE];
 
 const FAULTS: &[Situation] = &[
     seen!(Seen::Fault(WriteFault::CrashBefore)),
@@ -169,6 +169,24 @@ const OVER_A2A: &[Situation] = &[
     ),
     stored!(Fact::FollowedUp { .. }, Fact::Resolved { answer: Answer::Given { .. }, .. }),
     stored!(Fact::Unattended, Fact::Resolved { answer: Answer::Deny, by: None, .. }),
+];
+
+const IN_CHAT: &[Situation] = &[
+    seen!(Seen::Said { response: Response::Ok(it), .. } if it.repeated),
+    seen!(Seen::Said { response: Response::Refused(Error::QueueFull(_)), .. }),
+    seen!(Seen::Said { sent, response: Response::InDoubt, .. } if sent.edits.is_some()),
+    seen!(Seen::Said { sent, response: Response::Ok(it), .. } if sent.regenerate && it.queued),
+    seen!(Seen::ShownInChat { glimpse, .. } if glimpse.state == "stop"),
+    seen!(Seen::ShownInChat { glimpse, .. } if glimpse.state == "abort"),
+    seen!(Seen::ShownInChat { glimpse, .. } if glimpse.state == "error"),
+    seen!(Seen::ShownInChat { glimpse, .. } if glimpse.state == "cut"),
+    seen!(Seen::ShownInChat { glimpse, .. } if glimpse.state == "tool-calls"),
+    seen!(Seen::ShownInChat { turn: 1.., .. }),
+    seen!(Seen::Transcript(messages) if messages.len() > 3),
+    stored!(Fact::Accepted(it) if matches!(it.via, Via::Chat { .. }), Fact::Resolved { answer: Answer::Allow(_), .. }),
+    stored!(Fact::Accepted(it) if matches!(it.via, Via::Chat { .. }), Fact::Prompted { .. }, Fact::Unattended, Fact::Resolved { answer: Answer::Deny, by: None, .. }),
+    stored!(Fact::Reframed { frame, .. } if !frame.discarded.is_empty() && !frame.writes.is_empty(), Fact::Heard(_)),
+    stored!(Fact::Reframed { frame, .. } if !frame.discarded.is_empty() && frame.summary.is_some(), Fact::Heard(_)),
 ];
 
 const IN_THE_ENGINE: &[Situation] = &[

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use stayline::engine::{Caller, Millis, OPERATOR, Policy, Seq, TaskId};
+use stayline::engine::{Caller, Millis, Nonce, OPERATOR, Policy, Seq, TaskId};
 
 use crate::agent::Hook;
 use crate::erasure::Whose;
@@ -108,6 +108,43 @@ impl Evidence {
     pub fn turn_at(&self, seq: Seq) -> Option<Turn<'_>> {
         let mut turns = self.tasks.iter().flat_map(TaskLog::turns);
         turns.find(|turn| turn.began() <= seq && !turn.is_over_by(seq))
+    }
+
+    /// The tasks that have had a turn by entry `seq`, but for those that edits have discarded. An
+    /// edit goes back to the conversation as it was when the message that it replaces was heard.
+    pub fn conversation_at(&self, seq: Seq) -> Vec<&TaskLog> {
+        let (mut conversation, mut earlier) = (Vec::new(), Vec::<(TaskId, Vec<_>)>::new());
+        for task in self.tasks.iter().filter(|task| !task.is_deleted_by(seq)) {
+            if task.began().is_none_or(|began| began > seq) {
+                continue;
+            }
+            if let Some(replaced) = self.replaced_by(task) {
+                conversation
+                    .clone_from(&earlier.iter().find(|it| it.0 == replaced.id()).unwrap().1);
+            }
+            earlier.push((task.id(), conversation.clone()));
+            conversation.push(task);
+        }
+        conversation
+    }
+
+    /// The task whose turn an edit takes the place of.
+    pub fn replaced_by(&self, task: &TaskLog) -> Option<&TaskLog> {
+        let (id, nonce) = (task.chat_id()?, &task.id().nonce);
+        let edits = self.seen().find_map(|seen| match seen {
+            Seen::Said { sent, nonce: of, .. } if of == nonce => Some(sent.edits.as_deref()),
+            _ => None,
+        });
+        let named = |id| self.named(id, nonce, task.first());
+        let old = named(id).or_else(|| named(edits.expect("no one sent this message")?))?;
+        if old.began().is_some() { Some(old) } else { self.replaced_by(old) }
+    }
+
+    /// The task that had this id in `/chat`, when a message with this nonce came at entry `seq`.
+    pub fn named(&self, id: &str, nonce: &Nonce, seq: Seq) -> Option<&TaskLog> {
+        let mut earlier =
+            self.tasks.iter().filter(|it| it.first() <= seq && it.id().nonce != *nonce);
+        earlier.rfind(|task| task.chat_id() == Some(id) && !task.is_deleted_by(seq))
     }
 
     pub fn is_operator(&self, caller: &Caller) -> bool {

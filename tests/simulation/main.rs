@@ -7,6 +7,7 @@
 mod a2a;
 mod agent;
 mod archive;
+mod chat;
 mod check;
 mod client;
 mod clock;
@@ -16,6 +17,7 @@ mod disk;
 mod erasure;
 mod evidence;
 mod faults;
+mod follower;
 mod host;
 mod line;
 mod mcp;

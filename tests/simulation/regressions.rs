@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use stayline::engine::{
-    ActionId, Approver, Call, Decision, Destination, Direct, Effect, Engine, Errand, Finding, Hold,
-    ItemId, Job, Millis, Origin, Peer, Policy, Ran, Receipt, Ruling, Step, Terms, ToolEffect,
-    Verdict, Via,
+    ActionId, Answer, Approver, Call, Decision, Destination, Direct, Effect, Engine, Errand,
+    Finding, Hold, ItemId, Job, Letter, Millis, Origin, Peer, Policy, PromptId, Ran, Reach,
+    Receipt, Ruling, Step, Terms, ToolEffect, Verdict, Via,
 };
 use stayline::json::Json;
 use stayline::store::SqlLog;
@@ -49,8 +49,8 @@ impl Session {
         self.engine.take_effects()
     }
 
-    /// Calls a write, which throws. `onEvent` is being told so, by the job that this gives.
-    fn lose_a_write(&mut self) -> (ActionId, Job) {
+    /// Calls a tool, and gives the job that checks it.
+    fn call(&mut self) -> (ActionId, Job) {
         let call = Rc::new(Call { tool: "refund".into(), ..Call::default() });
         let errand = Errand::Call(Direct { call, context: None, answers: Vec::new(), state: None });
         let via = Via::Mcp(Peer { capabilities: Json::empty_object(), answers: Vec::new() });
@@ -58,12 +58,13 @@ impl Session {
         let effects =
             self.run(|step| assert!(!step.start(origin, errand, via, None).unwrap().repeated));
         let [Effect::Check(job, _, check)] = &effects[..] else { panic!("{effects:?}") };
-        let (action, input) = (check.action, Json::empty_object());
-        let (effect, approver) = (ToolEffect::Write, Approver::Nobody);
-        let (subject, summary, version, timeout_ms) = Default::default();
-        let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
-        let verdict = Verdict::Ready { terms, granted: false };
-        let job = self.run(|step| step.checked(*job, action, verdict))[0].job();
+        (check.action, *job)
+    }
+
+    /// Calls a write, which throws. `onEvent` is being told so, by the job that this gives.
+    fn lose_a_write(&mut self) -> (ActionId, Job) {
+        let ((action, job), verdict) = (self.call(), ready(ToolEffect::Write, Approver::Nobody));
+        let job = self.run(|step| step.checked(job, action, verdict))[0].job();
         let hold = Hold::Granted { inherited_key: None };
         let job = self.run(|step| step.claimed(job, action, hold))[0].job();
         (action, self.run(|step| step.ran(job, action, Ran::Threw).unwrap())[0].job())
@@ -73,6 +74,29 @@ impl Session {
         let query = "SELECT 1 FROM log WHERE instr(facts, ?)";
         !self.sqlite.query(query, &[text.into()]).unwrap().is_empty()
     }
+}
+
+fn ready(effect: ToolEffect, approver: Approver) -> Verdict {
+    let (input, (subject, summary, version, timeout_ms)) =
+        (Json::empty_object(), Default::default());
+    let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
+    Verdict::Ready { terms, granted: false }
+}
+
+#[test]
+fn an_approved_write_that_a_deploy_makes_a_read_is_closed_in_the_audit() {
+    let mut session = Session::on(Sqlite::new(), 0);
+    let (action, job) = session.call();
+    session.run(|step| step.checked(job, action, ready(ToolEffect::Write, Approver::Caller)));
+    let (prompt, allow) = (PromptId { task: action.task, index: 0 }, Answer::Allow(Reach::Once));
+    let job =
+        session.run(|step| step.answer(&person("shop", "ada"), prompt, allow).unwrap())[0].job();
+
+    let effects =
+        session.step(|step| step.checked(job, action, ready(ToolEffect::Read, Approver::Caller)));
+    let [Effect::Deliver(_, delivery)] = &effects[..] else { panic!("{effects:?}") };
+    let Letter::Action(report) = &*delivery.letters[0] else { panic!("{delivery:?}") };
+    assert_eq!(report.audit.as_ref().unwrap().outcome, "rejected");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::staff::{self, Staff};
 use crate::survey::Survey;
 use crate::trace::Seen;
 use crate::world::{Errand, Event, World};
-use crate::{a2a, mcp};
+use crate::{a2a, chat, mcp};
 
 /// Far more events than a world that is coming to rest needs. A recurring alarm runs through them.
 const PATIENCE: u32 = 20_000;
@@ -26,6 +26,7 @@ enum Protocol {
     Sessions,
     Mcp,
     A2a,
+    Chat,
 }
 
 /// What a seed's clients do. Most seeds leave something out, so that the rest runs deeper.
@@ -43,6 +44,7 @@ struct Clients {
     sessions: Client,
     mcp: mcp::Client,
     a2a: a2a::Client,
+    chat: chat::Client,
 }
 
 struct Simulation {
@@ -75,7 +77,7 @@ impl Workload {
         let mut seats = Vec::from(SEATS);
         seats.retain(|seat| *seat == SEATS[0] || world.chance(35));
         let protocols =
-            (0..world.rng.u32(1..=4)).map(|_| world.pick(&[Sessions, Sessions, Mcp, A2a]));
+            (0..world.rng.u32(1..=4)).map(|_| world.pick(&[Sessions, Sessions, Mcp, A2a, Chat]));
         Self {
             seats,
             protocols: protocols.flatten().collect(),
@@ -92,7 +94,8 @@ impl Simulation {
         for &seat in &workload.seats {
             world.add_session(seat, Address::of_session(seat.actor, seat.name()));
             let (mcp, a2a) = (mcp::Client::new(seat), a2a::Client::new(seat));
-            clients.insert(seat, Clients { sessions: Client::new(seat), mcp, a2a });
+            let (sessions, chat) = (Client::new(seat), chat::Client::new(seat));
+            clients.insert(seat, Clients { sessions, mcp, a2a, chat });
         }
         world.clock.after(0, Event::Act);
         if world.is_storm() {
@@ -210,13 +213,14 @@ impl Simulation {
         let longest = world.pick(&[10, 200, 200, 700, 700, 4000]).unwrap();
         world.within(longest, Event::Act);
         let seat = world.pick(&workload.seats).unwrap();
-        let Clients { sessions, mcp, a2a } = clients.get_mut(&seat).unwrap();
+        let Clients { sessions, mcp, a2a, chat } = clients.get_mut(&seat).unwrap();
         match world.rng.u32(..100) {
             _ if world.chance(workload.purges) => purge(world, sessions, seat),
             0..75 => match world.pick(&workload.protocols).unwrap() {
                 Protocol::Sessions => sessions.act(world),
                 Protocol::Mcp => return mcp.act(world, line),
                 Protocol::A2a => return a2a.act(world, line),
+                Protocol::Chat => return Some(chat.act(world, line)),
             },
             75..94 => staff.act(world),
             94..96 => world.deploy(),

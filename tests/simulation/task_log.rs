@@ -78,6 +78,12 @@ impl TaskLog {
         matches!(self.accepted.via, Via::Mcp(_))
     }
 
+    /// The id that its message had in `/chat`.
+    pub fn chat_id(&self) -> Option<&str> {
+        let Via::Chat { message_id, .. } = &self.accepted.via else { return None };
+        Some(message_id)
+    }
+
     pub fn is_over_a2a(&self) -> bool {
         matches!(self.accepted.via, Via::A2a { .. })
     }
@@ -114,6 +120,17 @@ impl TaskLog {
 
     pub fn has_ended_by(&self, seq: Seq) -> bool {
         self.when(|fact| matches!(fact, Fact::Ended(_))).is_some_and(|ended| ended <= seq)
+    }
+
+    pub fn is_queued_at(&self, seq: Seq) -> bool {
+        let has_left = self.began().is_some_and(|began| began <= seq) || self.has_ended_by(seq);
+        self.first() <= seq && !has_left && !self.is_deleted_by(seq)
+    }
+
+    /// Whether a read that was answered at this entry and time could find it, or fail to. It may
+    /// expire just after the read, in the same pass.
+    pub fn may_be_read(&self, was_found: bool, seq: Seq, at: Millis) -> bool {
+        was_found != self.is_deleted_by(seq) || (was_found && self.deleted_at == Some(at))
     }
 
     pub fn is_deleted_by(&self, seq: Seq) -> bool {

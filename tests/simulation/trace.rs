@@ -8,6 +8,7 @@ use stayline::engine::{
 
 use crate::a2a::Pushed;
 use crate::agent::Tool;
+use crate::chat::Sent;
 use crate::erasure::{Remnant, Whose};
 use crate::faults::{Mishap, WriteFault};
 use crate::mcp::ToolRequest;
@@ -91,6 +92,20 @@ pub enum Seen {
     },
     PushSent(Pushed),
     PushTaken(Pushed),
+    /// A message reached `/chat`. A task that it began has this nonce.
+    Said {
+        sent: Sent,
+        nonce: Nonce,
+        response: Response<Admitted>,
+    },
+    /// A stream of `/chat`, from the start of a turn.
+    ShownInChat {
+        task: TaskId,
+        turn: usize,
+        glimpse: Glimpse,
+    },
+    /// The user's messages in the history of `/chat`.
+    Transcript(Vec<String>),
 
     ModelAsked {
         task: TaskId,

@@ -2,13 +2,11 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::task::{self, Poll};
 
-use futures::future::LocalBoxFuture;
-use stayline::engine::{self, LogError, Origin, Story, TaskId, Watch, Webhook};
+use stayline::engine::{Origin, Story, TaskId, Watch, Webhook};
 use stayline::protocol::a2a::{Context, Message};
 use stayline::protocol::http::Refusal;
-use stayline::protocol::session::{Heard, News, Reader};
+use stayline::protocol::session::Reader;
 use stayline::protocol::task::{Answers, Wait};
 
 use crate::line::{Intent, Visit, task_id};
@@ -18,8 +16,6 @@ pub struct Object {
     pub visit: Visit,
     pub intent: Intent,
 }
-
-struct TaskReader(Visit, Watch);
 
 /// What was seen, if a push config may have been set or deleted.
 fn configured<T>(
@@ -118,7 +114,8 @@ impl Context for Object {
     }
 
     fn watch(&self, task: &str, patient: bool) -> Result<Box<dyn Reader>, Refusal> {
-        Ok(Box::new(TaskReader(self.visit.clone(), Watch::new(task_id(task)?, patient))))
+        let watch = Watch::new(task_id(task)?, patient);
+        Ok(self.visit.reader(watch, |step, watch| step.watch(watch), Watch::is_finished))
     }
 
     async fn webhooks(&self, task: &str) -> Result<Vec<Rc<Webhook>>, Refusal> {
@@ -137,28 +134,4 @@ impl Context for Object {
         let seen = |response| Vec::from_iter(configured(task, id, None, &response));
         self.visit.run_seen(|step| step.detach(task, id), seen)
     }
-}
-
-/// Its client polls, so it needs no bell.
-impl Reader for TaskReader {
-    fn poll_news(&mut self, _: &mut task::Context, _: News) -> Poll<()> {
-        Poll::Ready(())
-    }
-
-    fn read(&mut self, each: &mut dyn FnMut(Heard)) -> engine::Result<bool> {
-        let Self(visit, watch) = self;
-        let events = visit.run(|step| -> engine::Result<Vec<_>> {
-            std::iter::from_fn(|| step.watch(watch).transpose()).collect()
-        });
-        for event in events.map_err(|refusal| LogError::Storage(refusal.message.into()))? {
-            each(Heard::Event(None, &event));
-        }
-        Ok(watch.is_finished())
-    }
-
-    fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>> {
-        None
-    }
-
-    fn hang_up(&mut self) {}
 }

@@ -156,30 +156,20 @@ impl Link {
 
     /// Adds up a stream's events, as if they had been one reply. Nothing, if it was cut.
     async fn listen(&self, body: Body) -> Option<Value> {
-        let Body::Events(mut reader, mut encoder) = body else { return None };
         let (mut task, mut answer) = (Value::Null, String::new());
-        for _ in 0..25 {
-            let mut frame = String::new();
-            let is_last = reader.read(&mut |heard| encoder.write(heard, &mut frame)).ok()?;
-            for data in frame.lines().filter_map(|line| line.strip_prefix("data: ")) {
-                let event: Value = serde_json::from_str(data).unwrap();
-                let event = event.get("result")?;
-                if let Some(whole) = event.get("task") {
-                    (task, answer) = (whole.clone(), glimpse(whole).text?);
-                } else if let Some(chunk) = event.get("artifactUpdate") {
-                    answer.truncate(if chunk["append"] == true { answer.len() } else { 0 });
-                    answer += chunk["artifact"]["parts"][0]["text"].as_str().unwrap();
-                } else {
-                    task["status"] = event["statusUpdate"]["status"].clone();
-                }
+        for event in self.line.listen(body).await? {
+            let event = event.get("result")?;
+            if let Some(whole) = event.get("task") {
+                (task, answer) = (whole.clone(), glimpse(whole).text?);
+            } else if let Some(chunk) = event.get("artifactUpdate") {
+                answer.truncate(if chunk["append"] == true { answer.len() } else { 0 });
+                answer += chunk["artifact"]["parts"][0]["text"].as_str().unwrap();
+            } else {
+                task["status"] = event["statusUpdate"]["status"].clone();
             }
-            if is_last {
-                task["artifacts"] = json!([{ "parts": [{ "text": answer }] }]);
-                return Some(json!({ "result": task }));
-            }
-            self.line.pause(800).await;
         }
-        None
+        task["artifacts"] = json!([{ "parts": [{ "text": answer }] }]);
+        Some(json!({ "result": task }))
     }
 
     async fn cancel(self, seat: Seat, task: TaskId) {

@@ -15,11 +15,13 @@ pub fn check(case: &Case) {
 }
 
 fn shows_each_task(evidence: &Evidence) {
-    for Observation { stored, seen, .. } in &evidence.trace {
+    for Observation { at, stored, seen, .. } in &evidence.trace {
         let Seen::ShownOverA2a(id, glimpse) = seen else { continue };
         let task = evidence.task(*id);
-        let is_hidden = task.is_deleted_by(*stored) || task.is_call();
-        assert_eq!(glimpse.is_none(), is_hidden, "{id} is {glimpse:?}");
+        let was_found = glimpse.is_some();
+        let is_right =
+            if task.is_call() { !was_found } else { task.may_be_read(was_found, *stored, *at) };
+        assert!(is_right, "{id} is {glimpse:?}");
         let is_right = glimpse.as_ref().is_none_or(|glimpse| is_true(task, glimpse, *stored));
         assert!(is_right, "{id} was shown as {glimpse:?}");
     }

@@ -47,9 +47,11 @@ pub fn check(evidence: &Evidence) {
 }
 
 /// No two messages are alike, so one that has two tasks in one life of the session was run twice.
+/// MCP and `/chat` have rules of their own for repeats.
 fn each_task_was_asked_for_once(evidence: &Evidence) {
     let mut taken = Vec::new();
-    for task in evidence.tasks.iter().filter(|task| !task.is_over_mcp()) {
+    for task in evidence.tasks.iter().filter(|task| !task.is_over_mcp() && task.chat_id().is_none())
+    {
         let Some(text) = task.text() else { continue };
         let request = evidence.seen().find_map(|seen| match seen {
             Seen::Submitted { response: Response::Refused(_), .. } => None,

@@ -17,7 +17,8 @@ pub fn check(evidence: &Evidence) {
 fn keeps_to_its_model_calls(evidence: &Evidence, task: &TaskLog) {
     let (id, log, limits) = (task.id(), task, &evidence.policy.limits);
     let steps_by = |stored: Seq| {
-        let facts = task.records.iter().filter(|record| record.seq <= stored);
+        let facts = task.records.iter().skip_while(|record| record.fact != Fact::TurnBegan);
+        let facts = facts.filter(|record| record.seq <= stored);
         facts.filter(|it| matches!(it.fact, Fact::Replied(_) | Fact::Reframed { .. })).count()
     };
     let turn_at = |stored: Seq| task.turns().filter(|turn| turn.began() <= stored).count();

@@ -8,10 +8,10 @@ use crate::tools;
 use crate::trace::{Glimpse, Observation, Seen};
 
 pub fn check(evidence: &Evidence) {
-    for Observation { stored, seen, .. } in &evidence.trace {
+    for Observation { at, stored, seen, .. } in &evidence.trace {
         let Seen::ShownOverMcp(id, glimpse) = seen else { continue };
         let task = evidence.task(*id);
-        assert_eq!(glimpse.is_none(), task.is_deleted_by(*stored), "{id} is {glimpse:?}");
+        assert!(task.may_be_read(glimpse.is_some(), *stored, *at), "{id} is {glimpse:?}");
         let Some(glimpse) = glimpse else { continue };
         let is_right = match (glimpse.state.as_str(), task.ending_by(*stored)) {
             ("working", None) => true,

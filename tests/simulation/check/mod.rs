@@ -5,6 +5,7 @@ mod acknowledgements;
 mod alarms;
 mod approvals;
 mod budgets;
+mod chat;
 mod decisions;
 mod directories;
 mod events;
@@ -63,6 +64,7 @@ const CHECKERS: &[Checker] = &[
     whole!(retention),
     whole!(a2a),
     each_session!(pushes),
+    each_session!(chat),
     whole!(holds),
     whole!(keys),
     whole!(remains),

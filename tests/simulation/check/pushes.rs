@@ -28,7 +28,9 @@ pub fn check(evidence: &Evidence) {
                 let (task, config) = (evidence.task(*id), find(&mut configs, (*id, &push.id)));
                 let is_set =
                     config.tokens.contains(&Some(token)) || is_set_at(evidence, token, *at);
-                assert!(is_set && !task.is_deleted_by(*stored), "no one wants {push:?}");
+                // Waking may start a push, just before the command that deletes its task.
+                let is_gone = task.deleted_at.is_some_and(|deleted| deleted < *at);
+                assert!(is_set && !is_gone, "no one wants {push:?}");
                 assert!(config.last_sent <= timestamp.as_str(), "{push:?} is out of order");
                 config.last_sent = timestamp;
                 let mut past = task.records.iter().rev().filter(|record| record.seq <= *stored);

@@ -39,6 +39,10 @@ pub fn check(case: &Case) {
                 it.task == first.task.id() && first.request == request
             }
             (Some(first), Response::Refused(Error::KeyReused)) => first.request != request,
+            // It expired just after it was found.
+            (None, Response::Ok(it)) if it.repeated => {
+                session.task(it.task).deleted_at == Some(*at)
+            }
             (None, Response::Ok(it)) => new.is_some_and(|new| new.id() == it.task),
             // Its check failed, so it was only looking for an earlier call.
             (None, Response::Refused(Error::NotFound)) => true,

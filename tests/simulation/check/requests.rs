@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, TaskId, text_of};
+use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, TaskId, Work, text_of};
 
 use crate::agent::WINDOWS;
 use crate::evidence::Evidence;
@@ -80,13 +80,16 @@ fn shows_its_opening(shown: &str, opening: &str) {
     assert!(times == 1 || (times > 1 && !is_message), "{opening} is shown {times} times");
 }
 
-/// Neither a message from before a `clear` or a deletion, nor one that has not had its turn.
+/// Neither a message from before a `clear` or a deletion, nor one that an edit replaced, nor one
+/// that has not had its turn.
 fn hides_what_it_must(evidence: &Evidence, shown: &str, cleared: Seq, stored: Seq) {
-    let is_visible = |task: &&TaskLog| {
-        task.began().is_some_and(|began| began > cleared && began <= stored)
-            && !task.is_deleted_by(stored)
-    };
-    let visible = Vec::from_iter(evidence.tasks.iter().filter(is_visible).map(TaskLog::text));
+    let conversation = evidence.conversation_at(stored);
+    // An edit of a message from before a `clear` goes back to before that too.
+    let mut since = conversation.iter().filter(|task| task.began() > Some(cleared));
+    let cleared = if since.any(|task| evidence.replaced_by(task).is_some()) { 0 } else { cleared };
+    let newest = conversation.iter().rev().take_while(|task| task.accepted.work != Work::Clear);
+    let visible =
+        Vec::from_iter(newest.filter(|it| it.began() > Some(cleared)).map(|it| it.text()));
     for task in &evidence.tasks {
         if let Some(text) = task.text().filter(|_| !visible.contains(&task.text())) {
             assert!(!shown.contains(&text), "the model was shown the message of {}", task.id());
