@@ -135,11 +135,9 @@ impl Agent {
     }
 
     /// Changes one thing, as a deploy would.
-    pub fn change(&mut self, rng: &mut Rng) -> Option<Change> {
+    pub fn change(&mut self, rng: &mut Rng, name: &str) -> Option<Change> {
         use Change::*;
         self.catalog.take();
-        let names = if rng.bool() { &["refund", "pay_out"][..] } else { &TOOLS };
-        let name = *rng.choice(names).unwrap();
         let tool = self.tools.get_mut(name)?;
         let weighted =
             [Version, Version, Version, Effect, Effect, Approver, Approver, Window, Removal];

@@ -32,17 +32,14 @@ impl Archive {
             (self.base, self.last) = (self.stored() + 1, 0);
             self.mark_deleted(self.base, now);
         }
-        if changes.written {
+        if changes.written && !changes.erased {
             self.catch_up(&disk.sqlite, now);
         }
     }
 
-    /// Copies the entries that are new.
+    /// Copies the entries that are new. The tables must exist.
     pub fn catch_up(&mut self, sqlite: &Sqlite, now: Millis) {
         let log = SqlLog(sqlite.clone());
-        if sqlite.tables().is_empty() {
-            return;
-        }
         let entries = log.read(self.last + 1..1 << 40, None).unwrap();
         let purged = entries.iter().any(|entry| entry.task == 0);
         for entry in entries {

@@ -208,8 +208,8 @@ export const breaks: Break[] = [
     name: "an edit makes the model forget a write",
     checker: "requests",
     file: "engine/frame.rs",
-    find: "frame.restate(writes_in(tx, &entry?));",
-    replace: "if !BROKEN { frame.restate(writes_in(tx, &entry?)) }",
+    find: "writes_in(tx, &entry?)",
+    replace: "if BROKEN { Vec::new() } else { writes_in(tx, &entry?) }",
   },
   {
     name: "a deleted push config is still sent its backlog",

@@ -52,7 +52,7 @@ impl Client {
         let page = Page { line: line.clone(), seat: self.seat };
         match world.rng.u32(..100) {
             0..65 => page.say(self.message(world)).boxed_local(),
-            65..80 => page.resume().boxed_local(),
+            65..80 => async move { page.resume().await }.boxed_local(),
             80..95 => page.load().boxed_local(),
             _ => page.stop().boxed_local(),
         }
@@ -60,7 +60,8 @@ impl Client {
 
     fn message(&mut self, world: &mut World) -> Sent {
         let (serial, mark) = (self.sent.len(), world.marks.of(self.seat));
-        let (id, text) = (serial.to_string(), format!("<in chat {serial}>{mark}"));
+        let padding = " più".repeat(world.pick(&[0, 100]).unwrap());
+        let (id, text) = (serial.to_string(), format!("<in chat {serial}>{mark}{padding}"));
         let new = Sent { id, text, edits: None, regenerate: false };
         // Sending an erased message again would bring its mark back.
         let old = world.pick(&self.sent[serial.saturating_sub(4)..]);
@@ -102,28 +103,34 @@ impl Page {
             |response| vec![Seen::Said { sent, nonce, response }],
         );
         if let Ok(display) = admitted.and_then(|it| visit.run(|step| step.display(it.task))) {
-            self.converse(visit, display).await;
+            let waits = self.converse(visit, display).await;
+            for _ in 0..if waits { 6 } else { 0 } {
+                self.line.pause(1500).await;
+                self.resume().await;
+            }
         }
     }
 
-    async fn resume(self) {
+    async fn resume(&self) {
         let visit = self.visit();
         if let Ok(Some(display)) = visit.run(|step| step.display_running()) {
             self.converse(visit, display).await;
         }
     }
 
-    /// Reads a turn from its start, and answers for as long as it asks.
-    async fn converse(&self, visit: Visit, display: Display) {
+    /// Reads a turn from its start, and answers for as long as it asks. Says whether it left a
+    /// long wait, of which a later turn will tell.
+    async fn converse(&self, visit: Visit, display: Display) -> bool {
         let (task, turn) = (display.task, display.turn);
-        let Some(mut chunks) = self.listen(&visit, display, Vec::new()).await else { return };
+        let Some(mut chunks) = self.listen(&visit, display, Vec::new()).await else { return false };
         self.line.see(self.seat, Seen::ShownInChat { task, turn, glimpse: glimpse(&chunks) });
         while chunks.last().unwrap()["finishReason"] == "tool-calls" {
             self.line.pause(2500).await;
             let answers = answer(&mut self.line.world(), &chunks);
-            let Some(more) = self.reply(answers).await else { return };
+            let Some(more) = self.reply(answers).await else { break };
             chunks = more;
         }
+        chunks.iter().any(|chunk| chunk["type"] == "data-waiting")
     }
 
     async fn reply(&self, Answers { approvals, asks, intent }: Answers) -> Option<Vec<Value>> {

@@ -114,7 +114,11 @@ impl Client {
             Ok(admitted)
         });
         let task = response.ok().map(|admitted| admitted.task);
-        world.see(self.seat, Seen::Submitted { text, key, response });
+        let retries = key.is_some() && matches!(response, Response::InDoubt) && world.chance(50);
+        world.see(self.seat, Seen::Submitted { text: text.clone(), key: key.clone(), response });
+        if retries {
+            return self.submit(world, text, key);
+        }
         if let (Some(task), Some(feed)) = (task, feed) {
             self.tasks.push(task);
             self.read(world, feed, Some(task), with_prompts);
@@ -144,7 +148,7 @@ impl Client {
             self.prompts.push(prompt.clone());
             // The approval is then for a tool that is no longer the one deployed.
             if world.chance(5) {
-                world.deploy();
+                world.deploy(&prompt.tool);
             }
             if world.chance(80) {
                 self.answer(world, prompt);
@@ -215,6 +219,7 @@ impl Client {
         let task = world.pick(self.recent_tasks()).map_or(Target::Turn, Target::Task);
         let target = world.pick(&[Target::Turn, Target::Queue, task, task]).unwrap();
         cancel(world, self.seat, target);
+        self.poll(world);
     }
 
     fn clear(&self, world: &mut World) {
@@ -244,7 +249,7 @@ impl Client {
     }
 
     /// Lets a session with no work in flight leave memory, and looks at it before and after.
-    fn evict(&self, world: &mut World) {
+    pub fn evict(&self, world: &mut World) {
         let is_idle = |world: &mut World| world.session(self.seat).object.jobs.is_empty();
         if !is_idle(world) {
             return;
@@ -262,13 +267,15 @@ impl Client {
     }
 
     fn look(&self, world: &mut World) -> Option<String> {
+        let tasks = world.session(self.seat).archive.tasks.iter().rev().take(2);
+        let tasks = Vec::from_iter(tasks.map(|task| task.id().seq));
         let Response::Ok(shown) = world.send(self.seat, |step| {
             let queue: Vec<_> = step.queue().collect();
             let page = step.history(Page { limit: Some(3), before: None })?;
             let status = (step.is_executing(), queue, step.prompts(), step.context(), page);
             let mut shown = format!("{status:?}");
-            for task in self.tasks.iter().rev().take(2) {
-                shown += &format!("\n{:?}", step.task_at(task.seq)?);
+            for task in tasks {
+                shown += &format!("\n{:?}", step.task_at(task)?);
             }
             Ok(shown)
         }) else {

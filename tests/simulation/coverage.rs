@@ -313,19 +313,27 @@ const IN_THE_ENGINE: &[Situation] = &[
     ("the alarm alone recovers a turn", |run| any_session(run, alarm_recovers)),
 ];
 
+/// A situation that fewer runs reach is at risk of being missed when a change reshuffles them.
+const OFTEN: u32 = 5;
+
 pub struct Coverage {
-    unreached: Vec<Situation>,
+    /// The situations that have not been reached often, and how many runs have.
+    rare: Vec<(Situation, u32)>,
     runs: usize,
     crashes: usize,
 }
 
 impl Coverage {
     pub fn new() -> Self {
-        Self { unreached: SITUATIONS.concat(), runs: 0, crashes: 0 }
+        let rare = SITUATIONS.concat().into_iter().map(|situation| (situation, 0)).collect();
+        Self { rare, runs: 0, crashes: 0 }
     }
 
     pub fn add(&mut self, run: &Case) {
-        self.unreached.retain(|(_, reached)| !reached(run));
+        self.rare.retain_mut(|((_, is_reached), runs)| {
+            *runs += u32::from(is_reached(run));
+            *runs < OFTEN
+        });
         self.runs += 1;
         let is_crash = |seen: &&Seen| {
             use WriteFault::{CrashAfter, CrashBefore};
@@ -335,17 +343,21 @@ impl Coverage {
     }
 
     pub fn assert_complete(&self) {
-        let unreached: Vec<_> = self.unreached.iter().map(|(name, _)| name).collect();
-        assert!(unreached.is_empty(), "no run reached these: {unreached:#?}");
+        for ((name, _), runs) in &self.rare {
+            println!("reached by {runs} runs: {name}");
+        }
+        assert_eq!(self.unreached(), 0, "some situations were never reached");
+    }
+
+    fn unreached(&self) -> usize {
+        self.rare.iter().filter(|(_, runs)| *runs == 0).count()
     }
 }
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { unreached, runs, crashes } = self;
-        let all = SITUATIONS.concat().len();
-        let reached = all - unreached.len();
-        write!(f, "{runs} runs, {crashes} crashes, {reached} of {all} situations")
+        let (Self { runs, crashes, .. }, all) = (self, SITUATIONS.concat().len());
+        write!(f, "{runs} runs, {crashes} crashes, {} of {all} situations", all - self.unreached())
     }
 }
 

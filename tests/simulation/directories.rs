@@ -13,7 +13,7 @@ use crate::trace::Seen;
 use crate::world::{ALARM_RETRY_MS, Event, World};
 
 /// An outage takes every object whose name begins with one of these.
-const OUTAGES: [&str; 4] = ["caller", "tenant", "subject", ""];
+const OUTAGES: [&str; 5] = ["caller", "tenant", "subject", "subject", ""];
 
 #[derive(Default)]
 pub struct Directories {
@@ -36,7 +36,7 @@ impl Directories {
 
 impl World {
     pub fn begin_outage(&mut self) {
-        let longest = self.pick(&[3000, 3000, 15_000, 90_000]).unwrap();
+        let longest = self.pick(&[3000, 15_000, 200_000]).unwrap();
         let until = self.clock.now + self.rng.u64(..longest);
         self.directories.outage = self.pick(&OUTAGES).map(|prefix| (prefix, until));
     }

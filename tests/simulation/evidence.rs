@@ -137,7 +137,15 @@ impl Evidence {
         });
         let named = |id| self.named(id, nonce, task.first());
         let old = named(id).or_else(|| named(edits.expect("no one sent this message")?))?;
-        if old.began().is_some() { Some(old) } else { self.replaced_by(old) }
+        if old.began().is_some() {
+            return Some(old);
+        }
+        // A message that was stopped in the queue has left nothing but those after it.
+        let mut between =
+            self.tasks.iter().filter(|it| (old.first()..task.first()).contains(&it.first()));
+        let was_heard =
+            |it: &&TaskLog| it.text().is_some() && it.began().is_some_and(|at| at < task.first());
+        self.replaced_by(old).or_else(|| between.find(was_heard))
     }
 
     /// The task that had this id in `/chat`, when a message with this nonce came at entry `seq`.

@@ -116,6 +116,9 @@ fn report(
     text: String,
     end: Result<Completion, Failure>,
 ) {
+    if end.is_err() && !seat.is_errand() && !world.is_deserted && world.chance(50) {
+        world.within(300, Event::Evict(seat));
+    }
     world.see(
         seat,
         match &end {

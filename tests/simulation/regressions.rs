@@ -20,18 +20,20 @@ struct Session {
     sqlite: Sqlite,
     engine: Engine,
     now: Millis,
+    hook_answers: bool,
 }
 
 impl Session {
     fn on(sqlite: Sqlite, now: Millis) -> Self {
         let policy = Rc::new(Policy { has_hook: true, ..Policy::default() });
-        Self { engine: Engine::new(Box::new(SqlLog(sqlite.clone())), policy), sqlite, now }
+        let engine = Engine::new(Box::new(SqlLog(sqlite.clone())), policy);
+        Self { sqlite, engine, now, hook_answers: false }
     }
 
-    /// Runs `command`, takes its letters to directories, and gives its other effects.
+    /// Runs `command`, takes the letters that are answered, and gives its other effects.
     fn run(&mut self, command: impl FnOnce(&mut Step)) -> Vec<Effect> {
-        let is_letter =
-            |it: &Effect| matches!(it, Effect::Deliver(_, it) if it.to != Destination::Hook);
+        let hook_answers = self.hook_answers;
+        let is_letter = |it: &Effect| matches!(it, Effect::Deliver(_, it) if hook_answers || it.to != Destination::Hook);
         let mut effects = self.step(command);
         while let Some(place) = effects.iter().position(is_letter) {
             let job = effects.remove(place).job();
@@ -61,13 +63,14 @@ impl Session {
         (check.action, *job)
     }
 
-    /// Calls a write, which throws. `onEvent` is being told so, by the job that this gives.
-    fn lose_a_write(&mut self) -> (ActionId, Job) {
+    /// Calls a write, which throws.
+    fn lose_a_write(&mut self) -> ActionId {
         let ((action, job), verdict) = (self.call(), ready(ToolEffect::Write, Approver::Nobody));
         let job = self.run(|step| step.checked(job, action, verdict))[0].job();
         let hold = Hold::Granted { inherited_key: None };
         let job = self.run(|step| step.claimed(job, action, hold))[0].job();
-        (action, self.run(|step| step.ran(job, action, Ran::Threw).unwrap())[0].job())
+        self.run(|step| step.ran(job, action, Ran::Threw).unwrap());
+        action
     }
 
     fn holds(&self, text: &str) -> bool {
@@ -112,20 +115,30 @@ fn a_hook_that_kills_the_process_is_given_up_on_after_one_last_try() {
 
 #[test]
 fn an_expired_task_takes_along_a_result_that_came_after_the_next_task_began() {
-    let mut session = Session::on(Sqlite::new(), 0);
-    let (first, hook) = session.lose_a_write();
-    session.run(|step| step.delivered(hook, Receipt::Taken));
+    let mut session = Session { hook_answers: true, ..Session::on(Sqlite::new(), 0) };
+    let (first, operator) = (session.lose_a_write(), person("shop", "olga"));
     session.now += HOUR;
     let absent = Decision { ruling: Ruling::Outcome(Finding::Absent), reason: None };
-    let operator = person("shop", "olga");
-    let hook = session.run(|step| step.decide(&operator, ItemId::Unknown(first), absent).unwrap());
-    session.run(|step| step.delivered(hook[0].job(), Receipt::Taken));
+    session.run(|step| step.decide(&operator, ItemId::Unknown(first), absent).unwrap());
     session.now += HOUR;
-    let (second, _) = session.lose_a_write();
+    let second = session.lose_a_write();
     session.run(|step| step.settle(&operator, first, Ok("late receipt".into())).unwrap());
     assert!(session.holds("late receipt"));
 
     session.now += Policy::default().limits.retention_ms;
     session.run(|step| assert!(step.task(first.task).is_err() && step.task(second.task).is_ok()));
     assert!(!session.holds("late receipt"));
+}
+
+#[test]
+fn a_task_stays_where_erasure_finds_it_while_its_arguments_wait_for_a_hook() {
+    let mut session = Session { hook_answers: true, ..Session::on(Sqlite::new(), 0) };
+    let action = session.lose_a_write();
+    (session.now, session.hook_answers) = (Policy::default().limits.retention_ms, false);
+    session.run(|step| step.settle(&person("shop", "ada"), action, Ok("paid".into())).unwrap());
+
+    session = Session::on(session.sqlite, session.now + HOUR);
+    let hook = session.run(|step| assert!(step.task(action.task).is_ok()))[0].job();
+    session.run(|step| step.delivered(hook, Receipt::Taken));
+    assert!(session.sqlite.tables().is_empty());
 }

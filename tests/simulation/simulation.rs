@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use stayline::engine::Address;
 
-use crate::agent::Hook;
+use crate::agent::{Hook, TOOLS};
 use crate::client::Client;
 use crate::erasure::{Erasure, Whose};
 use crate::evidence::{Case, Evidence};
@@ -81,7 +81,7 @@ impl Workload {
         Self {
             seats,
             protocols: protocols.flatten().collect(),
-            acts: world.rng.u32(15..=60),
+            acts: world.rng.u32(10..=45),
             purges: world.pick(&[0, 0, 3, 10]).unwrap(),
         }
     }
@@ -122,7 +122,7 @@ impl Simulation {
         world.is_deserted = true;
         world.clock.cancel(|event| {
             use Event::*;
-            matches!(event, Act | Reader(..) | Exchange(_) | Kill | DisksFill)
+            matches!(event, Act | Reader(..) | Evict(_) | Exchange(_) | Kill | DisksFill)
         });
         if world.is_storm() {
             world.heal();
@@ -188,6 +188,7 @@ impl Simulation {
                 world.crash(seat);
                 world.within(4000, Event::Kill);
             }
+            Event::Evict(seat) => self.clients[&seat].sessions.evict(world),
             Event::DisksFill => world.fill_disks(),
             Event::DisksFreed => world.free_disks(),
             Event::Reader(seat, id) => {
@@ -223,7 +224,10 @@ impl Simulation {
                 Protocol::Chat => return Some(chat.act(world, line)),
             },
             75..94 => staff.act(world),
-            94..96 => world.deploy(),
+            94..96 => {
+                let tool = world.pick(&TOOLS).unwrap();
+                world.deploy(tool);
+            }
             96..98 => world.begin_outage(),
             _ => survey_a_lull(world),
         }

@@ -24,8 +24,8 @@ impl Staff {
                 0..4 => {}
                 4..8 => race(world, seat, &item),
                 // The approval is then for a tool that may no longer be the one deployed.
-                8 => {
-                    world.deploy();
+                8..10 => {
+                    world.deploy(&item.tool_name);
                     decide(world, seat, &caller, &item);
                 }
                 _ => decide(world, seat, &caller, &item),

@@ -113,7 +113,9 @@ fn lists(world: &World, owner: Seat) -> Lists {
 
 fn stored(seat: Seat, session: &Session, lists: &[Lists]) -> Stored {
     let (mut log, opened) = (Archive::default(), session.peek());
-    log.catch_up(&session.disk.sqlite, 0);
+    if opened.is_some() {
+        log.catch_up(&session.disk.sqlite, 0);
+    }
     let lists = lists.iter().find(|lists| lists.owner.has_owner_of(seat)).unwrap();
     Stored {
         seat,

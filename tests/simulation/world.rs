@@ -34,6 +34,7 @@ pub enum Event {
     DisksFill,
     DisksFreed,
     Reader(Seat, usize),
+    Evict(Seat),
     Exchange(Exchange),
     /// Work inside a session's process, which dies with it.
     Job(Seat, Errand),
@@ -336,9 +337,9 @@ impl World {
         self.hazard.faults.set(Faults::None);
     }
 
-    /// Changes one thing about the agent, which cuts off every session.
-    pub fn deploy(&mut self) {
-        if let Some(change) = self.agent.change(&mut self.rng) {
+    /// Changes one thing about a tool or the model, which cuts off every session.
+    pub fn deploy(&mut self, tool: &str) {
+        if let Some(change) = self.agent.change(&mut self.rng, tool) {
             self.strike(Mishap::Deployed(change));
         }
         self.crash_all();

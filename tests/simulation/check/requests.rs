@@ -84,12 +84,14 @@ fn shows_its_opening(shown: &str, opening: &str) {
 /// that has not had its turn.
 fn hides_what_it_must(evidence: &Evidence, shown: &str, cleared: Seq, stored: Seq) {
     let conversation = evidence.conversation_at(stored);
-    // An edit of a message from before a `clear` goes back to before that too.
+    let clears = evidence.tasks.iter().filter(|task| task.accepted.work == Work::Clear);
+    let last_clear = clears.filter_map(TaskLog::began).rfind(|began| *began <= stored);
+    // A `clear` that found nothing to hide stores nothing, so a later edit may go back past it.
     let mut since = conversation.iter().filter(|task| task.began() > Some(cleared));
-    let cleared = if since.any(|task| evidence.replaced_by(task).is_some()) { 0 } else { cleared };
-    let newest = conversation.iter().rev().take_while(|task| task.accepted.work != Work::Clear);
-    let visible =
-        Vec::from_iter(newest.filter(|it| it.began() > Some(cleared)).map(|it| it.text()));
+    let is_undone = since.any(|task| evidence.replaced_by(task).is_some());
+    let cleared = last_clear.max((!is_undone).then_some(cleared));
+    let visible = conversation.iter().filter(|task| task.began() > cleared);
+    let visible = Vec::from_iter(visible.map(|task| task.text()));
     for task in &evidence.tasks {
         if let Some(text) = task.text().filter(|_| !visible.contains(&task.text())) {
             assert!(!shown.contains(&text), "the model was shown the message of {}", task.id());

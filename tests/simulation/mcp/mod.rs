@@ -75,7 +75,7 @@ impl Client {
         if let Some(earlier) = world.pick(recent).filter(|it| repeats && it.mark == mark) {
             return ToolRequest { order: earlier.order + u32::from(world.chance(10)), ..earlier };
         }
-        let (tool, order) = match world.chance(15) {
+        let (tool, order) = match world.chance(25) {
             true => ("ask", 1),
             false => (world.pick(&TOOLS).unwrap(), world.pick(&POPULAR_ORDERS).unwrap()),
         };
@@ -159,6 +159,8 @@ async fn cancel(front: Front, seat: Seat, task: TaskId) {
     if about(&front, "tasks/cancel", task, "").await.get("result").is_some() {
         front.line.see(seat, Seen::Canceled { target: Target::Task(task), tasks: vec![task] });
     }
+    front.line.pause(2000).await;
+    attend(front, seat, task).await;
 }
 
 async fn pry(front: Front, seat: Seat, task: TaskId) {
