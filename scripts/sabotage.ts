@@ -93,7 +93,7 @@ if (check) {
     const settings = { SEEDS, BREAK: `${number}`, CHECKER: checker };
     const { seed, objector } = simulate(executable, settings);
     let verdict = `caught by ${checker} at seed ${seed}`;
-    if (seed === undefined) verdict = `MISSED by ${checker} in seeds ${SEEDS}`;
+    if (seed === undefined) verdict = `NOT CAUGHT by ${checker} in seeds ${SEEDS}`;
     else if (objector !== checker) verdict = `NOT JUDGED, since seed ${seed} failed ${objector}`;
     else if (!simulate(executable, { SEEDS: seed }).passed) verdict = `SEED ${seed} FAILS UNBROKEN`;
     else caught += 1;

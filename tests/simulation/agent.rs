@@ -124,7 +124,10 @@ impl Agent {
     pub fn catalog(&self) -> Rc<Catalog> {
         let expose = |(name, tool): (&&str, &Tool)| {
             let task = (*name == "survey").then_some("optional");
-            json!({ "name": name, "description": "", "inputSchema": {}, "effect": tool.effect, "task": task, "headers": [] })
+            json!({
+                "name": name, "effect": tool.effect, "task": task,
+                "description": "", "inputSchema": {}, "headers": [],
+            })
         };
         let make = || {
             let tools = Vec::from_iter(self.tools.iter().map(expose));

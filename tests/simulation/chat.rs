@@ -89,8 +89,9 @@ impl Page {
     }
 
     async fn say(self, sent: Sent) {
+        let parts = json!([{ "type": "text", "text": sent.text }]);
         let operation = self.parse(json!({
-            "message": { "id": sent.id, "role": "user", "parts": [{ "type": "text", "text": sent.text }] },
+            "message": { "id": sent.id, "role": "user", "parts": parts },
             "trigger": if sent.regenerate { "regenerate-message" } else { "submit-message" },
             "messageId": sent.edits,
         }));

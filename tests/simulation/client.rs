@@ -165,7 +165,7 @@ impl Client {
     fn answer(&self, world: &mut World, prompt: OpenPrompt) {
         let given = |value: &str| Answer::Given { values: vec![value.into()], text: None };
         let allow = Answer::Allow(Reach::Once);
-        let reach = world.pick(&[Reach::Session, Reach::Project]).unwrap();
+        let reach = world.pick(&[Reach::Session, Reach::Project, Reach::Project]).unwrap();
         let (right, wrong) = match *prompt.question {
             Question::Permission | Question::Approval { .. } => (
                 [allow.clone(), allow.clone(), allow, Answer::Allow(reach), Answer::Deny],

@@ -299,7 +299,7 @@ const IN_THE_ENGINE: &[Situation] = &[
     ("a job is settled before its tool returns", |run| any_session(run, job_outruns_its_tool)),
     ("a job is settled twice", |run| any_session(run, job_is_settled_twice)),
     ("a claim arrives after its action was settled", |run| any_session(run, claim_comes_late)),
-    ("a grant from another session spares a prompt", |run| any_session(run, grant_spares_prompt)),
+    ("a grant for all sessions spares a prompt", |run| any_session(run, grant_spares_prompt)),
     ("a write ends after its session was deleted", |run| any_session(run, write_outlives_session)),
     ("onEvent hears the same thing twice", |run| any_session(run, event_is_repeated)),
     ("onEvent is given up on", |run| any_session(run, hook_never_answers)),
@@ -383,7 +383,7 @@ fn retried_in_doubt(run: &Evidence) -> bool {
         };
         run.trace.iter().any(|retry| {
             matches!(&retry.seen, Seen::Submitted { text: again, response: Response::Ok(it), .. }
-                if again == text && retry.at > first.at && run.task(it.task).first() == first.stored)
+                if again == text && retry.order > first.order && run.task(it.task).first() == first.stored)
         })
     })
 }
@@ -438,11 +438,13 @@ fn claim_comes_late(run: &Evidence) -> bool {
     })
 }
 
-fn grant_spares_prompt(run: &Evidence) -> bool {
-    let mut unprompted = run.seen().take_while(|seen| !matches!(seen, Seen::Answered { .. }));
-    unprompted.any(
-        |seen| matches!(seen, Seen::ToolCalled { tool, .. } if tool.approver == Approver::Caller),
-    )
+fn grant_spares_prompt(evidence: &Evidence) -> bool {
+    let grants_here =
+        |seen: &&Seen| matches!(seen, Seen::Answered { answer: Answer::Allow(Reach::Session), .. });
+    evidence.seen().take_while(|seen| !grants_here(seen)).any(|seen| {
+        matches!(seen, Seen::ToolCalled { run, tool, .. } if tool.approver == Approver::Caller
+            && evidence.task(run.action.task).prompts().all(|it| it.action != run.action))
+    })
 }
 
 fn write_outlives_session(run: &Evidence) -> bool {

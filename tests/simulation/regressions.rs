@@ -33,7 +33,10 @@ impl Session {
     /// Runs `command`, takes the letters that are answered, and gives its other effects.
     fn run(&mut self, command: impl FnOnce(&mut Step)) -> Vec<Effect> {
         let hook_answers = self.hook_answers;
-        let is_letter = |it: &Effect| matches!(it, Effect::Deliver(_, it) if hook_answers || it.to != Destination::Hook);
+        let is_letter = |effect: &Effect| match effect {
+            Effect::Deliver(_, delivery) => hook_answers || delivery.to != Destination::Hook,
+            _ => false,
+        };
         let mut effects = self.step(command);
         while let Some(place) = effects.iter().position(is_letter) {
             let job = effects.remove(place).job();

@@ -18,7 +18,7 @@ use crate::trace::Seen;
 use crate::world::{Errand, Event, World};
 use crate::{a2a, chat, mcp};
 
-/// Far more events than a world that is coming to rest needs. A recurring alarm runs through them.
+/// Far more events than any stage of a run needs. A recurring alarm or a runaway goes through them.
 const PATIENCE: u32 = 20_000;
 
 #[derive(Clone, Copy)]
@@ -110,8 +110,8 @@ impl Simulation {
     }
 
     fn work(&mut self) {
-        while self.workload.acts > 0 {
-            self.step();
+        if (0..PATIENCE).all(|_| self.step() && self.workload.acts > 0) {
+            self.line.world().see_beyond(Seen::NeverRested);
         }
     }
 

@@ -8,6 +8,7 @@ use stayline::engine::{
 use stayline::json::Json;
 
 use crate::agent::Tool;
+use crate::erasure::{Erasure, Whose};
 use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
 use crate::service;
@@ -116,6 +117,14 @@ fn execute(world: &mut World, seat: Seat, job: Job, run: Run) {
         Some(Ran::Refused(_)) if !world.strikes(Mishap::ToolLies, 20) => {}
         None | Some(Ran::Threw | Ran::NeedsInput { .. }) if world.chance(60) => {}
         _ => world.service.take(&run, world.clock.now + takes, &receipt),
+    }
+    // Erasure has the most to get wrong while a write is under way.
+    if tool.effect == ToolEffect::Write
+        && !world.is_deserted
+        && !world.marks.is_erasing
+        && world.chance(3)
+    {
+        Erasure::begin(world, Whose { tenant: seat.tenant, actor: Some(seat.actor) });
     }
     let action = run.action;
     world.see(seat, Seen::ToolCalled { job, run, tool });

@@ -202,7 +202,7 @@ pub enum Seen {
     RanInFront(Tool),
     DirectoryFault(WriteFault),
     Struck(Mishap),
-    /// With everyone gone, alarms went on ringing.
+    /// A stage of the run had no end of events.
     NeverRested,
     Surveyed(Survey),
 }

@@ -101,7 +101,8 @@ impl Client {
     fn config(&mut self, world: &mut World) -> Value {
         self.serial += 1;
         let token = format!("{}{}", world.marks.of(self.seat), self.serial);
-        json!({ "id": world.pick(&["first", "first", "second"]), "url": "receiver", "token": token })
+        let id = world.pick(&["first", "first", "second"]);
+        json!({ "id": id, "url": "receiver", "token": token })
     }
 }
 
@@ -120,8 +121,9 @@ impl Link {
             // If any answer does not fit, none may be taken.
             self.intent = Intent(Option::from_iter(answers).unwrap_or_default());
             let id = world.rng.u32(..).to_string();
-            let message = json!({ "messageId": id, "taskId": shown["id"], "role": "ROLE_USER", "parts": parts });
-            params = json!({ "message": message });
+            params = json!({ "message": {
+                "messageId": id, "taskId": shown["id"], "role": "ROLE_USER", "parts": parts,
+            } });
             method = world.pick(&["SendMessage", "SendStreamingMessage"]).unwrap();
             if world.chance(15) {
                 return;

@@ -25,7 +25,7 @@ pub fn check(case: &Case) {
         }
     }
     let never_rested = case.trace.iter().any(|it| matches!(it.seen, Seen::NeverRested));
-    assert!(!never_rested, "the alarms never end");
+    assert!(!never_rested, "the world never comes to rest");
 }
 
 /// Between its tries at a hold, an action is still in flight, and the watchdog goes on.
