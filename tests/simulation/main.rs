@@ -47,7 +47,7 @@ use self::faults::Faults;
 
 /// Between them, these reach every situation that [`coverage`] lists.
 const SEEDS: Range<u64> = 0..1000;
-const SWEPT_SEEDS: Range<u64> = 0..1;
+const SWEPT_SEEDS: Range<u64> = 0..2;
 
 #[test]
 fn the_promises_hold_for_each_seed() {

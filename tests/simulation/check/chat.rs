@@ -29,8 +29,7 @@ pub fn check(evidence: &Evidence) {
                 }
             }
             Seen::Transcript(shown) => {
-                let tasks = evidence.tasks.iter().filter(|task| task.is_queued_at(*stored));
-                let tasks = evidence.conversation_at(*stored).into_iter().chain(tasks);
+                let tasks = transcript(evidence, *stored).into_iter();
                 let due = tasks.filter(|task| task.accepted.work == Work::Message);
                 assert_eq!(
                     *shown,
@@ -47,6 +46,19 @@ pub fn check(evidence: &Evidence) {
             _ => {}
         }
     }
+}
+
+/// A queued message is shown in place of what it replaces, unless a turn waits on its owner.
+fn transcript(evidence: &Evidence, stored: Seq) -> Vec<&TaskLog> {
+    let mut tasks = evidence.conversation_at(stored);
+    let asks = |task: &TaskLog| task.open_prompts_at(stored).any(|it| it.question.role().is_none());
+    if !evidence.turn_at(stored).is_some_and(|turn| asks(turn.task)) {
+        let queued = evidence.tasks.iter().filter(|task| task.is_queued_at(stored));
+        let replaced = queued.clone().filter_map(|task| evidence.replaced_by(task)?.began()).min();
+        tasks.retain(|task| replaced.is_none() || task.began() < replaced);
+        tasks.extend(queued);
+    }
+    tasks
 }
 
 /// The task that `sent` asks for once more.

@@ -59,8 +59,8 @@ impl Begun<'_> {
     fn still_stands(&self, session: &Evidence, now: Millis, stored: Seq) -> bool {
         // Entries are numbered for each session, so another's is judged by all that it ever stored.
         let stored = if session.seat == self.session.seat { stored } else { Seq::MAX };
-        let records = self.task.records.iter().filter(|it| it.seq <= stored);
-        let is_recent = now < records.last().unwrap().at + session.policy.limits.repeat_ms;
+        let last = self.task.records.iter().rfind(|it| it.seq <= stored).unwrap();
+        let is_recent = now < last.at + session.policy.limits.repeat_ms;
         let is_gone =
             self.task.deleted_at.is_some_and(|at| at <= now) && self.task.is_deleted_by(stored);
         !is_gone && (self.request.key.is_some() || is_recent || !self.task.is_closed_by(stored))
