@@ -130,7 +130,11 @@ impl TaskLog {
     /// Whether a read that was answered at this entry and time could find it, or fail to. It may
     /// expire just after the read, in the same pass.
     pub fn may_be_read(&self, was_found: bool, seq: Seq, at: Millis) -> bool {
-        was_found != self.is_deleted_by(seq) || (was_found && self.deleted_at == Some(at))
+        was_found != self.is_deleted_by(seq) || (was_found && self.expired_at(at))
+    }
+
+    pub fn expired_at(&self, at: Millis) -> bool {
+        self.is_over_mcp() && self.deleted_at == Some(at)
     }
 
     pub fn is_deleted_by(&self, seq: Seq) -> bool {
