@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::effect::{Check, Effect, Job, Run, Verdict};
 use super::fact::{Approver, Fact, Terms};
@@ -50,13 +49,13 @@ impl Task {
     /// Turns back the calls of a reply whose arguments no tool should be shown.
     pub(super) fn screen_calls(&mut self, tx: &mut Transaction, first: usize, finish: Finish) {
         for index in first..self.actions.len() {
-            // Empty arguments mean "none", except where the token limit may have cut them off.
+            // Even if it parses: some providers stand `{}` in for arguments that never came.
             let may_be_cut = finish == Finish::Length && index + 1 == self.actions.len();
             let arguments = self.actions.get(index).map_or("", |action| &action.call.arguments);
             let problem = match screen(arguments, tx.limits) {
-                Ok(()) if !(may_be_cut && arguments.trim().is_empty()) => continue,
-                Err(problem) if !may_be_cut => problem,
-                _ => "The arguments were cut off by the output token limit.".into(),
+                _ if may_be_cut => "The arguments were cut off by the output token limit.".into(),
+                Ok(()) => continue,
+                Err(problem) => problem,
             };
             self.settle(tx, index, Outcome::Invalid, &problem);
         }
@@ -128,7 +127,7 @@ impl Task {
             action_id: ActionId,
             tool: &'a str,
             version: &'a Option<String>,
-            arguments: Value,
+            arguments: &'a Json,
             caller: &'a Caller,
             approver: &'a Approver,
         }
@@ -137,7 +136,7 @@ impl Task {
             action_id: self.action_id(index),
             tool,
             version: &terms.version,
-            arguments: serde_json::from_str(terms.input.text())?,
+            arguments: &terms.input,
             caller: &self.accepted.caller,
             approver: &terms.approver,
         })
@@ -219,7 +218,10 @@ pub fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
         return Err("The arguments must be a JSON object.".into());
     }
     if json::nests_deeper(arguments, limits.json_depth) {
-        return Err(format!("The arguments nest deeper than {} levels.", limits.json_depth));
+        return Err(format!(
+            "The arguments nest deeper than the jsonDepth limit of {}.",
+            limits.json_depth
+        ));
     }
     match json::inexact_number(arguments) {
         Some(number) => {

@@ -56,7 +56,7 @@ export class Chat extends Client {
   rule: (input: Json) => unknown = () => false;
   /** What the `reconcile` of `refund` gives. */
   reconcile: (asked: Json) => object = () => ({ outcome: "unknown" });
-  /** More options for `openai()`. */
+  /** More options for the model, or another `provider`. */
   model: object = {};
 
   /** Its owner, on the routes that are not a session's. */
@@ -132,10 +132,21 @@ export interface Hooks {
   directory(delivery: { name: string; call: string }): unknown;
 }
 
-const worker = bundleForHost(new URL("../workers/agent.ts", import.meta.url));
+const PROVIDER = (process.env.STAYLINE_PROVIDER || "openai") as Settings["provider"];
+
+const bundles: Record<string, ReturnType<typeof bundleForHost>> = {};
+
+function workerFor(provider = PROVIDER) {
+  const name = provider?.startsWith("aiSdk") ? "ai-sdk" : "agent";
+  bundles[name] ??= bundleForHost(new URL(`../workers/${name}.ts`, import.meta.url));
+  return bundles[name];
+}
+
+// An `after` belongs to the test that made the promise last awaited, which must not have ended.
+void workerFor();
 
 /** Call it at the top of a file or inside a test: all that it starts ends when that does. */
-export async function startApp(settings: Settings = {}, entry = worker) {
+export async function startApp(settings: Settings = {}, entry = workerFor(settings.provider)) {
   const chats = new Map<string, Chat>();
   const hooks: Hooks = {
     authorize: () => true,
@@ -154,7 +165,7 @@ export async function startApp(settings: Settings = {}, entry = worker) {
   });
   await once(service.listen(0, "127.0.0.1"), "listening");
   const vars = (changes?: Settings) => ({
-    SETTINGS: JSON.stringify({ ...settings, ...changes }),
+    SETTINGS: JSON.stringify({ provider: PROVIDER, ...settings, ...changes }),
     MODEL_URL: model.url,
     SERVICE_URL: `http://127.0.0.1:${(service.address() as AddressInfo).port}`,
   });
@@ -162,7 +173,7 @@ export async function startApp(settings: Settings = {}, entry = worker) {
     [settings.bindings?.session ?? "SESSION"]: "Session",
     [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
   };
-  const server = await startServer({ entry: await entry, vars: vars(), objects });
+  const server = await startServer({ entry: await entry, vars: vars(), objects, aiUrl: model.url });
   after(async () => {
     await server.stop();
     service.close().closeAllConnections();
@@ -174,16 +185,16 @@ export async function startApp(settings: Settings = {}, entry = worker) {
   const person = (tenantId: string, actorId: string, roles?: string[]) =>
     new Person(origin, { tenantId, actorId, roles }, { token: bearer(tenantId, actorId, roles) });
 
-  function chatIn(tenantId: string, replies: Reply[], roles?: string[]): Chat {
+  function chatIn(tenantId: string, replies: Reply[], roles?: string[], actorId?: string): Chat {
     const script = model.script(...replies);
     // The one caller of `admission` cannot tell chats apart, so there the context does.
     const headers = { "x-context": `{"chat":"${script.id}"}` };
     const token = settings.admission?.token?.trim();
     const owner = settings.admission
       ? new Person(origin, { tenantId: "default", actorId: "default" }, { token, headers })
-      : person(tenantId, script.id, roles);
+      : person(tenantId, actorId ?? script.id, roles);
     const chat = new Chat(script, owner);
-    chats.set(script.id, chat);
+    chats.set(actorId ?? script.id, chat);
     return chat;
   }
 
@@ -215,8 +226,8 @@ export async function startApp(settings: Settings = {}, entry = worker) {
         staff: person(id, "sam", ["staff"]),
         operator: person(id, "olga", ["operator"]),
         /** A new caller, whose writes need what `approval` says. */
-        customer: (approval: unknown = false, roles?: string[]): Chat =>
-          Object.assign(chatIn(id, [], roles), { rule: () => approval }),
+        customer: (approval: unknown = false, roles?: string[], actorId?: string): Chat =>
+          Object.assign(chatIn(id, [], roles, actorId), { rule: () => approval }),
       };
     },
     /** SIGKILL, then a start on the same disk with these settings changed. */

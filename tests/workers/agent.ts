@@ -2,30 +2,43 @@
 // process, which outlives a killed Worker and so can count what really ran.
 
 import { env } from "cloudflare:workers";
-import type { AgentOptions, ToolContext } from "stayline";
-import { createAgent, jwt, needsInput, openai, pending, ToolError, tool } from "stayline";
+import type { AgentOptions, Model, ToolContext } from "stayline";
+import { createAgent, jwt, needsInput, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
-import { backstage, tapped } from "./backstage.ts";
+import { backstage, counted, tapped } from "./backstage.ts";
+import { PROVIDERS, type Provider } from "./providers.ts";
 import { service } from "./service.ts";
 
 export interface Settings
   extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings"> {
+  mcp?: AgentOptions["mcp"];
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
   admission?: { token?: string; open?: true; openReason?: string };
+  /** For a chat that names none. It is `STAYLINE_PROVIDER`, or else `openai`, unless you say. */
+  provider?: Provider;
   /** The version of `pay`, or null for a deploy without it. */
   payVersion?: string | null;
   /** In place of `authenticate`. The audience is `contract`. */
   issuer?: { url: string; jwksUrl: string };
   /** The optional callbacks to give the agent. Each asks the service. */
   hooks?: (keyof typeof HOOKS)[];
-  /** Tells the service of each call to a directory, and lets it fail the call. */
+  /** Tells the service of each call to a directory, and lets it fail the call. Counts rows and alarms. */
   tap?: boolean;
   /** With `extended`, the agent has an `extendedCard` that asks the service. */
   a2a?: Omit<NonNullable<AgentOptions["a2a"]>, "extendedCard"> & { extended?: boolean };
 }
 
 const settings: Settings = JSON.parse(env.SETTINGS);
-const { admission, payVersion = "1", issuer, hooks = [], tap, a2a, ...options } = settings;
+const {
+  provider,
+  admission,
+  payVersion = "1",
+  issuer,
+  hooks = [],
+  tap,
+  a2a,
+  ...options
+} = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
   const { taskId, actionId, idempotencyKey, answers, state, signal } = context;
@@ -102,9 +115,11 @@ const served = ({ extended, ...about }: NonNullable<Settings["a2a"]>): AgentOpti
 
 const agent = createAgent({
   name: "contract",
-  system: "You are under test.",
-  model: async (context) =>
-    openai({ baseUrl: env.MODEL_URL, ...(await service("model", context)) }),
+  system: ({ context }) => Object(context).system ?? "You are under test.",
+  async model(context) {
+    const { provider: name = provider, ...given } = await service("model", context);
+    return PROVIDERS[name as Provider]?.({ baseUrl: env.MODEL_URL, ...given }) as Model;
+  },
   ...(admission ? { admission: () => admission as { token: string } } : { authenticate }),
   ...Object.fromEntries(hooks.map((name) => [name, HOOKS[name]])),
   context: ({ headers }) => JSON.parse(headers.get("x-context") ?? "null") ?? undefined,
@@ -130,7 +145,7 @@ const agent = createAgent({
   ...options,
 });
 
-export const { Session } = agent;
+export const Session = tap ? counted(agent.Session) : agent.Session;
 export const Directory = tap ? tapped(agent.Directory) : agent.Directory;
 export default {
   fetch: (request: Request, env: never) =>

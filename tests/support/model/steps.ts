@@ -31,25 +31,25 @@ export const reasoning = (
   options?: Pace & { field?: "reasoning" | "reasoning_content" },
 ): Step => pieces(options?.field ?? "reasoning_content", content, options);
 
-/** Parallel tool calls, with their arguments in short fragments that interleave. */
+/** Parallel tool calls, with their arguments in short fragments that interleave where they may. */
 export const toolCalls =
   (...calls: Call[]): Step =>
   (completion) => {
-    const fragments = calls.map(({ name, args = {}, id = `call_${randomUUID()}` }, index) => {
-      const json = typeof args === "string" ? args : JSON.stringify(args);
-      return [
-        { index, id, type: "function", function: { name, arguments: "" } },
-        ...(json.match(/.{1,8}/gsu) ?? []).map((part) => ({
-          index,
-          function: { arguments: part },
-        })),
-      ];
-    });
-    for (let round = 0; fragments.some((call) => round < call.length); round++) {
-      for (const call of fragments) {
-        if (call[round]) completion.delta({ tool_calls: [call[round]] });
-      }
-    }
+    const fragments = calls.map(
+      ({ name, args = {}, id = `call_${randomUUID().slice(4)}` }, index) => {
+        const json = typeof args === "string" ? args : JSON.stringify(args);
+        return [
+          { index, id, type: "function", function: { name, arguments: "" } },
+          ...(json.match(/.{1,8}/gsu) ?? []).map((part) => ({
+            index,
+            function: { arguments: part },
+          })),
+        ];
+      },
+    );
+    const rounds = fragments.flatMap((call) => [...call.entries()]);
+    if (completion.writer.interleaves) rounds.sort(([a], [b]) => a - b);
+    for (const [, fragment] of rounds) completion.delta({ tool_calls: [fragment] });
     completion.finishReason = "tool_calls";
   };
 
@@ -86,7 +86,8 @@ export const httpError =
   (completion) => {
     completion.verbatim = true;
     completion.response.writeHead(status, { "content-type": "application/json", ...headers });
-    completion.write(typeof body === "string" ? body : JSON.stringify(body));
+    const text = typeof body === "string" ? body : JSON.stringify(body);
+    completion.write(completion.writer.error?.(status, text) ?? text);
   };
 
 /** Exact bytes, split at the given offsets or every `split` bytes. No ending is added after them. */
