@@ -13,6 +13,7 @@ use super::ids::Millis;
 use super::ledger::Action;
 use super::log::{self, LogError, RequestKey};
 use super::message::{Finish, Input, Outcome, Part};
+use super::outbox::Outbox;
 use super::step::Step;
 use super::task::Task;
 use super::turn::{Admitted, Origin};
@@ -86,7 +87,7 @@ impl Step<'_> {
 
     /// Erases the oldest task once its time is up and it is closed, and the session with the last.
     pub(super) fn expire(&mut self) -> Result<(), LogError> {
-        if expiry(self.tx.head, self.tasks).is_none_or(|at| at > self.tx.now) {
+        if expiry(self.tx.head, self.tasks, self.tx.outbox).is_none_or(|at| at > self.tx.now) {
             return Ok(());
         }
         let stored = self.tx.stored();
@@ -95,7 +96,8 @@ impl Step<'_> {
             return Ok(());
         }
         let (limits, oldest) = (self.tx.limits, self.tx.head.first.max(1));
-        let due = self.task_at(oldest)?.map(|task| task.kept_until(limits));
+        let (due, own) =
+            self.task_at(oldest)?.map(|task| (task.kept_until(limits), task.entries())).unzip();
         if due.is_some_and(|due| due > self.tx.now) {
             // This need not be stored, since the next waking works it out again.
             self.tx.head.expires_at = due;
@@ -104,7 +106,10 @@ impl Step<'_> {
         for entry in log::scan(self.tx.log, stored.start + 1..stored.end, None) {
             let entry = entry?;
             if entry.task == entry.seq {
-                self.tx.purge(std::iter::once(stored.start..entry.seq).collect());
+                // A late result may lie among the entries of later tasks.
+                let mut expired = own.unwrap_or_default();
+                expired.push(stored.start..entry.seq);
+                self.tx.purge(expired);
                 let head = &mut *self.tx.head;
                 (head.first, head.expires_at) =
                     (entry.seq, Some(entry.at + self.tx.limits.retention_ms));
@@ -118,9 +123,11 @@ impl Step<'_> {
     }
 }
 
-/// When the oldest task is to be erased. An open one has to close first.
-pub(super) fn expiry(head: &log::Head, tasks: &[Task]) -> Option<Millis> {
+/// When the oldest task is to be erased. An open one has to close first, and every letter to leave:
+/// letters hold arguments, and erasing a caller cannot find a session that has expired.
+pub(super) fn expiry(head: &log::Head, tasks: &[Task], outbox: &Outbox) -> Option<Millis> {
     head.expires_at
+        .filter(|_| outbox.posted.is_empty())
         .filter(|_| !tasks.iter().any(|task| task.id().seq == head.first.max(1) && task.is_open()))
 }
 

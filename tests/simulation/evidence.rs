@@ -3,12 +3,12 @@
 use std::fmt;
 use std::rc::Rc;
 
-use stayline::engine::{Caller, Millis, OPERATOR, Policy, Seq, TaskId};
+use stayline::engine::{Caller, Millis, Nonce, OPERATOR, Policy, Seq, TaskId};
 
 use crate::agent::Hook;
 use crate::erasure::Whose;
-use crate::faults::Faults;
 use crate::people::Seat;
+use crate::survey::Survey;
 use crate::task_log::{Record, TaskLog, Turn};
 use crate::trace::{Observation, Seen};
 
@@ -26,7 +26,8 @@ pub struct Case {
 #[derive(Debug)]
 pub struct Evidence {
     pub seat: Seat,
-    pub faults: Faults,
+    /// Its alarms were never late.
+    pub is_punctual: bool,
     pub policy: Rc<Policy>,
     pub hook: Hook,
     pub trace: Vec<Observation>,
@@ -37,6 +38,17 @@ impl Case {
     pub fn seen(&self) -> impl Iterator<Item = &Seen> {
         let traces = self.sessions.iter().map(|session| &session.trace).chain([&self.trace]);
         traces.flatten().map(|observation| &observation.seen)
+    }
+
+    pub fn surveys(&self) -> impl Iterator<Item = (&Observation, &Survey)> {
+        self.trace.iter().filter_map(|it| match &it.seen {
+            Seen::Surveyed(survey) => Some((it, survey)),
+            _ => None,
+        })
+    }
+
+    pub fn session(&self, seat: Seat) -> &Evidence {
+        self.sessions.iter().find(|session| session.seat == seat).unwrap()
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &TaskLog> {
@@ -98,13 +110,59 @@ impl Evidence {
         turns.find(|turn| turn.began() <= seq && !turn.is_over_by(seq))
     }
 
+    /// The tasks that have had a turn by entry `seq`, but for those that edits have discarded. An
+    /// edit goes back to the conversation as it was when the message that it replaces was heard.
+    pub fn conversation_at(&self, seq: Seq) -> Vec<&TaskLog> {
+        let (mut conversation, mut earlier) = (Vec::new(), Vec::<(TaskId, Vec<_>)>::new());
+        for task in self.tasks.iter().filter(|task| !task.is_deleted_by(seq)) {
+            if task.began().is_none_or(|began| began > seq) {
+                continue;
+            }
+            if let Some(replaced) = self.replaced_by(task) {
+                conversation
+                    .clone_from(&earlier.iter().find(|it| it.0 == replaced.id()).unwrap().1);
+            }
+            earlier.push((task.id(), conversation.clone()));
+            conversation.push(task);
+        }
+        conversation
+    }
+
+    /// The task whose turn an edit takes the place of.
+    pub fn replaced_by(&self, task: &TaskLog) -> Option<&TaskLog> {
+        let (id, nonce) = (task.chat_id()?, &task.id().nonce);
+        let edits = self.seen().find_map(|seen| match seen {
+            Seen::Said { sent, nonce: of, .. } if of == nonce => Some(sent.edits.as_deref()),
+            _ => None,
+        });
+        let named = |id| self.named(id, nonce, task.first());
+        let old = named(id).or_else(|| named(edits.expect("no one sent this message")?))?;
+        if old.began().is_some() {
+            return Some(old);
+        }
+        // A message that was stopped in the queue has left nothing but those after it.
+        let mut between =
+            self.tasks.iter().filter(|it| (old.first()..task.first()).contains(&it.first()));
+        let was_heard =
+            |it: &&TaskLog| it.text().is_some() && it.began().is_some_and(|at| at < task.first());
+        self.replaced_by(old).or_else(|| between.find(was_heard))
+    }
+
+    /// The task that had this id in `/chat`, when a message with this nonce came at entry `seq`.
+    pub fn named(&self, id: &str, nonce: &Nonce, seq: Seq) -> Option<&TaskLog> {
+        let mut earlier =
+            self.tasks.iter().filter(|it| it.first() <= seq && it.id().nonce != *nonce);
+        earlier.rfind(|task| task.chat_id() == Some(id) && !task.is_deleted_by(seq))
+    }
+
     pub fn is_operator(&self, caller: &Caller) -> bool {
         let has_role = self.policy.single_user || caller.roles.iter().any(|role| role == OPERATOR);
         caller.tenant_id == self.seat.tenant && has_role
     }
 
-    /// Whether `caller` may decide what this session asks of `role`.
-    pub fn is_approver(&self, caller: &Caller, role: &str) -> bool {
+    /// Whether `caller` may decide what this session asks of `role`, or with none, of its owner.
+    pub fn is_approver(&self, caller: &Caller, role: Option<&str>) -> bool {
+        let Some(role) = role else { return self.seat.is_owned_by(caller) };
         caller.tenant_id == self.seat.tenant
             && caller.actor_id != self.seat.actor
             && caller.roles.iter().any(|held| held == role)
