@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use stayline::engine::{Cause, Ending, Fact, Message, Request, Seq, TaskId, Work, text_of};
+use stayline::engine::{Budget, Cause, Ending, Fact, Message, Request, Seq, TaskId, Work, text_of};
 
 use crate::agent::WINDOWS;
 use crate::evidence::Evidence;
@@ -36,13 +36,19 @@ pub fn check(evidence: &Evidence) {
         overflows_only_with_cause(evidence, turn);
     }
     if !evidence.seat.is_errand() {
-        the_last_turn_works(evidence.tasks.last().unwrap());
+        the_last_turn_works(evidence.tasks.last().unwrap(), evidence.policy.limits.task_tokens);
     }
 }
 
-fn the_last_turn_works(last: &TaskLog) {
+fn the_last_turn_works(last: &TaskLog, budget: u64) {
     assert_eq!(last.text().as_deref(), Some("<hello>"), "the last message was refused");
-    assert_eq!(last.ending(), Some(Ending::Completed), "the last turn failed with all well");
+    // A summary counts, and can take the whole of a budget that is far smaller than the window.
+    let is_spent = last
+        .records
+        .iter()
+        .any(|it| matches!(&it.fact, Fact::Reframed { usage, .. } if usage.total() >= budget));
+    let ending = if is_spent { Ending::Stopped(Budget::Tokens) } else { Ending::Completed };
+    assert_eq!(last.ending(), Some(ending), "the last turn failed with all well");
 }
 
 fn is_well_formed(Request { messages, .. }: &Request) {
