@@ -133,19 +133,18 @@ export function ofTools(tools: Map<string, CompiledTool>): Record<string, Handle
 }
 
 function actionContext({ context }: ToolMessage, env: AnyEnv, extras: ToolExtras): ActionContext {
-  let messages: CallOptions["messages"] | undefined;
-  return {
-    ...context,
+  const call = Object.assign(context, {
     env,
     signal: extras[0],
     abortSignal: extras[0],
     toolCallId: context.actionId ?? crypto.randomUUID(),
     experimental_context: context.context,
-    get messages() {
-      messages ??= JSON.parse(extras[2]?.() ?? "[]") as CallOptions["messages"];
-      return messages;
-    },
-  };
+    messages: [],
+  });
+  if (!extras[2]) return call;
+  let messages: CallOptions["messages"] | undefined;
+  const get = () => (messages ??= JSON.parse(extras[2]?.() ?? "[]"));
+  return Object.defineProperty(call, "messages", { get });
 }
 
 export function resolve<T, Context>(option: Dynamic<T, Context>, context: Context): Awaitable<T> {

@@ -110,6 +110,8 @@ export class Outlet {
   #controller;
   /** @type {(() => void) | undefined} */
   #wake;
+  /** Only then does the writer wait for room, and each waking is a trip through the runtime. */
+  #wasFull = false;
 
   /** @param {() => void} wake Called when there is room again, and when the client goes. */
   constructor(wake) {
@@ -118,7 +120,9 @@ export class Outlet {
       start: (controller) => {
         this.#controller = controller;
       },
-      pull: () => this.#wake?.(),
+      pull: () => {
+        if (this.#wasFull) this.#wake?.();
+      },
       cancel: () => {
         this.cancelled = true;
         this.#controller = undefined;
@@ -128,7 +132,8 @@ export class Outlet {
   }
 
   get full() {
-    return (this.#controller?.desiredSize ?? 0) <= 0;
+    this.#wasFull = (this.#controller?.desiredSize ?? 0) <= 0;
+    return this.#wasFull;
   }
 
   /** @param {Uint8Array} bytes A view of wasm memory, valid only during this call. */
