@@ -11,7 +11,7 @@ import {
   startApp,
   text,
   until,
-} from "./support/app.ts";
+} from "../support/app.ts";
 
 const app = await startApp({ limits: { attempts: 1, replyBytes: 100_000 } });
 
