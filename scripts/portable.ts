@@ -35,6 +35,19 @@ return { AgentHandle };
 `;
 }
 
+/** Every waking of a future queues a microtask, and workerd's own way costs far more than a promise. */
+function quickened(glue: string): string {
+  return `const resolved = Promise.resolve();
+const queueMicrotask = (task) => void resolved.then(() => {
+  try {
+    task();
+  } catch (trap) {
+    globalThis.queueMicrotask(() => { throw trap; });
+  }
+});
+${glue}`;
+}
+
 /** The types use `Symbol.dispose`, which a consumer's `lib` may lack. */
 function selfContained(types: string): string {
   return `/// <reference lib="esnext.disposable" />\n${types}`;
@@ -45,4 +58,5 @@ const write = (name: string, text: string): void => writeFileSync(`dist/wasm/${n
 
 write("inline.js", inline(read("stayline_bg.wasm")));
 write("link.js", link(read("stayline.js").toString()));
+write("stayline.js", quickened(read("stayline.js").toString()));
 write("stayline.d.ts", selfContained(read("stayline.d.ts").toString()));
