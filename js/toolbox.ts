@@ -113,16 +113,16 @@ export class CompiledTool {
     });
   }
 
-  #rule(input: unknown, context: ActionContext): Awaitable<unknown> {
+  #rule(input: string, context: ActionContext): Awaitable<unknown> {
     const { approval, needsApproval = false } = this.#tool;
     const rule = approval ?? needsApproval;
-    const given = typeof rule === "function" ? rule(input, context) : rule;
+    const given = typeof rule === "function" ? rule(JSON.parse(input), context) : rule;
     return approval === undefined ? then(given, approverFor) : given;
   }
 
   #terms(input: string, context: ActionContext): Awaitable<object> {
     const { effect, version, timeoutMs } = this.#tool;
-    return then(then(this.#rule(JSON.parse(input), context), decide), (decision) => {
+    return then(then(this.#rule(input, context), decide), (decision) => {
       const named =
         this.#tool.subject && then(this.#tool.subject(JSON.parse(input), context), nameOf);
       return then(named, (subject) => ({

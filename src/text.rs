@@ -1,6 +1,8 @@
-//! Measuring and shortening text.
+//! Measuring, shortening and reading text.
 
 use std::borrow::Cow;
+
+use crate::json;
 
 /// At most `limit` bytes of `text`, then a mark where it was cut.
 pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
@@ -23,4 +25,9 @@ pub fn brief(text: &str, limit: usize) -> Cow<'_, str> {
 pub fn tokens(text: &str) -> u64 {
     let other = if text.is_ascii() { 0 } else { text.bytes().filter(|b| !b.is_ascii()).count() };
     ((text.len() - other).div_ceil(4) + other.div_ceil(3)) as u64
+}
+
+/// A number as a header or a query gives it. `f64`'s own `parse` would add 13 KiB to the bundle.
+pub fn number(text: &str) -> Option<f64> {
+    text.parse::<u32>().map(f64::from).ok().or_else(|| json::parse(text).ok())
 }

@@ -196,7 +196,7 @@ fn a_page_costs_the_same_among_a_hundred_items_as_among_ten_thousand() {
 #[test]
 fn large_items_come_whole_on_short_pages() {
     let sizes = [MIB, 10, MIB / 2, MIB / 2, 10, MIB, MIB, 10];
-    let arguments = sizes.map(|size| Json::of(&"x".repeat(size - 2)).unwrap());
+    let arguments = sizes.map(|size| Json::of(&"x".repeat(size - 2)));
     let reports = (0..).zip(&arguments).map(|(it, json)| request(it, "staff", "ada", json.clone()));
     let tenant = Tenant::with(reports);
 

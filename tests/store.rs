@@ -156,7 +156,7 @@ fn an_entry_larger_than_a_row_is_split_and_read_back_whole() {
 
 #[test]
 fn a_letter_larger_than_a_row_waits_in_the_outbox_and_leaves_whole() {
-    let input = Json::of(&"x".repeat((1 << 20) - 2)).unwrap();
+    let input = Json::of(&"x".repeat((1 << 20) - 2));
     let mut session = Session::new();
     session.write(&input, Approver::Role("staff".into()));
     session.restart();
@@ -179,7 +179,7 @@ fn a_letter_larger_than_a_row_waits_in_the_outbox_and_leaves_whole() {
 fn late_word_of_an_erasure_spares_the_next_life_of_the_session() {
     for (depth, ledgers) in [(Depth::Caller, 1), (Depth::Tenant, 0)] {
         let mut session = Session::new();
-        session.write(&Json::of(&"secret").unwrap(), Approver::Nobody);
+        session.write(&Json::of(&"secret"), Approver::Nobody);
         let epoch = SqlLog(session.sqlite.clone()).open().unwrap().unwrap().owner.epoch;
         session.restart();
         session.run(|step| {

@@ -85,7 +85,7 @@ async fn check<T: Tool>(tool: &T, call: Call) -> Result<Checked> {
     let Message { input, validated, context } = call.message()?;
     let stored = match serde_json::from_str::<T::Input>(input.text()) {
         Ok(_) if validated => input,
-        Ok(parsed) => Json::of(&parsed)?,
+        Ok(parsed) => Json::from(&*serde_json::value::to_raw_value(&parsed)?),
         Err(error) => return Ok(Checked::Invalid(line(&format!("Invalid arguments: {error}")))),
     };
     // The rule judges what `execute` will get, which is read back from what is stored.

@@ -41,24 +41,34 @@ impl Place<'_> {
     }
 }
 
+trait State: Clone + Default + PartialEq + Serialize + DeserializeOwned {}
+
+impl<S: Clone + Default + PartialEq + Serialize + DeserializeOwned> State for S {}
+
 /// Runs `change` on a directory's state in one transaction, creating the directory if need be.
-fn write<S, T>(
+fn write<S: State, T>(
     sql: &dyn Sql,
     schema: &[&'static str],
     mut change: impl FnMut(&mut S) -> Result<T>,
-) -> Result<T>
-where
-    S: Clone + Default + PartialEq + Serialize + DeserializeOwned,
-{
+) -> Result<T> {
     let mut outcome = None;
+    // Behind `dyn`, so that the module holds one copy of the rest for each kind of directory.
+    transact(sql, schema, &mut |state| change(state).map(|it| outcome = Some(it)))?;
+    outcome.ok_or_else(|| LogError::Storage("the transaction did not run".into()))
+}
+
+fn transact<S: State>(
+    sql: &dyn Sql,
+    schema: &[&'static str],
+    change: &mut dyn FnMut(&mut S) -> Result<()>,
+) -> Result<()> {
     sql.transaction(&mut || {
         let stored: Option<S> = object::load(sql)?;
         if stored.is_none() {
             object::create(sql, schema)?;
         }
         let mut state = stored.clone().unwrap_or_default();
-        outcome = Some(change(&mut state)?);
+        change(&mut state)?;
         if stored.as_ref() == Some(&state) { Ok(()) } else { object::save(sql, &state) }
-    })?;
-    outcome.ok_or_else(|| LogError::Storage("the transaction did not run".into()))
+    })
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::effect::{Check, Effect, Job, Run, Verdict};
 use super::fact::{Approver, Fact, Terms};
@@ -212,9 +213,9 @@ pub fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
     if arguments.trim().is_empty() {
         return Ok(());
     }
-    let parsed =
-        Json::parse(arguments).map_err(|error| format!("The arguments are not JSON: {error}."))?;
-    if !parsed.text().starts_with('{') {
+    json::parse::<IgnoredAny>(arguments)
+        .map_err(|error| format!("The arguments are not JSON: {error}."))?;
+    if !arguments.trim_start().starts_with('{') {
         return Err("The arguments must be a JSON object.".into());
     }
     if json::nests_deeper(arguments, limits.json_depth) {

@@ -165,24 +165,19 @@ impl Engine {
         now: Millis,
         command: impl FnOnce(&mut Step) -> Result<T>,
     ) -> Result<T> {
-        let mut outcome = None;
-        let mut command = Some(command);
+        let (mut command, mut value) = (Some(command), None);
         // Behind `dyn`, so that the module holds one copy of `transact` and not one per command.
         self.transact(now, &mut |step| {
-            outcome = command.take().map(|command| command(step));
-            match outcome.take_if(|outcome| matches!(outcome, Err(Error::Log(_)))) {
-                Some(Err(Error::Log(error))) => Err(error),
-                _ => Ok(()),
-            }
+            command.take().map_or(Ok(()), |command| command(step).map(|it| value = Some(it)))
         })?;
-        outcome.unwrap_or(Err(Error::NotFound))
+        value.ok_or(Error::NotFound)
     }
 
     fn transact(
         &mut self,
         now: Millis,
-        command: &mut dyn FnMut(&mut Step) -> Result<(), LogError>,
-    ) -> Result<(), LogError> {
+        command: &mut dyn FnMut(&mut Step) -> Result<()>,
+    ) -> Result<()> {
         let overdue = self.output.strays.extract_if(.., |(_, deadline)| *deadline <= now);
         self.output.effects.extend(overdue.map(|(job, _)| Effect::Stop(job)));
         let waking = self.state.is_none();
@@ -190,13 +185,22 @@ impl Engine {
         let tx =
             Transaction::new(&*self.log, &self.policy, now, &mut state.books, &mut self.output);
         let mut step = Step { tasks: &mut state.tasks, closed: &mut state.closed, tx };
-        let result = step.carry_out(waking, command);
+        // A refusal stands in the way of no commit.
+        let mut outcome = Ok(());
+        let result = step.carry_out(waking, &mut |step| match command(step) {
+            Err(Error::Log(error)) => Err(error),
+            other => {
+                outcome = other;
+                Ok(())
+            }
+        });
         match result {
             Ok(()) => self.state = Some(state),
             // The write may have landed or not. Only the log knows, so carry on as after a restart.
             Err(_) => step.tasks.iter().for_each(|task| task.abandon_jobs(&mut step.tx)),
         }
-        result
+        result?;
+        outcome
     }
 
     /// The effects of everything committed so far.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use futures::future::try_join_all;
 use wasm_bindgen::JsValue;
 
@@ -100,14 +101,16 @@ impl Endpoint<'_> {
         };
         let tasks = try_join_all(listed.items.iter().map(|item| self.show(item, shape))).await?;
         let page = json::object().with("tasks", &tasks.into_iter().flatten().collect::<Vec<_>>());
-        let page = page.maybe("nextPageToken", listed.next.as_ref()).or("nextPageToken", "");
+        let page = match &listed.next {
+            Some(next) => page.with("nextPageToken", next),
+            None => page.with("nextPageToken", ""),
+        };
         Ok(page.with("pageSize", &size).with("totalSize", &total).done())
     }
 
     /// Asks a task's own object only when the directory's word is not enough.
     async fn show(&self, item: &Json, shape: Shape) -> Result<Option<Json>, Refusal> {
-        let listed: ListedTask =
-            serde_json::from_str(item.text()).map_err(|_| Refusal::internal())?;
+        let listed: ListedTask = json::parse(item.text()).map_err(|_| Refusal::internal())?;
         if shape.is_bare() && !self.host.agent.has_authorize {
             return Ok(Some(a2a::listed_task(&listed)));
         }
@@ -141,6 +144,7 @@ impl Visit {
     }
 }
 
+#[async_trait(?Send)]
 impl Context for Visit {
     async fn send(
         &self,

@@ -122,8 +122,8 @@ impl<'a> From<&'a Scope> for Context<'a> {
 
 impl Agent {
     pub fn new(config: &str, callbacks: Callbacks) -> Result<Self, String> {
-        let config: Config = serde_json::from_str(config)
-            .map_err(|error| format!("an option is malformed: {error}"))?;
+        let config: Config =
+            json::parse(config).map_err(|error| format!("an option is malformed: {error}"))?;
         let mut limits = Limits::default();
         for (name, value) in &config.limits {
             limits.set(name, value.text().parse().ok())?;
@@ -173,11 +173,11 @@ impl Host {
     pub async fn call<T: DeserializeOwned>(
         &self,
         name: &str,
-        message: &impl Serialize,
+        message: &impl json::Value,
         extra: &JsValue,
     ) -> Result<T, JsValue> {
         let answer = self.exchange(name, &json::encode(message), extra).await?;
-        serde_json::from_str(&answer)
+        json::parse(&answer)
             .map_err(|error| js::error(&format!("{name} gave a malformed value: {error}")))
     }
 
@@ -231,7 +231,7 @@ impl Host {
 
     /// A caller that the host's own code vouches for.
     pub fn vouched(&self, caller: &str) -> Result<Caller, Refusal> {
-        let caller = serde_json::from_str(caller).ok().filter(|caller| self.is_sound(caller));
+        let caller = json::parse(caller).ok().filter(|caller| self.is_sound(caller));
         caller.ok_or_else(|| {
             Refusal::unauthorized().because("agent.as was given a malformed caller".into())
         })

@@ -72,7 +72,7 @@ fn help(session: &DurableSession) -> CommandResult {
         .collect();
     let lines: Vec<_> =
         commands.iter().map(|it| format!("/{}: {}", it.name, it.description)).collect();
-    CommandResult { data: Json::of(&Data { commands }).ok(), ..result(true, lines.join("\n")) }
+    CommandResult { data: Some(Json::of(&Data { commands })), ..result(true, lines.join("\n")) }
 }
 
 fn clear(session: &DurableSession) -> Result<CommandResult, Refusal> {
@@ -104,7 +104,7 @@ async fn compact(session: &DurableSession) -> Result<CommandResult, Refusal> {
 async fn context(session: &DurableSession) -> Result<CommandResult, Refusal> {
     let state = WireContext::from(session.context_state().await?);
     let message = format!("{} of {} tokens are in use.", state.used_tokens, state.max_tokens);
-    Ok(CommandResult { data: Json::of(&state).ok(), ..result(true, message) })
+    Ok(CommandResult { data: Some(Json::of(&state)), ..result(true, message) })
 }
 
 async fn own(session: &DurableSession, name: &str, args: &str) -> CommandResult {

@@ -51,7 +51,7 @@ impl From<Refusal> for Failure {
 
 pub async fn act(host: &Host, caller: &str, act: &str) -> Result<JsValue, JsValue> {
     let done = async {
-        let act = serde_json::from_str(act)
+        let act = json::parse(act)
             .map_err(|error| Refusal::invalid(format!("an argument is malformed: {error}")))?;
         perform(host, &host.vouched(caller)?, act).await
     };

@@ -63,6 +63,6 @@ impl<'a> Directories<'a> {
         let refusal = remote::read::<Refusal>(response.text()).await.ok();
         Err(refusal
             .filter(|refusal| refusal.code == NEWER_FORMAT)
-            .map_or_else(|| down(&format!("answered {status}")), |it| Refusal { status, ..it }))
+            .map_or_else(|| down(&format!("answered {status}")), |it| it.under(status)))
     }
 }

@@ -1,5 +1,6 @@
 //! The engine's session, behind the trait that protocols speak to.
 
+use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use wasm_bindgen::JsValue;
 
@@ -77,6 +78,7 @@ impl Visit {
     }
 }
 
+#[async_trait(?Send)]
 impl Session for DurableSession {
     async fn submit(
         &self,
@@ -173,11 +175,7 @@ impl Session for DurableSession {
                 "the grant could not be stored, and the prompt is still open",
             );
             let granted = Directories::of(&object.host, caller).grant(tool).await;
-            granted.map_err(|Refusal { detail, quote, .. }| Refusal {
-                detail,
-                quote,
-                ..untaken
-            })?;
+            granted.map_err(|cause| untaken.caused_by(cause))?;
         }
         Ok(object.run(|step| step.answer(caller, prompt, answer))?)
     }

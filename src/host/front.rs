@@ -103,7 +103,10 @@ async fn route(
     match path {
         ["mcp"] if let Some(catalog) = host.agent.mcp.clone() => {
             let tasks = DurableTasks { host: host.clone(), caller: caller.clone() };
-            response::local(host, incoming.serve_mcp(catalog, caller, tasks, request).await?)
+            response::local(
+                host,
+                incoming.serve_mcp(catalog, caller, Box::new(tasks), request).await?,
+            )
         }
         ["a2a", path @ ..] if let Some(card) = &host.agent.a2a => {
             Endpoint { host, card, caller: &caller, url: incoming.a2a_url(), original }

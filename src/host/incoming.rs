@@ -16,7 +16,9 @@ pub struct Incoming<'a> {
     pub request: &'a Request,
     pub method: String,
 
-    url: String,
+    origin: String,
+    path: String,
+    query: String,
     headers: web_sys::Headers,
 }
 
@@ -30,31 +32,29 @@ enum Identified {
 
 impl<'a> Incoming<'a> {
     pub fn new(host: &'a Host, request: &'a Request) -> Self {
+        // The runtime has already parsed the URL and written it out.
+        let url = request.url();
+        let url = url.split_once('#').map_or(url.as_str(), |(url, _)| url);
+        let (url, query) = url.split_once('?').unwrap_or((url, ""));
+        let (origin, path) =
+            url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
         Self {
             host,
             request,
             method: request.method(),
-
-            url: request.url(),
+            origin: origin.into(),
+            path: path.into(),
+            query: query.into(),
             headers: request.headers(),
         }
     }
 
-    /// The origin, path and query of a URL that the runtime has already parsed and written out.
-    fn url(&self) -> (&str, &str, &str) {
-        let url = self.url.split_once('#').map_or(self.url.as_str(), |(url, _)| url);
-        let (url, query) = url.split_once('?').unwrap_or((url, ""));
-        let (origin, path) =
-            url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
-        (origin, path, query)
-    }
-
     pub fn origin(&self) -> &str {
-        self.url().0
+        &self.origin
     }
 
     pub fn segments(&self) -> Vec<&str> {
-        http::segments(self.url().1)
+        http::segments(&self.path)
     }
 
     /// The segments that follow the agent's `basePath`.
@@ -105,7 +105,7 @@ impl<'a> Incoming<'a> {
         let (header, limits) = (|name: &str| self.header(name), self.host.limits());
         serve(&http::Request {
             method: &self.method,
-            query: self.url().2,
+            query: &self.query,
             header: &header,
             body: &body,
             limits,

@@ -7,10 +7,10 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures::future::{Either, select};
+use futures::future::{Either, FutureExt, select};
 use js_sys::{Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
+use wasm_bindgen_futures::{JsFuture, future_to_promise};
 use web_sys::{AbortSignal, Headers, ReadableStream, RequestInit, RequestRedirect, Response};
 use worker::Delay;
 
@@ -77,6 +77,11 @@ pub fn error(message: &str) -> JsValue {
 /// Whatever was thrown, as text.
 pub fn describe(thrown: &JsValue) -> String {
     stringify(thrown).unwrap_or_default()
+}
+
+/// Boxed, so that the module holds one copy of the conversion.
+pub fn promise(future: impl Future<Output = Result<JsValue, JsValue>> + 'static) -> Promise {
+    future_to_promise(future.boxed_local())
 }
 
 /// Awaits a call that may also throw before it returns its promise.

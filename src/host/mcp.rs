@@ -20,8 +20,8 @@ use crate::protocol::task::Tasks;
 
 const SHORTEST_SECRET: usize = 32;
 
-struct RequestTools<T> {
-    tasks: T,
+struct RequestTools {
+    tasks: Box<dyn Tasks>,
     host: Host,
     caller: Caller,
     request: web_sys::Request,
@@ -43,7 +43,7 @@ impl Incoming<'_> {
         &self,
         catalog: Rc<Catalog>,
         caller: Caller,
-        tasks: impl Tasks + 'static,
+        tasks: Box<dyn Tasks>,
         request: &Request<'_>,
     ) -> Result<Response, Refusal> {
         request.expect("POST")?;
@@ -59,7 +59,7 @@ impl Incoming<'_> {
     }
 }
 
-impl<T> RequestTools<T> {
+impl RequestTools {
     /// Nothing, if `work` takes longer than `timeout_ms`.
     async fn with_tools<Done>(
         &self,
@@ -86,9 +86,9 @@ impl<T> RequestTools<T> {
     }
 }
 
-impl<T: Tasks> Backend for RequestTools<T> {
-    fn tasks(&self) -> &impl Tasks {
-        &self.tasks
+impl Backend for RequestTools {
+    fn tasks(&self) -> &dyn Tasks {
+        &*self.tasks
     }
 
     async fn check(&self, call: &Direct, client: &Json, with_rule: bool) -> Verdict {

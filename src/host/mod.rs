@@ -34,7 +34,6 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::future_to_promise;
 use worker::worker_sys::DurableObjectState;
 
 use self::agent::{Agent, Callbacks, Host};
@@ -62,16 +61,14 @@ impl AgentHandle {
         caller: Option<String>,
     ) -> Promise {
         let host = self.host(env);
-        future_to_promise(
-            async move { front::fetch(&host, &request, caller).await.map(JsValue::from) },
-        )
+        js::promise(async move { front::fetch(&host, &request, caller).await.map(JsValue::from) })
     }
 
     /// Does something for the host's own code. A refusal rejects with its status, code and error.
     #[wasm_bindgen(unchecked_return_type = "Promise<unknown>")]
     pub fn act(&self, env: JsValue, caller: String, act: String) -> Promise {
         let host = self.host(env);
-        future_to_promise(async move { direct::act(&host, &caller, &act).await })
+        js::promise(async move { direct::act(&host, &caller, &act).await })
     }
 
     pub fn session(
@@ -104,9 +101,7 @@ impl SessionHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
         let object = self.0.clone();
-        future_to_promise(
-            async move { envelope::receive(&object, &request).await.map(JsValue::from) },
-        )
+        js::promise(async move { envelope::receive(&object, &request).await.map(JsValue::from) })
     }
 
     pub fn alarm(&self) {
@@ -123,7 +118,7 @@ impl DirectoryHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
         let directory = self.0.clone();
-        future_to_promise(async move { directory.fetch(&request).await.map(JsValue::from) })
+        js::promise(async move { directory.fetch(&request).await.map(JsValue::from) })
     }
 
     pub fn alarm(&self) -> Result<(), JsError> {

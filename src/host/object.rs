@@ -1,13 +1,12 @@
 //! A session's Durable Object: it runs the engine's commands, then acts on what they decided.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::time::Duration;
 
 use wasm_bindgen::JsValue;
-use wasm_bindgen_futures::future_to_promise;
 use web_sys::{AbortController, AbortSignal};
 use worker::worker_sys::DurableObjectState;
 
@@ -33,7 +32,7 @@ pub struct Object {
     storage: ObjectSql,
     /// Borrowed only within synchronous calls that run none of the user's code.
     engine: RefCell<Engine>,
-    jobs: RefCell<BTreeMap<Job, AbortController>>,
+    jobs: RefCell<Vec<(Job, AbortController)>>,
     /// The alarm that this instance set.
     alarm: Cell<Option<Alarm>>,
     /// How many of the engine's commits are known to be durable.
@@ -63,10 +62,7 @@ impl Object {
     ) -> engine::Result<T> {
         let (now, commits) = (js::now(), self.commits());
         let result = self.engine.borrow_mut().run(now, command);
-        if self.commits() > commits {
-            self.moved(now);
-        }
-        self.act();
+        self.act(now, commits);
         result
     }
 
@@ -148,7 +144,11 @@ impl Object {
         self.bells.ring(News::Stored);
     }
 
-    fn act(self: &Rc<Self>) {
+    /// Follows up a command that began at `now`, when there had been so many `commits`.
+    fn act(self: &Rc<Self>, now: Millis, commits: u64) {
+        if self.commits() > commits {
+            self.moved(now);
+        }
         let (notices, effects) = {
             let mut engine = self.engine.borrow_mut();
             (engine.take_notices(), engine.take_effects())
@@ -181,10 +181,10 @@ impl Object {
         }
         let controller = AbortController::new()?;
         let (object, signal) = (self.clone(), controller.signal());
-        self.jobs.borrow_mut().insert(job, controller);
-        self.state.wait_until(&future_to_promise(async move {
+        self.jobs.borrow_mut().push((job, controller));
+        self.state.wait_until(&js::promise(async move {
             object.perform(effect, &signal).await;
-            object.jobs.borrow_mut().remove(&job);
+            object.forget(job);
             Ok(JsValue::UNDEFINED)
         }))
     }
@@ -209,7 +209,12 @@ impl Object {
     }
 
     fn stop(&self, job: Job) {
-        let controller = self.jobs.borrow_mut().remove(&job);
-        controller.inspect(AbortController::abort);
+        self.forget(job).inspect(AbortController::abort);
+    }
+
+    fn forget(&self, job: Job) -> Option<AbortController> {
+        let mut jobs = self.jobs.borrow_mut();
+        let index = jobs.iter().position(|(running, _)| *running == job)?;
+        Some(jobs.swap_remove(index).1)
     }
 }

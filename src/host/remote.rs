@@ -11,6 +11,7 @@ use worker::worker_sys::DurableObjectNamespace;
 
 use super::agent::Host;
 use super::js;
+use crate::json;
 use crate::protocol::http::Refusal;
 
 const RETRY_AFTER: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(400)];
@@ -81,7 +82,7 @@ pub async fn read<T: DeserializeOwned>(text: Result<Promise, JsValue>) -> Result
         .as_string()
         .unwrap_or_default();
     // During a deploy, the two ends may be of different versions.
-    serde_json::from_str(&text).map_err(|_| {
+    json::parse(&text).map_err(|_| {
         Refusal::unavailable().because("a message between objects is of another version".into())
     })
 }
@@ -91,7 +92,7 @@ pub async fn answer<T: DeserializeOwned>(response: Response) -> Result<T, Refusa
     if response.ok() {
         return read(response.text()).await;
     }
-    Err(Refusal { status: response.status(), ..read(response.text()).await? })
+    Err(read::<Refusal>(response.text()).await?.under(response.status()))
 }
 
 pub fn unavailable(error: &JsValue) -> Refusal {

@@ -11,7 +11,7 @@ use super::tasks::DurableTasks;
 use super::{remote, response};
 use crate::directory::Listed;
 use crate::engine::{Address, Caller, Depth, OPERATOR, Receipt, TaskId};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::protocol::http::{Refusal, Response};
 use crate::protocol::me::Me;
 use crate::protocol::routes::{Query, Route};
@@ -90,7 +90,7 @@ async fn authorized(host: &Host, caller: &Caller, listed: Listed) -> Result<List
     }
     let check = async |item: Json| {
         let Item { task_id, requested_by } =
-            serde_json::from_str(item.text()).map_err(|_| Refusal::internal())?;
+            json::parse(item.text()).map_err(|_| Refusal::internal())?;
         let answer =
             envelope::send(host, caller, task_id.address, Command::MayRead(task_id, requested_by))
                 .await?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,7 @@ impl DurableTasks {
     }
 }
 
+#[async_trait(?Send)]
 impl Tasks for DurableTasks {
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
         self.host.agent.directories.find(&self.host)?;

@@ -110,12 +110,12 @@ impl Toolbox<'_> {
             }
         }
         let given = json::object().maybe("idempotencyKey", idempotency_key).maybe("state", state);
-        let given = given.with("answers", &asked.done()).with("responses", &requested.done());
+        let given = given.with("answers", &asked).with("responses", &requested);
         // More than this would be cut anyway, and wasm memory never shrinks.
         let max_length = self.host.limits().tool_result_bytes + 1;
         let message = json::object()
             .with("input", input)
-            .with("given", &given.done())
+            .with("given", &given)
             .with("maxLength", &max_length);
         self.call(name, tool, message).await
     }
@@ -127,14 +127,18 @@ impl Toolbox<'_> {
         tool: &str,
         message: Object,
     ) -> Option<T> {
-        let message = message.with("tool", tool).with("context", &self.context).done();
-        let (extras, messages) =
-            (Array::of2(self.signal, &self.progress), self.action.map(messages));
+        let message = message.with("tool", tool).with("context", &self.context);
+        // `Array::of` takes a slow path in V8.
+        let (extras, messages) = (Array::new(), self.action.map(messages));
+        extras.set(0, self.signal.into());
+        extras.set(1, self.progress.clone());
         messages.iter().for_each(|read| extras.set(2, read.as_ref().clone()));
         let called = self.host.call(name, &message, &extras).await;
         // The tool may keep its context for longer than the closure lives.
         extras.set(2, JsValue::UNDEFINED);
-        if let (Err(error), false) = (&called, self.signal.aborted()) {
+        if let Err(error) = &called
+            && !self.signal.aborted()
+        {
             let Context { caller, task_id, action_id, .. } = self.context;
             let notice = Notice {
                 event: "tool.threw",

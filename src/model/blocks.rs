@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stitch::Stitcher;
 use crate::engine::{Call, Draft, Opaque, Part, Reply, text_of};
-use crate::json::Json;
+use crate::json::{self, Json};
 
 /// What a block counts for against `limits.replyBytes`, so that empty ones are bounded too.
 const BLOCK_BYTES: usize = 64;
@@ -137,7 +137,7 @@ impl Blocks {
                 layout.push((kind, 0, None));
             }
         }
-        (calls, Json::of(&layout).ok().filter(|_| !self.tangled))
+        (calls, (!self.tangled).then(|| Json::of(&layout)))
     }
 
     /// Some servers never say that a block has begun.
@@ -165,7 +165,7 @@ pub enum Block<'a> {
 
 /// A reply's blocks. With no layout, those are its text and its calls.
 pub fn of(reply: &Reply) -> Vec<Block<'_>> {
-    let layout = reply.opaque.as_ref().map(|opaque| serde_json::from_str(opaque.fields.text()));
+    let layout = reply.opaque.as_ref().map(|opaque| json::parse(opaque.fields.text()));
     let layout: Layout = layout.and_then(Result::ok).unwrap_or_default();
     let (text, reasoning) = (text_of(&reply.parts), reasoning_of(reply));
     let (mut text, mut reasoning, mut calls) = (&*text, &*reasoning, reply.calls());

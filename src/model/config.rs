@@ -82,7 +82,7 @@ impl Config {
         let mut fields = json::object().with("stream", &true);
         let defaults = defaults.into_text();
         for (name, value) in json::entries(&defaults).into_iter().flatten() {
-            fields = fields.maybe(&name, Some(value).filter(|_| !self.sets(&name)));
+            fields = fields.maybe(&name, Some(&value).filter(|_| !self.sets(&name)));
         }
         for (name, value) in &self.body {
             let fits = has_tools || !NEED_TOOLS.contains(&name.as_str());

@@ -3,7 +3,7 @@
 use super::history::AFRESH;
 use super::sse::Events;
 use crate::engine::{Call, Cause, Completion, Draft, Failure, Finish, Opaque, Usage};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::limits::Limits;
 
 /// One provider's events.
@@ -115,6 +115,6 @@ pub(super) fn filtered() -> Failure {
 }
 
 /// Skipping such an event could drop words from the answer, or digits from an amount.
-pub(super) fn malformed(error: serde_json::Error) -> Failure {
-    Failure::new(Cause::Outage, format!("a chunk is malformed at byte {}", error.column()))
+pub(super) fn malformed(error: json::Malformed) -> Failure {
+    Failure::new(Cause::Outage, format!("a chunk is malformed at byte {}", error.at()))
 }

@@ -67,7 +67,7 @@ impl Rejection<'_> {
     }
 
     fn wait(&self, now: Millis) -> Option<u64> {
-        let number = |text: &str| text.trim().parse::<f64>().ok().filter(|number| *number >= 0.0);
+        let number = |text: &str| text::number(text.trim()).filter(|number| *number >= 0.0);
         let until = |date: &str| {
             let at =
                 httpdate::parse_http_date(date.trim()).ok()?.duration_since(UNIX_EPOCH).ok()?;
@@ -91,7 +91,7 @@ pub(super) fn in_stream(data: &[u8]) -> Failure {
     let mut data = String::from_utf8_lossy(data);
     // A whole failed response comes with it, of any size.
     let field = |text: &str, name| {
-        Some(json::entries(text)?.into_iter().find(|it| it.0 == name)?.1.to_string())
+        Some(json::entries(text)?.into_iter().find(|it| it.0 == name)?.1.get().to_owned())
     };
     if let Some(error) = field(&data, "response").and_then(|response| field(&response, "error")) {
         data = format!(r#"{{"error":{error}}}"#).into();
@@ -116,7 +116,7 @@ struct ProviderError {
 
 impl ProviderError {
     fn read(body: &str) -> Option<Self> {
-        let body: Value = serde_json::from_str(body).ok()?;
+        let body: Value = json::parse(body).ok()?;
         // Gemini wraps its error in an array. Responses wraps it in a response, or not at all.
         let outer = body.get(0).or(body.get("response")).unwrap_or(&body);
         let bare = Some(outer).filter(|it| it.get("type").is_some_and(|kind| kind == "error"));

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 use serde_json::value::RawValue;
 
+use crate::json;
+
 /// A JSON string that may begin or end in the middle of a character. serde_json gives half a
 /// surrogate pair as the three bytes that UTF-8 would use for it.
 #[derive(Debug, Default)]
@@ -14,7 +16,7 @@ pub struct Fragment<'a>(pub Cow<'a, [u8]>);
 impl<'a> Fragment<'a> {
     /// A string's text, and any other value as it was written.
     pub fn of_any(value: &'a RawValue) -> Self {
-        serde_json::from_str(value.get()).unwrap_or(Self(value.get().as_bytes().into()))
+        json::parse(value.get()).unwrap_or(Self(value.get().as_bytes().into()))
     }
 }
 

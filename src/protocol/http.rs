@@ -3,17 +3,15 @@
 use std::borrow::Cow;
 
 use futures::stream::{self, LocalBoxStream, StreamExt};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use super::refusal::{NEWER_FORMAT, Refusal};
 use super::session::{Heard, Reader};
-use crate::engine::{self, LogError, Millis};
+use crate::engine::{self, Millis};
 use crate::json;
 use crate::limits::Limits;
-
-/// The code of a refusal to touch what a later version stored.
-pub const NEWER_FORMAT: &str = "newer_format";
 
 /// What a route may read of a request.
 pub struct Request<'a> {
@@ -53,121 +51,9 @@ pub trait Encoder {
     fn cut(&mut self, _out: &mut String) {}
 }
 
-/// A request that we will not serve, and why.
-#[derive(Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-pub struct Refusal {
-    #[serde(skip)]
-    pub status: u16,
-    #[serde(rename = "error")]
-    pub message: Cow<'static, str>,
-    pub code: Cow<'static, str>,
-    #[serde(skip)]
-    pub header: Option<Box<(&'static str, String)>>,
-    /// For the host's log only, and in our own words.
-    #[serde(skip)]
-    pub detail: Option<String>,
-    /// What was thrown. It may hold anything, so it is for `onStreamFailure` only.
-    #[serde(skip)]
-    pub quote: Option<Box<str>>,
-}
-
-impl Refusal {
-    pub fn new(status: u16, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self {
-            status,
-            code: code.into(),
-            message: message.into(),
-            header: None,
-            detail: None,
-            quote: None,
-        }
-    }
-
-    pub fn because(self, detail: String) -> Self {
-        Self { detail: Some(detail), ..self }
-    }
-
-    pub fn quoting(self, quote: &str) -> Self {
-        Self { quote: Some(quote.into()), ..self }
-    }
-
-    pub fn with_header(self, name: &'static str, value: String) -> Self {
-        Self { header: Some(Box::new((name, value))), ..self }
-    }
-
-    pub fn invalid(message: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(400, "invalid_request", message)
-    }
-
-    pub fn unauthorized() -> Self {
-        Self::new(401, "unauthorized", "unauthorized")
-            .with_header("www-authenticate", "Bearer".into())
-    }
-
-    pub fn not_found() -> Self {
-        Self::new(404, "not_found", "not found")
-    }
-
-    pub fn wrong_method(allowed: &'static str) -> Self {
-        let refusal = Self::new(405, "method_not_allowed", format!("this route takes {allowed}"));
-        refusal.with_header("allow", allowed.into())
-    }
-
-    pub fn too_long(what: &str, limits: &Limits) -> Self {
-        Self::invalid(format!(
-            "{what} is longer than the idBytes limit of {} bytes",
-            limits.id_bytes
-        ))
-    }
-
-    pub fn too_large((name, limit): (&str, usize)) -> Self {
-        Self::new(
-            413,
-            "body_too_large",
-            format!("the body is larger than the {name} limit of {limit} bytes"),
-        )
-    }
-
-    pub fn misconfigured(remedy: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(500, "misconfigured", remedy)
-    }
-
-    pub fn internal() -> Self {
-        Self::new(500, "internal", "internal error")
-    }
-
-    pub fn unavailable() -> Self {
-        Self::new(503, "unavailable", "a part of the service is unavailable; try again")
-    }
-}
-
-impl From<engine::Error> for Refusal {
-    fn from(error: engine::Error) -> Self {
-        use engine::Error::*;
-        let (status, code) = match &error {
-            Busy => (409, "busy"),
-            QueueFull(_) => (409, "queue_full"),
-            KeyReused => (422, "idempotency_key_reused"),
-            NotOpen => (404, "prompt_not_open"),
-            Unfit(_) => (400, "invalid_request"),
-            Conflict(_) => (409, "conflict"),
-            TooSoon(_) => (409, "too_soon"),
-            UnknownCursor => (409, "unknown_cursor"),
-            NotFound => (404, "not_found"),
-            Log(LogError::Newer(_)) => (500, NEWER_FORMAT),
-            Log(LogError::Storage(thrown)) => {
-                return Self::unavailable().because("storage failed".into()).quoting(thrown);
-            }
-            Log(LogError::Damaged(_)) => return Self::internal().because(error.to_string()),
-        };
-        Self::new(status, code, error.to_string())
-    }
-}
-
 impl From<Refusal> for Response {
     fn from(refusal: Refusal) -> Self {
-        let headers = Vec::from_iter(refusal.header.as_deref().cloned());
+        let headers = Vec::from_iter(refusal.header.clone());
         Self { status: refusal.status, headers, body: Body::Json(json::encode(&refusal)) }
     }
 }
@@ -234,30 +120,33 @@ impl<'a> Request<'a> {
         if !text.trim_start().starts_with('{') {
             return Err(malformed("the body must be a JSON object".into()));
         }
-        self.parse(text)
+        json::parse(text).map_err(invalid_json)
     }
 
-    /// The body, if it is JSON of any kind.
-    pub fn json_text(&self) -> Result<&'a str, Refusal> {
-        self.parse(self.text()?).map(RawValue::get)
+    /// The body's fields; nothing, if it is JSON of another kind than an object.
+    pub fn entries(&self) -> Result<Option<json::Entries<'a>>, Refusal> {
+        let text = self.text()?;
+        match json::entries(text) {
+            None => json::parse(text).map(|IgnoredAny| None).map_err(invalid_json),
+            entries => Ok(entries),
+        }
     }
 
     fn text(&self) -> Result<&'a str, Refusal> {
         let text = str::from_utf8(self.body)
             .map_err(|error| malformed(format!("the body is not UTF-8: {error}")))?;
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
-    }
-
-    fn parse<T: Deserialize<'a>>(&self, text: &'a str) -> Result<T, Refusal> {
         let depth = self.limits.json_depth;
         if json::nests_deeper(text, depth) {
             return Err(malformed(format!(
                 "the body nests deeper than the jsonDepth limit of {depth}"
             )));
         }
-        serde_json::from_str(text)
-            .map_err(|error| malformed(format!("the body is not valid JSON: {error}")))
+        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
     }
+}
+
+fn invalid_json(error: json::Malformed) -> Refusal {
+    malformed(format!("the body is not valid JSON: {error}"))
 }
 
 fn malformed(problem: String) -> Refusal {
@@ -282,12 +171,9 @@ pub fn decode_segment(what: &str, segment: &str, limits: &Limits) -> Result<Stri
 pub type Field<'a> = Option<&'a RawValue>;
 
 pub fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<Option<T>, Refusal> {
-    raw.map(|raw| serde_json::from_str(raw.get())).transpose().map_err(|error| {
-        // The body has been parsed once, so the only faults of syntax left are a number out of
-        // range and half a character.
-        let halved = error.is_syntax() && raw.is_some_and(|raw| raw.get().contains("\\u"));
+    raw.map(|raw| json::parse(raw.get())).transpose().map_err(|error| {
         let half = "a string in the body holds half of a surrogate pair";
-        Refusal::invalid(if halved { half } else { problem })
+        Refusal::invalid(if error.is_half_character() { half } else { problem })
     })
 }
 

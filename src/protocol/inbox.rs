@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::http::{Field, Refusal, Request, Response, field};
 use super::sessions::WireMessage;
 use crate::engine::{Decision, Finding, InboxItem, Logged, Ruling};
+use crate::json;
 
 /// A reason is copied into the audit, beside arguments that may fill most of a row.
 const REASON_BYTES: usize = 4096;
@@ -67,5 +68,5 @@ pub(super) fn reason(raw: Field) -> Result<Option<String>, Refusal> {
 
 /// A string as it is, and anything else as JSON, as with a tool's own result.
 fn text(result: &RawValue) -> String {
-    serde_json::from_str(result.get()).unwrap_or_else(|_| result.get().to_owned())
+    json::parse(result.get()).unwrap_or_else(|_| result.get().to_owned())
 }

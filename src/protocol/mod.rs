@@ -8,6 +8,7 @@ pub mod inbox;
 pub mod mcp;
 pub mod me;
 pub mod openapi;
+mod refusal;
 pub mod routes;
 pub mod rpc;
 pub mod session;

@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::http::{Refusal, Request};
-use crate::json::{self, Json};
+use crate::json::{self, Json, Object, Raw, Value};
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
@@ -18,7 +17,7 @@ pub struct Message<'a> {
     /// Absent from a notification.
     pub id: Option<Json>,
     pub method: String,
-    params: Option<&'a RawValue>,
+    params: Option<Raw<'a>>,
 }
 
 /// An error, with the HTTP status that carries it.
@@ -58,7 +57,7 @@ impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         Self::new(
             if refusal.status < 500 { INVALID_PARAMS } else { INTERNAL_ERROR },
-            refusal.message,
+            refusal.message.clone(),
         )
     }
 }
@@ -66,14 +65,13 @@ impl From<Refusal> for Fault {
 impl<'a> Message<'a> {
     /// A refusal comes with the message's id, where that could be read.
     pub fn parse(request: &Request<'a>) -> Result<Self, (Option<Json>, Fault)> {
-        let text = request
-            .json_text()
-            .map_err(|refusal| (None, Fault::new(PARSE_ERROR, refusal.message)))?;
+        let unparsable =
+            |refusal: Refusal| (None, Fault::new(PARSE_ERROR, refusal.message.clone()));
         let invalid = |id, why: &'static str| (id, Fault::new(INVALID_REQUEST, why));
-        let fields = Fields::of(text)
-            .ok_or_else(|| invalid(None, "send one JSON-RPC message, as an object"))?;
-        let is_id =
-            |raw: &&RawValue| raw.get().starts_with('"') || raw.get().parse::<i128>().is_ok();
+        let fields = request.entries().map_err(unparsable)?.map(Fields);
+        let fields =
+            fields.ok_or_else(|| invalid(None, "send one JSON-RPC message, as an object"))?;
+        let is_id = |raw: &Raw| raw.get().starts_with('"') || raw.get().parse::<i128>().is_ok();
         let id = fields.raw("id").filter(is_id).map(Json::from);
         if id.is_none() && fields.has("id") {
             return Err(invalid(None, "id must be a string or an integer"));
@@ -84,7 +82,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    pub fn raw_params(&self) -> Option<&'a RawValue> {
+    pub fn raw_params(&self) -> Option<Raw<'a>> {
         self.params
     }
 
@@ -96,7 +94,7 @@ impl<'a> Message<'a> {
 
 /// An object's fields, each left as text until it is asked for.
 #[derive(Clone, Default)]
-pub struct Fields<'a>(Vec<(String, &'a RawValue)>);
+pub struct Fields<'a>(json::Entries<'a>);
 
 impl<'a> Fields<'a> {
     pub fn of(text: &'a str) -> Option<Self> {
@@ -108,7 +106,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Null counts as absent. Of two with one name the last stands, as it does in JavaScript.
-    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
+    pub fn raw(&self, name: &str) -> Option<Raw<'a>> {
         self.0
             .iter()
             .rfind(|(key, _)| key == name)
@@ -118,32 +116,32 @@ impl<'a> Fields<'a> {
 
     /// Nothing, if it is absent or of another type.
     pub fn get<T: Deserialize<'a>>(&self, name: &str) -> Option<T> {
-        serde_json::from_str(self.raw(name)?.get()).ok()
+        json::parse(self.raw(name)?.get()).ok()
     }
 
     pub fn object(&self, name: &str) -> Option<Self> {
         Self::of(self.raw(name)?.get())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
-        self.0.iter().map(|(key, raw)| (key.as_str(), *raw))
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Raw<'a>)> {
+        self.0.iter().map(|(key, raw)| (key.as_ref(), *raw))
     }
 }
 
-pub fn answer(id: Option<&Json>, outcome: &Result<Json, Fault>) -> Json {
+pub fn answer(id: Option<&Json>, outcome: &Result<impl Value, Fault>) -> String {
     let envelope = json::object().with("jsonrpc", "2.0").maybe("id", id);
     match outcome {
         Ok(result) => envelope.with("result", result),
         Err(fault) => envelope.with("error", fault),
     }
-    .done()
+    .into_text()
 }
 
-pub fn notification(method: &str, params: Json) -> Json {
-    json::object().with("jsonrpc", "2.0").with("method", method).with("params", &params).done()
+pub fn notification(method: &str, params: &Object) -> String {
+    json::object().with("jsonrpc", "2.0").with("method", method).with("params", params).into_text()
 }
 
 /// One message as a server-sent event. JSON that was carried through may hold line breaks.
-pub fn event(message: &Json) -> String {
-    format!("data: {}\n\n", message.text().replace(['\r', '\n'], " "))
+pub fn event(message: &str) -> String {
+    format!("data: {}\n\n", message.replace(['\r', '\n'], " "))
 }

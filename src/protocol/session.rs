@@ -2,6 +2,7 @@
 
 use std::task::{Context, Poll};
 
+use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::json::Json;
 pub type Messages = Lazy<Vec<Logged>>;
 
 /// One session, as one caller may use it.
-#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+#[async_trait(?Send)]
 pub trait Session {
     async fn submit(
         &self,

@@ -1,5 +1,6 @@
 //! What a protocol may ask of tasks, whoever keeps them.
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::http::Refusal;
@@ -10,7 +11,7 @@ use crate::engine::{
 use crate::json::{self, Json};
 
 /// Tasks, as one caller may use them. One that is unknown, another's or refused is `not_found`.
-#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+#[async_trait(?Send)]
 pub trait Tasks {
     /// Stores a task, or finds the one that this repeats.
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal>;

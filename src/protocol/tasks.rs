@@ -84,7 +84,7 @@ fn sequence(request: &Request) -> Result<u64, Refusal> {
 }
 
 pub async fn serve(
-    tasks: &impl Tasks,
+    tasks: &dyn Tasks,
     Operation { id, verb }: Operation,
 ) -> Result<Response, Refusal> {
     let wire = |status: TaskStatus, delivery_pending| {

@@ -48,9 +48,9 @@ pub fn texts(rows: Vec<Row>) -> Vec<String> {
 }
 
 pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, LogError> {
-    // Only the place is named: serde's own message may quote a user's text.
-    serde_json::from_str(text)
-        .map_err(|error| LogError::Damaged(format!("unreadable JSON at byte {}", error.column())))
+    // Only the place is named: the message may quote a user's text.
+    json::parse(text)
+        .map_err(|error| LogError::Damaged(format!("unreadable JSON at byte {}", error.at())))
 }
 
 pub fn damaged(table: &str) -> LogError {

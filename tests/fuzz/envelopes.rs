@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use fastrand::Rng;
 use futures::FutureExt;
 use serde_json::Value;
@@ -85,7 +86,7 @@ fn is_success(Response { status, body, .. }: Response) -> bool {
 /// What the front accepts, it sends to an object as JSON.
 fn crosses<T: serde::Serialize + serde::de::DeserializeOwned>(operation: &T) -> bool {
     let sent = json::encode(operation);
-    assert_eq!(json::encode(&serde_json::from_str::<T>(&sent).unwrap()), sent);
+    assert_eq!(json::encode(&json::parse::<T>(&sent).unwrap()), sent);
     true
 }
 
@@ -137,7 +138,7 @@ fn an_mcp_request_gets_an_answer() {
 struct Empty;
 
 impl mcp::Backend for Empty {
-    fn tasks(&self) -> &impl Tasks {
+    fn tasks(&self) -> &dyn Tasks {
         self
     }
 
@@ -162,6 +163,7 @@ impl mcp::Backend for Empty {
     }
 }
 
+#[async_trait(?Send)]
 impl Tasks for Empty {
     async fn admit(&self, _: Admission, _: Wait) -> Result<Admitted, Refusal> {
         Err(Refusal::not_found())

@@ -1,8 +1,10 @@
 //! Our own scans of JSON text, held to what serde_json makes of it.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 use stayline::json::{
-    Json, canonical_digest, digest, entries, inexact_number, nests_deeper, object,
+    Json, Raw, canonical_digest, digest, entries, inexact_number, nests_deeper, object,
 };
 
 use crate::{fuzz, mutate};
@@ -44,8 +46,8 @@ fn depth_numbers_fields_and_digests_agree_with_a_parser() {
         assert_eq!(nests_deeper(&tidy, limit), depth(&value) > limit, "{tidy}");
         assert_eq!(inexact_number(&tidy).is_some(), has_unsafe_integer(&value), "{tidy}");
 
-        let parsed = |(name, raw): (String, &serde_json::value::RawValue)| {
-            (name, serde_json::from_str(raw.get()).unwrap_or_default())
+        let parsed = |(name, raw): (Cow<str>, Raw)| {
+            (name.into_owned(), serde_json::from_str(raw.get()).unwrap_or_default())
         };
         let fields = fields.map(|fields| Map::from_iter(fields.into_iter().map(parsed)));
         assert_eq!(fields.as_ref(), value.as_object(), "{text}");

@@ -5,6 +5,7 @@ mod envelopes;
 mod ids;
 mod json;
 mod mutate;
+mod reader;
 #[expect(dead_code, reason = "only the streams are needed here")]
 #[path = "../decoders/samples.rs"]
 mod samples;

@@ -96,7 +96,7 @@ impl Page {
             "messageId": sent.edits,
         }));
         let Operation::Say(mut message, answers) = operation else { panic!("{operation:?}") };
-        message.input.context = Json::of(&self.line.world().marks.of(self.seat)).ok();
+        message.input.context = Some(Json::of(&self.line.world().marks.of(self.seat)));
         let (visit, nonce) = (self.visit(), self.line.world().nonce());
         let origin = Origin { caller: &visit.caller, session: self.seat.name(), nonce };
         let admitted = visit.run_seen(

@@ -99,7 +99,7 @@ impl Client {
     }
 
     fn submit(&mut self, world: &mut World, text: String, key: Option<String>) {
-        let context = Json::of(&world.marks.of(self.seat)).ok();
+        let context = Some(Json::of(&world.marks.of(self.seat)));
         let submission = Submission {
             input: Input { parts: vec![Part::Text(text.clone())], context },
             attended: world.chance(90),

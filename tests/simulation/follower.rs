@@ -42,7 +42,7 @@ impl<S> Reader for Follower<S> {
         let events = visit.run(|step| -> Result<Vec<_>> {
             std::iter::from_fn(|| next(step, source).transpose()).collect()
         });
-        for event in events.map_err(|refusal| LogError::Storage(refusal.message.into()))? {
+        for event in events.map_err(|refusal| LogError::Storage(refusal.message.to_string()))? {
             each(Heard::Event(None, &event));
         }
         Ok(is_finished(source))

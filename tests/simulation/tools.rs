@@ -65,7 +65,7 @@ impl ToolCall {
 pub fn validate(arguments: &str) -> Option<Json> {
     let arguments = serde_json::from_str::<Value>(arguments).ok()?;
     let order = arguments.get("order")?.as_u64()?;
-    Json::of(&json!({ "order": format!("#{order}"), "tag": arguments.get("tag") })).ok()
+    Some(Json::of(&json!({ "order": format!("#{order}"), "tag": arguments.get("tag") })))
 }
 
 /// The order that a validator's output is about.
@@ -169,7 +169,7 @@ fn ask(world: &mut World, run: &Run) -> Ran {
         let (kind, params) = (InputKind::Form, run.input.clone());
         questions.push(Question::Request { key: "own".into(), kind, params });
     }
-    Ran::NeedsInput { questions, state: Json::of(&(world.rng.u32(..), &run.input)).ok() }
+    Ran::NeedsInput { questions, state: Some(Json::of(&(world.rng.u32(..), &run.input))) }
 }
 
 fn reconcile(world: &mut World, seat: Seat, job: Job, run: &Run) {

@@ -1,5 +1,7 @@
 //! Supplied tasks, as A2A sees them. Each is a context of its own.
 
+use async_trait::async_trait;
+
 use super::tasks::SuppliedTasks;
 use crate::engine::{Situation, Snapshot, Standing, Story, Webhook};
 use crate::json;
@@ -8,6 +10,7 @@ use crate::protocol::http::Refusal;
 
 use crate::protocol::task::{Answers, Tasks, Wait};
 
+#[async_trait(?Send)]
 impl Context for SuppliedTasks {
     async fn send(&self, _: &str, message: Message, _: Option<Webhook>) -> Result<String, Refusal> {
         let admission = json::object().with("protocol", "a2a-1.0").with("messageId", &message.id);

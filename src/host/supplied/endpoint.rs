@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::future_to_promise;
 
 use super::tasks::{Handler, SuppliedTasks};
 use crate::host::agent::Host;
 use crate::host::incoming::Incoming;
 
-use crate::host::{AgentHandle, front, response};
+use crate::host::{AgentHandle, front, js, response};
 use crate::protocol::a2a::{self, Binding};
 use crate::protocol::http::{Refusal, Request, Response};
 use crate::protocol::tasks;
@@ -37,7 +36,7 @@ impl TasksHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
         let (host, handler) = (self.host.clone(), self.handler.clone());
-        future_to_promise(async move {
+        js::promise(async move {
             let incoming = Incoming::new(&host, &request);
             let served = async { response::local(&host, serve(&incoming, handler).await?) };
             front::guarded(&incoming, served).await.map(JsValue::from)
@@ -73,7 +72,7 @@ async fn route(
 ) -> Result<Response, Refusal> {
     let (host, caller) = (incoming.host, supplied.caller.clone());
     if let Some(catalog) = host.agent.mcp.clone() {
-        return incoming.serve_mcp(catalog, caller, supplied, request).await;
+        return incoming.serve_mcp(catalog, caller, Box::new(supplied), request).await;
     }
     let path = incoming.path()?;
     let Some(card) = &host.agent.a2a else {

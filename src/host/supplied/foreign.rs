@@ -6,6 +6,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::spawn_local;
 
 use crate::host::js;
+use crate::json;
 
 #[derive(Clone)]
 pub struct Foreign(pub JsValue);
@@ -47,6 +48,6 @@ impl Foreign {
 /// What `source` gave, by way of JSON.
 pub fn read<T: DeserializeOwned>(source: &str, value: &JsValue) -> Result<T, JsValue> {
     let text = JSON::stringify(value)?.as_string().unwrap_or_else(|| "null".into());
-    serde_json::from_str(&text)
+    json::parse(&text)
         .map_err(|error| js::error(&format!("{source} gave a malformed value: {error}")))
 }

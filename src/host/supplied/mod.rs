@@ -12,14 +12,13 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::future_to_promise;
 
 use self::foreign::Foreign;
 use self::session::SuppliedSession;
 use self::turn::Turns;
 use super::agent::Host;
 use super::incoming::Incoming;
-use super::{AgentHandle, response};
+use super::{AgentHandle, js, response};
 use crate::protocol::http::{self, Refusal, Response};
 use crate::protocol::sessions::{self, Operation};
 
@@ -52,7 +51,7 @@ impl RoutesHandle {
         path: Option<String>,
     ) -> Promise {
         let (host, options, turns) = (self.host.clone(), self.options.clone(), self.turns.clone());
-        future_to_promise(async move {
+        js::promise(async move {
             let incoming = Incoming::new(&host, &request);
             let open = SuppliedSession::open(&host, &options, source, turns);
             response::build(&host, serve(&incoming, path.as_deref(), open).await).map(JsValue::from)

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use js_sys::{Array, JSON};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
@@ -99,6 +100,7 @@ impl SuppliedSession {
     }
 }
 
+#[async_trait(?Send)]
 impl Session for SuppliedSession {
     async fn submit(
         &self,
@@ -158,7 +160,7 @@ impl Session for SuppliedSession {
 
     async fn prompts(&self) -> Result<Shown<Vec<OpenPrompt>>, Refusal> {
         let open = self.turns.of(&self.id).map(|turn| turn.prompts()).unwrap_or_default();
-        Json::of(&open).map(Shown::Theirs).map_err(|_| Refusal::internal())
+        Ok(Shown::Theirs(Json::of(&open)))
     }
 
     async fn answer(&self, id: &str, answer: Answer) -> Result<(), Refusal> {

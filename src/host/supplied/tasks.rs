@@ -5,6 +5,7 @@ use std::iter::successors;
 use std::rc::Rc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsValue;
@@ -105,7 +106,7 @@ impl SuppliedTasks {
         }
         let whole: Option<Json> = self.call("get", &[self.key(id)]).await?;
         let whole = whole.ok_or_else(Refusal::not_found)?;
-        let record = serde_json::from_str::<Record>(whole.text());
+        let record = json::parse::<Record>(whole.text());
         let record = record.map_err(|error| {
             Refusal::internal()
                 .because("supervisor.get gave a malformed record".into())
@@ -150,15 +151,15 @@ impl SuppliedTasks {
                 Output { parts: vec![Part::Text("The task was stopped.".into())], is_error: true }
             }
             TaskState::Failed => {
-                let fault =
-                    Json::of(&Fault::new(INTERNAL_ERROR, "the task failed")).map(Part::Fault);
-                Output { parts: Vec::from_iter(fault), is_error: true }
+                let fault = Part::Fault(Json::of(&Fault::new(INTERNAL_ERROR, "the task failed")));
+                Output { parts: vec![fault], is_error: true }
             }
             _ => return Ok(None),
         }))
     }
 }
 
+#[async_trait(?Send)]
 impl Tasks for SuppliedTasks {
     /// The host removes duplicates itself, and does not say when it has.
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {

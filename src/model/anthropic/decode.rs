@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 
 use crate::engine::{Call, Draft, Failure, Finish};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::model::blocks::{Blocks, Kind};
 use crate::model::decoder::{self, Ending, Format};
 use crate::model::failure;
@@ -75,7 +75,7 @@ impl Format for Messages {
         {
             return Ok(());
         }
-        let event: Event = serde_json::from_slice(data).map_err(decoder::malformed)?;
+        let event: Event = json::parse_bytes(data).map_err(decoder::malformed)?;
         let index = event.index.unwrap_or_default();
         match (&*event.kind, event.delta.or(event.content_block)) {
             ("content_block_delta", Some(delta)) => self.add(index, delta, draft),

@@ -42,7 +42,7 @@ impl Format for Parts {
         draft: &mut Draft,
         ending: &mut Ending,
     ) -> Result<(), Failure> {
-        let part: Part = serde_json::from_slice(data).map_err(decoder::malformed)?;
+        let part: Part = json::parse_bytes(data).map_err(decoder::malformed)?;
         let (Fragment(id), Fragment(delta)) =
             (part.id.unwrap_or_default(), part.delta.unwrap_or_default());
         let mut hasher = DefaultHasher::new();

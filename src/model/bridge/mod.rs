@@ -8,6 +8,7 @@ use serde::Deserialize;
 pub use self::request::transcript;
 use super::{Adapter, Rejection, Route, failure};
 use crate::engine::{Cause, Failure, Millis};
+use crate::json;
 
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "aiSdk",
@@ -41,7 +42,7 @@ struct Thrown {
 /// What it means that a model threw this, as the bridge describes it.
 pub fn failure(thrown: &str, now: Millis) -> Failure {
     let Thrown { name, status, retry_after_ms, retry_after, body } =
-        serde_json::from_str(thrown).unwrap_or_default();
+        json::parse(thrown).unwrap_or_default();
     let (retry_after_ms, retry_after) = (retry_after_ms.as_deref(), retry_after.as_deref());
     let body = body.as_bytes();
     match status {

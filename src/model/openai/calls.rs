@@ -5,7 +5,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::engine::{Call, Opaque};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::model::stitch::{Fragment, Stitcher};
 
 #[derive(Deserialize)]
@@ -124,9 +124,8 @@ impl Partial {
     /// and id. Others repeat the name in each fragment of one call.
     fn is_over_before(&self, name: &str, arguments: &[u8]) -> bool {
         let Call { tool, arguments: so_far, .. } = &self.call;
-        let complete = || {
-            so_far.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(so_far).is_ok()
-        };
+        let complete =
+            || so_far.trim_end().ends_with('}') && json::parse::<IgnoredAny>(so_far).is_ok();
         !name.is_empty()
             && !tool.is_empty()
             && (name != tool || arguments.starts_with(b"{") && complete())

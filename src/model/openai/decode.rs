@@ -11,7 +11,7 @@ use super::calls::{CallFragment, Calls};
 use super::details::Details;
 use super::request::Replayed;
 use crate::engine::{Call, Draft, Failure, Finish};
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::decoder::{self, Ending, Format};
 use crate::model::failure;
@@ -84,7 +84,7 @@ impl Format for Chunks {
             ending.done = true;
             return Ok(());
         }
-        let mut chunk = match serde_json::from_slice::<Option<Chunk>>(data) {
+        let mut chunk = match json::parse_bytes::<Option<Chunk>>(data) {
             _ if name == b"error" => return Err(failure::in_stream(data)),
             Ok(chunk) => chunk.unwrap_or_default(),
             Err(_) if !matches!(name, b"" | b"message") => return Ok(()),
@@ -118,16 +118,16 @@ impl Format for Chunks {
 
     fn finish(&mut self, source: &str) -> (Vec<Call>, Option<Json>) {
         self.replayed.reasoning_details = self.details.finish();
-        let fields = Json::of(&self.replayed).ok().filter(|fields| fields.text() != "{}");
+        let fields = Some(Json::of(&self.replayed)).filter(|fields| fields.text() != "{}");
         (self.calls.finish(source), fields)
     }
 }
 
 impl<'a> Choice<'a> {
     /// Takes what is missing from Workers AI's own form. Some models send both, which say the same.
-    fn fill_from(&mut self, chunk: &Chunk<'a>) -> serde_json::Result<()> {
+    fn fill_from(&mut self, chunk: &Chunk<'a>) -> Result<(), json::Malformed> {
         if let (None, Some(message)) = (&self.delta, self.message) {
-            self.delta = serde_json::from_str(message.get())?;
+            self.delta = json::parse(message.get())?;
         }
         let delta = self.delta.get_or_insert_default();
         if delta.content.as_ref().is_none_or(|Fragment(text)| text.is_empty()) {
@@ -137,10 +137,10 @@ impl<'a> Choice<'a> {
         if let Some(calls) = chunk.tool_calls
             && delta.tool_calls.as_ref().is_none_or(Vec::is_empty)
         {
-            delta.tool_calls = serde_json::from_str(calls.get())?;
+            delta.tool_calls = json::parse(calls.get())?;
         }
         if let (None, Some(reason)) = (&self.finish_reason, chunk.finish_reason) {
-            self.finish_reason = serde_json::from_str(reason.get())?;
+            self.finish_reason = json::parse(reason.get())?;
         }
         Ok(())
     }

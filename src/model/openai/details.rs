@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::model::stitch::{Fragment, Stitcher};
 
 /// Pieces that disagree on one of these are of different blocks.
@@ -24,7 +24,7 @@ struct Block {
 impl Details {
     /// Returns how many bytes the piece added.
     pub fn push(&mut self, piece: &Json) -> usize {
-        let Ok(mut fields) = serde_json::from_str::<Fields>(piece.text()) else { return 0 };
+        let Ok(mut fields) = json::parse::<Fields>(piece.text()) else { return 0 };
         let key = match fields.get("type").map(Json::text) {
             Some(r#""reasoning.text""#) => Some("text"),
             Some(r#""reasoning.summary""#) => Some("summary"),
@@ -39,7 +39,7 @@ impl Details {
         let Some(block) = self.0.last_mut() else { return 0 };
         if let Some(key) = key
             && let Some(raw) = fields.get(key).cloned()
-            && let Ok(Fragment(bytes)) = serde_json::from_str(raw.text())
+            && let Ok(Fragment(bytes)) = json::parse(raw.text())
         {
             let (_, text) = block.streamed.get_or_insert((key, String::new()));
             text.push_str(&block.stitcher.push(&bytes));
@@ -57,12 +57,11 @@ impl Details {
 
     pub fn finish(&mut self) -> Option<Json> {
         let whole = |Block { mut fields, streamed, .. }| {
-            fields
-                .extend(streamed.and_then(|(key, text)| Some((key.into(), Json::of(&text).ok()?))));
+            fields.extend(streamed.map(|(key, text)| (key.into(), Json::of(&text))));
             fields
         };
         let blocks: Vec<_> = self.0.drain(..).map(whole).collect();
-        Json::of(&blocks).ok().filter(|_| !blocks.is_empty())
+        (!blocks.is_empty()).then(|| Json::of(&blocks))
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Dialect;
 use crate::engine::{Message, Reply};
-use crate::json::{Json, Object};
+use crate::json::{self, Json, Object};
 use crate::model::blocks::reasoning_of;
 use crate::model::config::Config;
 use crate::model::history::words;
@@ -120,7 +120,7 @@ fn assistant<'a>(reply: &'a Reply, content: Option<Cow<'a, str>>) -> WireMessage
         extra_content: call.opaque.as_ref().map(|opaque| &opaque.fields),
     });
     let tool_calls: Vec<_> = calls.collect();
-    let replayed = reply.opaque.as_ref().and_then(|it| serde_json::from_str(it.fields.text()).ok());
+    let replayed = reply.opaque.as_ref().and_then(|it| json::parse(it.fields.text()).ok());
     let Replayed { reasoning_details, extra_content, reasoning_content } =
         replayed.unwrap_or_default();
     WireMessage {

@@ -86,7 +86,7 @@ impl Format for Responses {
         // Several events repeat the whole answer, and their names spare us the parsing.
         let named = match name {
             b"" | b"message" if data != b"[DONE]" => {
-                serde_json::from_slice::<Named>(data).map_err(decoder::malformed)?.kind
+                json::parse_bytes::<Named>(data).map_err(decoder::malformed)?.kind
             }
             _ => None,
         };
@@ -104,7 +104,7 @@ impl Format for Responses {
             b"response.failed" | b"error" => return Err(failure::in_stream(data)),
             _ => return Ok(()),
         };
-        let event: Event = serde_json::from_slice(data).map_err(decoder::malformed)?;
+        let event: Event = json::parse_bytes(data).map_err(decoder::malformed)?;
         let index = event.output_index.unwrap_or_default();
         match meaning {
             Meaning::Delta(kind) => {
@@ -175,7 +175,7 @@ impl Responses {
                 let replayed = json::object()
                     .with("type", "reasoning")
                     .maybe("summary", item.summary.as_ref())
-                    .or("summary", &Vec::<Json>::new())
+                    .merge(&json::object().with("summary", &[(); 0]).done())
                     .with("encrypted_content", &encrypted);
                 blocks.attach(key, replayed.done(), draft);
             }

@@ -77,7 +77,7 @@ fn ask_of(prompt: &OpenPrompt<String>) -> Option<&Ask> {
 
 /// Words that are an option's value or label choose it.
 fn spoken(ask: &Ask, text: &str) -> Answer {
-    let is_it = |name: &String| name.to_lowercase() == text.trim().to_lowercase();
+    let is_it = |name: &String| name.to_uppercase() == text.trim().to_uppercase();
     match ask.options.iter().find(|option| is_it(&option.value) || is_it(&option.label)) {
         Some(option) => Answer::Given { values: vec![option.value.clone()], text: None },
         None => Answer::Given { values: Vec::new(), text: Some(text.to_owned()) },

@@ -8,7 +8,7 @@ use super::operation::{Call, Parser};
 use super::proto::Proto;
 use crate::engine::Caller;
 use crate::json::{self, Json};
-use crate::protocol::http::{Request, Response, decode_segment};
+use crate::protocol::http::{Body, Request, Response, decode_segment};
 use crate::protocol::rpc::{self, Fields};
 
 pub const MEDIA_TYPE: &str = "application/a2a+json";
@@ -67,7 +67,7 @@ impl Binding {
 
     pub fn reply(&self, outcome: Result<Json, Error>) -> Response {
         let (status, body) = self.wrap(outcome);
-        let mut response = Response { status, ..Response::json(&body) };
+        let mut response = Response::new(status, Body::Json(body));
         response.headers.extend(self.id.is_none().then(|| ("content-type", MEDIA_TYPE.to_owned())));
         self.with_headers(response)
     }
@@ -79,13 +79,13 @@ impl Binding {
         response
     }
 
-    pub(super) fn wrap(&self, outcome: Result<Json, Error>) -> (u16, Json) {
+    pub(super) fn wrap(&self, outcome: Result<impl json::Value, Error>) -> (u16, String) {
         match &self.id {
             Some(id) => (
                 200,
                 rpc::answer(Json::parse(id).ok().as_ref(), &outcome.map_err(Error::into_fault)),
             ),
-            None => outcome.map_or_else(Error::into_status, |value| (200, value)),
+            None => outcome.map_or_else(Error::into_status, |value| (200, json::encode(&value))),
         }
     }
 }
@@ -123,8 +123,9 @@ fn http_json(path: &[&str], request: &Request) -> Result<(String, Json), Error> 
     };
     let query =
         form_urlencoded::parse(request.query.as_bytes()).filter(|(_, value)| !value.is_empty());
-    let params =
-        query.fold(named.merge(&request.json()?), |params, (name, value)| params.or(&name, &value));
+    let params = named
+        .merge(&request.json()?)
+        .merge(&query.fold(json::object(), |all, (name, value)| all.with(&name, &value)).done());
     Ok((method.to_owned(), params.done()))
 }
 

@@ -83,7 +83,7 @@ impl Card {
             .maybe("extensions", Some(&extensions).filter(|all| !all.is_empty()));
         let ours = json::object()
             .with("supportedInterfaces", &[interface("JSONRPC"), interface("HTTP+JSON")])
-            .with("capabilities", &capabilities.done())
+            .with("capabilities", &capabilities)
             .with("defaultInputModes", &["text/plain", "application/json"])
             .with("defaultOutputModes", &["text/plain"])
             .maybe(

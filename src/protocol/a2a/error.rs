@@ -77,17 +77,17 @@ impl Error {
     }
 
     pub(super) fn into_fault(self) -> Fault {
-        let (data, (_, code, ..)) = (Json::of(&self.details()).ok(), self.kind.row());
+        let (data, (_, code, ..)) = (Some(Json::of(&self.details())), self.kind.row());
         Fault { data, ..Fault::new(code, self.message) }
     }
 
-    pub(super) fn into_status(self) -> (u16, Json) {
+    pub(super) fn into_status(self) -> (u16, String) {
         let (_, _, code, status) = self.kind.row();
         let error = json::object()
             .with("code", &code)
             .with("status", status)
             .with("message", &self.message);
-        (code, json::object().with("error", &error.with("details", &self.details()).done()).done())
+        (code, json::object().with("error", &error.with("details", &self.details())).into_text())
     }
 
     fn details(&self) -> Vec<Json> {
@@ -108,11 +108,11 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match (refusal.status, &*refusal.code) {
             (_, "not_found") => Kind::TaskNotFound.because("no such task"),
-            (_, "unsupported") => Kind::UnsupportedOperation.because(refusal.message),
-            (_, "invalid_json") => Kind::Unparsable.because(refusal.message),
-            (429, _) | (_, "queue_full") => Kind::Exhausted.because(refusal.message),
-            (..500, _) => Kind::InvalidParams.because(refusal.message),
-            _ => Kind::Internal.because(refusal.message),
+            (_, "unsupported") => Kind::UnsupportedOperation.because(refusal.message.clone()),
+            (_, "invalid_json") => Kind::Unparsable.because(refusal.message.clone()),
+            (429, _) | (_, "queue_full") => Kind::Exhausted.because(refusal.message.clone()),
+            (..500, _) => Kind::InvalidParams.because(refusal.message.clone()),
+            _ => Kind::Internal.because(refusal.message.clone()),
         }
     }
 }

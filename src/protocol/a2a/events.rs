@@ -5,7 +5,7 @@ use super::error::{Error, Kind};
 use super::operation::Shape;
 use super::wire;
 use crate::engine::{Event, Situation, TaskNews};
-use crate::json::{self, Json, Object};
+use crate::json::{self, Object, Value};
 use crate::protocol::http::Encoder;
 use crate::protocol::rpc;
 use crate::protocol::session::Heard;
@@ -36,28 +36,22 @@ impl TaskEvents {
             .maybe("append", append.then_some(&true))
             .maybe("lastChunk", last.then_some(&true));
         self.has_artifact = true;
-        self.send("artifactUpdate", &update.done(), out);
+        self.send("artifactUpdate", &update, out);
     }
 
     fn moved(&mut self, situation: &Situation, out: &mut String) {
         if situation.standing.is_final() && self.has_artifact {
             self.chunk("", true, true, out);
         }
-        self.send(
-            "statusUpdate",
-            &self.update().with("status", &wire::status(situation)).done(),
-            out,
-        );
+        self.send("statusUpdate", &self.update().with("status", &wire::status(situation)), out);
     }
 
     fn fail(&self, error: Error, out: &mut String) {
-        out.extend(["event: error\n", &rpc::event(&self.binding.wrap(Err(error)).1)]);
+        out.extend(["event: error\n", &rpc::event(&self.binding.wrap(Err::<Object, _>(error)).1)]);
     }
 
-    fn send(&self, kind: &str, value: &Json, out: &mut String) {
-        out.push_str(&rpc::event(
-            &self.binding.wrap(Ok(json::object().with(kind, value).done())).1,
-        ));
+    fn send(&self, kind: &str, value: &impl Value, out: &mut String) {
+        out.push_str(&rpc::event(&self.binding.wrap(Ok(json::object().with(kind, value))).1));
     }
 }
 

@@ -15,6 +15,8 @@ use std::rc::Rc;
 pub use self::binding::Binding;
 pub use self::card::Card;
 pub use self::error::Error;
+use async_trait::async_trait;
+
 use self::error::Kind;
 use self::events::TaskEvents;
 pub use self::operation::{Call, Listing, Message, Operation, Shape};
@@ -26,7 +28,7 @@ use crate::engine::{Standing, Story, Webhook};
 use crate::json::{self, Json};
 
 /// The tasks of one context, as one caller may use them.
-#[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
+#[async_trait(?Send)]
 pub trait Context {
     /// Begins a task, or finds the one that this message began before.
     async fn send(
@@ -89,7 +91,7 @@ enum Reply {
 
 /// A blocking send gives up waiting after `patience_ms`, and answers with the task as it stands.
 pub async fn serve(
-    context: &impl Context,
+    context: &dyn Context,
     binding: Binding,
     operation: Operation,
     patience_ms: u64,
@@ -105,7 +107,7 @@ pub async fn serve(
 }
 
 async fn perform(
-    context: &impl Context,
+    context: &dyn Context,
     operation: Operation,
     patience_ms: u64,
 ) -> Result<Reply, Error> {
@@ -173,7 +175,7 @@ async fn perform(
 
 /// Gives a message to the task that it names.
 async fn resume(
-    context: &impl Context,
+    context: &dyn Context,
     task: &str,
     claimed: Option<String>,
     message: Message,

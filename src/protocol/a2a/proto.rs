@@ -4,7 +4,9 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::error::Error;
+use crate::json::{self, Raw};
 use crate::protocol::rpc::Fields;
+use crate::text;
 
 /// A message, and the path to it for errors.
 #[derive(Default)]
@@ -31,11 +33,11 @@ impl<'a> Proto<'a> {
     }
 
     /// A field that may be null and still be there.
-    pub fn value(&self, name: &str) -> Option<&'a RawValue> {
+    pub fn value(&self, name: &str) -> Option<Raw<'a>> {
         self.fields.iter().filter(|(key, _)| *key == name).last().map(|(_, raw)| raw)
     }
 
-    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
+    pub fn raw(&self, name: &str) -> Option<Raw<'a>> {
         self.fields.raw(name).or_else(|| {
             let snake = name.chars().flat_map(|c| {
                 c.is_ascii_uppercase().then_some('_').into_iter().chain([c.to_ascii_lowercase()])
@@ -45,7 +47,7 @@ impl<'a> Proto<'a> {
     }
 
     pub fn typed<T: DeserializeOwned>(&self, name: &str, kind: &str) -> Result<Option<T>, Error> {
-        let read = self.raw(name).map(|raw| serde_json::from_str(raw.get())).transpose();
+        let read = self.raw(name).map(|raw| json::parse(raw.get())).transpose();
         read.map_err(|_| self.invalid(name, &format!("must be {kind}")))
     }
 
@@ -71,8 +73,7 @@ impl<'a> Proto<'a> {
         range: std::ops::RangeInclusive<u32>,
     ) -> Result<Option<usize>, Error> {
         let Some(text) = self.bare(name) else { return Ok(None) };
-        let whole =
-            text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && *number >= 0.0);
+        let whole = text::number(text).filter(|number| number.fract() == 0.0 && *number >= 0.0);
         let count = whole.map(|number| number as u32).filter(|count| range.contains(count));
         let problem = || {
             self.invalid(
@@ -94,24 +95,23 @@ impl<'a> Proto<'a> {
     }
 
     pub fn message(&self, name: &str) -> Result<Option<Self>, Error> {
-        self.raw(name).map(|raw| self.nested(name, raw)).transpose()
+        self.raw(name).map(|raw| self.nested(name, raw.get())).transpose()
     }
 
     /// An empty list is the same as none.
     pub fn messages(&self, name: &str) -> Result<Option<Vec<Self>>, Error> {
         let Some(raw) = self.raw(name) else { return Ok(None) };
         let list: Vec<&RawValue> =
-            serde_json::from_str(raw.get()).map_err(|_| self.invalid(name, "must be a list"))?;
+            json::parse(raw.get()).map_err(|_| self.invalid(name, "must be a list"))?;
         let nested = list
             .into_iter()
             .enumerate()
-            .map(|(index, raw)| self.nested(&format!("{name}[{index}]"), raw));
+            .map(|(index, raw)| self.nested(&format!("{name}[{index}]"), raw.get()));
         Ok(Some(nested.collect::<Result<Vec<_>, _>>()?).filter(|list| !list.is_empty()))
     }
 
-    fn nested(&self, name: &str, raw: &'a RawValue) -> Result<Self, Error> {
-        let fields =
-            Fields::of(raw.get()).ok_or_else(|| self.invalid(name, "must be an object"))?;
+    fn nested(&self, name: &str, text: &'a str) -> Result<Self, Error> {
+        let fields = Fields::of(text).ok_or_else(|| self.invalid(name, "must be an object"))?;
         Ok(Self { fields, path: format!("{}{name}.", self.path) })
     }
 }

@@ -50,7 +50,7 @@ pub fn listed_task(ListedTask { task, session, standing, since }: &ListedTask) -
     json::object()
         .with("id", task)
         .with("contextId", session)
-        .with("status", &bare_status(*standing, *since).done())
+        .with("status", &bare_status(*standing, *since))
         .done()
 }
 
@@ -107,7 +107,7 @@ fn question(prompt: &OpenPrompt<String>) -> [Part; 2] {
     let (words, data) = match &*prompt.question {
         Question::Ask { ask, .. } => {
             let options = ask.options.iter().map(|option| format!("\n- {}", option.label));
-            let data = Json::of(ask).map_or(json::object(), |ask| json::object().merge(&ask));
+            let data = json::object().merge(&Json::of(ask));
             (
                 format!("{}{}", ask.title, options.collect::<String>()),
                 data.with("askId", &prompt.id),

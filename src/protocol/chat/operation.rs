@@ -1,6 +1,8 @@
 //! From a request to what it asks for. Of the history that a client posts, only its newest
 //! message and its answers are read.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -197,10 +199,12 @@ fn asks(answers: Field) -> Result<Vec<ChatAnswer>, Refusal> {
     let entries = answers.map_or(Some(Vec::new()), |answers| json::entries(answers.get()));
     let entries =
         entries.ok_or_else(|| Refusal::invalid("answers must be an object, by ask id"))?;
-    let answer = |(id, response): (String, &RawValue)| {
+    let answer = |(id, response): (Cow<str>, json::Raw)| {
         Ok(ChatAnswer {
             prompt: id.parse().or(Err(engine::Error::NotOpen))?,
-            answer: borrow::<AskResponse>(response, AskResponse::SHAPE)?.into(),
+            answer: json::parse::<AskResponse>(response.get())
+                .map_err(|_| Refusal::invalid(AskResponse::SHAPE))?
+                .into(),
             hash: None,
             reason: None,
         })
@@ -209,5 +213,5 @@ fn asks(answers: Field) -> Result<Vec<ChatAnswer>, Refusal> {
 }
 
 fn borrow<'a, T: Deserialize<'a>>(raw: &'a RawValue, problem: &'static str) -> Result<T, Refusal> {
-    serde_json::from_str(raw.get()).map_err(|_| Refusal::invalid(problem))
+    json::parse(raw.get()).map_err(|_| Refusal::invalid(problem))
 }

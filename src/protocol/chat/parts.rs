@@ -67,7 +67,7 @@ pub fn value(text: &str, depth: usize) -> Json {
     let has = |key| text.contains(key);
     let is_refused = has(r#""__proto__""#) || has(r#""constructor""#) && has(r#""prototype""#);
     let fits = text.starts_with(['{', '[']) && !is_refused && !json::nests_deeper(text, depth);
-    fits.then(|| Json::parse(text).ok()).flatten().unwrap_or_else(|| Json::string(text))
+    fits.then(|| Json::parse(text).ok()).flatten().unwrap_or_else(|| Json::of(text))
 }
 
 /// An action's asks and its long wait. Each is a chunk as it is a part, and replaces its namesake.
@@ -77,10 +77,10 @@ pub fn data(view: &ActionView) -> Vec<Json> {
         json::object().with("type", kind).with("id", &id).with("data", &data).done()
     };
     let asks = view.prompts.iter().filter(|(prompt, _)| prompt.question.key().is_some());
-    let asks = asks.filter_map(|(prompt, agreed)| {
-        let ask = json::object().merge(&Json::of(&WirePrompt::from(prompt).event).ok()?);
+    let asks = asks.map(|(prompt, agreed)| {
+        let ask = json::object().merge(&Json::of(&WirePrompt::from(prompt).event));
         let state = agreed.map_or("open", |agreed| if agreed { "answered" } else { "cancelled" });
-        Some(part("data-ask", prompt.id.to_string(), ask, state))
+        part("data-ask", prompt.id.to_string(), ask, state)
     });
     let wait = view.wait.as_ref().map(|wait| {
         let data = json::object()

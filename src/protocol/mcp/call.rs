@@ -13,7 +13,7 @@ use crate::engine::{
 use crate::json::{self, Json, Object};
 use crate::protocol::http::Request;
 use crate::protocol::rpc::{Fault, Fields, INTERNAL_ERROR};
-use crate::protocol::task::{Admission, Tasks, Wait};
+use crate::protocol::task::{Admission, Wait};
 use crate::text;
 
 pub struct Call {
@@ -201,7 +201,7 @@ impl Call {
         let state = self.seal(server).await?.close(round, server.backend.now());
         Ok(json::object()
             .with("resultType", "input_required")
-            .with("inputRequests", &requests.done())
+            .with("inputRequests", &requests)
             .with("requestState", &state))
     }
 
@@ -278,11 +278,12 @@ fn mirrored(tool: &Exposed, arguments: &Json, request: &Request) -> Result<(), F
             .iter()
             .try_fold(arguments.text(), |text, key| Some(Fields::of(text)?.raw(key)?.get()));
         let same = match (envelope::decoded(request, &name)?, argument) {
-            (Some(header), Some(json)) => match serde_json::from_str::<String>(json) {
+            (Some(header), Some(json)) => match json::parse::<String>(json) {
                 Ok(text) => header == text,
                 Err(_) => {
                     header == json
-                        || header.parse::<f64>().is_ok_and(|number| json.parse() == Ok(number))
+                        || text::number(&header)
+                            .is_some_and(|number| text::number(json) == Some(number))
                 }
             },
             (header, argument) => header.is_none() && argument.is_none(),

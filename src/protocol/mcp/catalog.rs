@@ -1,5 +1,7 @@
 //! What the server says of itself and of its tools.
 
+use std::rc::Rc;
+
 use serde::Deserialize;
 
 use super::envelope::{self, Era, LEGACY, TASKS};
@@ -21,12 +23,12 @@ pub struct Catalog {
     name: String,
     version: String,
     instructions: Option<String>,
-    tools: Vec<Exposed>,
+    tools: Vec<Rc<Exposed>>,
     /// Offer a tool that runs a whole turn of the agent.
     ask: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Exposed {
     pub name: String,
@@ -47,7 +49,7 @@ pub enum TaskSupport {
 
 #[derive(Clone)]
 pub enum Target {
-    Tool(Exposed),
+    Tool(Rc<Exposed>),
     Ask,
     Status,
     Cancel,
@@ -63,7 +65,7 @@ impl Exposed {
 impl Catalog {
     /// Says what is wrong with it, if anything.
     pub fn check(&self) -> Result<(), String> {
-        let taken = |tool: &&Exposed| {
+        let taken = |tool: &&Rc<Exposed>| {
             [STATUS, CANCEL].contains(&tool.name.as_str()) || self.ask && tool.name == ASK
         };
         self.tools.iter().find(taken).map_or(Ok(()), |tool| {
@@ -80,8 +82,8 @@ impl Catalog {
         }
     }
 
-    fn info(&self) -> Json {
-        json::object().with("name", &self.name).with("version", &self.version).done()
+    fn info(&self) -> Object {
+        json::object().with("name", &self.name).with("version", &self.version)
     }
 
     pub(super) fn meta(&self) -> Object {
@@ -96,7 +98,7 @@ impl Catalog {
                 "protocolVersion",
                 asked.as_deref().filter(|asked| LEGACY.contains(asked)).unwrap_or(newest),
             )
-            .with("capabilities", &json::object().with("tools", &Json::empty_object()).done())
+            .with("capabilities", &json::object().with("tools", &Json::empty_object()))
             .with("serverInfo", &self.info())
             .maybe("instructions", self.instructions.as_ref())
     }
@@ -107,7 +109,7 @@ impl Catalog {
             json::object().with("tools", &Json::empty_object()).with("extensions", &extensions);
         let discovered = json::object()
             .with("supportedVersions", &envelope::supported())
-            .with("capabilities", &capabilities.done());
+            .with("capabilities", &capabilities);
         cacheable(discovered.maybe("instructions", self.instructions.as_ref()))
     }
 
@@ -153,15 +155,15 @@ fn describe(name: &str, description: &str, schema: &Json, effect: ToolEffect) ->
         .with("name", name)
         .with("description", description)
         .with("inputSchema", schema)
-        .with("annotations", &hints.done())
+        .with("annotations", &hints)
         .done()
 }
 
 fn one_string(name: &str) -> Json {
-    let properties = json::object().with(name, &json::object().with("type", "string").done());
+    let properties = json::object().with(name, &json::object().with("type", "string"));
     json::object()
         .with("type", "object")
-        .with("properties", &properties.done())
+        .with("properties", &properties)
         .with("required", &[name])
         .done()
 }

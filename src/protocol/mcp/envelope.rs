@@ -16,6 +16,8 @@ pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 
+const KINDS: [InputKind; 3] = [InputKind::Form, InputKind::Sampling, InputKind::Roots];
+
 const HEADER_MISMATCH: i64 = -32020;
 pub const MISSING_CAPABILITY: i64 = -32021;
 const UNSUPPORTED_VERSION: i64 = -32022;
@@ -104,10 +106,7 @@ impl Client {
             has_tasks: capabilities
                 .object("extensions")
                 .is_some_and(|extensions| extensions.raw(TASKS).is_some()),
-            answers: [InputKind::Form, InputKind::Sampling, InputKind::Roots]
-                .into_iter()
-                .filter(declares)
-                .collect(),
+            answers: KINDS.into_iter().filter(declares).collect(),
         })
     }
 
@@ -121,13 +120,18 @@ impl Client {
     }
 
     pub fn need(&self, kinds: impl Iterator<Item = InputKind>) -> Result<(), Fault> {
-        let mut lacked = kinds.filter(|kind| !self.answers.contains(kind)).peekable();
+        let needed = Vec::from_iter(kinds);
+        let mut lacked = KINDS
+            .into_iter()
+            .filter(|it| needed.contains(it) && !self.answers.contains(it))
+            .peekable();
         if lacked.peek().is_none() {
             return Ok(());
         }
         Err(lacking(
-            lacked
-                .fold(json::object(), |all, kind| all.or(capability(kind), &Json::empty_object())),
+            lacked.fold(json::object(), |all, kind| {
+                all.with(capability(kind), &Json::empty_object())
+            }),
         ))
     }
 
@@ -182,7 +186,7 @@ fn unsupported(version: &str) -> Fault {
 }
 
 fn lacking(capabilities: json::Object) -> Fault {
-    let data = json::object().with("requiredCapabilities", &capabilities.done());
+    let data = json::object().with("requiredCapabilities", &capabilities);
     Fault::new(MISSING_CAPABILITY, "the client did not declare a capability that this needs")
         .with(data.done())
         .under(400)

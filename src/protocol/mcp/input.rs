@@ -1,9 +1,7 @@
 //! Questions as input requests, and input responses as answers.
 
-use serde_json::value::RawValue;
-
 use crate::engine::{Answer, Ask, InputKind, OpenPrompt, PromptId, Question, Reach};
-use crate::json::{self, Json, Object};
+use crate::json::{self, Json, Object, Raw};
 use crate::protocol::rpc::Fields;
 
 /// Never reused within a task. An approval's names its hash, so it answers nothing else.
@@ -37,13 +35,13 @@ pub fn request(question: &Question) -> Option<Json> {
 fn form(message: &str, properties: Object, required: &[&str]) -> Json {
     let schema = json::object()
         .with("type", "object")
-        .with("properties", &properties.done())
+        .with("properties", &properties)
         .with("required", required);
     let params = json::object()
         .with("mode", "form")
         .with("message", message)
-        .with("requestedSchema", &schema.done());
-    json::object().with("method", &InputKind::Form).with("params", &params.done()).done()
+        .with("requestedSchema", &schema);
+    json::object().with("method", &InputKind::Form).with("params", &params).done()
 }
 
 fn ask_form(ask: &Ask) -> Json {
@@ -87,7 +85,7 @@ fn ask_form(ask: &Ask) -> Json {
 }
 
 /// The answer that `response` gives to `question`, or what is wrong with it.
-pub fn answer(question: &Question, response: &RawValue) -> Result<Answer, String> {
+pub fn answer(question: &Question, response: Raw) -> Result<Answer, String> {
     let fields = Fields::of(response.get()).ok_or("it must be an object")?;
     let accepted = match fields.get::<String>("action").as_deref() {
         _ if question.kind() != InputKind::Form => true,

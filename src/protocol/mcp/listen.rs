@@ -12,7 +12,7 @@ use crate::engine::Snapshot;
 use crate::json::{self, Json, Object};
 use crate::protocol::http::Lazy;
 use crate::protocol::rpc::{self, Fault};
-use crate::protocol::task::{Tasks, Wait};
+use crate::protocol::task::Wait;
 
 /// Each task costs a request to its object every so often, and a Worker has a limited number.
 const MOST_TASKS: usize = 32;
@@ -48,16 +48,16 @@ pub async fn listen<B: Backend + 'static>(
     }
     let accepted: Vec<_> = found.iter().map(|snapshot| &snapshot.status.id).collect();
     let accepted = json::object().maybe("taskIds", wanted.raw("taskIds").map(|_| &accepted));
-    let meta = json::object().with(SUBSCRIPTION, id).done();
+    let meta = json::object().with(SUBSCRIPTION, id);
     let last = json::object()
         .with("resultType", "complete")
-        .with("_meta", &server.catalog.meta().with(SUBSCRIPTION, id).done());
+        .with("_meta", &server.catalog.meta().with(SUBSCRIPTION, id));
     let notify =
-        move |method, params: Object| rpc::notification(method, params.with("_meta", &meta).done());
+        move |method, params: Object| rpc::notification(method, &params.with("_meta", &meta));
 
     let first = notify(
         "notifications/subscriptions/acknowledged",
-        json::object().with("notifications", &accepted.done()),
+        json::object().with("notifications", &accepted),
     );
     let changes = found
         .into_iter()
@@ -65,7 +65,7 @@ pub async fn listen<B: Backend + 'static>(
     let changes = stream::select_all(changes).map(move |task| notify("notifications/tasks", task));
     let messages = stream::iter([first])
         .chain(changes)
-        .chain(stream::iter([rpc::answer(Some(id), &Ok(last.done()))]));
+        .chain(stream::iter([rpc::answer(Some(id), &Ok(last))]));
     Ok(messages.map(|message| Ok(rpc::event(&message))).boxed_local())
 }
 

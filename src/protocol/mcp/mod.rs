@@ -25,13 +25,13 @@ use super::http::{Body, Refusal, Request, Response};
 use super::rpc::{self, Fault, METHOD_NOT_FOUND, Message};
 use super::task::Tasks;
 use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
-use crate::json::{self, Json};
+use crate::json::{self, Json, Object};
 use crate::limits::Limits;
 
 /// An agent's tasks, and its tools outside any task.
 #[expect(async_fn_in_trait, reason = "nothing here crosses threads")]
 pub trait Backend {
-    fn tasks(&self) -> &impl Tasks;
+    fn tasks(&self) -> &dyn Tasks;
 
     /// Validates the arguments and, if `with_rule`, runs the approval rule.
     async fn check(&self, call: &Direct, client: &Json, with_rule: bool) -> Verdict;
@@ -129,7 +129,7 @@ async fn with_progress<B: Backend + 'static>(
     let Some(first) = reports.next().await else { return reply(Some(&id), &*outcome.await) };
     let reports = stream::iter([first]).chain(reports).map(move |report| {
         let params = json::object().with("progressToken", &token).merge(&report);
-        rpc::notification("notifications/progress", params.done())
+        rpc::notification("notifications/progress", &params)
     });
     let last = outcome.map(move |outcome| rpc::answer(Some(&id), &outcome));
     let events = reports.chain(last.into_stream()).map(|message| Ok(rpc::event(&message)));
@@ -137,17 +137,19 @@ async fn with_progress<B: Backend + 'static>(
 }
 
 /// Adds what every result of this era carries.
-fn finish(catalog: &Catalog, era: Era, result: Result<json::Object, Fault>) -> Result<Json, Fault> {
+fn finish(catalog: &Catalog, era: Era, result: Result<Object, Fault>) -> Result<Object, Fault> {
     match era {
         // To these clients a 404 means that their session has expired.
-        Era::Legacy => result.map(json::Object::done).map_err(|fault| fault.under(200)),
+        Era::Legacy => result.map_err(|fault| fault.under(200)),
         Era::Modern => result.map(|result| {
-            result.or("resultType", "complete").or("_meta", &catalog.meta().done()).done()
+            // Any other type of result says so first.
+            let kind = (!result.begins_with("resultType")).then_some("complete");
+            result.maybe("resultType", kind).with("_meta", &catalog.meta())
         }),
     }
 }
 
-fn reply(id: Option<&Json>, outcome: &Result<Json, Fault>) -> Response {
+fn reply(id: Option<&Json>, outcome: &Result<Object, Fault>) -> Response {
     let status = outcome.as_ref().map_or_else(|fault| fault.status, |_| 200);
-    Response { status, ..Response::json(&rpc::answer(id, outcome)) }
+    Response::new(status, Body::Json(rpc::answer(id, outcome)))
 }

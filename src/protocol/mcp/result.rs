@@ -1,10 +1,22 @@
 //! A tool's result, as MCP writes it.
 
+use serde::Serialize;
+
 use crate::engine::{Output, Part};
 use crate::json::{self, Json, Object};
 use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
 
 use super::envelope::MISSING_CAPABILITY;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    #[serde(untagged)]
+    Other(&'a Json),
+}
 
 /// `notice` is a line of our own, which goes after the tool's content.
 pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<Object, Fault> {
@@ -12,7 +24,7 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<O
     for part in parts {
         match part {
             Part::Text(it) => content.push(text(it)),
-            Part::Content(block) => content.push(block.clone()),
+            Part::Content(block) => content.push(Block::Other(block)),
             Part::Fault(fault) => return Err(self::fault(fault)),
             Part::Data(data) => content.push(text(data.text())),
             Part::Reasoning(_) | Part::Call(_) => {}
@@ -34,12 +46,12 @@ pub fn error(why: &str) -> Object {
     json::object().with("content", &[text(why)]).with("isError", &true)
 }
 
-pub fn text(text: &str) -> Json {
-    json::object().with("type", "text").with("text", text).done()
+pub fn text(text: &str) -> Block<'_> {
+    Block::Text { text }
 }
 
 fn fault(thrown: &Json) -> Fault {
-    match serde_json::from_str::<Fault>(thrown.text()) {
+    match json::parse::<Fault>(thrown.text()) {
         Ok(fault) if fault.code == MISSING_CAPABILITY => fault.under(400),
         Ok(fault) => fault,
         Err(_) => Fault::new(INTERNAL_ERROR, "internal error"),

@@ -63,10 +63,8 @@ impl Seal {
                 .chain_update(payload)
                 .verify_slice(&URL_SAFE_NO_PAD.decode(signature).ok()?)
                 .ok()?;
-            serde_json::from_str::<Round>(
-                &String::from_utf8(URL_SAFE_NO_PAD.decode(payload).ok()?).ok()?,
-            )
-            .ok()
+            json::parse::<Round>(&String::from_utf8(URL_SAFE_NO_PAD.decode(payload).ok()?).ok()?)
+                .ok()
         });
         verified.filter(|round| now < round.expires_at).ok_or_else(refused)
     }

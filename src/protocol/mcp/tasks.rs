@@ -15,12 +15,12 @@ const POLL_MS: u64 = 500;
 /// People are slower than tools.
 const POLL_FOR_PERSON_MS: u64 = 5000;
 
-pub async fn get(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn get(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
     let snapshot = tasks.snapshot(&task_id(envelope)?, Wait::No).await.map_err(unknown)?;
     Ok(detailed(&snapshot, &envelope.client))
 }
 
-pub async fn update(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn update(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
     let id = task_id(envelope)?;
     let responses = envelope
         .params
@@ -42,7 +42,7 @@ pub async fn update(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Objec
     Ok(json::object())
 }
 
-pub async fn cancel(tasks: &impl Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn cancel(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
     tasks.cancel(&task_id(envelope)?).await.map_err(unknown)?;
     Ok(json::object())
 }
@@ -63,7 +63,7 @@ pub fn created(
 ) -> Result<Object, Fault> {
     let notice = repeated.then_some(REPEAT);
     if client.has_tasks {
-        Ok(task(snapshot, client, notice).with("resultType", "task"))
+        Ok(task(json::object().with("resultType", "task"), snapshot, client, notice))
     } else {
         result_or_handle(snapshot, notice)
     }
@@ -102,18 +102,18 @@ fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Object,
 
 /// A task with all that `tasks/get` adds.
 pub fn detailed(snapshot: &Snapshot, client: &Client) -> Object {
-    let task = task(snapshot, client, None);
+    let task = task(json::object(), snapshot, client, None);
     let requests = askable(snapshot, client).fold(None, |all: Option<Object>, prompt| {
-        Some(all.unwrap_or_default().with(&input::key(prompt), &input::for_prompt(prompt)))
+        Some(all.unwrap_or_else(json::object).with(&input::key(prompt), &input::for_prompt(prompt)))
     });
     match snapshot.output.as_ref().map(|output| result::of(output, None)) {
-        Some(Ok(result)) => task.with("result", &result.with("resultType", "complete").done()),
+        Some(Ok(result)) => task.with("result", &result.with("resultType", "complete")),
         Some(Err(fault)) => task.with("error", &fault),
         None => task.maybe("inputRequests", requests.map(Object::done).as_ref()),
     }
 }
 
-fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
+fn task(start: Object, snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
     let status = &snapshot.status;
     let (name, message) = match (&snapshot.output, status.state) {
         (Some(output), _) if output.is_fault() => ("failed", None),
@@ -125,7 +125,7 @@ fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
     let message = sentences([message.as_deref(), notice]);
     let usual_poll_ms =
         if status.state == TaskState::AwaitingApproval { POLL_FOR_PERSON_MS } else { POLL_MS };
-    json::object()
+    start
         .with("taskId", &status.id)
         .with("status", name)
         .maybe("statusMessage", Some(&message).filter(|message| !message.is_empty()))

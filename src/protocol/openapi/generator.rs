@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::paths::paths;
 use crate::engine::HookEvent;
-use crate::protocol::http::Refusal;
+use crate::protocol::refusal::Reason;
 
 const ABOUT: &str = "Each route under /sessions/{name}/ is also served at /, for the session named \
                      default. Times are epoch milliseconds, except a message's timestamp.";
@@ -25,7 +25,7 @@ pub fn generate() -> Value {
     let paths = paths(&mut generator);
     let refusal = json!({
         "description": "A refusal",
-        "content": { "application/json": { "schema": generator.subschema_for::<Refusal>() } },
+        "content": { "application/json": { "schema": generator.subschema_for::<Reason>() } },
     });
     // No route gives this, but `onEvent` takes its type from here.
     generator.subschema_for::<HookEvent>();

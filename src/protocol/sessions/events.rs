@@ -194,7 +194,7 @@ fn turn(summary: &TurnSummary) -> Data<'_> {
 /// The first value of an object in the order that it was written, as text.
 fn first_argument(arguments: &str) -> Option<String> {
     let (_, first) = json::entries(arguments)?.into_iter().next()?;
-    Some(serde_json::from_str(first.get()).unwrap_or_else(|_| first.get().to_owned()))
+    Some(json::parse(first.get()).unwrap_or_else(|_| first.get().to_owned()))
 }
 
 #[cfg(feature = "openapi")]

@@ -20,7 +20,7 @@ use super::session::{Listener, Messages, Reader, Session, Shown};
 use crate::engine::Logged;
 use crate::{json, text};
 
-pub async fn serve(session: &impl Session, operation: Operation) -> Result<Response, Refusal> {
+pub async fn serve(session: &dyn Session, operation: Operation) -> Result<Response, Refusal> {
     let ok = |()| Response::ok();
     Ok(match operation {
         Operation::Submit(submit) => self::submit(session, submit).await?,
@@ -57,7 +57,7 @@ pub async fn serve(session: &impl Session, operation: Operation) -> Result<Respo
     })
 }
 
-async fn submit(session: &impl Session, submit: Submit) -> Result<Response, Refusal> {
+async fn submit(session: &dyn Session, submit: Submit) -> Result<Response, Refusal> {
     let attached = !submit.detach && submit.key.is_none();
     let listener = Listener { with_prompts: submit.receive_prompts, attached };
     let submitted = session.submit(submit.into(), listener).await?;

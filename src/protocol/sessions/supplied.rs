@@ -53,7 +53,7 @@ impl SuppliedPrompt {
             }
             (question, _) => return Err(question.check(answer).err().unwrap_or_default()),
         };
-        argument.map(|argument| (method, argument)).map_err(|error| error.to_string())
+        Ok((method, argument))
     }
 
     fn question(&self) -> Question {

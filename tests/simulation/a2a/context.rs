@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use stayline::engine::{Origin, Story, TaskId, Watch, Webhook};
 use stayline::protocol::a2a::{Context, Message};
 use stayline::protocol::http::Refusal;
@@ -33,6 +34,7 @@ fn configured<T>(
     })
 }
 
+#[async_trait(?Send)]
 impl Context for Object {
     async fn send(
         &self,

@@ -213,7 +213,7 @@ impl Link {
         let seat = line.world().seat_at(&caller.tenant_id, operation.address(caller).unwrap());
         let Some(seat) = seat else { return binding.reply(Err(Refusal::not_found().into())).body };
         if let Operation::Send { message, .. } = &mut operation {
-            message.input.context = Json::of(&line.world().marks.of(seat)).ok();
+            message.input.context = Some(Json::of(&line.world().marks.of(seat)));
         }
         let object = Object { visit: line.visit(seat, caller), intent: intent.clone() };
         a2a::serve(&object, binding, operation, limits.stream_ms).await.body

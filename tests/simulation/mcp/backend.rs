@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use stayline::engine::{
     self, Caller, Direct, Part, Ran, Snapshot, Task, TaskId, TaskStatus, Terms, ToolEffect, Verdict,
 };
@@ -46,7 +47,7 @@ impl Front {
 }
 
 impl Backend for Front {
-    fn tasks(&self) -> &impl Tasks {
+    fn tasks(&self) -> &dyn Tasks {
         self
     }
 
@@ -68,7 +69,7 @@ impl Backend for Front {
     }
 
     async fn context(&self) -> Result<Option<Json>, Refusal> {
-        Ok(Json::of(&self.line.world().marks.of(self.home)).ok())
+        Ok(Some(Json::of(&self.line.world().marks.of(self.home))))
     }
 
     async fn secret(&self) -> Result<String, Refusal> {
@@ -80,6 +81,7 @@ impl Backend for Front {
     }
 }
 
+#[async_trait(?Send)]
 impl Tasks for Front {
     async fn admit(&self, admission: Admission, wait: Wait) -> Result<Admitted, Refusal> {
         let (request, nonce) = (self.request.clone().unwrap(), self.line.world().nonce());

@@ -1,0 +1,411 @@
+//! Reads JSON into our own types.
+//!
+//! serde_json's deserializer is compiled afresh into each type that it reads, twice over for a
+//! struct, which makes a quarter of the wasm module. This one walks the brackets once for all of
+//! them, and leaves strings, numbers and whatever is skipped or carried to serde_json.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use serde::de::value::StrDeserializer;
+use serde::de::{
+    self, DeserializeSeed, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
+use serde::{Deserialize, Deserializer};
+use serde_json::de::SliceRead;
+use serde_json::value::RawValue;
+
+use crate::text;
+
+type Result<T> = std::result::Result<T, Malformed>;
+
+const HALF_CHARACTER: &str = "a string holds half of a surrogate pair";
+
+/// Why some text is not the JSON that was expected.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}", .0.problem, .0.place)]
+pub struct Malformed(Box<Details>);
+
+#[derive(Debug, Default)]
+struct Details {
+    problem: String,
+    place: String,
+    at: usize,
+}
+
+impl Malformed {
+    /// How many bytes had been read. Unlike the message, it quotes nothing.
+    pub fn at(&self) -> usize {
+        self.0.at
+    }
+
+    pub fn is_half_character(&self) -> bool {
+        self.0.problem == HALF_CHARACTER
+    }
+
+    fn new(problem: String) -> Self {
+        Self(Box::new(Details { problem, ..Details::default() }))
+    }
+}
+
+impl de::Error for Malformed {
+    fn custom<T: Display>(problem: T) -> Self {
+        Self::new(problem.to_string())
+    }
+}
+
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    parse_bytes(text.as_bytes())
+}
+
+/// [`parse`], for text that need not be UTF-8 where `T` asks for bytes.
+pub fn parse_bytes<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    let mut reader = Reader::new(bytes);
+    let read = T::deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
+    read.map_err(|error| reader.explain(error, bytes))
+}
+
+/// A value within some text that has been read, and so is known to be JSON.
+#[derive(Clone, Copy, Debug)]
+pub struct Raw<'a>(&'a str);
+
+impl<'a> Raw<'a> {
+    pub fn get(self) -> &'a str {
+        self.0
+    }
+}
+
+/// An object's fields, in the order that they were written.
+pub type Entries<'a> = Vec<(Cow<'a, str>, Raw<'a>)>;
+
+/// Nothing, if `text` is not an object.
+pub fn entries(text: &str) -> Option<Entries<'_>> {
+    let (mut reader, mut entries) = (Reader::new(text.as_bytes()), Vec::new());
+    let at = |reader: &Reader| text.len() - reader.rest.len();
+    reader.open(b'{').ok()?;
+    while reader.next_field().ok()? {
+        reader.peek();
+        let start = at(&reader);
+        // A `RawValue` would go over it twice.
+        reader.leaf::<IgnoredAny>().ok()?;
+        entries.push((std::mem::take(&mut reader.name), Raw(text.get(start..at(&reader))?)));
+    }
+    reader.end().ok().map(|()| entries)
+}
+
+/// An array's items, one at a time, since a list of them can be several times the size of its text.
+/// Anything else has none.
+pub fn items(array: &RawValue) -> impl Iterator<Item = &RawValue> {
+    let mut reader = Reader::new(array.get().as_bytes());
+    let is_array = reader.open(b'[').is_ok();
+    std::iter::from_fn(move || is_array.then(|| reader.next_element().ok()?)?)
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// A bracket has just opened, so no comma is due.
+    opened: bool,
+    /// Of the field or variant that was last begun.
+    name: Cow<'a, str>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(rest: &'a [u8]) -> Self {
+        Self { rest, opened: false, name: Cow::default() }
+    }
+
+    fn peek(&mut self) -> Option<u8> {
+        while let [b' ' | b'\t' | b'\n' | b'\r', rest @ ..] = self.rest {
+            self.rest = rest;
+        }
+        self.rest.first().copied()
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        self.peek() == Some(byte) && self.rest.split_off_first().is_some()
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<()> {
+        let what = match byte {
+            _ if self.eat(byte) => return Ok(()),
+            b'{' => "an object",
+            b'[' => "a list",
+            _ => "fewer values",
+        };
+        Err(expected(what))
+    }
+
+    fn open(&mut self, bracket: u8) -> Result<()> {
+        self.opened = true;
+        self.expect(bracket)
+    }
+
+    /// Steps to the next value, or else past the closing bracket.
+    fn more(&mut self, closing: u8) -> Result<bool> {
+        match std::mem::take(&mut self.opened) {
+            _ if self.eat(closing) => Ok(false),
+            true => Ok(true),
+            false => self.expect(b',').map(|()| true),
+        }
+    }
+
+    fn next_field(&mut self) -> Result<bool> {
+        if !self.more(b'}')? {
+            return Ok(false);
+        }
+        self.name = self.name()?;
+        self.expect(b':').map(|()| true)
+    }
+
+    /// Reads a variant's name, and says whether that is all of it.
+    fn begin_variant(&mut self) -> Result<bool> {
+        let is_bare = !self.eat(b'{');
+        self.name = self.name()?;
+        if is_bare { Ok(true) } else { self.expect(b':').map(|()| false) }
+    }
+
+    fn null(&mut self) -> bool {
+        self.peek();
+        self.rest.strip_prefix(b"null").map(|rest| self.rest = rest).is_some()
+    }
+
+    /// [`string`](Self::string), for one that is short and seldom has an escape.
+    fn name(&mut self) -> Result<Cow<'a, str>> {
+        if let [b'"', inside @ ..] = self.rest
+            && let Some(end) = inside.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
+            && let Some((name, [b'"', rest @ ..])) = inside.split_at_checked(end)
+            && let Ok(name) = str::from_utf8(name)
+        {
+            self.rest = rest;
+            return Ok(name.into());
+        }
+        self.string()
+    }
+
+    fn string(&mut self) -> Result<Cow<'a, str>> {
+        #[derive(Deserialize)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        if self.peek() != Some(b'"') {
+            return Err(expected("a string"));
+        }
+        // Any other fault is one of syntax, which `explain` puts in its place.
+        self.leaf().map(|Text(text)| text).map_err(|_| Malformed::new(HALF_CHARACTER.into()))
+    }
+
+    fn scalar<T: Deserialize<'a>>(&mut self, what: &str) -> Result<T> {
+        self.leaf().map_err(|_| expected(what))
+    }
+
+    fn leaf<T: Deserialize<'a>>(&mut self) -> Result<T> {
+        self.hand_over(|json| T::deserialize(json))
+    }
+
+    /// Has serde_json read the next value.
+    fn hand_over<T>(
+        &mut self,
+        read: impl FnOnce(&mut serde_json::Deserializer<SliceRead<'a>>) -> serde_json::Result<T>,
+    ) -> Result<T> {
+        let mut json = serde_json::Deserializer::from_slice(self.rest);
+        let value = read(&mut json).map_err(|_| expected("another kind of value"))?;
+        let length = json.into_iter::<IgnoredAny>().byte_offset();
+        self.rest = self.rest.get(length..).unwrap_or_default();
+        Ok(value)
+    }
+
+    fn end(&mut self) -> Result<()> {
+        self.peek().map_or(Ok(()), |_| Err(expected("nothing more")))
+    }
+
+    /// serde_json words a fault of syntax, with its line and column.
+    fn explain(&self, Malformed(mut details): Malformed, whole: &[u8]) -> Malformed {
+        details.at = whole.len().saturating_sub(self.rest.len());
+        match serde_json::from_slice::<IgnoredAny>(whole) {
+            Err(syntax) => details.problem = syntax.to_string(),
+            Ok(_) if self.name.is_empty() => {}
+            Ok(_) => details.place = format!(", near `{}`", text::brief(&self.name, 80)),
+        }
+        Malformed(details)
+    }
+}
+
+fn expected(what: &str) -> Malformed {
+    Malformed::new(format!("expected {what}"))
+}
+
+macro_rules! scalars {
+    ($($($method:ident)+ => $visit:ident, $what:literal;)+) => {$($(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            visitor.$visit(self.scalar($what)?)
+        }
+    )+)+};
+}
+
+impl<'de> Deserializer<'de> for &mut Reader<'de> {
+    type Error = Malformed;
+
+    scalars! {
+        deserialize_bool => visit_bool, "true or false";
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+            => visit_u64, "a whole number that is not negative";
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+            => visit_i64, "a whole number";
+        deserialize_f32 deserialize_f64 => visit_f64, "a number";
+    }
+
+    serde::forward_to_deserialize_any! { char byte_buf unit_struct identifier }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.hand_over(|json| json.deserialize_any(visitor))
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.hand_over(|json| json.deserialize_bytes(visitor))
+    }
+
+    /// This is how a `RawValue` asks for its text.
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.hand_over(|json| json.deserialize_newtype_struct(name, visitor))
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.leaf::<IgnoredAny>()?;
+        visitor.visit_unit()
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.string()? {
+            Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+            Cow::Owned(text) => visitor.visit_string(text),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.null() { visitor.visit_unit() } else { Err(expected("null")) }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.open(b'[')?;
+        visitor.visit_seq(self)
+    }
+
+    /// A tuple's visitor stops short of the closing bracket.
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        let tuple = self.deserialize_seq(visitor)?;
+        self.expect(b']').map(|()| tuple)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_tuple(length, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.open(b'{')?;
+        visitor.visit_map(self)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_map(visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let is_bare = self.begin_variant()?;
+        let value = visitor.visit_enum(Variant { reader: self, is_bare })?;
+        if is_bare { Ok(value) } else { self.expect(b'}').map(|()| value) }
+    }
+}
+
+impl<'de> SeqAccess<'de> for Reader<'de> {
+    type Error = Malformed;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if self.more(b']')? { seed.deserialize(self).map(Some) } else { Ok(None) }
+    }
+}
+
+impl<'de> MapAccess<'de> for Reader<'de> {
+    type Error = Malformed;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if !self.next_field()? {
+            return Ok(None);
+        }
+        seed.deserialize(StrDeserializer::new(&self.name)).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+}
+
+struct Variant<'r, 'de> {
+    reader: &'r mut Reader<'de>,
+    /// It was written as its name alone, and not as `{ name: content }`.
+    is_bare: bool,
+}
+
+impl<'r, 'de> Variant<'r, 'de> {
+    fn content(self) -> Result<&'r mut Reader<'de>> {
+        if self.is_bare { Err(expected("an object")) } else { Ok(self.reader) }
+    }
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
+    type Error = Malformed;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
+        Ok((seed.deserialize(StrDeserializer::new(&self.reader.name))?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
+    type Error = Malformed;
+
+    fn unit_variant(self) -> Result<()> {
+        if self.is_bare { Ok(()) } else { <()>::deserialize(self.reader) }
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self.content()?)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value> {
+        self.content()?.deserialize_tuple(length, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.content()?.deserialize_map(visitor)
+    }
+}

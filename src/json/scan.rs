@@ -1,0 +1,63 @@
+//! What can be told of JSON text without building anything from it.
+
+use super::parse;
+
+/// The bytes of a JSON text, with each string emptied to its opening quote.
+fn structure(text: &str) -> impl Iterator<Item = u8> {
+    let mut bytes = text.bytes();
+    std::iter::from_fn(move || {
+        let byte = bytes.next()?;
+        while byte == b'"' && bytes.find(|inner| matches!(inner, b'"' | b'\\'))? == b'\\' {
+            bytes.next();
+        }
+        Some(byte)
+    })
+}
+
+/// Whether `text` nests deeper than `limit`.
+pub fn nests_deeper(text: &str, limit: usize) -> bool {
+    let mut depth = 0_usize;
+    structure(text).any(|byte| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > limit
+    })
+}
+
+/// The first number in `text` that JavaScript would silently turn into another whole number, or
+/// into infinity.
+pub fn inexact_number(text: &str) -> Option<String> {
+    let structure: String = structure(text).map(char::from).collect();
+    structure
+        .split(|c: char| !c.is_ascii_alphanumeric() && !".+-".contains(c))
+        .find(|token| {
+            let whole = token.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+            token.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                && parse::<f64>(token)
+                    .ok()
+                    .is_none_or(|number| whole && number.abs() >= (1_u64 << 53) as f64)
+        })
+        .map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_inside_strings_do_not_nest() {
+        assert!(!nests_deeper(r#"{"a":"[[[\"[[[\\","b":[1]}"#, 2));
+        assert!(nests_deeper(r#"{"a":"\\","b":[[1]]}"#, 2));
+    }
+
+    #[test]
+    fn finds_numbers_that_would_be_rounded() {
+        let exact = r#"{"a":9007199254740991,"b":"9007199254740993","c":1.5e300,"d":true}"#;
+        assert_eq!(inexact_number(exact), None);
+        assert_eq!(inexact_number("[1,-9007199254740993]").as_deref(), Some("-9007199254740993"));
+        assert_eq!(inexact_number(r#"{"a":1e999}"#).as_deref(), Some("1e999"));
+    }
+}
