@@ -1,6 +1,6 @@
 // `useChat` never asks the server anything on its own. This does, whenever no stream is open.
 
-import { sleep } from "../client/backoff.ts";
+import { delayAfter, sleep } from "../client/backoff.ts";
 import { FINAL, type PollOptions, Tasks } from "../client/tasks.ts";
 import type { Transport } from "../client/transport.ts";
 import { StaylineError } from "../error.ts";
@@ -97,7 +97,7 @@ export class Follower {
 
   async #run(page: ChatPage, options: FollowOptions & { signal: AbortSignal }): Promise<void> {
     const { signal, pollMs = 2000, onError } = options;
-    const { minMs, maxMs } = this.#transport.retry;
+    const { retry } = this.#transport;
     // How many times in a row it has caught up, and found more to do at once.
     let rounds = 0;
     while (!signal.aborted) {
@@ -105,9 +105,9 @@ export class Follower {
         const isBroken = this.#lastEnding === "broken";
         if (this.#streams.size === 0 && (isBroken || this.#isStale)) {
           const begun = this.#begun;
-          // A broken stream needs a moment too, to reach its end on the page.
-          if (rounds > 0 || isBroken) await sleep(Math.min(minMs * 2 ** rounds, maxMs), signal);
           rounds++;
+          // A broken stream needs a moment too, to reach its end on the page.
+          if (rounds > 1 || isBroken) await sleep(delayAfter(rounds, retry), signal);
           if (begun !== this.#begun) this.#isStale = true;
           else await (isBroken ? page.resumeStream() : this.#reload(page, signal));
         } else if (await this.#wait(pollMs, signal)) {
@@ -117,7 +117,7 @@ export class Follower {
       } catch (error) {
         if (signal.aborted) return;
         onError?.(error);
-        await this.#wait(maxMs, signal);
+        await this.#wait(retry.maxMs, signal);
       }
     }
   }

@@ -15,13 +15,12 @@ export class Backoff {
 
   /** Waits to try again. Throws `error` if it is not one that `passes`, or is one too many. */
   async after(error: unknown, passes: (error: StaylineError) => boolean): Promise<void> {
-    const { attempts, minMs, maxMs } = this.#retry;
+    const { attempts } = this.#retry;
     const { signal, onConnection } = this.#options;
     signal?.throwIfAborted();
     const attempt = ++this.#failures;
     if (!(error instanceof StaylineError && passes(error)) || attempt >= attempts) throw error;
-    // Without jitter, all the clients that a deploy cut off would come back at once.
-    const delayMs = Math.min(minMs * 2 ** (attempt - 1), maxMs) * (1 - Math.random() / 2);
+    const delayMs = delayAfter(attempt, this.#retry);
     this.#reconnecting = true;
     onConnection?.({ state: "reconnecting", attempt, delayMs, error });
     await sleep(delayMs, signal);
@@ -36,6 +35,11 @@ export class Backoff {
   progressed(): void {
     this.#failures = 0;
   }
+}
+
+/** Without jitter, all the clients that a deploy cut off would come back at once. */
+export function delayAfter(failures: number, { minMs, maxMs }: RetryOptions): number {
+  return Math.min(minMs * 2 ** (failures - 1), maxMs) * (1 - Math.random() / 2);
 }
 
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
