@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
+import type { Page, Route } from "playwright-core";
 import { type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import {
@@ -116,6 +116,57 @@ test("the host's cookie signs in, no link shadows it, and its change and end are
   await shows(page, "This agent does not serve MCP.");
 });
 
+test("after the cookie changes unseen, nothing is sent or shown as its new owner", async () => {
+  const { id, staff, customer } = app.tenant();
+  const sue = app.person(id, "sue", ["staff"]);
+  await customer(STAFF).call("pay", { cents: 1 });
+  await staff.item();
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  await page.clock.install();
+  // A poll would notice the change by itself, and a hidden tab makes none.
+  await page.addInitScript("Object.defineProperty(document, 'hidden', { value: true })");
+  let writes = 0;
+  page.on("request", (request) => {
+    if (request.method() !== "GET") writes++;
+  });
+  const becomes = (name: string) => shows(page.getByRole("alert"), `now signed in as ${name}`);
+  await giveCookie(page, staff);
+  await page.goto(`${CONSOLE}#/inbox`);
+  await shows(page, "Allow pay?");
+
+  await giveCookie(page, sue);
+  await press(page, "Approve");
+  await becomes("sue");
+  await inspect(page, "cookie-changed");
+
+  await follow(page, "Chat");
+  await shows(page, "No messages yet");
+  const field = page.getByRole("textbox", { name: "Message" });
+  await field.fill("From sue");
+  await giveCookie(page, staff);
+  await field.press("Enter");
+  await becomes("sam");
+  assert.deepEqual([await field.inputValue(), writes], ["", 0]);
+
+  // A second try is a second chance to be someone else.
+  await follow(page, "Inbox");
+  await page.route("**/inbox/*", async (route) => {
+    if (route.request().method() === "GET") return route.continue();
+    await giveCookie(page, sue);
+    await route.abort();
+  });
+  await press(page, "Approve");
+  await becomes("sue");
+  assert.equal(writes, 1);
+
+  await shows(page, "Allow pay?");
+  await giveCookie(page, staff);
+  await page.clock.fastForward(6000);
+  await follow(page, "Chat");
+  await becomes("sam");
+  await staff.item();
+});
+
 test("a hidden tab stops asking, and catches up when it is shown without guessing", async () => {
   const { staff, customer } = app.tenant();
   const page = await visit(browser, `${app.server.url}/api/agent/health`);
@@ -212,6 +263,28 @@ test("it says when someone else decided first, and no card moves under the point
   await inspect(page, "inbox-decided");
 });
 
+test("of two who approve at once, neither is told that the decision was theirs", async () => {
+  const { id, staff, operator, customer } = app.tenant();
+  await customer(STAFF).call("pay", { cents: 1 });
+  const people = [staff, app.person(id, "sue", ["staff"])];
+  const pages = await Promise.all(people.map((it) => visit(browser, linkFor(it, "inbox"))));
+  const held: Route[] = [];
+  for (const page of pages) {
+    await page.route("**/inbox/*", (route) =>
+      route.request().method() === "POST" ? held.push(route) : route.continue(),
+    );
+    await press(page, "Approve");
+    await until(() => held.length > pages.indexOf(page));
+  }
+  for (const [index, page] of pages.entries()) {
+    await held[index].continue();
+    const ending = page.getByRole("article").locator(".notice span");
+    await shows(ending, "approved");
+    assert.equal(await ending.innerText(), "This is approved.");
+  }
+  assert.equal((await operator.audited("confirmed")).decidedBy, "sam");
+});
+
 test("in an outage an approval can be canceled, and ends with its screen or sign-in", async () => {
   const { staff, customer } = app.tenant();
   const chat = customer(STAFF);
@@ -251,7 +324,7 @@ test("in an outage an approval can be canceled, and ends with its screen or sign
   }
   await page.unroute("**/inbox/*");
   await press(page, "Deny");
-  await shows(page, "You denied this.");
+  await shows(page, "This is denied.");
   assert.deepEqual([tries, chat.runs], [ways.length, []]);
 });
 
@@ -287,7 +360,7 @@ test("an operator finds that a write did not happen", async () => {
   const page = await visit(browser, linkFor(operator, "inbox"));
   await shows(page, chat.runs[0].idempotencyKey);
   await press(page, "It did not happen");
-  await shows(page, "You settled this: it did not happen.");
+  await shows(page, "This is settled: it did not happen.");
   assert.equal((await operator.audited("absent")).settlements.at(-1).by, "olga");
 });
 

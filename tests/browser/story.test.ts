@@ -56,7 +56,7 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   await inspect(staff, "shop-inbox");
   assert.deepEqual(await ledger(), []);
   await press(request, "Approve");
-  await shows(request, "You approved this.");
+  await shows(request, "This is approved.");
   await shows(customer.getByRole("log"), /I have news.*12000/);
   await shows(customer.locator(".call"), "Confirmed");
   assert.equal(await customer.getByText("Reconnecting…").count(), 0);

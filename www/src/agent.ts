@@ -10,6 +10,7 @@ import {
   StaylineError,
 } from "stayline/client";
 import { Store } from "./store.ts";
+import { fetchAs } from "./watch.ts";
 
 export interface Agent {
   /** With its `basePath`, and no slash at the end. */
@@ -36,11 +37,11 @@ export async function connect(token: string, options: CallOptions): Promise<Agen
     throw new Error("That token has a character that no header can carry. Copy it again.");
   }
   const url = location.origin + (await basePath(options.signal));
-  const client = createClient({ url, token, retry: { attempts: Infinity, maxMs: 3000 } });
-  const me = await client.me(options);
+  const settings = { url, token, retry: { attempts: Infinity, maxMs: 3000 } };
+  const me = await createClient(settings).me(options);
   // The site around the agent may have a `/me` of its own.
   if (typeof me?.isOperator !== "boolean") throw new Error(NO_AGENT);
-  return { url, client, me };
+  return { url, me, client: createClient({ ...settings, fetch: fetchAs(me, `${url}/me`) }) };
 }
 
 /**

@@ -12,19 +12,19 @@ import {
   useAgent,
 } from "./agent.ts";
 import { Audit } from "./audit.tsx";
-import { callerOf, occupy } from "./caller.ts";
+import { occupy } from "./caller.ts";
 import { Chat } from "./chat/chat.tsx";
 import { Connect } from "./connect.tsx";
 import { useLoad } from "./hooks.ts";
 import { Inbox } from "./inbox/inbox.tsx";
-import { LinkNotice, Offer } from "./link.tsx";
+import { Offer } from "./link.tsx";
 import logo from "./logo.svg";
 import { pause } from "./pause.ts";
 import { hrefOf, type Screen, useRoute } from "./route.ts";
-import { SignIn, SigningIn } from "./sign-in.tsx";
+import { SignIn, SignInNotice, SigningIn } from "./sign-in.tsx";
 import { useStore } from "./store.ts";
 import { Task } from "./task/task.tsx";
-import { credentials, offered, signIn, signOut } from "./token.ts";
+import { credentials, offered, signOut } from "./token.ts";
 import { Who } from "./ui/exact.tsx";
 import { Empty } from "./ui/states.tsx";
 
@@ -72,16 +72,13 @@ function Gate(): VNode {
   return <SigningIn />;
 }
 
-/** Another tab may give the cookie to someone else, and nothing tells this one. */
-async function watchCookie({ client, me }: Agent, options: Options): Promise<void> {
-  for (;;) {
+/** An idle screen makes no call that would notice a new cookie. */
+async function watchCookie({ client }: Agent, options: Options): Promise<void> {
+  while (!options.signal.aborted) {
     await pause(Infinity, options.signal);
-    const now = await client.me(options).catch((error) => {
+    await client.me(options).catch((error) => {
       if (hasStatus(error, 401)) throw error;
-      return me;
     });
-    if (options.signal.aborted) return;
-    if (callerOf(now) !== callerOf(me)) return signIn("");
   }
 }
 
@@ -126,7 +123,7 @@ function Shell(): VNode {
           </button>
         )}
       </header>
-      <LinkNotice />
+      <SignInNotice />
       <main ref={main} tabIndex={-1} key={screen}>
         {current ? (
           <current.View id={id} />

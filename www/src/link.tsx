@@ -1,13 +1,12 @@
 // Signing in by a link. Anyone can make one, and would then read what its follower writes.
 
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { CallOptions, Me } from "stayline/client";
-import { connect, hasStatus, useAgent } from "./agent.ts";
+import { connect, hasStatus } from "./agent.ts";
 import { callerOf, occupants } from "./caller.ts";
 import { useLoad } from "./hooks.ts";
 import { SigningIn } from "./sign-in.tsx";
-import { credentials, offered, signIn } from "./token.ts";
+import { offered, signIn } from "./token.ts";
 import { Who } from "./ui/exact.tsx";
 import { single } from "./ui/single.ts";
 import { Problem } from "./ui/states.tsx";
@@ -25,7 +24,7 @@ async function newcomer(token: string, options: CallOptions): Promise<Me | undef
 }
 
 export function Offer({ token }: { token: string }): VNode {
-  const accept = (): void => signIn(token, true);
+  const accept = (): void => signIn(token, "link");
   const { value: me, error } = useLoad(async (options) => {
     const me = await newcomer(token, options);
     if (!me && !options.signal.aborted) accept();
@@ -53,21 +52,5 @@ export function Offer({ token }: { token: string }): VNode {
         )}
       </div>
     </main>
-  );
-}
-
-export function LinkNotice(): VNode | null {
-  const { me } = useAgent();
-  const [isShown, setShown] = useState(credentials.value.isFromLink);
-  if (!isShown) return null;
-  return (
-    <aside class="notice linked" aria-label="Sign-in">
-      <span>
-        A link signed you in as <Who me={me} />.
-      </span>
-      <button type="button" onClick={() => setShown(false)}>
-        OK
-      </button>
-    </aside>
   );
 }

@@ -1,8 +1,10 @@
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { useAgent } from "./agent.ts";
 import { sentence } from "./format.ts";
 import logo from "./logo.svg";
-import { signIn } from "./token.ts";
+import { credentials, signIn } from "./token.ts";
+import { Who } from "./ui/exact.tsx";
 import { Loading } from "./ui/states.tsx";
 
 export function SigningIn(): VNode {
@@ -49,5 +51,28 @@ export function SignIn({ problem }: { problem?: string }): VNode {
         </p>
       </form>
     </main>
+  );
+}
+
+/** Tells of a sign-in that the person did not make. */
+export function SignInNotice(): VNode | null {
+  const { me } = useAgent();
+  const [cause, setCause] = useState(credentials.value.cause);
+  if (!cause) return null;
+  return (
+    <aside class="notice linked" aria-label="Sign-in">
+      {cause === "link" ? (
+        <span>
+          A link signed you in as <Who me={me} />.
+        </span>
+      ) : (
+        <span role="alert">
+          This browser is now signed in as <Who me={me} />. What you had yet to send was dropped.
+        </span>
+      )}
+      <button type="button" onClick={() => setCause(undefined)}>
+        OK
+      </button>
+    </aside>
   );
 }

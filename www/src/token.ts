@@ -2,20 +2,27 @@ import { forgetAll, recall, remember } from "./memory.ts";
 import { decode } from "./route.ts";
 import { Store } from "./store.ts";
 
-/** With no token, requests rely on the host's cookie. Each sign-in is a new object. */
-export const credentials = new Store({ token: recall("token"), isFromLink: false });
+interface Credentials {
+  /** With none, requests rely on the host's cookie. */
+  token: string;
+  /** What signed the tab in, if its user did not: a link, or a change of the cookie. */
+  cause?: "link" | "change";
+}
+
+/** Each sign-in is a new object. */
+export const credentials = new Store<Credentials>({ token: recall("token") });
 
 /** A link's token, until it is used or ignored. */
 export const offered = new Store<string | undefined>(undefined);
 
 const bare = (typed: string): string => typed.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
 
-export function signIn(typed: string, isFromLink = false): void {
+export function signIn(typed: string, cause?: Credentials["cause"]): void {
   const token = bare(typed);
   if (token !== credentials.value.token) forgetAll();
   remember("token", token);
   offered.set(undefined);
-  credentials.set({ token, isFromLink });
+  credentials.set({ token, cause });
 }
 
 export const signOut = (): void => signIn("");

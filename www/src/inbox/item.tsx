@@ -15,8 +15,9 @@ import { Time, TimeLeft } from "../ui/time.tsx";
 interface Choice {
   label: string;
   decision: Decision;
-  /** What the card says meanwhile, and afterwards. */
+  /** What the card says meanwhile. */
   doing: string;
+  /** And afterwards. It names no one: of two who decide alike at once, both get a success. */
   done: string;
 }
 
@@ -27,13 +28,13 @@ function choicesFor({ kind, preparedHash }: InboxItem): [Choice, Choice] {
         label: "Approve",
         decision: { preparedHash, approved: true },
         doing: "Approving…",
-        done: "You approved this.",
+        done: "This is approved.",
       },
       {
         label: "Deny",
         decision: { preparedHash, approved: false },
         doing: "Denying…",
-        done: "You denied this.",
+        done: "This is denied.",
       },
     ];
   }
@@ -42,13 +43,13 @@ function choicesFor({ kind, preparedHash }: InboxItem): [Choice, Choice] {
       label: "It happened",
       decision: { outcome: "confirmed" },
       doing: "Settling…",
-      done: "You settled this: it happened.",
+      done: "This is settled: it happened.",
     },
     {
       label: "It did not happen",
       decision: { outcome: "absent" },
       doing: "Settling…",
-      done: "You settled this: it did not happen.",
+      done: "This is settled: it did not happen.",
     },
   ];
 }
@@ -72,14 +73,14 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
   const { run, cancel, clearError, busy, error } = useAction();
   const [doing, setDoing] = useState("");
   const [reason, setReason] = useState("");
-  const [ending, setEnding] = useState<{ text: string; isMine: boolean }>();
+  const [ending, setEnding] = useState<{ text: string; isAsChosen: boolean }>();
   const card = useRef<HTMLElement>(null);
   const heading = useId();
   const isApproval = item.kind === "approval";
   const question = isApproval ? `Allow ${item.toolName}?` : `Did ${item.toolName} happen?`;
 
   const mayBeMine = useRef(false);
-  const lost = () => ({ text: whyGone(item, mayBeMine.current), isMine: false });
+  const lost = () => ({ text: whyGone(item, mayBeMine.current), isAsChosen: false });
   const closed = ending ?? (isGone && !busy ? lost() : undefined);
 
   /** The button that has the focus is about to be covered, or to go. */
@@ -93,11 +94,11 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
       setDoing(doing);
       let isSent = false;
       try {
-        // To repeat someone else's decision is no error, and would pass for one's own.
+        // To repeat someone else's decision is no error, so only this can tell of it.
         await client.inbox.get(item.id, options);
         isSent = true;
         await client.inbox.decide(item.id, { ...decision, reason }, options);
-        setEnding({ text: done, isMine: true });
+        setEnding({ text: done, isAsChosen: true });
       } catch (error) {
         if (hasCode(error, "conflict") || hasStatus(error, 404)) return setEnding(lost());
         mayBeMine.current ||= isSent && (options.signal.aborted || mayPass(error));
@@ -166,7 +167,7 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
         <div role="status">
           {busy && !closed && <Underway cancel={keepingFocus(cancel)}>{doing}</Underway>}
           {closed && (
-            <p class={`notice ${closed.isMine ? "good" : "warn"}`}>
+            <p class={`notice ${closed.isAsChosen ? "good" : "warn"}`}>
               <button type="button" onClick={single(() => dismiss(item.id))}>
                 Dismiss
               </button>
