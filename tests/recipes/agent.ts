@@ -1,0 +1,13 @@
+// This folder is what a reader adds to the files of docs/recipes.md. `docs.test.ts` joins the two.
+
+import { createAgent, openai } from "stayline";
+import { refund } from "./refund.ts";
+import { postApproval } from "./slack-post.ts";
+
+export const agent = createAgent({
+  name: "recipes",
+  model: ({ env }) => openai({ baseUrl: env.MODEL_URL, model: "scripted" }),
+  authenticate: (request) => JSON.parse(request.headers.get("authorization")?.slice(7) ?? "null"),
+  tools: { refund },
+  onEvent: postApproval,
+});
