@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import type { Page } from "playwright-core";
+import type { Page, Route } from "playwright-core";
 import { type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import {
@@ -116,6 +116,57 @@ test("the host's cookie signs in, no link shadows it, and its change and end are
   await shows(page, "This agent does not serve MCP.");
 });
 
+test("after the cookie changes unseen, nothing is sent or shown as its new owner", async () => {
+  const { id, staff, customer } = app.tenant();
+  const sue = app.person(id, "sue", ["staff"]);
+  await customer(STAFF).call("pay", { cents: 1 });
+  await staff.item();
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  await page.clock.install();
+  // A poll would notice the change by itself, and a hidden tab makes none.
+  await page.addInitScript("Object.defineProperty(document, 'hidden', { value: true })");
+  let writes = 0;
+  page.on("request", (request) => {
+    if (request.method() !== "GET") writes++;
+  });
+  const becomes = (name: string) => shows(page.getByRole("alert"), `now signed in as ${name}`);
+  await giveCookie(page, staff);
+  await page.goto(`${CONSOLE}#/inbox`);
+  await shows(page, "Allow pay?");
+
+  await giveCookie(page, sue);
+  await press(page, "Approve");
+  await becomes("sue");
+  await inspect(page, "cookie-changed");
+
+  await follow(page, "Chat");
+  await shows(page, "No messages yet");
+  const field = page.getByRole("textbox", { name: "Message" });
+  await field.fill("From sue");
+  await giveCookie(page, staff);
+  await field.press("Enter");
+  await becomes("sam");
+  assert.deepEqual([await field.inputValue(), writes], ["", 0]);
+
+  // A second try is a second chance to be someone else.
+  await follow(page, "Inbox");
+  await page.route("**/inbox/*", async (route) => {
+    if (route.request().method() === "GET") return route.continue();
+    await giveCookie(page, sue);
+    await route.abort();
+  });
+  await press(page, "Approve");
+  await becomes("sue");
+  assert.equal(writes, 1);
+
+  await shows(page, "Allow pay?");
+  await giveCookie(page, staff);
+  await page.clock.fastForward(6000);
+  await follow(page, "Chat");
+  await becomes("sam");
+  await staff.item();
+});
+
 test("a hidden tab stops asking, and catches up when it is shown without guessing", async () => {
   const { staff, customer } = app.tenant();
   const page = await visit(browser, `${app.server.url}/api/agent/health`);
@@ -212,6 +263,28 @@ test("it says when someone else decided first, and no card moves under the point
   await inspect(page, "inbox-decided");
 });
 
+test("of two who approve at once, neither is told that the decision was theirs", async () => {
+  const { id, staff, operator, customer } = app.tenant();
+  await customer(STAFF).call("pay", { cents: 1 });
+  const people = [staff, app.person(id, "sue", ["staff"])];
+  const pages = await Promise.all(people.map((it) => visit(browser, linkFor(it, "inbox"))));
+  const held: Route[] = [];
+  for (const page of pages) {
+    await page.route("**/inbox/*", (route) =>
+      route.request().method() === "POST" ? held.push(route) : route.continue(),
+    );
+    await press(page, "Approve");
+    await until(() => held.length > pages.indexOf(page));
+  }
+  for (const [index, page] of pages.entries()) {
+    await held[index].continue();
+    const ending = page.getByRole("article").locator(".notice span");
+    await shows(ending, "approved");
+    assert.equal(await ending.innerText(), "This is approved.");
+  }
+  assert.equal((await operator.audited("confirmed")).decidedBy, "sam");
+});
+
 test("in an outage an approval can be canceled, and ends with its screen or sign-in", async () => {
   const { staff, customer } = app.tenant();
   const chat = customer(STAFF);
@@ -251,7 +324,7 @@ test("in an outage an approval can be canceled, and ends with its screen or sign
   }
   await page.unroute("**/inbox/*");
   await press(page, "Deny");
-  await shows(page, "You denied this.");
+  await shows(page, "This is denied.");
   assert.deepEqual([tries, chat.runs], [ways.length, []]);
 });
 
@@ -287,18 +360,21 @@ test("an operator finds that a write did not happen", async () => {
   const page = await visit(browser, linkFor(operator, "inbox"));
   await shows(page, chat.runs[0].idempotencyKey);
   await press(page, "It did not happen");
-  await shows(page, "You settled this: it did not happen.");
+  await shows(page, "This is settled: it did not happen.");
   assert.equal((await operator.audited("absent")).settlements.at(-1).by, "olga");
 });
 
-test("the audit is paged, and a page that fails can be tried again", async () => {
+test("the audit is paged in the order of its calls, and a page that fails can be tried again", async () => {
   const { operator, customer } = app.tenant();
-  const calls = Array.from({ length: 23 }, (_, index) => ({
+  const calls = Array.from({ length: 46 }, (_, index) => ({
     name: "note",
     args: { text: `${index}` },
   }));
-  await (await customer().begin(calls)).all();
-  await operator.listed("/audit", 23);
+  // The calls of one message share a millisecond, and here do not fit a page.
+  for (const some of [calls.slice(0, 23), calls.slice(23)]) {
+    await (await customer().begin(some)).all();
+  }
+  await operator.listed("/audit", 46);
   const page = await visit(browser, linkFor(operator, "audit"));
   const rows = async (number: number): Promise<string[]> => {
     await shows(page, `Page ${number}`);
@@ -312,8 +388,27 @@ test("the audit is paged, and a page that fails can be tried again", async () =>
   await press(page, "Try again");
   const second = await rows(2);
   await page.clock.resume();
-  assert.deepEqual([first.length, new Set([...first, ...second]).size], [20, 23]);
+  const newestFirst = calls.map(({ args }) => JSON.stringify(args)).reverse();
+  assert.deepEqual([first, second], [newestFirst.slice(0, 23), newestFirst.slice(23)]);
   await inspect(page, "audit");
   await press(page, "Newer");
   assert.deepEqual(await rows(1), first);
+});
+
+test("the inbox lists the requests of one millisecond in the order of their numbers", async () => {
+  const { staff, customer } = app.tenant();
+  const calls = Array.from({ length: 12 }, (_, cents) => ({ name: "pay", args: { cents } }));
+  await (await customer(STAFF).begin(calls)).all();
+  const items = await staff.listed("/inbox", 12);
+  const numberOf = ({ id }: { id: string }): number => Number(id.split("_").at(-1));
+  // As the agent lists them when they all open at once.
+  const tied = items
+    .map((item) => ({ ...item, createdAt: items[0].createdAt, summary: `${numberOf(item)}` }))
+    .sort((a, b) => (a.id < b.id ? -1 : 1));
+  const page = await visit(browser, linkFor(staff, "connect"));
+  await page.route("**/inbox?*", (route) => route.fulfill({ json: { items: tied } }));
+  await follow(page, "Inbox");
+  await shows(page, "Asked by");
+  const headings = await page.getByRole("article").getByRole("heading").allInnerTexts();
+  assert.deepEqual(headings.map(Number), [...calls.keys()]);
 });
