@@ -3,10 +3,10 @@
 mod sqlite;
 
 use serde::de::DeserializeOwned;
-use stayline::directory::{CallerDirectory, Key, Listed, Paging, TenantDirectory};
+use stayline::directory::{CallerDirectory, Key, Listed, Paging, TaskFilter, TenantDirectory};
 use stayline::engine::{
-    ActionId, ActionReport, Address, AuditRow, Caller, InboxItem, ItemId, ItemKind, Listing,
-    Policy, PromptId, TaskId,
+    ActionId, ActionReport, Address, AuditRow, Caller, Depth, InboxItem, ItemId, ItemKind, Listing,
+    Policy, PromptId, Standing, TaskId, TaskListing,
 };
 use stayline::json::Json;
 
@@ -91,6 +91,12 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
     ActionReport { action, actor_id, asked_at: at, created_at: at, version: 1, item, audit }
 }
 
+fn session(created_at: u64) -> Listing {
+    let name = created_at.to_string();
+    let address = Address::of_session("ada", &name);
+    Listing { address, epoch: 1, created_at, name: Some(name), listed: true, last: 0 }
+}
+
 /// Reads a list to its end, passing each cursor through its text as a client does.
 fn pages<T: DeserializeOwned>(limit: usize, read: impl Fn(&Paging) -> Listed) -> Vec<Vec<T>> {
     let (mut pages, mut paging) = (Vec::new(), Paging { limit, cursor: None });
@@ -169,24 +175,23 @@ fn a_page_costs_the_same_among_a_hundred_items_as_among_ten_thousand() {
             [approval(2 * number, ["staff", "finance"][number as usize % 2]), foreign]
         }));
         let (caller, sam) = (Sqlite::new(), staff(&["staff", "finance"]));
-        let listings = Vec::from_iter((0..size).map(|number| {
-            let name = number.to_string();
-            let address = Address::of_session("ada", &name);
-            Listing {
-                address,
-                epoch: 1,
-                created_at: number,
-                name: Some(name),
-                listed: true,
-                last: 0,
-            }
-        }));
+        let listings = Vec::from_iter((0..size).map(session));
         CallerDirectory(&caller).receive(&listings).unwrap();
+        let tasks = Vec::from_iter(listings.into_iter().map(|session| TaskListing {
+            task: TaskId { address: session.address, nonce: [7; 12], seq: 0 },
+            standing: Standing::Completed,
+            since: session.created_at,
+            version: 1,
+            session,
+        }));
+        CallerDirectory(&caller).receive_tasks(&tasks).unwrap();
+        let tasks = |it: &Paging| CallerDirectory(&caller).tasks(&TaskFilter::default(), it);
         [
             ("the inbox", costs(&tenant.0, size, |paging| tenant.inbox(&sam, paging))),
             ("the audit", costs(&tenant.0, size, |paging| tenant.audit(None, paging))),
             ("an export", costs(&tenant.0, size, |paging| tenant.audit(Some("ada"), paging))),
             ("sessions", costs(&caller, size, |it| CallerDirectory(&caller).sessions(it).unwrap())),
+            ("tasks", costs(&caller, size, |it| tasks(it).unwrap().listed)),
         ]
     };
 
@@ -221,4 +226,38 @@ fn reading_an_unused_directory_writes_nothing() {
     caller.revoke("refund").unwrap();
 
     assert!(tenant.0.tables().is_empty());
+}
+
+#[test]
+fn the_calls_of_one_millisecond_are_listed_in_their_order() {
+    let tenant = Tenant::with((0..120).map(|index| {
+        let mut report = approval(0, "staff");
+        let (item, audit) = report.item.as_mut().zip(report.audit.as_mut()).unwrap();
+        report.action.index = index;
+        item.id = ItemId::Approval(PromptId { task: item.task_id, index });
+        (item.action_id, audit.id) = (report.action, report.action);
+        report
+    }));
+
+    let inbox = pages::<InboxItem>(7, |paging| tenant.inbox(&staff(&["staff"]), paging));
+    assert!(inbox.iter().flatten().map(|item| item.action_id.index).eq(0..120));
+    let audit = pages::<AuditRow>(7, |paging| tenant.audit(None, paging));
+    assert!(audit.iter().flatten().map(|row| row.id.index).eq((0..120).rev()));
+}
+
+#[test]
+fn erasure_finds_sessions_whose_clocks_were_ahead() {
+    let errand = Listing { listed: false, ..session(NOW + 2000) };
+    let deleted = Listing { name: None, ..session(NOW + 3000) };
+    for ahead in [session(NOW + 1000), errand, deleted] {
+        for depth in [Depth::Caller, Depth::Tenant] {
+            let sqlite = Sqlite::new();
+            let caller = CallerDirectory(&sqlite);
+            caller.receive(&[session(NOW - 1), ahead.clone()]).unwrap();
+            caller.begin_erasure(depth, NOW).unwrap();
+
+            let doomed = caller.continue_erasure(&[]).unwrap().into_iter().map(|(_, it)| it);
+            assert!(doomed.eq([session(NOW - 1).address, ahead.address]), "{ahead:?} {depth:?}");
+        }
+    }
 }

@@ -172,12 +172,17 @@ impl CallerDirectory<'_> {
         if revoked == 0 { Ok(()) } else { object::save(self.0, &state) }
     }
 
-    /// Drops the grants, and dooms every session created until `now`.
+    /// Drops the grants, and dooms every session that is known or was created until `now`.
     pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
+            // A session is dated by its own clock, which may be ahead of this one.
+            let newest = "SELECT max(key) FROM sessions UNION ALL SELECT max(key) FROM deleted \
+                UNION ALL SELECT max(key) FROM errands UNION ALL SELECT max(key) FROM erased";
+            let newest = object::texts(self.0.run(newest, &[])?).into_iter().max();
+            let until = newest.and_then(|key| Key(key).time()).max(Some(now));
             match depth {
-                Depth::Tenant => state.tenant_erased_at = Some(now),
-                _ => state.erased_at = Some(now),
+                Depth::Tenant => state.tenant_erased_at = until,
+                _ => state.erased_at = until,
             }
             (state.enrolled, state.erasing, state.grants) = (false, Some(depth), Vec::new());
             state.tasks = 0;

@@ -37,6 +37,17 @@ impl Key {
         Self(format!("{at:0TIME_DIGITS$}.{id}"))
     }
 
+    /// For an id that ends in a number. An `x` for each digit after the first puts 10 after 9.
+    pub(super) fn numbered(at: Millis, id: impl std::fmt::Display) -> Self {
+        let id = id.to_string();
+        let (stem, number) = id.rsplit_once('_').unwrap_or_default();
+        Self::new(at, format_args!("{stem}_{}{number}", "x".repeat(number.len().saturating_sub(1))))
+    }
+
+    pub(super) fn time(&self) -> Option<Millis> {
+        self.0.get(..TIME_DIGITS)?.parse().ok()
+    }
+
     pub(super) fn id(&self) -> &str {
         self.0.split_once('.').map_or("", |(_, id)| id)
     }

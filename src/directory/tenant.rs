@@ -56,7 +56,7 @@ impl TenantDirectory<'_> {
     }
 
     fn file(&self, mut report: ActionReport) -> Result<()> {
-        let key = Key::new(report.created_at, report.action);
+        let key = Key::numbered(report.created_at, report.action);
         match object::only(
             &self.0.run("SELECT version, place FROM actions WHERE key = ?", &[(&key).into()])?,
         ) {
@@ -89,7 +89,7 @@ impl TenantDirectory<'_> {
     }
 
     fn enqueue(&self, item: &InboxItem) -> Result<Key> {
-        let place = Key::new(item.created_at, item.id);
+        let place = Key::numbered(item.created_at, item.id);
         // No one approves their own request.
         let barred = (item.kind == ItemKind::Approval && item.role.is_some())
             .then_some(item.requested_by.as_str());

@@ -366,15 +366,12 @@ test("an operator finds that a write did not happen", async () => {
 
 test("the audit is paged in the order of its calls, and a page that fails can be tried again", async () => {
   const { operator, customer } = app.tenant();
-  const calls = Array.from({ length: 46 }, (_, index) => ({
+  const calls = Array.from({ length: 23 }, (_, index) => ({
     name: "note",
     args: { text: `${index}` },
   }));
-  // The calls of one message share a millisecond, and here do not fit a page.
-  for (const some of [calls.slice(0, 23), calls.slice(23)]) {
-    await (await customer().begin(some)).all();
-  }
-  await operator.listed("/audit", 46);
+  await (await customer().begin(calls)).all();
+  await operator.listed("/audit", 23);
   const page = await visit(browser, linkFor(operator, "audit"));
   const rows = async (number: number): Promise<string[]> => {
     await shows(page, `Page ${number}`);
@@ -389,26 +386,8 @@ test("the audit is paged in the order of its calls, and a page that fails can be
   const second = await rows(2);
   await page.clock.resume();
   const newestFirst = calls.map(({ args }) => JSON.stringify(args)).reverse();
-  assert.deepEqual([first, second], [newestFirst.slice(0, 23), newestFirst.slice(23)]);
+  assert.deepEqual([first, second], [newestFirst.slice(0, 20), newestFirst.slice(20)]);
   await inspect(page, "audit");
   await press(page, "Newer");
   assert.deepEqual(await rows(1), first);
-});
-
-test("the inbox lists the requests of one millisecond in the order of their numbers", async () => {
-  const { staff, customer } = app.tenant();
-  const calls = Array.from({ length: 12 }, (_, cents) => ({ name: "pay", args: { cents } }));
-  await (await customer(STAFF).begin(calls)).all();
-  const items = await staff.listed("/inbox", 12);
-  const numberOf = ({ id }: { id: string }): number => Number(id.split("_").at(-1));
-  // As the agent lists them when they all open at once.
-  const tied = items
-    .map((item) => ({ ...item, createdAt: items[0].createdAt, summary: `${numberOf(item)}` }))
-    .sort((a, b) => (a.id < b.id ? -1 : 1));
-  const page = await visit(browser, linkFor(staff, "connect"));
-  await page.route("**/inbox?*", (route) => route.fulfill({ json: { items: tied } }));
-  await follow(page, "Inbox");
-  await shows(page, "Asked by");
-  const headings = await page.getByRole("article").getByRole("heading").allInnerTexts();
-  assert.deepEqual(headings.map(Number), [...calls.keys()]);
 });

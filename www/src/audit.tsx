@@ -4,13 +4,14 @@ import type { AuditRow, Settlement } from "stayline/client";
 import { hasStatus, useAgent } from "./agent.ts";
 import { moment } from "./format.ts";
 import { useLoad } from "./hooks.ts";
-import { auditPage, type Place } from "./paging.ts";
 import { hrefOf } from "./route.ts";
 import { Badge, describe } from "./ui/badge.tsx";
 import { Arguments, Exact } from "./ui/exact.tsx";
 import { Fact, Page } from "./ui/page.tsx";
 import { Empty, Loading, Problem } from "./ui/states.tsx";
 import { Time } from "./ui/time.tsx";
+
+const ROWS = 20;
 
 const SOURCES: Record<Settlement["source"], string> = {
   tool: "",
@@ -21,14 +22,14 @@ const SOURCES: Record<Settlement["source"], string> = {
 
 export function Audit(): VNode {
   const { client } = useAgent();
-  // Where each page after the first begins, up to this one.
-  const [places, setPlaces] = useState<Place[]>([]);
+  // The cursor of each page after the first, up to this one.
+  const [cursors, setCursors] = useState<string[]>([]);
   const { value, error, retry } = useLoad(
     async (options) => {
-      const page = await auditPage(client.audit, places.at(-1) ?? { held: [] }, options);
-      return { ...page, places };
+      const page = await client.audit.page({ ...options, limit: ROWS, cursor: cursors.at(-1) });
+      return { ...page, cursors };
     },
-    [places],
+    [cursors],
   );
 
   return (
@@ -57,18 +58,18 @@ export function Audit(): VNode {
         <nav class="row pager" aria-label="Pages">
           <button
             type="button"
-            aria-disabled={value.places.length === 0}
-            onClick={() => setPlaces(value.places.slice(0, -1))}
+            aria-disabled={value.cursors.length === 0}
+            onClick={() => setCursors(value.cursors.slice(0, -1))}
           >
             Newer
           </button>
           <span role="status" class="hint">
-            Page {value.places.length + 1}
+            Page {value.cursors.length + 1}
           </span>
           <button
             type="button"
             aria-disabled={!value.next}
-            onClick={() => value.next && setPlaces([...value.places, value.next])}
+            onClick={() => value.next && setCursors([...value.cursors, value.next])}
           >
             Older
           </button>

@@ -3,7 +3,7 @@ import { useRef, useState } from "preact/hooks";
 import type { InboxItem } from "stayline/client";
 import { useAgent } from "../agent.ts";
 import { useLoad } from "../hooks.ts";
-import { compareIds, firstOf } from "../paging.ts";
+import { firstOf } from "../paging.ts";
 import { pause } from "../pause.ts";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loading, Problem } from "../ui/states.tsx";
@@ -29,7 +29,6 @@ export function Inbox(): VNode {
     async (options, show) => {
       for (;;) {
         const listing = await firstOf(client.inbox, wanted, options);
-        listing.items.sort((a, b) => a.createdAt - b.createdAt || compareIds(a.id, b.id));
         for (const item of listing.items) seen.set(item.id, item);
         show(listing);
         await pause(POLL_MS, options.signal);
