@@ -19,7 +19,7 @@ use crate::protocol::http::{Encoder, Lazy};
 use crate::protocol::session::{Heard, News, Reader};
 
 /// How long a delta may wait for others to share its write, which costs far more than it does.
-const FRAME: Duration = Duration::from_millis(25);
+const FRAME_MS: u64 = 25;
 
 /// The most that is copied out of wasm before the client has taken the last of it.
 const SLICE_BYTES: usize = 256 * 1024;
@@ -98,9 +98,11 @@ async fn relay(
         if last {
             return Ok(());
         }
+        let idle_since = js::now();
         pipe.until(|cx| reader.poll_news(cx, News::Any)).await?;
-        if mid_reply {
-            let mut frame_ends = Delay::from(FRAME);
+        // A delta that was a whole frame in coming is unlikely to have company within the next.
+        if mid_reply && js::now() < idle_since + FRAME_MS {
+            let mut frame_ends = Delay::from(Duration::from_millis(FRAME_MS));
             poll_fn(|cx| match reader.poll_news(cx, News::Stored) {
                 Poll::Pending => frame_ends.poll_unpin(cx),
                 ready => ready,
