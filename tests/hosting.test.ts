@@ -54,6 +54,7 @@ test("agent.as submits, queues, repeats nothing, and reads the task", async () =
     [() => host.submit({ prompt: "" }), 400],
     [() => host.submit({ prompt: "Hi", session: "s".repeat(513) }), 400],
     [() => host.submit({ prompt: "p".repeat(1 << 20) }), 413],
+    [() => host.submit({ prompt: "Hi", context: "c".repeat(1 << 20) }), 413],
   ] as const) {
     await assert.rejects(refused, { name: "StaylineError", status }, `${refused}`);
   }

@@ -69,7 +69,7 @@ async fn perform(host: &Host, caller: &Caller, act: Act) -> Result<JsValue, Fail
     match act {
         Act::Route { method, path, body, idempotency_key, context } => {
             let (body, limits) = (body.as_ref().map_or("", Json::text).as_bytes(), host.limits());
-            if body.len() > limits.body_bytes {
+            if body.len() + context.as_ref().map_or(0, |it| it.text().len()) > limits.body_bytes {
                 return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)).into());
             }
             let header = |name: &str| idempotency_key.clone().filter(|_| name == "idempotency-key");
