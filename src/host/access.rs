@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use wasm_bindgen::JsValue;
 
 use super::js;
 use super::object::Object;
 use crate::engine::{self, Caller, Millis, Origin, Step, Task, TaskId, TaskStatus};
-use crate::protocol::http::Refusal;
+use crate::protocol::http::{Lazy, Refusal};
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -112,6 +113,40 @@ impl Visit {
             Err(engine::Error::NotFound) => Ok(false),
             allowed => allowed.map(|()| true),
         }
+    }
+
+    /// Leaves out the items whose tasks `authorize` refuses.
+    pub async fn permitted<T>(
+        &self,
+        items: Vec<T>,
+        access: Access,
+        task_of: fn(&T) -> TaskId,
+    ) -> engine::Result<Vec<T>> {
+        let (mut permitted, mut last) = (Vec::new(), None);
+        for item in items {
+            let task = task_of(&item);
+            let may = match last {
+                Some((asked, may)) if asked == task => may,
+                _ => self.may(task, access).await?,
+            };
+            last = Some((task, may));
+            permitted.extend(may.then_some(item));
+        }
+        Ok(permitted)
+    }
+
+    /// [`permitted`](Self::permitted), for each page that is read.
+    pub fn readable<T: 'static>(
+        &self,
+        pages: Lazy<Vec<T>>,
+        task_of: fn(&T) -> TaskId,
+    ) -> Lazy<Vec<T>> {
+        let visit = self.clone();
+        let filter = move |page| {
+            let visit = visit.clone();
+            async move { visit.permitted(page, Access::Read, task_of).await }
+        };
+        pages.and_then(filter).boxed_local()
     }
 
     /// What a new task in the session `name` begins from.

@@ -1,11 +1,9 @@
 //! `/chat` in a session's object.
 
-use futures::{StreamExt, TryStreamExt, stream};
-
-use super::access::{Access, Visit};
+use super::access::Access;
 use super::durable::DurableSession;
 use super::reader::{ObjectReader, Source};
-use crate::engine::{self, ChatAnswer, ChatMessage, Display, PromptId, Task, Turn};
+use crate::engine::{self, ChatAnswer, ChatMessage, Display, PromptId, Task};
 use crate::protocol::chat::{self, Operation};
 use crate::protocol::http::{Body, Refusal, Response};
 
@@ -65,13 +63,7 @@ impl DurableSession {
     }
 
     async fn allowed(&self, answers: Vec<ChatAnswer>) -> engine::Result<Vec<ChatAnswer>> {
-        let mut allowed = Vec::new();
-        for answer in answers {
-            if self.visit.may(answer.prompt.task, Access::Input).await? {
-                allowed.push(answer);
-            }
-        }
-        Ok(allowed)
+        self.visit.permitted(answers, Access::Input, |answer| answer.prompt.task).await
     }
 
     fn stream(&self, display: Display, answered: Vec<PromptId>) -> Response {
@@ -81,23 +73,8 @@ impl DurableSession {
     }
 
     fn transcript(&self) -> Result<Response, Refusal> {
-        let (visit, mut transcript) =
-            (self.visit.clone(), self.visit.run(|step| step.transcript())?);
-        let object = visit.object.clone();
-        let pages = std::iter::from_fn(move || {
-            object.run(|step| step.read_transcript(&mut transcript)).transpose()
-        });
-        let turns = stream::iter(pages).and_then(move |page| readable(visit.clone(), page));
-        Ok(chat::messages(turns.boxed_local(), self.visit.object.host.limits()))
+        let (visit, mut transcript) = (&self.visit, self.visit.run(|step| step.transcript())?);
+        let pages = visit.object.pages(move |step| step.read_transcript(&mut transcript));
+        Ok(chat::messages(visit.readable(pages, |turn| turn.task), visit.object.host.limits()))
     }
-}
-
-async fn readable(visit: Visit, turns: Vec<Turn>) -> engine::Result<Vec<Turn>> {
-    let mut readable = Vec::new();
-    for turn in turns {
-        if visit.may(turn.task, Access::Read).await? {
-            readable.push(turn);
-        }
-    }
-    Ok(readable)
 }

@@ -1,7 +1,6 @@
 //! The engine's session, behind the trait that protocols speak to.
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
 use wasm_bindgen::JsValue;
 
 use super::access::{Access, Visit};
@@ -9,8 +8,8 @@ use super::directories::Directories;
 use super::reader::{ObjectReader, Source};
 use super::{commands, model};
 use crate::engine::{
-    self, Admitted, Answer, ContextState, Logged, OpenPrompt, Origin, Page, PromptId, Reach,
-    Resume, Seq, Submission, Task, TaskId,
+    self, Admitted, Answer, ContextState, OpenPrompt, Origin, Page, PromptId, Reach, Resume, Seq,
+    Submission, Task, TaskId,
 };
 use crate::protocol::http::Refusal;
 use crate::protocol::session::{
@@ -66,16 +65,6 @@ impl Visit {
             None => Ok(false),
         }
     }
-
-    async fn readable(self, messages: Vec<Logged>) -> engine::Result<Vec<Logged>> {
-        let mut readable = Vec::new();
-        for of_one_task in messages.chunk_by(|a, b| a.task == b.task) {
-            if self.may_read(of_one_task.first().map_or(0, |message| message.task.seq)).await? {
-                readable.extend_from_slice(of_one_task);
-            }
-        }
-        Ok(readable)
-    }
 }
 
 #[async_trait(?Send)]
@@ -115,14 +104,9 @@ impl Session for DurableSession {
     }
 
     async fn messages(&self, page: Page) -> Result<Shown<Messages>, Refusal> {
-        let (visit, mut history) = (self.visit.clone(), self.visit.run(|step| step.history(page))?);
-        let object = visit.object.clone();
-        let pages = std::iter::from_fn(move || {
-            object.run(|step| step.read_history(&mut history)).transpose()
-        });
-        Ok(Shown::Ours(
-            stream::iter(pages).and_then(move |page| visit.clone().readable(page)).boxed_local(),
-        ))
+        let mut history = self.visit.run(|step| step.history(page))?;
+        let pages = self.visit.object.pages(move |step| step.read_history(&mut history));
+        Ok(Shown::Ours(self.visit.readable(pages, |message| message.task)))
     }
 
     async fn context(&self) -> Result<Shown<ContextState>, Refusal> {
@@ -148,15 +132,11 @@ impl Session for DurableSession {
     }
 
     async fn prompts(&self) -> Result<Shown<Vec<OpenPrompt>>, Refusal> {
-        let mut answerable = Vec::new();
-        for prompt in self.visit.with(|step| step.prompts())? {
-            if self.visit.may(prompt.id.task, Access::Read).await?
-                && self.visit.may(prompt.id.task, Access::Input).await?
-            {
-                answerable.push(prompt);
-            }
+        let mut prompts = self.visit.with(|step| step.prompts())?;
+        for access in [Access::Read, Access::Input] {
+            prompts = self.visit.permitted(prompts, access, |prompt| prompt.id.task).await?;
         }
-        Ok(Shown::Ours(answerable))
+        Ok(Shown::Ours(prompts))
     }
 
     async fn answer(&self, prompt: &str, answer: Answer) -> Result<(), Refusal> {

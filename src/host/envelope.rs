@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsValue;
 
@@ -122,13 +122,9 @@ async fn serve(visit: Visit, command: Command) -> Result<Response, Refusal> {
             visit.with(|step| step.delete(depth))?;
         }
         Command::Export => {
-            let (object, mut history) =
-                (object.clone(), visit.run(|step| step.history(Page::default()))?);
-            let pages = std::iter::from_fn(move || {
-                object.run(|step| step.read_entries(&mut history)).transpose()
-            });
-            let pages =
-                stream::iter(pages).map(|page| Ok(page?.iter().map(json::encode).collect()));
+            let mut history = visit.run(|step| step.history(Page::default()))?;
+            let pages = object.pages(move |step| step.read_entries(&mut history));
+            let pages = pages.map(|page| Ok(page?.iter().map(json::encode).collect()));
             return Ok(Response::new(200, Body::Pieces(http::array(pages.boxed_local()))));
         }
     }

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use wasm_bindgen::JsValue;
 use web_sys::{AbortController, AbortSignal};
 use worker::worker_sys::DurableObjectState;
@@ -16,6 +17,7 @@ use super::reader::Bells;
 use super::sql::ObjectSql;
 use super::{delivery, js, model};
 use crate::engine::{self, Alarm, Draft, Effect, Engine, Job, Millis, Step};
+use crate::protocol::http::Lazy;
 use crate::protocol::session::News;
 use crate::store::SqlLog;
 
@@ -79,6 +81,15 @@ impl Object {
     pub fn alarm(self: &Rc<Self>) {
         self.alarm.set(None);
         self.tell(|_| Ok(()));
+    }
+
+    /// Runs `next` each time that a client wants more, until it gives nothing.
+    pub fn pages<T: 'static>(
+        self: &Rc<Self>,
+        mut next: impl FnMut(&mut Step) -> engine::Result<Option<T>> + 'static,
+    ) -> Lazy<T> {
+        let object = self.clone();
+        stream::iter(std::iter::from_fn(move || object.run(&mut next).transpose())).boxed_local()
     }
 
     /// Waits until `found` finds something.
