@@ -15,8 +15,11 @@ import {
   textOf,
   toolCalls,
 } from "../support/app.ts";
+import { setting } from "../support/setting.ts";
 import type { Run } from "./clients.ts";
 import { Errand, isDisconnect, type Plan } from "./errand.ts";
+
+const CARELESS = setting("CARELESS", 0) > 0;
 
 /** A line of the payment service's ledger. The service pays every time that it is asked. */
 export interface Payment {
@@ -50,7 +53,10 @@ export class World {
     chat.script.otherwise((request) => this.#reply(request));
     chat.rule = ({ cents }) =>
       ({ none: false, caller: "caller", staff: STAFF })[this.#errand(cents).plan.approver];
-    chat.act = async (dispatch) => ({ result: await this.#pay(dispatch) });
+    chat.act = async (dispatch) => {
+      if (CARELESS && dispatch.input.cents % 5 === 0) await this.#pay(dispatch);
+      return { result: await this.#pay(dispatch) };
+    };
     chat.reconcile = ({ idempotencyKey }) => {
       const payment = this.ledger.find((it) => it.idempotencyKey === idempotencyKey);
       if (!payment) return { outcome: "absent" };
