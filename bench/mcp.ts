@@ -17,8 +17,15 @@ const META = {
 /** Long enough that one poll usually finds the task finished. */
 const POLL_MS = 500;
 
-async function send(subject: Subject, method: string, params: Json): Promise<Json> {
-  const { body } = await subject.client.post(
+type Fields = Record<string, string>;
+type Post = (subject: Subject, path: string, body: Json, headers: Fields) => Promise<Json>;
+
+const lightly: Post = (subject, ...request) => subject.post(...request);
+const byFetch: Post = async ({ client }, ...request) => (await client.post(...request)).body;
+
+async function send(subject: Subject, method: string, params: Json, post = lightly): Promise<Json> {
+  const body = await post(
+    subject,
     "/mcp",
     { jsonrpc: "2.0", id: 1, method, params: { ...params, _meta: META } },
     {
@@ -36,10 +43,13 @@ function assertShipped({ content }: Json, order: string): void {
   assert.deepEqual(content, [{ type: "text", text: `Order ${order} has shipped.` }]);
 }
 
-export async function read(subject: Subject): Promise<void> {
+export async function read(subject: Subject, post = lightly): Promise<void> {
   const order = randomUUID();
-  assertShipped(await send(subject, "tools/call", { name: "look", arguments: { order } }), order);
+  const call = { name: "look", arguments: { order } };
+  assertShipped(await send(subject, "tools/call", call, post), order);
 }
+
+export const readByFetch = (subject: Subject): Promise<void> => read(subject, byFetch);
 
 /** Creates a task, and polls it to its end. */
 export const task = (name: "report" | "ship") => async (subject: Subject) => {

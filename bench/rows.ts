@@ -130,6 +130,12 @@ export const ROWS: Row[] = [
     ...shareOf("sdk", 2),
   },
   {
+    id: "mcp-read-idle",
+    title: "The same from slower clients, so that the process sleeps between calls, CPU ms",
+    measure: measures.callCpu(mcp.readByFetch, 100),
+    peers: MCP_PEERS,
+  },
+  {
     id: "mcp-task",
     title: "MCP write task, created, polled and finished, CPU ms",
     measure: measures.callCpu(mcp.task("ship"), 2),

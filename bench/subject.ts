@@ -1,5 +1,8 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { Client } from "../tests/support/client.ts";
@@ -49,6 +52,19 @@ export class Subject {
 
   newSession(): Client {
     return new Client(this.server.url, { token: TOKEN, session: randomUUID(), timeoutMs: 120_000 });
+  }
+
+  /**
+   * Posts JSON with `node:http`. A call through `fetch` costs the client more than a quick answer
+   * costs the server, which then sleeps between calls and is charged for each waking.
+   */
+  async post(path: string, body: unknown, headers: Record<string, string>): Promise<unknown> {
+    const sent = request(this.server.url + path, {
+      method: "POST",
+      headers: { authorization: `Bearer ${TOKEN}`, "content-type": "application/json", ...headers },
+    }).end(JSON.stringify(body));
+    const [response] = await once(sent, "response");
+    return json(response);
   }
 
   /** Runs a turn, and throws unless the whole answer arrived. */

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Json } from "../../tests/support/client.ts";
 import type { Subject } from "../subject.ts";
 import { SHORT } from "./script.ts";
@@ -68,6 +69,7 @@ export async function history(bench: Bench): Promise<void> {
 }
 
 const AT_ONCE = 8;
+const WATCHDOG_MS = 30_000;
 
 export async function sessions(bench: Bench): Promise<void> {
   const subjects = [await bench.agent(), await bench.agent()];
@@ -94,7 +96,8 @@ export async function sessions(bench: Bench): Promise<void> {
     ...turns(client, "A new session", randomUUID, WAYS),
   ];
   const costs: number[][] = [];
-  // So that no idle session's alarm or memory is charged to what follows.
+  // So that no idle session's memory is charged to what follows, nor its watchdog, which is stored.
+  await sleep(WATCHDOG_MS + 5000);
   for (const { server } of subjects) await server.restart();
   for (const subject of subjects) costs.push(await costsOf(bench, subject, works(subject)));
   print("CPU ms in a tenant with this many sessions", ...sizes.map(String), "growth");
