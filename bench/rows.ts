@@ -125,14 +125,14 @@ export const ROWS: Row[] = [
   {
     id: "mcp-read",
     title: "MCP read-tool call, CPU ms",
-    measure: measures.callCpu(mcp.read, 100),
+    measure: measures.callCpu(mcp.read, 300),
     peers: MCP_PEERS,
     ...shareOf("sdk", 2),
   },
   {
     id: "mcp-read-idle",
     title: "The same from slower clients, so that the process sleeps between calls, CPU ms",
-    measure: measures.callCpu(mcp.readByFetch, 100),
+    measure: measures.callCpu(mcp.readByFetch, 300),
     peers: MCP_PEERS,
   },
   {
