@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use stayline::directory::{CallerDirectory, Key, Listed, Paging, TaskFilter, TenantDirectory};
 use stayline::engine::{
     ActionId, ActionReport, Address, AuditRow, Caller, Depth, InboxItem, ItemId, ItemKind, Listing,
-    Policy, PromptId, Standing, TaskId, TaskListing,
+    Policy, PromptId, Receipt, Standing, TaskId, TaskListing,
 };
 use stayline::json::Json;
 
@@ -246,7 +246,7 @@ fn the_calls_of_one_millisecond_are_listed_in_their_order() {
 }
 
 #[test]
-fn erasure_finds_sessions_whose_clocks_were_ahead() {
+fn erasure_finds_sessions_whose_clocks_were_ahead_and_spares_the_next() {
     let errand = Listing { listed: false, ..session(NOW + 2000) };
     let deleted = Listing { name: None, ..session(NOW + 3000) };
     for ahead in [session(NOW + 1000), errand, deleted] {
@@ -258,6 +258,7 @@ fn erasure_finds_sessions_whose_clocks_were_ahead() {
 
             let doomed = caller.continue_erasure(&[]).unwrap().into_iter().map(|(_, it)| it);
             assert!(doomed.eq([session(NOW - 1).address, ahead.address]), "{ahead:?} {depth:?}");
+            assert_eq!(caller.receive(&[session(NOW + 1)]).unwrap(), Receipt::Taken);
         }
     }
 }

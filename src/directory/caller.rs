@@ -37,6 +37,9 @@ struct State {
     tenant_erased_at: Option<Millis>,
     /// The erasure that was last begun.
     erasing: Option<Depth>,
+    /// It also takes the sessions that it found dated later, by clocks that were ahead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    erasing_until: Option<Millis>,
     grants: Vec<Grant>,
     /// How many rows the tasks table has.
     tasks: u64,
@@ -172,17 +175,16 @@ impl CallerDirectory<'_> {
         if revoked == 0 { Ok(()) } else { object::save(self.0, &state) }
     }
 
-    /// Drops the grants, and dooms every session that is known or was created until `now`.
+    /// Drops the grants, and dooms every session created until `now`.
     pub fn begin_erasure(&self, depth: Depth, now: Millis) -> Result<()> {
         write(self.0, SCHEMA, |state: &mut State| {
-            // A session is dated by its own clock, which may be ahead of this one.
             let newest = "SELECT max(key) FROM sessions UNION ALL SELECT max(key) FROM deleted \
                 UNION ALL SELECT max(key) FROM errands UNION ALL SELECT max(key) FROM erased";
             let newest = object::texts(self.0.run(newest, &[])?).into_iter().max();
-            let until = newest.and_then(|key| Key(key).time()).max(Some(now));
+            state.erasing_until = newest.and_then(|key| Key(key).time()).filter(|it| *it > now);
             match depth {
-                Depth::Tenant => state.tenant_erased_at = until,
-                _ => state.erased_at = until,
+                Depth::Tenant => state.tenant_erased_at = Some(now),
+                _ => state.erased_at = Some(now),
             }
             (state.enrolled, state.erasing, state.grants) = (false, Some(depth), Vec::new());
             state.tasks = 0;
@@ -201,7 +203,10 @@ impl CallerDirectory<'_> {
                 self.0.run("DELETE FROM deleted WHERE key = ?", &[key.into()])?;
                 self.0.run("DELETE FROM errands WHERE key = ?", &[key.into()])?;
             }
-            let end = |until: Option<Millis>| Key::new(until.map_or(0, |until| until + 1), "");
+            let end = |until: Option<Millis>| {
+                let last = until.and(until.max(state.erasing_until));
+                Key::new(last.map_or(0, |last| last + 1), "")
+            };
             let ledgers = state.tenant_erased_at.filter(|_| depth == Depth::Tenant);
             let (end, end_of_ledgers) = (end(ledgers.or(state.erased_at)), end(ledgers));
             let query = "SELECT key FROM sessions WHERE key < ?1 \
