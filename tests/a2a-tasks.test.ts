@@ -268,6 +268,13 @@ overBoth((binding) => {
       });
     }
 
+    test("of two options that differ only in case, the one that was written is chosen", async () => {
+      const ask = { ...ASK, args: { question: "Which unit?", options: ["mW", "MW"] } };
+      const { a2a, chat } = caller(app, binding, toolCalls(ask), "Ordered.");
+      await a2a.send("MW", { taskId: (await a2a.send("Order one")).id });
+      assert.equal(textOf(chat.sent.at(-1)), "MW");
+    });
+
     test("an answer that does not fit its ask is refused, and the ask stays open", async () => {
       const { a2a } = caller(app, binding, toolCalls(ASK));
       const asked = await a2a.send("Order one");

@@ -77,8 +77,12 @@ fn ask_of(prompt: &OpenPrompt<String>) -> Option<&Ask> {
 
 /// Words that are an option's value or label choose it.
 fn spoken(ask: &Ask, text: &str) -> Answer {
-    let is_it = |name: &String| name.to_uppercase() == text.trim().to_uppercase();
-    match ask.options.iter().find(|option| is_it(&option.value) || is_it(&option.label)) {
+    let named = |fold: fn(&str) -> String| {
+        let said = fold(text.trim());
+        ask.options.iter().find(|it| fold(&it.value) == said || fold(&it.label) == said)
+    };
+    // Two options may differ only in case.
+    match named(str::to_owned).or_else(|| named(str::to_uppercase)) {
         Some(option) => Answer::Given { values: vec![option.value.clone()], text: None },
         None => Answer::Given { values: Vec::new(), text: Some(text.to_owned()) },
     }
