@@ -185,7 +185,7 @@ impl Engine {
         let tx =
             Transaction::new(&*self.log, &self.policy, now, &mut state.books, &mut self.output);
         let mut step = Step { tasks: &mut state.tasks, closed: &mut state.closed, tx };
-        // A refusal stands in the way of no commit.
+        // What was due is committed even if the command is refused.
         let mut outcome = Ok(());
         let result = step.carry_out(waking, &mut |step| match command(step) {
             Err(Error::Log(error)) => Err(error),

@@ -173,7 +173,7 @@ impl Host {
     pub async fn call<T: DeserializeOwned>(
         &self,
         name: &str,
-        message: &impl json::Value,
+        message: &impl json::Writable,
         extra: &JsValue,
     ) -> Result<T, JsValue> {
         let answer = self.exchange(name, &json::encode(message), extra).await?;

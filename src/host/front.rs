@@ -6,12 +6,10 @@ use web_sys::Request;
 use super::a2a::Endpoint;
 use super::agent::Host;
 use super::incoming::Incoming;
-
 use super::tasks::DurableTasks;
 use super::{origin, response, router};
 use crate::engine::Caller;
 use crate::protocol::http::{self, Body, Refusal, Response};
-
 use crate::protocol::routes::Route;
 
 /// `vouched` is the caller, where the host's own code has authenticated it.

@@ -10,7 +10,6 @@ use web_sys::{AbortController, AbortSignal};
 use super::agent::{Context, Host};
 use super::incoming::Incoming;
 use super::js;
-
 use super::tools::{Invocation, Toolbox};
 use crate::engine::{Caller, Direct, Ran, Terms, Verdict};
 use crate::json::Json;

@@ -1,7 +1,6 @@
 //! A session's Durable Object: it runs the engine's commands, then acts on what they decided.
 
 use std::cell::{Cell, RefCell};
-
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::time::Duration;

@@ -32,14 +32,16 @@ struct Unfolding<'a>(&'a RawValue);
 
 impl Serialize for Unfolding<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let (text, failed) = (self.0.get(), ser::Error::custom);
+        let text = self.0.get();
         if text.starts_with('[') {
             out.collect_seq(items(self.0).map(Self))
         } else if text.starts_with('{') {
-            let fields: BTreeMap<String, &RawValue> = parse(text).map_err(failed)?;
+            let fields: BTreeMap<String, &RawValue> = parse(text).map_err(ser::Error::custom)?;
             out.collect_map(fields.into_iter().map(|(name, value)| (name, Self(value))))
         } else {
-            parse::<Value>(text).map_err(failed)?.serialize(out)
+            // Its errors say which number or escape is at fault.
+            let leaf = serde_json::from_slice::<Value>(text.as_bytes());
+            leaf.map_err(ser::Error::custom)?.serialize(out)
         }
     }
 }

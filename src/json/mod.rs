@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 pub use self::digest::{canonical_digest, digest};
-pub use self::object::{Object, Value, object};
+pub use self::object::{Object, Writable, object};
 pub use self::read::{Entries, Malformed, Raw, entries, items, parse, parse_bytes};
 pub use self::scan::{inexact_number, nests_deeper};
 
@@ -26,7 +26,7 @@ impl Json {
     }
 
     /// One of our own types.
-    pub fn of<T: Value + ?Sized>(value: &T) -> Self {
+    pub fn of<T: Writable + ?Sized>(value: &T) -> Self {
         Self::written(&encode(value))
     }
 
@@ -69,7 +69,7 @@ impl From<Raw<'_>> for Json {
 }
 
 /// Serialises one of our own types.
-pub fn encode<T: Value + ?Sized>(value: &T) -> String {
+pub fn encode<T: Writable + ?Sized>(value: &T) -> String {
     let mut text = Vec::with_capacity(128);
     value.write(&mut text);
     String::from_utf8(text).unwrap_or_default()

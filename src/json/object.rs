@@ -12,24 +12,24 @@ pub struct Object {
 }
 
 /// What a field can hold. An object or a raw value goes in as it is, without being read again.
-pub trait Value {
+pub trait Writable {
     fn write(&self, out: &mut Vec<u8>);
 }
 
-impl<T: Serialize + ?Sized> Value for T {
+impl<T: Serialize + ?Sized> Writable for T {
     fn write(&self, out: &mut Vec<u8>) {
         write(out, self);
     }
 }
 
-impl Value for Object {
+impl Writable for Object {
     fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.text);
         out.push(b'}');
     }
 }
 
-impl Value for Raw<'_> {
+impl Writable for Raw<'_> {
     fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(self.get().as_bytes());
     }
@@ -42,12 +42,12 @@ pub fn object() -> Object {
 }
 
 impl Object {
-    pub fn with<T: Value + ?Sized>(mut self, name: &str, value: &T) -> Self {
+    pub fn with<T: Writable + ?Sized>(mut self, name: &str, value: &T) -> Self {
         value.write(self.begin(name));
         self
     }
 
-    pub fn maybe<T: Value + ?Sized>(self, name: &str, value: Option<&T>) -> Self {
+    pub fn maybe<T: Writable + ?Sized>(self, name: &str, value: Option<&T>) -> Self {
         match value {
             Some(value) => self.with(name, value),
             None => self,

@@ -1,8 +1,8 @@
 //! Reads JSON into our own types.
 //!
 //! serde_json's deserializer is compiled afresh into each type that it reads, twice over for a
-//! struct, which makes a quarter of the wasm module. This one walks the brackets once for all of
-//! them, and leaves strings, numbers and whatever is skipped or carried to serde_json.
+//! struct, and we have some 160. This one walks the brackets once for all of them, and leaves
+//! strings, numbers and whatever is skipped or carried to serde_json.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -105,7 +105,7 @@ struct Reader<'a> {
     rest: &'a [u8],
     /// A bracket has just opened, so no comma is due.
     opened: bool,
-    /// Of the field or variant that was last begun.
+    /// Of the field or variant that is being read.
     name: Cow<'a, str>,
 }
 
@@ -151,6 +151,7 @@ impl<'a> Reader<'a> {
 
     fn next_field(&mut self) -> Result<bool> {
         if !self.more(b'}')? {
+            self.name = Cow::default();
             return Ok(false);
         }
         self.name = self.name()?;

@@ -1,4 +1,4 @@
-//! A request that we will not serve, and why.
+//! Every refusal, with its status and its wording.
 
 use std::borrow::Cow;
 use std::ops::Deref;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::http::{Refusal, Request};
-use crate::json::{self, Json, Object, Raw, Value};
+use crate::json::{self, Json, Object, Raw, Writable};
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
@@ -128,7 +128,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub fn answer(id: Option<&Json>, outcome: &Result<impl Value, Fault>) -> String {
+pub fn answer(id: Option<&Json>, outcome: &Result<impl Writable, Fault>) -> String {
     let envelope = json::object().with("jsonrpc", "2.0").maybe("id", id);
     match outcome {
         Ok(result) => envelope.with("result", result),

@@ -4,7 +4,6 @@ use std::task::{Context, Poll};
 
 use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
-
 use serde::{Deserialize, Serialize};
 
 use super::http::{Lazy, Refusal};

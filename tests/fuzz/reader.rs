@@ -59,5 +59,5 @@ fn it_says_what_is_wrong_and_where() {
     );
     assert_eq!(problem("{\n\"name\":\"a\" 1}"), "expected `,` or `}` at line 2 column 12");
     assert_eq!(problem(r#"{"name":"a"} x"#), "trailing characters at line 1 column 14");
-    assert_eq!(problem("{}"), "missing field `name`");
+    assert_eq!(problem(r#"{"a":1}"#), "missing field `name`");
 }

@@ -7,7 +7,6 @@ use crate::engine::{Situation, Snapshot, Standing, Story, Webhook};
 use crate::json;
 use crate::protocol::a2a::{Context, Message};
 use crate::protocol::http::Refusal;
-
 use crate::protocol::task::{Answers, Tasks, Wait};
 
 #[async_trait(?Send)]

@@ -8,7 +8,6 @@ use wasm_bindgen::prelude::*;
 use super::tasks::{Handler, SuppliedTasks};
 use crate::host::agent::Host;
 use crate::host::incoming::Incoming;
-
 use crate::host::{AgentHandle, front, js, response};
 use crate::protocol::a2a::{self, Binding};
 use crate::protocol::http::{Refusal, Request, Response};

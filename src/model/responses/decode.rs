@@ -174,8 +174,7 @@ impl Responses {
                 let Some(encrypted) = item.encrypted_content else { return };
                 let replayed = json::object()
                     .with("type", "reasoning")
-                    .maybe("summary", item.summary.as_ref())
-                    .merge(&json::object().with("summary", &[(); 0]).done())
+                    .with("summary", &item.summary.unwrap_or_else(|| Json::of(&[(); 0])))
                     .with("encrypted_content", &encrypted);
                 blocks.attach(key, replayed.done(), draft);
             }

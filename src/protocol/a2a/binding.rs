@@ -79,7 +79,7 @@ impl Binding {
         response
     }
 
-    pub(super) fn wrap(&self, outcome: Result<impl json::Value, Error>) -> (u16, String) {
+    pub(super) fn wrap(&self, outcome: Result<impl json::Writable, Error>) -> (u16, String) {
         match &self.id {
             Some(id) => (
                 200,

@@ -106,13 +106,14 @@ impl Error {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
-        match (refusal.status, &*refusal.code) {
-            (_, "not_found") => Kind::TaskNotFound.because("no such task"),
-            (_, "unsupported") => Kind::UnsupportedOperation.because(refusal.message.clone()),
-            (_, "invalid_json") => Kind::Unparsable.because(refusal.message.clone()),
-            (429, _) | (_, "queue_full") => Kind::Exhausted.because(refusal.message.clone()),
-            (..500, _) => Kind::InvalidParams.because(refusal.message.clone()),
-            _ => Kind::Internal.because(refusal.message.clone()),
-        }
+        let kind = match (refusal.status, &*refusal.code) {
+            (_, "not_found") => return Kind::TaskNotFound.because("no such task"),
+            (_, "unsupported") => Kind::UnsupportedOperation,
+            (_, "invalid_json") => Kind::Unparsable,
+            (429, _) | (_, "queue_full") => Kind::Exhausted,
+            (..500, _) => Kind::InvalidParams,
+            _ => Kind::Internal,
+        };
+        kind.because(refusal.message.clone())
     }
 }

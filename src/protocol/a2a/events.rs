@@ -5,7 +5,7 @@ use super::error::{Error, Kind};
 use super::operation::Shape;
 use super::wire;
 use crate::engine::{Event, Situation, TaskNews};
-use crate::json::{self, Object, Value};
+use crate::json::{self, Object, Writable};
 use crate::protocol::http::Encoder;
 use crate::protocol::rpc;
 use crate::protocol::session::Heard;
@@ -50,7 +50,7 @@ impl TaskEvents {
         out.extend(["event: error\n", &rpc::event(&self.binding.wrap(Err::<Object, _>(error)).1)]);
     }
 
-    fn send(&self, kind: &str, value: &impl Value, out: &mut String) {
+    fn send(&self, kind: &str, value: &impl Writable, out: &mut String) {
         out.push_str(&rpc::event(&self.binding.wrap(Ok(json::object().with(kind, value))).1));
     }
 }

@@ -12,11 +12,11 @@ mod wire;
 
 use std::rc::Rc;
 
+use async_trait::async_trait;
+
 pub use self::binding::Binding;
 pub use self::card::Card;
 pub use self::error::Error;
-use async_trait::async_trait;
-
 use self::error::Kind;
 use self::events::TaskEvents;
 pub use self::operation::{Call, Listing, Message, Operation, Shape};

@@ -103,8 +103,8 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     };
     let named: Option<String> = field(body.message_id, "messageId must be a string")?;
     let messages: Vec<Message> = match (body.messages, body.message) {
-        (Some(all), _) => borrow(all, MESSAGES)?,
-        (None, Some(last)) => vec![borrow(last, MESSAGES)?],
+        (Some(all), _) => borrow(all.get(), MESSAGES)?,
+        (None, Some(last)) => vec![borrow(last.get(), MESSAGES)?],
         (None, None) => Vec::new(),
     };
     if messages.iter().any(|message| !message.parts.get().starts_with('[')) {
@@ -144,7 +144,8 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
 
 impl<'a> Message<'a> {
     fn parts(&self) -> impl Iterator<Item = Result<MessagePart<'a>, Refusal>> {
-        json::items(self.parts).map(|part| borrow(part, "each part must be an object with a type"))
+        json::items(self.parts)
+            .map(|part| borrow(part.get(), "each part must be an object with a type"))
     }
 
     fn input(&self, limits: &Limits) -> Result<Input, Refusal> {
@@ -183,7 +184,7 @@ impl<'a> Message<'a> {
                 continue;
             }
             let approval = approval.ok_or_else(|| Refusal::invalid(APPROVAL))?;
-            let Approval { id, approved, signature, reason } = borrow(approval, APPROVAL)?;
+            let Approval { id, approved, signature, reason } = borrow(approval.get(), APPROVAL)?;
             answers.push(ChatAnswer {
                 prompt: id.parse().or(Err(engine::Error::NotOpen))?,
                 answer: if approved { Answer::Allow(Reach::Once) } else { Answer::Deny },
@@ -202,9 +203,7 @@ fn asks(answers: Field) -> Result<Vec<ChatAnswer>, Refusal> {
     let answer = |(id, response): (Cow<str>, json::Raw)| {
         Ok(ChatAnswer {
             prompt: id.parse().or(Err(engine::Error::NotOpen))?,
-            answer: json::parse::<AskResponse>(response.get())
-                .map_err(|_| Refusal::invalid(AskResponse::SHAPE))?
-                .into(),
+            answer: borrow::<AskResponse>(response.get(), AskResponse::SHAPE)?.into(),
             hash: None,
             reason: None,
         })
@@ -212,6 +211,6 @@ fn asks(answers: Field) -> Result<Vec<ChatAnswer>, Refusal> {
     entries.into_iter().map(answer).collect()
 }
 
-fn borrow<'a, T: Deserialize<'a>>(raw: &'a RawValue, problem: &'static str) -> Result<T, Refusal> {
-    json::parse(raw.get()).map_err(|_| Refusal::invalid(problem))
+fn borrow<'a, T: Deserialize<'a>>(text: &'a str, problem: &'static str) -> Result<T, Refusal> {
+    json::parse(text).map_err(|_| Refusal::invalid(problem))
 }

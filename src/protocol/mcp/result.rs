@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 
+use super::envelope::MISSING_CAPABILITY;
 use crate::engine::{Output, Part};
 use crate::json::{self, Json, Object};
 use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
-
-use super::envelope::MISSING_CAPABILITY;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]

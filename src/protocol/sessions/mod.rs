@@ -7,13 +7,11 @@ pub(super) mod schema;
 mod supplied;
 mod wire;
 
-use self::events::SessionEvents;
-
 use futures::StreamExt;
 
+use self::events::SessionEvents;
 pub use self::operation::{Operation, Submit};
 pub use self::supplied::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
-
 pub use self::wire::{AskResponse, WireContext, WireMessage, WirePrompt};
 use super::http::{self, Body, Refusal, Response};
 use super::session::{Listener, Messages, Reader, Session, Shown};

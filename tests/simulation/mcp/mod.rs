@@ -147,7 +147,7 @@ fn respond(world: &mut World, key: &str) -> (String, Value, Option<Answer>) {
         ("approve", 1) => (accept(json!({ "approved": false })), Some(Answer::Deny)),
         ("approve", 2) => (decline, Some(Answer::Deny)),
         ("approve", _) => (approve, Some(Answer::Allow(Reach::Once))),
-        ("own", _) => (choose("a"), Some(Json::of(&choose("a"))).map(Answer::Response)),
+        ("own", _) => (choose("a"), Some(Answer::Response(Json::of(&choose("a"))))),
         (_, 0) => (choose("neither"), None),
         (_, 1) => (decline, Some(Answer::Cancelled)),
         _ => (choose("b"), Some(Answer::Given { values: vec!["b".into()], text: None })),
