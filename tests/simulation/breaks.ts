@@ -39,9 +39,8 @@ export const breaks: Break[] = [
     name: "a command is acknowledged although its commit failed",
     checker: "acknowledgements",
     file: "engine/mod.rs",
-    find: "let result = step.carry_out(waking, command);",
-    replace: `let result = step.carry_out(waking, command);
-      if BROKEN && result.is_err() { return Ok(()) }`,
+    find: "match result {",
+    replace: "if BROKEN && result.is_err() { return outcome } match result {",
   },
   {
     name: "a write with no result is called failed",
