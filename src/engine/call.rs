@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::erasure::Depth;
 use super::error::{Error, Result};
 use super::fact::{Budget, Cause, Direct, Ending, Fact, Via, Work};
+use super::frame;
 use super::ids::Millis;
 use super::ledger::Action;
 use super::log::{self, LogError, RequestKey};
@@ -108,7 +109,12 @@ impl Step<'_> {
             if entry.task == entry.seq {
                 // A late result may lie among the entries of later tasks.
                 let mut expired = own.unwrap_or_default();
-                expired.push(stored.start..entry.seq);
+                // A write from before an erasure may still be settling among these.
+                let mut kept = Vec::new();
+                let lingering = self.tasks.iter().filter(|it| !self.tx.is_current(it.id().seq));
+                lingering.flat_map(Task::entries).for_each(|it| frame::insert(&mut kept, it));
+                let rest = frame::without(&kept, stored.start..entry.seq);
+                expired.extend(rest.filter(|range| !range.is_empty()));
                 self.tx.purge(expired);
                 let head = &mut *self.tx.head;
                 (head.first, head.expires_at) =

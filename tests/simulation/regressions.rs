@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use stayline::engine::{
-    ActionId, Answer, Approver, Call, Decision, Destination, Direct, Effect, Engine, Errand,
+    ActionId, Answer, Approver, Call, Decision, Depth, Destination, Direct, Effect, Engine, Errand,
     Finding, Hold, ItemId, Job, Letter, Millis, Origin, Peer, Policy, PromptId, Ran, Reach,
     Receipt, Ruling, Step, Terms, ToolEffect, Verdict, Via,
 };
@@ -144,4 +144,26 @@ fn a_task_stays_where_erasure_finds_it_while_its_arguments_wait_for_a_hook() {
     let hook = session.run(|step| assert!(step.task(action.task).is_ok()))[0].job();
     session.run(|step| step.delivered(hook, Receipt::Taken));
     assert!(session.sqlite.tables().is_empty());
+}
+
+#[test]
+fn expiry_leaves_the_facts_of_a_write_from_before_an_erasure() {
+    let mut session = Session { hook_answers: true, ..Session::on(Sqlite::new(), 0) };
+    let ((write, job), verdict) = (session.call(), ready(ToolEffect::Write, Approver::Nobody));
+    let job = session.run(|step| step.checked(job, write, verdict))[0].job();
+    let hold = Hold::Granted { inherited_key: None };
+    let job = session.run(|step| step.claimed(job, write, hold))[0].job();
+    session.run(|step| step.delete(Depth::Caller));
+    session.run(|step| step.ran(job, write, Ran::Threw).unwrap());
+    // Its check times out only at the next step, so it outlasts the expiry.
+    session.call();
+    let updated_at = |session: &mut Session| {
+        let read = |step: &mut Step| Ok(step.reopened(write.task)?.status().updated_at);
+        session.engine.run(session.now, read).unwrap()
+    };
+    let before = updated_at(&mut session);
+
+    session.now += Policy::default().limits.retention_ms;
+    session.run(|_| ());
+    assert_eq!(updated_at(&mut Session::on(session.sqlite, session.now)), before);
 }
