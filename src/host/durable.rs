@@ -8,7 +8,7 @@ use super::directories::Directories;
 use super::reader::{ObjectReader, Source};
 use super::{commands, model};
 use crate::engine::{
-    self, Admitted, Answer, ContextState, OpenPrompt, Origin, Page, PromptId, Reach, Resume, Seq,
+    self, Admitted, Answer, ContextState, OpenPrompt, Origin, Page, PromptId, Reach, Resume,
     Submission, Task, TaskId,
 };
 use crate::protocol::http::Refusal;
@@ -52,18 +52,6 @@ impl DurableSession {
             self.visit.authorize(*task, Access::Cancel).await?;
         }
         Ok(self.visit.with(|step| tasks.into_iter().for_each(|task| step.cancel(task)))?)
-    }
-}
-
-impl Visit {
-    async fn may_read(&self, task: Seq) -> engine::Result<bool> {
-        if !self.object.host.agent.has_authorize {
-            return Ok(true);
-        }
-        match self.run(|step| Ok(step.task_at(task)?.map(Task::id)))? {
-            Some(task) => self.may(task, Access::Read).await,
-            None => Ok(false),
-        }
     }
 }
 
@@ -167,11 +155,9 @@ impl Session for DurableSession {
         }
         // Each task is authorised on a connection of its own.
         if self.visit.object.host.agent.has_authorize {
-            self.visit
-                .may_read(feed.first_task())
-                .await?
-                .then_some(())
-                .ok_or_else(Refusal::not_found)?;
+            let first =
+                self.visit.run(|step| Ok(step.task_at(feed.first_task())?.map(Task::id)))?;
+            self.visit.authorize(first.ok_or_else(Refusal::not_found)?, Access::Read).await?;
             feed = feed.within_first_task();
         }
         self.visit.object.check_readers()?;

@@ -7,7 +7,7 @@ use super::error::{Error, Kind};
 use super::operation::{Call, Parser};
 use super::proto::Proto;
 use crate::engine::Caller;
-use crate::json::{self, Json};
+use crate::json::{self, Json, Raw};
 use crate::protocol::http::{Body, Request, Response, decode_segment};
 use crate::protocol::rpc::{self, Fields};
 
@@ -36,15 +36,15 @@ impl Binding {
         let call = named.and_then(|(method, params)| {
             check_version(request)?;
             card.check_required(&binding.extensions)?;
-            let fields = Fields::of(params.text())
-                .ok_or_else(|| Error::invalid("params", "must be an object"))?;
+            let fields =
+                Fields::of(&params).ok_or_else(|| Error::invalid("params", "must be an object"))?;
             Parser { card, caller, limits: request.limits, may_push }
                 .call(&method, &Proto::new(fields))
         });
         (binding, call)
     }
 
-    fn json_rpc(&mut self, request: &Request) -> Result<(String, Json), Error> {
+    fn json_rpc(&mut self, request: &Request) -> Result<(String, String), Error> {
         let parsed = rpc::Message::parse(request);
         let id = match &parsed {
             Ok(rpc::Message { id, .. }) | Err((id, _)) => id,
@@ -54,10 +54,9 @@ impl Binding {
             Ok(message) if message.id.is_none() => {
                 Err(Kind::BadEnvelope.because("a request needs an id"))
             }
-            Ok(message) => Ok((
-                message.method.clone(),
-                message.raw_params().map_or_else(Json::empty_object, Json::from),
-            )),
+            Ok(message) => {
+                Ok((message.method.clone(), message.raw_params().map_or("{}", Raw::get).to_owned()))
+            }
             Err((_, fault)) if fault.code == rpc::PARSE_ERROR => {
                 Err(Kind::Unparsable.because(fault.message))
             }
@@ -91,7 +90,7 @@ impl Binding {
 }
 
 /// The parameters are the path's, then the body's, then the query's.
-fn http_json(path: &[&str], request: &Request) -> Result<(String, Json), Error> {
+fn http_json(path: &[&str], request: &Request) -> Result<(String, String), Error> {
     let path: Vec<String> = path
         .iter()
         .map(|segment| decode_segment("an id", segment, request.limits))
@@ -126,7 +125,7 @@ fn http_json(path: &[&str], request: &Request) -> Result<(String, Json), Error> 
     let params = named
         .merge(&request.json()?)
         .merge(&query.fold(json::object(), |all, (name, value)| all.with(&name, &value)).done());
-    Ok((method.to_owned(), params.done()))
+    Ok((method.to_owned(), params.into_text()))
 }
 
 fn check_version(request: &Request) -> Result<(), Error> {
