@@ -27,7 +27,8 @@ pub fn tokens(text: &str) -> u64 {
     ((text.len() - other).div_ceil(4) + other.div_ceil(3)) as u64
 }
 
-/// A number as a header or a query gives it. `f64`'s own `parse` would add 13 KiB to the bundle.
+/// A number as a header or a query gives it.
+/// `f64`'s own `parse` would add a second parser to the bundle.
 pub fn number(text: &str) -> Option<f64> {
     text.parse::<u32>().map(f64::from).ok().or_else(|| json::parse(text).ok())
 }

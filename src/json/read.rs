@@ -1,8 +1,8 @@
 //! Reads JSON into our own types.
 //!
 //! serde_json's deserializer is compiled afresh into each type that it reads, twice over for a
-//! struct, and we have some 160. This one walks the brackets once for all of them, and leaves
-//! strings, numbers and whatever is skipped or carried to serde_json.
+//! struct. This one walks the brackets once for all of them, and leaves strings, numbers
+//! and whatever is skipped or carried to serde_json.
 
 use std::borrow::Cow;
 use std::fmt::Display;
