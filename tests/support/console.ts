@@ -35,6 +35,8 @@ export function linkFor({ url, access }: Person, route: string): string {
 export async function visit(browser: Browser, url: string): Promise<Page> {
   const context = await browser.newContext({ viewport: WIDTHS.desktop, locale: "en-US" });
   context.setDefaultTimeout(30_000);
+  // Interception ends with the last route, and a request that starts just then is lost for good.
+  await context.route("**/never-asked", (route) => route.abort());
   const faults: string[] = [];
   context.on("weberror", (thrown) => faults.push(thrown.error().message));
   context.on("console", (line) => {
