@@ -65,11 +65,6 @@ impl Object {
         })
     }
 
-    pub fn begins_with(&self, name: &str) -> bool {
-        self.text.get(2..).and_then(|text| text.strip_prefix(name.as_bytes())?.first())
-            == Some(&b'"')
-    }
-
     pub fn done(self) -> Json {
         Json::written(&self.into_text())
     }

@@ -2,15 +2,18 @@
 
 use std::rc::Rc;
 
+use futures::TryFutureExt;
+
 use super::catalog::{Catalog, Exposed, Target, TaskSupport};
 use super::envelope::{self, Client, Envelope, Era};
+use super::result::Reply;
 use super::rounds::{self, Round, Seal};
 use super::{Backend, Progress, Server, input, result, tasks};
 use crate::engine::{
     self, Approver, Direct, Errand, Input, Output, Part, Question, Ran, RequestKey, Terms,
     ToolEffect, Verdict,
 };
-use crate::json::{self, Json, Object};
+use crate::json::{self, Json};
 use crate::protocol::http::Request;
 use crate::protocol::rpc::{Fault, Fields, INTERNAL_ERROR};
 use crate::protocol::task::{Admission, Wait};
@@ -67,38 +70,34 @@ impl Call {
         &self,
         server: &Server<B>,
         progress: Option<Progress>,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Reply, Fault> {
         let Server { backend, limits, .. } = server;
         if let Err(problem) = engine::screen(self.arguments.text(), limits) {
             return Ok(result::error(&problem));
         }
-        let argument = if matches!(self.target, Target::Ask) { "message" } else { "taskId" };
-        let text = || {
-            Fields::of(self.arguments.text())?
-                .get(argument)
-                .filter(|text: &String| !text.trim().is_empty())
+        let text = |name| {
+            let text = Fields::of(self.arguments.text()).and_then(|fields| fields.get(name));
+            text.filter(|text: &String| !text.trim().is_empty())
         };
-        match (&self.target, matches!(self.target, Target::Tool(_)).then(String::new).or_else(text))
-        {
-            (_, None) => {
-                Ok(result::error(&format!("{argument} must be a string that is not empty.")))
-            }
-            (Target::Tool(tool), _) => self.call_tool(server, tool, progress).await,
-            (Target::Ask, Some(message)) => {
+        let lacks =
+            |name| Ok(result::error(&format!("{name} must be a string that is not empty.")));
+        match &self.target {
+            Target::Tool(tool) => self.call_tool(server, tool, progress).await,
+            Target::Ask => {
+                let Some(message) = text("message") else { return lacks("message") };
                 let input =
                     Input { parts: vec![Part::Text(message)], context: backend.context().await? };
                 self.admit(server, Errand::Message(input), true).await
             }
-            (Target::Status, Some(id)) => {
+            Target::Status => {
+                let Some(id) = text("taskId") else { return lacks("taskId") };
                 tasks::report(backend.tasks().snapshot(&id, Wait::Rest(limits.blocking_ms)).await)
             }
-            (Target::Cancel, Some(id)) => tasks::report(
-                async {
-                    backend.tasks().cancel(&id).await?;
-                    backend.tasks().snapshot(&id, Wait::No).await
-                }
-                .await,
-            ),
+            Target::Cancel => {
+                let Some(id) = text("taskId") else { return lacks("taskId") };
+                let cancelled = backend.tasks().cancel(&id);
+                tasks::report(cancelled.and_then(|_| backend.tasks().snapshot(&id, Wait::No)).await)
+            }
         }
     }
 
@@ -107,7 +106,7 @@ impl Call {
         server: &Server<B>,
         tool: &Exposed,
         progress: Option<Progress>,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Reply, Fault> {
         let call = engine::Call {
             tool: self.name.clone(),
             arguments: self.arguments.text().into(),
@@ -146,7 +145,7 @@ impl Call {
         terms: &Terms,
         mut round: Round,
         progress: Option<Progress>,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Reply, Fault> {
         let backend = &server.backend;
         let output = |parts, is_error| {
             result::of(&Output { parts: engine::bounded(parts, &server.limits), is_error }, None)
@@ -193,16 +192,15 @@ impl Call {
         Ok(result::error("The tool passed the askRounds limit."))
     }
 
-    async fn ask<B: Backend>(&self, server: &Server<B>, round: Round) -> Result<Object, Fault> {
+    async fn ask<B: Backend>(&self, server: &Server<B>, round: Round) -> Result<Reply, Fault> {
         self.client.need(round.open.iter().map(Question::kind))?;
         let requests = round.open.iter().fold(json::object(), |all, question| {
             all.maybe(question.key().unwrap_or_default(), input::request(question).as_ref())
         });
         let state = self.seal(server).await?.close(round, server.backend.now());
-        Ok(json::object()
-            .with("resultType", "input_required")
-            .with("inputRequests", &requests)
-            .with("requestState", &state))
+        Ok(Reply::InputRequired(
+            json::object().with("inputRequests", &requests).with("requestState", &state),
+        ))
     }
 
     async fn seal<B: Backend>(
@@ -226,7 +224,7 @@ impl Call {
         server: &Server<B>,
         errand: Errand,
         writes: bool,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Reply, Fault> {
         let admission = self.admission(errand, writes)?;
         tasks::created(
             &server.backend.tasks().admit(admission, self.wait(server)).await?,
@@ -241,7 +239,7 @@ impl Call {
         direct: Direct,
         writes: bool,
         why: &str,
-    ) -> Result<Object, Fault> {
+    ) -> Result<Reply, Fault> {
         if writes {
             let admission =
                 Admission { repeat_only: true, ..self.admission(Errand::Call(direct), true)? };

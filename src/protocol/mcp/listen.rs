@@ -7,6 +7,7 @@ use futures::future::join_all;
 use futures::{Stream, StreamExt, stream};
 
 use super::envelope::{Client, Envelope};
+use super::result::Reply;
 use super::{Backend, Server, tasks};
 use crate::engine::Snapshot;
 use crate::json::{self, Json, Object};
@@ -49,8 +50,8 @@ pub async fn listen<B: Backend + 'static>(
     let accepted: Vec<_> = found.iter().map(|snapshot| &snapshot.status.id).collect();
     let accepted = json::object().maybe("taskIds", wanted.raw("taskIds").map(|_| &accepted));
     let meta = json::object().with(SUBSCRIPTION, id);
-    let last = json::object()
-        .with("resultType", "complete")
+    let last = Reply::Complete(json::object())
+        .written_for(envelope.client.era)
         .with("_meta", &server.catalog.meta().with(SUBSCRIPTION, id));
     let notify =
         move |method, params: Object| rpc::notification(method, &params.with("_meta", &meta));

@@ -21,6 +21,7 @@ pub use self::catalog::{Catalog, Exposed};
 use self::envelope::{Envelope, Era};
 pub use self::oauth::{Resource, challenge};
 pub use self::progress::Progress;
+use self::result::Reply;
 use super::http::{Body, Refusal, Request, Response};
 use super::rpc::{self, Fault, METHOD_NOT_FOUND, Message};
 use super::task::Tasks;
@@ -83,10 +84,10 @@ async fn dispatch<B: Backend + 'static>(
 ) -> Response {
     let (era, catalog) = (envelope.client.era, server.catalog.clone());
     let result = match (era, method) {
-        (Era::Legacy, "initialize") => Ok(catalog.initialize(&envelope.params)),
-        (Era::Legacy, "ping") => Ok(json::object()),
-        (Era::Modern, "server/discover") => Ok(catalog.discover()),
-        (_, "tools/list") => catalog.list(era, &envelope.params),
+        (Era::Legacy, "initialize") => Ok(Reply::Complete(catalog.initialize(&envelope.params))),
+        (Era::Legacy, "ping") => Ok(Reply::Complete(json::object())),
+        (Era::Modern, "server/discover") => Ok(Reply::Complete(catalog.discover())),
+        (_, "tools/list") => catalog.list(era, &envelope.params).map(Reply::Complete),
         (_, "tools/call") => match call::Call::read(&catalog, &envelope, request) {
             Ok(call) => match envelope.progress_token(request) {
                 Some(token) => return with_progress(server, id.clone(), call, token).await,
@@ -137,15 +138,12 @@ async fn with_progress<B: Backend + 'static>(
 }
 
 /// Adds what every result of this era carries.
-fn finish(catalog: &Catalog, era: Era, result: Result<Object, Fault>) -> Result<Object, Fault> {
+fn finish(catalog: &Catalog, era: Era, result: Result<Reply, Fault>) -> Result<Object, Fault> {
+    let result = result.map(|reply| reply.written_for(era));
     match era {
         // To these clients a 404 means that their session has expired.
         Era::Legacy => result.map_err(|fault| fault.under(200)),
-        Era::Modern => result.map(|result| {
-            // Any other type of result says so first.
-            let kind = (!result.begins_with("resultType")).then_some("complete");
-            result.maybe("resultType", kind).with("_meta", &catalog.meta())
-        }),
+        Era::Modern => result.map(|result| result.with("_meta", &catalog.meta())),
     }
 }
 

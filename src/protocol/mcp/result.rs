@@ -1,11 +1,30 @@
-//! A tool's result, as MCP writes it.
+//! A request's result, and a tool's, as MCP writes them.
 
 use serde::Serialize;
 
-use super::envelope::MISSING_CAPABILITY;
+use super::envelope::{Era, MISSING_CAPABILITY};
 use crate::engine::{Output, Part};
 use crate::json::{self, Json, Object};
 use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
+
+/// What a request that succeeds is answered with.
+pub enum Reply {
+    Complete(Object),
+    InputRequired(Object),
+    Task(Object),
+}
+
+impl Reply {
+    /// With the `resultType` that only the modern era has.
+    pub fn written_for(self, era: Era) -> Object {
+        let (kind, fields) = match self {
+            Self::Complete(fields) => ("complete", fields),
+            Self::InputRequired(fields) => ("input_required", fields),
+            Self::Task(fields) => ("task", fields),
+        };
+        fields.maybe("resultType", (era == Era::Modern).then_some(kind))
+    }
+}
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
@@ -18,7 +37,7 @@ pub enum Block<'a> {
 }
 
 /// `notice` is a line of our own, which goes after the tool's content.
-pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<Object, Fault> {
+pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<Reply, Fault> {
     let mut content = Vec::new();
     for part in parts {
         match part {
@@ -35,14 +54,16 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<O
         [.., Part::Data(data)] => Some(data.clone()),
         _ => None,
     };
-    Ok(json::object()
-        .with("content", &content)
-        .maybe("structuredContent", structured.as_ref())
-        .maybe("isError", is_error.then_some(&true)))
+    Ok(Reply::Complete(
+        json::object()
+            .with("content", &content)
+            .maybe("structuredContent", structured.as_ref())
+            .maybe("isError", is_error.then_some(&true)),
+    ))
 }
 
-pub fn error(why: &str) -> Object {
-    json::object().with("content", &[text(why)]).with("isError", &true)
+pub fn error(why: &str) -> Reply {
+    Reply::Complete(json::object().with("content", &[text(why)]).with("isError", &true))
 }
 
 pub fn text(text: &str) -> Block<'_> {

@@ -2,6 +2,7 @@
 
 use super::catalog::STATUS;
 use super::envelope::{Client, Envelope};
+use super::result::Reply;
 use super::{input, result};
 use crate::engine::{OpenPrompt, Snapshot, TaskState};
 use crate::json::{self, Object};
@@ -15,12 +16,12 @@ const POLL_MS: u64 = 500;
 /// People are slower than tools.
 const POLL_FOR_PERSON_MS: u64 = 5000;
 
-pub async fn get(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn get(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Reply, Fault> {
     let snapshot = tasks.snapshot(&task_id(envelope)?, Wait::No).await.map_err(unknown)?;
-    Ok(detailed(&snapshot, &envelope.client))
+    Ok(Reply::Complete(detailed(&snapshot, &envelope.client)))
 }
 
-pub async fn update(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn update(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Reply, Fault> {
     let id = task_id(envelope)?;
     let responses = envelope
         .params
@@ -39,12 +40,12 @@ pub async fn update(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object
         }
     }
     tasks.respond(&id, answers).await.map_err(unknown)?;
-    Ok(json::object())
+    Ok(Reply::Complete(json::object()))
 }
 
-pub async fn cancel(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Object, Fault> {
+pub async fn cancel(tasks: &dyn Tasks, envelope: &Envelope<'_>) -> Result<Reply, Fault> {
     tasks.cancel(&task_id(envelope)?).await.map_err(unknown)?;
-    Ok(json::object())
+    Ok(Reply::Complete(json::object()))
 }
 
 fn task_id(Envelope { params, client, .. }: &Envelope) -> Result<String, Fault> {
@@ -60,24 +61,24 @@ fn unknown(refusal: Refusal) -> Fault {
 pub fn created(
     Admitted { snapshot, repeated }: &Admitted,
     client: &Client,
-) -> Result<Object, Fault> {
+) -> Result<Reply, Fault> {
     let notice = repeated.then_some(REPEAT);
     if client.has_tasks {
-        Ok(task(json::object().with("resultType", "task"), snapshot, client, notice))
+        Ok(Reply::Task(task(snapshot, client, notice)))
     } else {
         result_or_handle(snapshot, notice)
     }
 }
 
 /// What the status and cancel tools give.
-pub fn report(snapshot: Result<Snapshot, Refusal>) -> Result<Object, Fault> {
+pub fn report(snapshot: Result<Snapshot, Refusal>) -> Result<Reply, Fault> {
     match snapshot {
         Err(refusal) if refusal.status == 404 => Ok(result::error("There is no such task.")),
         snapshot => result_or_handle(&snapshot?, None),
     }
 }
 
-fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Object, Fault> {
+fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Reply, Fault> {
     let id = &snapshot.status.id;
     match (&snapshot.output, snapshot.status.state) {
         (Some(output), _) => result::of(output, notice),
@@ -93,27 +94,29 @@ fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Object,
                 notice,
             ]);
             let handle = json::object().with("taskId", id).with("status", "working").done();
-            Ok(json::object()
-                .with("content", &[result::text(&text)])
-                .with("structuredContent", &handle))
+            Ok(Reply::Complete(
+                json::object()
+                    .with("content", &[result::text(&text)])
+                    .with("structuredContent", &handle),
+            ))
         }
     }
 }
 
 /// A task with all that `tasks/get` adds.
 pub fn detailed(snapshot: &Snapshot, client: &Client) -> Object {
-    let task = task(json::object(), snapshot, client, None);
+    let task = task(snapshot, client, None);
     let requests = askable(snapshot, client).fold(None, |all: Option<Object>, prompt| {
         Some(all.unwrap_or_else(json::object).with(&input::key(prompt), &input::for_prompt(prompt)))
     });
     match snapshot.output.as_ref().map(|output| result::of(output, None)) {
-        Some(Ok(result)) => task.with("result", &result.with("resultType", "complete")),
+        Some(Ok(result)) => task.with("result", &result.written_for(client.era)),
         Some(Err(fault)) => task.with("error", &fault),
         None => task.maybe("inputRequests", requests.map(Object::done).as_ref()),
     }
 }
 
-fn task(start: Object, snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
+fn task(snapshot: &Snapshot, client: &Client, notice: Option<&str>) -> Object {
     let status = &snapshot.status;
     let (name, message) = match (&snapshot.output, status.state) {
         (Some(output), _) if output.is_fault() => ("failed", None),
@@ -125,7 +128,7 @@ fn task(start: Object, snapshot: &Snapshot, client: &Client, notice: Option<&str
     let message = sentences([message.as_deref(), notice]);
     let usual_poll_ms =
         if status.state == TaskState::AwaitingApproval { POLL_FOR_PERSON_MS } else { POLL_MS };
-    start
+    json::object()
         .with("taskId", &status.id)
         .with("status", name)
         .maybe("statusMessage", Some(&message).filter(|message| !message.is_empty()))
