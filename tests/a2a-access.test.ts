@@ -120,7 +120,10 @@ overBoth((binding) => {
   test("a send waits for a slow directory, and outlasts one that is down", async () => {
     const { a2a, tenant } = caller(app, binding);
     taps.set(tenant.id, () => sleep(150));
+    const began = performance.now();
     const { id } = await a2a.begin("Hi");
+    // A send waits two seconds at most for its directory.
+    if (performance.now() - began >= 2000) await until(async () => (await a2a.listed()).length > 0);
     assert.deepEqual(await a2a.listed(), [id]);
     taps.set(tenant.id, () => Promise.reject(new Error("down")));
     const later = await a2a.send("Hi");

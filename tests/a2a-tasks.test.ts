@@ -24,10 +24,12 @@ import {
   text,
   textOf,
   toolCalls,
+  until,
 } from "./support/app.ts";
 
 const app = await startApp({ a2a: ABOUT, limits: { readers: 2 } });
-const hasty = await startApp({ a2a: ABOUT, limits: { streamMs: 300, heartbeatMs: 50 } });
+const beating = await startApp({ a2a: ABOUT, limits: { heartbeatMs: 50 } });
+const hasty = await startApp({ a2a: ABOUT, limits: { streamMs: 300 } });
 
 const PAY = { name: "pay", args: { cents: 5 } };
 const ASK = { name: "ask_user", args: { question: "Which size?", options: ["Small", "Large"] } };
@@ -231,11 +233,19 @@ overBoth((binding) => {
       assert.deepEqual(streams[0].seen, streams[1].seen);
     });
 
-    test("a quiet stream is kept alive, and ends at streamMs with the task going on", async () => {
+    test("a quiet stream is kept alive", async () => {
+      const gate = hold();
+      const stream = await caller(beating, binding, [gate, "Done."]).a2a.stream("Go");
+      const ended = stream.end();
+      await until(() => stream.events.comments.length > 0);
+      gate.release();
+      assert.equal(answerIn(await ended), "Done.");
+    });
+
+    test("a stream ends at streamMs, with the task going on", async () => {
       const { a2a } = caller(hasty, binding, hang());
       const stream = await a2a.stream("Go");
       const { id } = await stream.end();
-      assert(stream.events.comments.length > 0);
       assert.equal(stateOf(await a2a.get(id)), "WORKING");
     });
 

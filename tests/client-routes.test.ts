@@ -25,7 +25,11 @@ test("it bundles for a browser, with no wasm and no Node", async () => {
 
 test("an answer that stalls part-way is asked for again", async () => {
   const { fetch, requests } = network(cutAt(1, "stall"));
-  const client = clientOf(app.chat().owner, { fetch, retry: { silenceMs: 500 } });
+  const client = clientOf(app.chat().owner, {
+    // Only the body may go silent: a slow server must not cost a try.
+    fetch: (url, init) => fetch(url, { ...init, signal: null }),
+    retry: { silenceMs: 500 },
+  });
   assert.deepEqual(await client.session().messages(), []);
   assert.equal(requests.length, 2);
 });

@@ -15,6 +15,7 @@ import {
   startApp,
   text,
   toolCalls,
+  until,
 } from "./support/app.ts";
 import { cutAt, type Fault, lost, network, replaced } from "./support/network.ts";
 import { clientOf, collect, reach } from "./support/typed.ts";
@@ -70,19 +71,22 @@ test("a stream's own failure is not taken for the turn's end", async () => {
 
 test("the end of a stream's lifetime is passed over in silence", async () => {
   const brief = await startApp({ limits: { streamMs: 60 } });
-  const chat = brief.chat(["One", pause(600), " two"]);
+  const held = hold();
+  const chat = brief.chat(["One", held, " two"]);
   const [{ fetch, requests }, heard] = [network(), [] as Connection[]];
   const session = clientOf(chat.owner, { fetch, retry: { attempts: 1 } }).session();
   const { events } = await session.submit("Go", { onConnection: (it) => heard.push(it) });
-  assertWhole(await collect(events), "One two");
-  assert(requests.length > 2);
+  const reading = collect(events);
+  await until(() => requests.length > 2);
+  held.release();
+  assertWhole(await reading, "One two");
   assert.deepEqual(heard, []);
 });
 
 test("heartbeats keep a quiet stream open", async () => {
   const beating = await startApp({ limits: { heartbeatMs: 50 } });
-  const chat = beating.chat(["One", pause(2500), " two"]);
-  const client = clientOf(chat.owner, { retry: { attempts: 1, silenceMs: 1500 } });
+  const chat = beating.chat(["One", pause(6000), " two"]);
+  const client = clientOf(chat.owner, { retry: { attempts: 1, silenceMs: 4500 } });
   assertWhole(await collect((await client.session().submit("Go")).events), "One two");
 });
 

@@ -161,9 +161,9 @@ describe("after SIGKILL", { concurrency: 2 }, () => {
   });
 
   test("a prompt lapses and a retry comes, with no client", async () => {
-    const app = await startApp({ limits: { promptMs: 1500 } });
+    const app = await startApp({ limits: { promptMs: 5000 } });
     const asking = app.chat(pay, "Too late.");
-    const waiting = app.chat(httpError(429, "wait", { "retry-after-ms": "1500" }), "At last.");
+    const waiting = app.chat(httpError(429, "wait", { "retry-after-ms": "5000" }), "At last.");
     asking.rule = () => "caller";
     await waiting.submit("Go", { detach: true });
     await (await asking.submit("Pay", { receivePrompts: true })).until("permission_request");

@@ -5,6 +5,7 @@ import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import {
   assertRefused,
+  assertTooLarge,
   bearer,
   type Chat,
   Client,
@@ -225,6 +226,6 @@ test("a command may be typed with its slash, and /abort may have any body", asyn
 test("a client that sends all of a large body before it reads still gets its 413", async () => {
   const chat = untouched.chat();
   for (let round = 0; round < 10; round++) {
-    assertRefused(await chat.post("/submit", { prompt: "a".repeat(8 << 20) }), 413, /bodyBytes/);
+    await assertTooLarge(() => chat.post("/submit", { prompt: "a".repeat(8 << 20) }));
   }
 });

@@ -8,9 +8,9 @@ import {
   delta,
   finish,
   hang,
+  hold,
   type Json,
   names,
-  pause,
   type Reply,
   raw,
   reasoning,
@@ -143,12 +143,6 @@ describe("the answer is read", { concurrency: 4 }, () => {
     "from the chunk that finishes it": raw(
       event({ choices: [{ delta: { content: ANSWER }, finish_reason: "eos" }] }),
     ),
-    // A stream that breaks drops what it had not handed over yet, so the answer gets a head start.
-    "when the connection breaks before the usage": [
-      raw(`${says(ANSWER) + STOP}data: {"us`),
-      pause(500),
-      cut(),
-    ],
     "when the connection stays open after [DONE]": [raw(WHOLE + says("more")), hang()],
     "from a refusal": delta({ refusal: ANSWER }),
     "when the token limit ends it": [ANSWER, finish("length")],
@@ -163,6 +157,19 @@ describe("the answer is read", { concurrency: 4 }, () => {
       assert.deepEqual(chat.sent[2], { role: "assistant", content: ANSWER });
     });
   }
+
+  test("when the connection breaks before the usage", async () => {
+    const gate = hold();
+    const chat = app.chat([raw(`${says(ANSWER) + STOP}data: {"us`), gate, cut()]);
+    const stream = await chat.submit("Hi");
+    // A stream that breaks drops what it had not handed over yet.
+    await stream.until("text_delta");
+    gate.release();
+    const events = await stream.all();
+    assert.deepEqual([names(events), answerOf(events)], [["text_delta", "complete"], ANSWER]);
+    await chat.carriesOn();
+    assert.deepEqual(chat.sent[2], { role: "assistant", content: ANSWER });
+  });
 
   for (const choices of [[], null, [{ delta: {} }]]) {
     test(`with its usage last, beside choices of ${JSON.stringify(choices)}`, async () => {

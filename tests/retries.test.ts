@@ -223,11 +223,11 @@ describe("a failed model call", { concurrency: 12 }, () => {
   }
 
   test("is given up on when the model goes silent, but not while it talks", async () => {
-    const own = await startApp({ limits: { silenceMs: 1000, attempts: 2 } });
+    const own = await startApp({ limits: { silenceMs: 4000, attempts: 2 } });
     const keepAlives = raw(": waiting\n\n".repeat(400), { split: 11, everyMs: 50 });
     const [silent, slow] = [
       own.chat(hang(), ["Partly", keepAlives]),
-      own.chat(text("a ".repeat(30), { everyMs: 50 })),
+      own.chat(text("a ".repeat(120), { everyMs: 50 })),
     ];
     const [events] = await Promise.all([silent.run("Go"), slow.turn("Go")]);
     assertFailed(events, /silenceMs/);

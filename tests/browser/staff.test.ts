@@ -227,13 +227,15 @@ test("it says when someone else decided first, and no card moves under the point
   const other = app.person(id, "sue", ["staff"]);
   for (const cents of [1, 2, 3]) await customer(STAFF).call("pay", { cents });
   const items = await other.listed("/inbox", 3);
-  const page = await visit(browser, linkFor(staff, "inbox"));
+  const page = await visit(browser, `${app.server.url}/api/agent/health`);
+  // A timer that was set before the freeze would still fire.
+  await freeze(page);
+  await page.goto(linkFor(staff, "inbox"));
   const cards = await until(async () => {
     const all = await page.getByRole("article").all();
     return all.length === 3 && all;
   });
   const place = await cards[2].boundingBox();
-  await freeze(page);
   await refuseOnce(page, "**/inbox/*", 500);
   await press(cards[0], "Approve");
   await shows(cards[0].getByRole("alert"), "Something broke.");

@@ -7,6 +7,7 @@ import { A2a, ABOUT, message } from "../support/a2a.ts";
 import {
   assertFailed,
   assertRefused,
+  assertTooLarge,
   type Chat,
   dataOf,
   delta,
@@ -102,7 +103,7 @@ describe("bodyBytes", CAPPED, () => {
       "/a2a",
       "/a2a/message:send",
     ]) {
-      assertRefused(await owner.post(path, body), 413, /bodyBytes/);
+      await assertTooLarge(() => owner.post(path, body));
     }
   });
 });

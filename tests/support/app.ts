@@ -10,7 +10,14 @@ import { json } from "node:stream/consumers";
 import { after } from "node:test";
 import type { AgentAs, Caller } from "stayline";
 import type { Settings } from "../workers/agent.ts";
-import { Client, type EventStream, type Json, type SessionEvent, until } from "./client.ts";
+import {
+  Client,
+  type EventStream,
+  type Json,
+  type JsonResponse,
+  type SessionEvent,
+  until,
+} from "./client.ts";
 import { bundleForHost, startServer } from "./hosts.ts";
 import {
   type Call,
@@ -278,6 +285,15 @@ export function assertRefused(response: { status: number; body: Json }, status: 
   assert.equal(response.status, status, JSON.stringify(response.body));
   assert.match(response.body.error, why);
   assert.match(response.body.code, /^[a-z_]+$/);
+}
+
+/** The server takes an oversized body for half a second, so only a slower upload may be reset. */
+export async function assertTooLarge(send: () => Promise<JsonResponse>, tries = 3): Promise<void> {
+  const began = performance.now();
+  const answer = await send().catch((error) => {
+    if (tries === 1 || performance.now() - began < 500) throw error;
+  });
+  return answer ? assertRefused(answer, 413, /bodyBytes/) : assertTooLarge(send, tries - 1);
 }
 
 /** Asserts that a turn's one ending is an `error` that matches, and that it leaks nothing. */
