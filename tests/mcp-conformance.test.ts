@@ -59,9 +59,9 @@ after(async () => {
 });
 
 /** The suite's exit code leaves out what it does not score, so each scenario's report is read. */
-async function run(...flags: string[]) {
+async function run(path: string, ...flags: string[]) {
   const folder = tempFolder();
-  const args = [SUITE, "server", "--url", `${server.url}/mcp`, "--output-dir", folder, ...flags];
+  const args = [SUITE, "server", "--url", server.url + path, "--output-dir", folder, ...flags];
   const { error, output } = await new Promise<{ error: unknown; output: string }>((resolve) =>
     execFile(process.execPath, args, { timeout: 120_000, maxBuffer: 2 ** 26 }, (error, output) =>
       resolve({ error, output }),
@@ -84,10 +84,11 @@ function assertPassed(checks: Check[], expected: Check["status"] = "SUCCESS"): v
   );
 }
 
-const [modern, legacy, oldest] = await Promise.all([
-  run("--requirements", "2026-07-28", "--expected-failures", BASELINE),
-  run("--requirements", "2025-11-25"),
-  run("--scenario", "server-initialize", "--spec-version", "2025-06-18"),
+const [modern, legacy, named, oldest] = await Promise.all([
+  run("/mcp", "--requirements", "2026-07-28", "--expected-failures", BASELINE),
+  run("/mcp", "--requirements", "2025-11-25"),
+  run("/mcp?session", "--scenario", STREAMS, "--spec-version", "2025-11-25"),
+  run("/mcp", "--scenario", "server-initialize", "--spec-version", "2025-06-18"),
 ]);
 
 describe("2026-07-28", () => {
@@ -110,6 +111,7 @@ describe("2025-11-25", () => {
       legacy.checks(STREAMS).map(({ id, status }) => [id, status]),
       [[`${STREAMS}-session`, "WARNING"]],
     ));
+  test(`${STREAMS} passes once it is given one`, () => assertPassed(named.checks(STREAMS)));
 });
 
 test("2025-06-18 server-initialize", () => assertPassed(oldest.checks("server-initialize")));
