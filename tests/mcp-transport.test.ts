@@ -75,6 +75,14 @@ describe("errors", () => {
     }
   });
 
+  test("a whole number is an id however it is written, and comes back as it was", async () => {
+    const { body, headers } = user.request("tools/list");
+    for (const id of ["7.0", "7e0", "-7", "123456789012345678901234567890"]) {
+      const answer = await user.post(JSON.stringify(body).replace('"id":7', `"id":${id}`), headers);
+      assert((await answer.text()).includes(`"id":${id},"result":`), id);
+    }
+  });
+
   test("a missing _meta key is -32602, before the headers are compared", async () => {
     for (const key of ["protocolVersion", "clientCapabilities"]) {
       const params = { _meta: { [IO + key]: undefined } };
