@@ -1,4 +1,5 @@
 import type { Json } from "./context.ts";
+import { demand } from "./demand.ts";
 import type { Tool } from "./tool.ts";
 
 /** A question for the caller. With no `options`, it takes free text. */
@@ -41,6 +42,8 @@ export class NeedsInput {
  * `answers` under the same keys and with `state`, so the wait survives restarts.
  */
 export function needsInput(asks: Record<string, Ask | InputRequest>, state?: Json): NeedsInput {
+  const isUrl = (it: Ask | InputRequest): boolean => "method" in it && it.params?.mode === "url";
+  demand(!Object.values(asks).some(isUrl), 'An elicitation must be a form, not of the mode "url"');
   return new NeedsInput(asks, state);
 }
 

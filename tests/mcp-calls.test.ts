@@ -218,6 +218,20 @@ describe("rounds of input", () => {
     assert.deepEqual([answers.name.text, responses], ["Ada", { roots: { roots: [] } }]);
   });
 
+  test("a list of choices may be empty wherever the ask takes that", async () => {
+    const sizes = { ...SIZE, maxSelect: 2 };
+    const asks = [sizes, { ...sizes, allowEmpty: true }, { ...sizes, allowFreeText: true }];
+    const { inputRequests } = await asking({ ...asks }).call("look");
+    const least = ({ params }: Json) => params.requestedSchema.properties.choice.minItems;
+    assert.deepEqual(Object.values(inputRequests).map(least), [1, 0, 0]);
+  });
+
+  test("a client that has only forms is never sent a URL", async () => {
+    const params = { mode: "url", message: "Pay", url: "https://example.com/pay" };
+    const user = asking({ pay: { method: "elicitation/create", params } });
+    assertToolError(await user.call("look"), /failed unexpectedly/);
+  });
+
   test("a client is asked only for what it declared", async () => {
     const asks = { size: SIZE, guess: { method: "sampling/createMessage" } };
     for (const [capabilities, requiredCapabilities] of [

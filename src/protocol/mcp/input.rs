@@ -51,6 +51,7 @@ fn ask_form(ask: &Ask) -> Json {
         .map(|it| json::object().with("const", &it.value).with("title", &it.label).done());
     let options: Vec<Json> = options.collect();
     let (min, max) = ask.bounds();
+    let min = if ask.allow_empty == Some(true) || ask.takes_text() { 0 } else { min };
     let choice = (!options.is_empty()).then(|| match max {
         ..=1 => json::object().with("type", "string").with("oneOf", &options).done(),
         _ => {
