@@ -73,3 +73,16 @@ impl Seal {
 pub fn refused() -> Fault {
     Fault::invalid_params("requestState was altered, has expired, or is of another call")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_is_good_for_fifteen_minutes() {
+        let seal = || Seal::new("secret", "call").unwrap();
+        let sealed = seal().close(Round::default(), 1000);
+        assert!(seal().open(&sealed, 900_999).is_ok());
+        assert!(seal().open(&sealed, 901_000).is_err());
+    }
+}
