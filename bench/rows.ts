@@ -160,6 +160,6 @@ export const ROWS: Row[] = [
     title: "Billed rows, an MCP write task, until it is erased",
     measure: measures.callRows(mcp.task("ship")),
     once: true,
-    peers: [{ ...STAYLINE_MCP, limits: { retentionMs: 4000 } }],
+    peers: [{ ...STAYLINE_MCP, limits: { retentionMs: 4000, repeatMs: 4000 } }],
   },
 ];

@@ -50,6 +50,20 @@ macro_rules! limits {
     };
 }
 
+impl Limits {
+    /// Says which limits contradict each other, if any do.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), String> {
+        if self.retention_ms < self.repeat_ms {
+            return Err(format!(
+                "limits.retentionMs must be at least limits.repeatMs, which is {}: a task that is erased cannot catch a repeat",
+                self.repeat_ms
+            ));
+        }
+        Ok(())
+    }
+}
+
 fn out_of_range(name: &str, min: u64, max: u64) -> String {
     format!("limits.{name} must be a whole number from {min} to {max}")
 }

@@ -55,6 +55,11 @@ const REFUSED: [string, object, RegExp][] = [
   ["a misspelt binding", { bindings: { sessions: "S" } }, /sessions.*session/],
   ["a misspelt limit", { limits: { bodySize: 1 } }, /bodySize.*bodyBytes/],
   ["a negative limit", { limits: { attempts: -1 } }, /attempts.*whole number/],
+  [
+    "tasks that are erased while they count as repeats",
+    { limits: { retentionMs: 1000 } },
+    /retentionMs.*at least.*repeatMs.*600000/,
+  ],
   ["a limit as text", { limits: { attempts: "3" } }, /attempts.*whole number/],
   ["a wildcard origin", { allowedOrigins: ["*"] }, /allowedOrigins.*https:/],
   ["an origin with no scheme", { allowedOrigins: ["localhost:3000"] }, /allowedOrigins.*https:/],

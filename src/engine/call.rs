@@ -140,8 +140,8 @@ pub(super) fn expiry(head: &log::Head, tasks: &[Task], outbox: &Outbox) -> Optio
 impl Task {
     /// A task that outlived its time stays a little longer, for its client to read or to retry.
     fn kept_until(&self, limits: &Limits) -> Millis {
-        let (status, grace) = (self.status(), limits.repeat_ms.min(limits.retention_ms));
-        (status.created_at + limits.retention_ms).max(status.updated_at + grace)
+        let status = self.status();
+        (status.created_at + limits.retention_ms).max(status.updated_at + limits.repeat_ms)
     }
 
     /// How a direct call's task ends, given its action. A cancel cannot hide a write that ran.

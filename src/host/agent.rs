@@ -128,6 +128,7 @@ impl Agent {
         for (name, value) in &config.limits {
             limits.set(name, value.text().parse().ok())?;
         }
+        limits.check()?;
         if let Some(name) = config.commands.keys().find(|name| commands::is_built_in(name)) {
             return Err(format!("the command {name} is built in; give yours another name"));
         }

@@ -80,6 +80,7 @@ impl Agent {
             stream_ms: 8000,
             ..Limits::default()
         };
+        let limits = Limits { repeat_ms: limits.repeat_ms.min(limits.retention_ms), ..limits };
         let tool = |effect, approver, has_subject, timeout_ms| Tool {
             effect,
             approver,
