@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { A2a, ABOUT } from "./support/a2a.ts";
+import { EventStream } from "./support/client.ts";
 import { storedObjects } from "./support/disk.ts";
 import {
   APPROVE,
@@ -20,7 +21,7 @@ import {
 } from "./support/mcp.ts";
 import { toolCalls } from "./support/model.ts";
 
-const app = await startMcp({ limits: { blockingMs: 1500, heartbeatMs: 100 } });
+const app = await startMcp({ limits: { blockingMs: 5000, heartbeatMs: 100 } });
 const staff = app.user({}, { roles: ["staff", "operator"] });
 
 const CALL = { name: "refund", arguments: REFUND };
@@ -287,6 +288,15 @@ describe("a repeat", () => {
     );
   });
 
+  test("is told so in structuredContent too, which is all that some models see", async () => {
+    const user = app.user({ version: "2025-11-25" });
+    user.act = () => ({ result: { refunded: 500 } });
+    assert.deepEqual((await user.call("refund", REFUND)).structuredContent, { refunded: 500 });
+    const { _notice, ...result } = (await user.call("refund", REFUND)).structuredContent;
+    assert.match(_notice, /repeats an earlier call.*wait 600 seconds/);
+    assert.deepEqual([result, user.runs.length], [{ refunded: 500 }, 1]);
+  });
+
   test("is decided by the Idempotency-Key, where there is one", async () => {
     const user = app.user();
     const keyed = (key: string) => user.call("refund", REFUND, {}, { "idempotency-key": key });
@@ -357,8 +367,9 @@ for (const [kind, fields] of Object.entries({
       const user = Object.assign(app.user(fields), { approval: "caller" });
       const handle = await user.call("refund", REFUND);
       assert.match(textOf(handle), /inbox/);
-      const { taskId } = handle.structuredContent;
-      const [{ preparedHash }] = (await user.http.get("/inbox")).body.items;
+      const { taskId, _notice } = handle.structuredContent;
+      assert.equal(_notice, textOf(handle));
+      const { preparedHash } = await user.inboxItem(taskId);
       const inputResponses = { [`approve_0_${preparedHash}`]: APPROVE };
       await user.call("task_status", { taskId, approved: true }, { inputResponses });
       await user.call("refund", REFUND, { inputResponses });
@@ -502,6 +513,17 @@ describe("subscriptions/listen", () => {
     assert(stream.comments.length > 0);
   });
 
+  test("ends with an error once one of its tasks cannot be read", async () => {
+    const user = app.user();
+    user.holdTools();
+    const tasks = [await user.call("report"), await user.call("report")];
+    const notifications = { taskIds: tasks.map(({ taskId }) => taskId) };
+    const failing = { "x-failing-call": "3" };
+    const response = await user.fetch("subscriptions/listen", { notifications }, failing);
+    const last = (await new EventStream(response).all()).at(-1)?.data;
+    assert.deepEqual([last.id, last.error?.code], [7, -32603]);
+  });
+
   test("can be dropped without touching its task, and takes a bounded list", async () => {
     const user = app.user();
     const { taskId, key } = await user.parkedRefund();
@@ -522,11 +544,11 @@ describe("erasure", { concurrency: true }, () => {
     Object.entries(storedObjects(disk)).filter(([, tables]) => "log" in tables);
 
   test("takes a finished task and its object at ttlMs, with no request", async () => {
-    const own = await startMcp({ limits: { retentionMs: 2000, repeatMs: 1 } });
+    const own = await startMcp({ limits: { retentionMs: 8000, repeatMs: 1 } });
     const user = own.user();
     const first = await user.call("refund", REFUND);
     await finished(user, first);
-    await sleep(1000);
+    await sleep(4000);
     const later = [await user.call("refund", REFUND), await user.call("report")];
     await until(async () => (await user.send("tasks/get", { taskId: first.taskId })).body.error);
     assert(Date.now() >= Date.parse(first.createdAt) + first.ttlMs);
@@ -541,12 +563,12 @@ describe("erasure", { concurrency: true }, () => {
   });
 
   test("spares a task that is unfinished or unknown, and its result can then be read", async () => {
-    const own = await startMcp({ limits: { retentionMs: 2000 } });
+    const own = await startMcp({ limits: { retentionMs: 5000, repeatMs: 5000 } });
     const [user, unlucky] = [own.user(), own.user()];
     unlucky.act = () => ({ crash: "SECRET" });
     const unknown = await unlucky.call("refund", REFUND);
     const { taskId, key } = await user.parkedRefund();
-    await sleep(2100);
+    await sleep(5100);
     assertToolError(await finished(unlucky, unknown), /unknown/);
     await user.update(taskId, { [key]: APPROVE });
     assert.equal(textOf(await finished(user, { taskId })), "done");
@@ -555,13 +577,13 @@ describe("erasure", { concurrency: true }, () => {
   });
 
   test("follows the ttlMs that is reported after a deploy raises it", async () => {
-    const own = await startMcp({ limits: { retentionMs: 1500 } });
+    const own = await startMcp({ limits: { retentionMs: 5000, repeatMs: 1 } });
     const user = own.user();
     const task = await user.call("report");
     await finished(user, task);
-    await own.deploy({ limits: { retentionMs: 60_000 } });
+    await own.deploy({ limits: { retentionMs: 60_000, repeatMs: 1 } });
     assert.equal((await user.get(task.taskId)).ttlMs, 60_000);
-    await sleep(1600);
+    await sleep(5100);
     assert.equal((await user.get(task.taskId)).status, "completed");
   });
 

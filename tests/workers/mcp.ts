@@ -123,8 +123,17 @@ const agent = createAgent({
 
 export const { Session, Directory } = agent;
 
+/** The same bindings, but the call to a session that has this number fails. */
+function failingAt(number: number, env: { SESSION: { getByName(name: string): unknown } }) {
+  const broken = { fetch: () => Promise.reject(new Error("SECRET outage")) };
+  const getByName = (name: string) => (--number === 0 ? broken : env.SESSION.getByName(name));
+  return { ...env, SESSION: { getByName } };
+}
+
 export default {
-  async fetch(request: Request, env: unknown) {
+  async fetch(request: Request, env: never) {
+    const failing = request.headers.get("x-failing-call");
+    if (failing) return agent.fetch(request, failingAt(Number(failing), env));
     if (new URL(request.url).pathname !== "/host") return agent.fetch(request, env);
     const { caller, method, args } = JSON.parse(await request.text());
     return Response.json((await Object(agent.as(env, caller))[method](...args)) ?? null);

@@ -226,10 +226,8 @@ impl Call {
         writes: bool,
     ) -> Result<Reply, Fault> {
         let admission = self.admission(errand, writes)?;
-        tasks::created(
-            &server.backend.tasks().admit(admission, self.wait(server)).await?,
-            &self.client,
-        )
+        let admitted = server.backend.tasks().admit(admission, self.wait(server)).await?;
+        tasks::created(&admitted, &self.client, server.limits.repeat_ms)
     }
 
     /// A write that passed its check once may have run, so its retry gets that task and no refusal.
@@ -245,7 +243,7 @@ impl Call {
                 Admission { repeat_only: true, ..self.admission(Errand::Call(direct), true)? };
             match server.backend.tasks().admit(admission, self.wait(server)).await {
                 Err(refusal) if refusal.status == 404 => {}
-                first => return tasks::created(&first?, &self.client),
+                first => return tasks::created(&first?, &self.client, server.limits.repeat_ms),
             }
         }
         Ok(result::error(why))

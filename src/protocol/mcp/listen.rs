@@ -2,16 +2,17 @@
 
 use std::future::ready;
 use std::rc::Rc;
+use std::task::{Poll, ready};
 
 use futures::future::join_all;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::envelope::{Client, Envelope};
 use super::result::Reply;
 use super::{Backend, Server, tasks};
 use crate::engine::Snapshot;
 use crate::json::{self, Json, Object};
-use crate::protocol::http::Lazy;
+use crate::protocol::http::{Lazy, Refusal};
 use crate::protocol::rpc::{self, Fault};
 use crate::protocol::task::Wait;
 
@@ -53,6 +54,7 @@ pub async fn listen<B: Backend + 'static>(
     let last = Reply::Complete(json::object())
         .written_for(envelope.client.era)
         .with("_meta", &server.catalog.meta().with(SUBSCRIPTION, id));
+    let last = rpc::answer(Some(id), &Ok(last));
     let notify =
         move |method, params: Object| rpc::notification(method, &params.with("_meta", &meta));
 
@@ -60,45 +62,54 @@ pub async fn listen<B: Backend + 'static>(
         "notifications/subscriptions/acknowledged",
         json::object().with("notifications", &accepted),
     );
-    let changes = found
+    let watched = found
         .into_iter()
         .map(|snapshot| changes(server.clone(), snapshot, envelope.client.clone()).boxed_local());
-    let changes = stream::select_all(changes).map(move |task| notify("notifications/tasks", task));
-    let messages = stream::iter([first])
-        .chain(changes)
-        .chain(stream::iter([rpc::answer(Some(id), &Ok(last))]));
-    Ok(messages.map(|message| Ok(rpc::event(&message))).boxed_local())
+    let (id, mut watched) = (id.clone(), Some(stream::select_all(watched)));
+    let rest = stream::poll_fn(move |cx| {
+        let Some(changes) = &mut watched else { return Poll::Ready(None) };
+        let answer = match ready!(changes.poll_next_unpin(cx)) {
+            Some(Ok(task)) => return Poll::Ready(Some(notify("notifications/tasks", task))),
+            // Going on without one task would leave its client waiting for good.
+            Some(Err(refusal)) => rpc::answer(Some(&id), &Err::<Object, _>(refusal.into())),
+            None => last.clone(),
+        };
+        watched = None;
+        Poll::Ready(Some(answer))
+    });
+    Ok(stream::iter([first]).chain(rest).map(|message| Ok(rpc::event(&message))).boxed_local())
 }
 
-/// The task now, and again each time that it looks different, until it ends or cannot be read.
+/// The task now, and again each time that it looks different, until it ends or is erased.
 fn changes<B: Backend>(
     server: Rc<Server<B>>,
     first: Snapshot,
     client: Client,
-) -> impl Stream<Item = Object> {
-    let later = stream::unfold(first.status.clone(), move |status| {
+) -> impl Stream<Item = Result<Object, Refusal>> {
+    let later = stream::try_unfold(first.status.clone(), move |status| {
         let server = server.clone();
         async move {
             if status.state.is_final() {
-                return None;
+                return Ok(None);
             }
-            let next = server
-                .backend
-                .tasks()
-                .snapshot(&status.id, Wait::Change(status.revision, WATCH_MS))
-                .await
-                .ok()?;
-            let status = next.status.clone();
-            Some((next, status))
+            let wait = Wait::Change(status.revision, WATCH_MS);
+            match server.backend.tasks().snapshot(&status.id, wait).await {
+                Ok(next) => {
+                    let status = next.status.clone();
+                    Ok(Some((next, status)))
+                }
+                Err(refusal) if refusal.status == 404 => Ok(None),
+                Err(refusal) => Err(refusal),
+            }
         }
     });
     let mut shown = None;
-    let news = stream::iter([first]).chain(later).filter(move |it| {
+    let news = stream::iter([Ok(first)]).chain(later).try_filter(move |it| {
         let look = Some((
             it.status.state,
             it.prompts.iter().map(|prompt| prompt.id.clone()).collect::<Vec<_>>(),
         ));
         ready(std::mem::replace(&mut shown, look.clone()) != look)
     });
-    news.map(move |snapshot| tasks::detailed(&snapshot, &client))
+    news.map_ok(move |snapshot| tasks::detailed(&snapshot, &client))
 }

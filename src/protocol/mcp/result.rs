@@ -54,12 +54,21 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<R
         [.., Part::Data(data)] => Some(data.clone()),
         _ => None,
     };
+    let structured = match notice {
+        Some(notice) => structured.and_then(|data| with_notice(&data, notice)),
+        None => structured,
+    };
     Ok(Reply::Complete(
         json::object()
             .with("content", &content)
             .maybe("structuredContent", structured.as_ref())
             .maybe("isError", is_error.then_some(&true)),
     ))
+}
+
+/// Given `structuredContent`, some clients show their model nothing else. Only an object has room.
+pub fn with_notice(data: &Json, notice: &str) -> Option<Json> {
+    data.text().starts_with('{').then(|| json::object().with("_notice", notice).merge(data).done())
 }
 
 pub fn error(why: &str) -> Reply {

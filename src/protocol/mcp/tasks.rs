@@ -10,8 +10,6 @@ use crate::protocol::http::{Refusal, timestamp};
 use crate::protocol::rpc::Fault;
 use crate::protocol::task::{Admitted, Tasks, Wait};
 
-const REPEAT: &str = "This repeats an earlier call, so nothing new was started. To run it again on purpose, send a new Idempotency-Key.";
-
 const POLL_MS: u64 = 500;
 /// People are slower than tools.
 const POLL_FOR_PERSON_MS: u64 = 5000;
@@ -61,8 +59,11 @@ fn unknown(refusal: Refusal) -> Fault {
 pub fn created(
     Admitted { snapshot, repeated }: &Admitted,
     client: &Client,
+    repeat_ms: u64,
 ) -> Result<Reply, Fault> {
-    let notice = repeated.then_some(REPEAT);
+    // A model behind a stock client cannot send a header.
+    let notice = repeated.then(|| format!("This repeats an earlier call, so nothing new was started. To run it again on purpose, send a new Idempotency-Key or, if you sent none, wait {} seconds after it ends.", repeat_ms.div_ceil(1000)));
+    let notice = notice.as_deref();
     if client.has_tasks {
         Ok(Reply::Task(task(snapshot, client, notice)))
     } else {
@@ -97,7 +98,7 @@ fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Reply, 
             Ok(Reply::Complete(
                 json::object()
                     .with("content", &[result::text(&text)])
-                    .with("structuredContent", &handle),
+                    .maybe("structuredContent", result::with_notice(&handle, &text).as_ref()),
             ))
         }
     }
