@@ -34,13 +34,19 @@ pub fn inexact_number(text: &str) -> Option<String> {
     structure
         .split(|c: char| !c.is_ascii_alphanumeric() && !".+-".contains(c))
         .find(|token| {
-            let whole = token.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
             token.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                 && parse::<f64>(token)
                     .ok()
-                    .is_none_or(|number| whole && number.abs() >= (1_u64 << 53) as f64)
+                    .is_none_or(|number| number.abs() >= (1_u64 << 53) as f64 && gives_units(token))
         })
         .map(str::to_owned)
+}
+
+/// Whether a number is written down to its units, as an id or an amount is and `1.5e300` is not.
+fn gives_units(number: &str) -> bool {
+    let (digits, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let decimals = digits.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+    exponent.parse().is_ok_and(|exponent: i64| exponent <= decimals as i64)
 }
 
 #[cfg(test)]
@@ -55,9 +61,13 @@ mod tests {
 
     #[test]
     fn finds_numbers_that_would_be_rounded() {
-        let exact = r#"{"a":9007199254740991,"b":"9007199254740993","c":1.5e300,"d":true}"#;
+        let exact = r#"{"a":9007199254740991,"b":"9007199254740993","c":[1.5e300,6.022140760000001e23],"d":true}"#;
         assert_eq!(inexact_number(exact), None);
         assert_eq!(inexact_number("[1,-9007199254740993]").as_deref(), Some("-9007199254740993"));
-        assert_eq!(inexact_number(r#"{"a":1e999}"#).as_deref(), Some("1e999"));
+        for number in
+            ["1e999", "9007199254740993.0", "9.007199254740993E+15", "90071992547409930e-1"]
+        {
+            assert_eq!(inexact_number(&format!("[{number}]")).as_deref(), Some(number));
+        }
     }
 }

@@ -44,7 +44,12 @@ fn depth_numbers_fields_and_digests_agree_with_a_parser() {
         let tidy = value.to_string();
         let limit = rng.usize(..8);
         assert_eq!(nests_deeper(&tidy, limit), depth(&value) > limit, "{tidy}");
-        assert_eq!(inexact_number(&tidy).is_some(), has_unsafe_integer(&value), "{tidy}");
+        match inexact_number(&tidy) {
+            Some(number) => {
+                assert!(number.parse::<f64>().unwrap().abs() >= 2_f64.powi(53), "{tidy}")
+            }
+            None => assert!(!has_unsafe_integer(&value), "{tidy}"),
+        }
 
         let parsed = |(name, raw): (Cow<str>, Raw)| {
             (name.into_owned(), serde_json::from_str(raw.get()).unwrap_or_default())
