@@ -289,6 +289,7 @@ overBoth((binding) => {
       const page = await a2a.call("ListTasks", { ...filter, status: 3 });
       assert.deepEqual([page.pageSize, page.tasks.map(answerIn)], [3, ["Noted."]]);
       assert.deepEqual(await a2a.listed({ status: 2 }), []);
+      assert.deepEqual(await a2a.listed({ status: "3.0" }), [task.id]);
       assert.deepEqual(await a2a.listed({ context_id: "c2" }), []);
       assert.deepEqual(await a2a.listed({ status: 0 }), [task.id]);
     });

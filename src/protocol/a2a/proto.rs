@@ -73,8 +73,7 @@ impl<'a> Proto<'a> {
         range: std::ops::RangeInclusive<u32>,
     ) -> Result<Option<usize>, Error> {
         let Some(text) = self.bare(name) else { return Ok(None) };
-        let whole = text::number(text).filter(|number| number.fract() == 0.0 && *number >= 0.0);
-        let count = whole.map(|number| number as u32).filter(|count| range.contains(count));
+        let count = whole(text).filter(|count| range.contains(count));
         let problem = || {
             self.invalid(
                 name,
@@ -88,7 +87,10 @@ impl<'a> Proto<'a> {
     pub fn choice(&self, name: &str, prefix: &str, names: &[&str]) -> Result<Option<usize>, Error> {
         let Some(text) = self.bare(name) else { return Ok(None) };
         let by_name = || names.iter().position(|it| text.strip_prefix(prefix) == Some(it));
-        let number = text.parse().ok().filter(|number| *number < names.len()).or_else(by_name);
+        let number = whole(text)
+            .map(|number| number as usize)
+            .filter(|number| *number < names.len())
+            .or_else(by_name);
         number
             .map(|number| (number > 0).then_some(number))
             .ok_or_else(|| self.invalid(name, "is not a value of its enum"))
@@ -114,4 +116,10 @@ impl<'a> Proto<'a> {
         let fields = Fields::of(text).ok_or_else(|| self.invalid(name, "must be an object"))?;
         Ok(Self { fields, path: format!("{}{name}.", self.path) })
     }
+}
+
+/// ProtoJSON lets a whole number be written as `1.0` or `1e0`.
+fn whole(text: &str) -> Option<u32> {
+    let number = text::number(text).filter(|number| number.fract() == 0.0 && *number >= 0.0);
+    number.map(|number| number as u32)
 }
