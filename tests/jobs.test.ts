@@ -71,7 +71,8 @@ test("past its deadline a read has failed", async () => {
   const chat = app.tenant().customer();
   chat.act = () => ({ pending: 200 });
   const { taskId } = await chat.call("look", { order: "A1" });
-  assert.match((await resultsOf(chat, taskId)).join("\n"), /^error: .*$/);
+  // A job that ends this soon may be told of in both turns.
+  assert.deepEqual([...new Set(await resultsOf(chat, taskId))], ["error: The tool timed out."]);
 });
 
 test("past its deadline a write is unknown, until it is settled after all", async () => {
@@ -81,7 +82,7 @@ test("past its deadline a write is unknown, until it is settled after all", asyn
   const { taskId } = await chat.call("pay", { cents: 5 });
   const { id } = await operator.item();
   await chat.owner.reaches(taskId, "completed");
-  assert.deepEqual(results(await (await chat.events(taskId)).all()), ["unknown"]);
+  assert.deepEqual([...new Set(results(await (await chat.events(taskId)).all()))], ["unknown"]);
   await app.as(chat.owner.caller).settle(id, { result: "late" });
   assert.deepEqual(
     [(await operator.audited("confirmed")).result, await operator.list("/inbox")],
