@@ -144,6 +144,16 @@ describe("progress", () => {
     assert.deepEqual([last.data.id, textOf(last.data.result), more], [7, "done", []]);
   });
 
+  test("outlasts streamMs, since its client cannot resume", async () => {
+    const user = (await startMcp({ limits: { streamMs: 50, heartbeatMs: 100 } })).user();
+    const { release } = user.holdTools();
+    const stream = await user.stream("tools/call", params);
+    const reading = stream.all();
+    await until(() => stream.comments.length > 1);
+    release();
+    assert.equal(textOf((await reading).at(-1)?.data.result), "done");
+  });
+
   test("that comes faster than it is sent keeps its order and its latest report", async () => {
     const steps = Array.from({ length: 500 }, (_, step) => step);
     const stream = await app.user().stream("tools/call", { ...params, arguments: { steps } });
@@ -218,12 +228,23 @@ describe("rounds of input", () => {
     assert.deepEqual([answers.name.text, responses], ["Ada", { roots: { roots: [] } }]);
   });
 
-  test("a list of choices may be empty wherever the ask takes that", async () => {
+  test("a form demands what its ask does", async () => {
     const sizes = { ...SIZE, maxSelect: 2 };
-    const asks = [sizes, { ...sizes, allowEmpty: true }, { ...sizes, allowFreeText: true }];
-    const { inputRequests } = await asking({ ...asks }).call("look");
-    const least = ({ params }: Json) => params.requestedSchema.properties.choice.minItems;
-    assert.deepEqual(Object.values(inputRequests).map(least), [1, 0, 0]);
+    const cases: [ask: object, least: number | undefined, required: string[]][] = [
+      [sizes, 1, ["choice"]],
+      [{ ...sizes, allowEmpty: true }, 0, []],
+      [{ ...sizes, allowEmpty: true, minSelect: 2 }, 2, []],
+      [{ ...sizes, allowFreeText: true }, 0, []],
+      [{ ...SIZE, minSelect: 0 }, undefined, []],
+      [{ title: "Who?" }, 1, ["text"]],
+      [{ title: "Who?", allowEmpty: true }, undefined, []],
+    ];
+    for (const [it, ...demands] of cases) {
+      const { inputRequests } = await asking({ it }).call("look");
+      const { properties, required } = inputRequests.it.params.requestedSchema;
+      const least = properties.choice?.minItems ?? properties.text?.minLength;
+      assert.deepEqual([least, required], demands, JSON.stringify(it));
+    }
   });
 
   test("a client that has only forms is never sent a URL", async () => {

@@ -59,13 +59,19 @@ pub fn build(host: &Host, served: Result<Response, Refusal>) -> Result<web_sys::
     let streamed = |body, fixed| {
         web_sys::Response::new_with_opt_readable_stream_and_init(Some(&body), &init(fixed))
     };
+    let stream_ms = host.limits().stream_ms;
     match body {
         Body::Empty => whole(None, &EMPTY),
         Body::Json(ref json) => whole(Some(json), &JSON),
         Body::EventBatch(ref events) => whole(Some(events), &EVENT_BATCH),
-        Body::Pieces(pieces) => streamed(stream::pieces(host.clone(), pieces, "")?, &JSON),
+        Body::Pieces(pieces) => {
+            streamed(stream::pieces(host.clone(), pieces, "", stream_ms)?, &JSON)
+        }
         Body::Messages(messages) => {
-            streamed(stream::pieces(host.clone(), messages, stream::HEARTBEAT)?, &EVENTS)
+            streamed(stream::pieces(host.clone(), messages, stream::HEARTBEAT, stream_ms)?, &EVENTS)
+        }
+        Body::Progress(reports) => {
+            streamed(stream::pieces(host.clone(), reports, stream::HEARTBEAT, u64::MAX)?, &EVENTS)
         }
         Body::Events(reader, encoder) => {
             streamed(stream::events(host.clone(), reader, encoder)?, &EVENTS)

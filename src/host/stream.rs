@@ -48,7 +48,8 @@ pub fn events(
     mut reader: Box<dyn Reader>,
     mut encoder: Box<dyn Encoder>,
 ) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(host, HEARTBEAT)?;
+    let lifetime_ms = host.limits().stream_ms;
+    let mut pipe = Pipe::new(host, HEARTBEAT, lifetime_ms)?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         match relay(&mut pipe, &mut *reader, &mut *encoder).await {
@@ -117,8 +118,9 @@ pub fn pieces(
     host: Host,
     mut pieces: Lazy<String>,
     heartbeat: &'static str,
+    lifetime_ms: u64,
 ) -> Result<ReadableStream, JsValue> {
-    let mut pipe = Pipe::new(host, heartbeat)?;
+    let mut pipe = Pipe::new(host, heartbeat, lifetime_ms)?;
     let body = pipe.outlet.body();
     spawn_local(async move {
         let copied: Result<(), Stop> = async {
@@ -149,17 +151,16 @@ struct Pipe {
 }
 
 impl Pipe {
-    fn new(host: Host, heartbeat: &'static str) -> Result<Self, JsValue> {
+    fn new(host: Host, heartbeat: &'static str, lifetime_ms: u64) -> Result<Self, JsValue> {
         let waker = Rc::new(AtomicWaker::new());
         let woken = waker.clone();
         let wake = Closure::new(move || woken.wake());
-        let limits = host.limits();
         Ok(Self {
             outlet: Outlet::new(&wake)?,
             heartbeat,
-            next_beat: Duration::from_millis(limits.heartbeat_ms.min(limits.stream_ms)).into(),
+            next_beat: Duration::from_millis(host.limits().heartbeat_ms.min(lifetime_ms)).into(),
             stalled_beats: 0,
-            expires_at: js::now() + limits.stream_ms,
+            expires_at: js::now().saturating_add(lifetime_ms),
             waker,
             _wake: wake,
             host,

@@ -40,6 +40,8 @@ pub enum Body {
     EventBatch(String),
     /// Server-sent events that cannot be resumed.
     Messages(Lazy<String>),
+    /// The same, before an answer that cannot be asked for again. They outlast `streamMs`.
+    Progress(Lazy<String>),
     Events(Box<dyn Reader>, Box<dyn Encoder>),
 }
 

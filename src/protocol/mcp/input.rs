@@ -51,7 +51,8 @@ fn ask_form(ask: &Ask) -> Json {
         .map(|it| json::object().with("const", &it.value).with("title", &it.label).done());
     let options: Vec<Json> = options.collect();
     let (min, max) = ask.bounds();
-    let min = if ask.allow_empty == Some(true) || ask.takes_text() { 0 } else { min };
+    let may_skip = min == 0 || ask.allow_empty == Some(true);
+    let min = if ask.takes_text() || may_skip && min == 1 { 0 } else { min };
     let choice = (!options.is_empty()).then(|| match max {
         ..=1 => json::object().with("type", "string").with("oneOf", &options).done(),
         _ => {
@@ -65,10 +66,15 @@ fn ask_form(ask: &Ask) -> Json {
         }
     });
     let text = ask.takes_text().then(|| {
-        json::object().with("type", "string").maybe("description", ask.placeholder.as_ref()).done()
+        let least = (choice.is_none() && !may_skip).then_some(&1);
+        json::object()
+            .with("type", "string")
+            .maybe("minLength", least)
+            .maybe("description", ask.placeholder.as_ref())
+            .done()
     });
     let required: &[&str] = match (&choice, &text) {
-        _ if ask.allow_empty == Some(true) => &[],
+        _ if may_skip => &[],
         (Some(_), None) => &["choice"],
         (None, _) => &["text"],
         _ => &[],

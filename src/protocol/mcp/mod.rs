@@ -134,7 +134,7 @@ async fn with_progress<B: Backend + 'static>(
     });
     let last = outcome.map(move |outcome| rpc::answer(Some(&id), &outcome));
     let events = reports.chain(last.into_stream()).map(|message| Ok(rpc::event(&message)));
-    Response::new(200, Body::Messages(events.boxed_local()))
+    Response::new(200, Body::Progress(events.boxed_local()))
 }
 
 /// Adds what every result of this era carries.
