@@ -293,8 +293,18 @@ describe("a repeat", () => {
     user.act = () => ({ result: { refunded: 500 } });
     assert.deepEqual((await user.call("refund", REFUND)).structuredContent, { refunded: 500 });
     const { _notice, ...result } = (await user.call("refund", REFUND)).structuredContent;
-    assert.match(_notice, /repeats an earlier call.*wait 600 seconds/);
+    assert.match(_notice, /repeats an earlier call.*600 seconds after it ended/);
     assert.deepEqual([result, user.runs.length], [{ refunded: 500 }, 1]);
+  });
+
+  test("is shown no way round while the first is unfinished or unknown", async () => {
+    const [parked, unknown] = [1, 2].map(() => app.user({ version: "2025-11-25" }));
+    parked.approval = "caller";
+    unknown.act = () => ({ crash: "SECRET" });
+    for (const user of [parked, unknown]) {
+      await user.call("refund", REFUND);
+      assert.match(textOf(await user.call("refund", REFUND)), /so nothing new was started\.$/);
+    }
   });
 
   test("is decided by the Idempotency-Key, where there is one", async () => {
@@ -522,6 +532,16 @@ describe("subscriptions/listen", () => {
     const response = await user.fetch("subscriptions/listen", { notifications }, failing);
     const last = (await new EventStream(response).all()).at(-1)?.data;
     assert.deepEqual([last.id, last.error?.code], [7, -32603]);
+  });
+
+  test("ends with an error if its task is erased unfinished", async () => {
+    const user = app.user();
+    const { taskId } = await user.parkedRefund();
+    await user.inboxItem(taskId);
+    const notifications = { taskIds: [taskId] };
+    const stream = await user.stream("subscriptions/listen", { notifications });
+    await user.host("erase");
+    assert.equal((await stream.all()).at(-1)?.data.error?.message, "unknown task");
   });
 
   test("can be dropped without touching its task, and takes a bounded list", async () => {

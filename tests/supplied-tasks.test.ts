@@ -81,6 +81,17 @@ describe("MCP", { concurrency: true }, () => {
     assert.equal((await callsOf(user, "output"))[0][0].hidden, "SECRET");
   });
 
+  test("data that is no object reaches a 2025 client as text alone", async () => {
+    const user = supplied.user();
+    const taskId = await refund(user);
+    await supplied.backstage("change", taskId, { state: "completed", output: { data: [1, 2] } });
+    assert.deepEqual((await user.get(taskId)).result.structuredContent, [1, 2]);
+    user.version = "2025-11-25";
+    assert.deepEqual(await user.call("task_status", { taskId }), {
+      content: [{ type: "text", text: "[1,2]" }],
+    });
+  });
+
   test("a failed task fails, and a cancelled one is cancelled", async () => {
     const user = supplied.user();
     const [failing, unwanted] = [await refund(user), await refund(user)];

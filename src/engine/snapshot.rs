@@ -15,6 +15,8 @@ use crate::limits::Limits;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub status: TaskStatus,
+    /// It has ended, and none of its writes is unsettled.
+    pub is_closed: bool,
     /// How long it is kept, from its creation; for ever, if absent.
     pub ttl_ms: Option<u64>,
     /// How often to look again, where whoever keeps it has said.
@@ -44,6 +46,7 @@ impl Task {
     pub fn snapshot(&self, limits: &Limits) -> Snapshot {
         Snapshot {
             status: self.status(),
+            is_closed: !self.is_open(),
             ttl_ms: matches!(self.accepted.via, Via::Mcp(_)).then_some(limits.retention_ms),
             prompts: self
                 .open_prompts()

@@ -38,6 +38,10 @@ impl Json {
         self.0.get()
     }
 
+    pub fn is_object(&self) -> bool {
+        self.text().starts_with('{')
+    }
+
     /// `text` was written or read by serde, so it parses.
     fn written(text: &str) -> Self {
         Self::parse(text).unwrap_or_else(|_| RawValue::NULL.into())

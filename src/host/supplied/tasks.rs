@@ -190,6 +190,7 @@ impl Tasks for SuppliedTasks {
             }
             if closed || left == 0 || wait.is_over(&status) {
                 return Ok(Snapshot {
+                    is_closed: status.state.is_final(),
                     status,
                     ttl_ms: None,
                     poll_ms: self.handler.poll_ms,

@@ -91,12 +91,18 @@ impl Call {
             }
             Target::Status => {
                 let Some(id) = text("taskId") else { return lacks("taskId") };
-                tasks::report(backend.tasks().snapshot(&id, Wait::Rest(limits.blocking_ms)).await)
+                tasks::report(
+                    backend.tasks().snapshot(&id, Wait::Rest(limits.blocking_ms)).await,
+                    self.client.era,
+                )
             }
             Target::Cancel => {
                 let Some(id) = text("taskId") else { return lacks("taskId") };
                 let cancelled = backend.tasks().cancel(&id);
-                tasks::report(cancelled.and_then(|_| backend.tasks().snapshot(&id, Wait::No)).await)
+                tasks::report(
+                    cancelled.and_then(|_| backend.tasks().snapshot(&id, Wait::No)).await,
+                    self.client.era,
+                )
             }
         }
     }
@@ -148,7 +154,11 @@ impl Call {
     ) -> Result<Reply, Fault> {
         let backend = &server.backend;
         let output = |parts, is_error| {
-            result::of(&Output { parts: engine::bounded(parts, &server.limits), is_error }, None)
+            result::of(
+                &Output { parts: engine::bounded(parts, &server.limits), is_error },
+                self.client.era,
+                None,
+            )
         };
         let mut responses =
             self.responses.as_ref().and_then(|responses| Fields::of(responses.text()));

@@ -12,7 +12,7 @@ use super::result::Reply;
 use super::{Backend, Server, tasks};
 use crate::engine::Snapshot;
 use crate::json::{self, Json, Object};
-use crate::protocol::http::{Lazy, Refusal};
+use crate::protocol::http::Lazy;
 use crate::protocol::rpc::{self, Fault};
 use crate::protocol::task::Wait;
 
@@ -71,7 +71,7 @@ pub async fn listen<B: Backend + 'static>(
         let answer = match ready!(changes.poll_next_unpin(cx)) {
             Some(Ok(task)) => return Poll::Ready(Some(notify("notifications/tasks", task))),
             // Going on without one task would leave its client waiting for good.
-            Some(Err(refusal)) => rpc::answer(Some(&id), &Err::<Object, _>(refusal.into())),
+            Some(Err(fault)) => rpc::answer(Some(&id), &Err::<Object, _>(fault)),
             None => last.clone(),
         };
         watched = None;
@@ -80,12 +80,12 @@ pub async fn listen<B: Backend + 'static>(
     Ok(stream::iter([first]).chain(rest).map(|message| Ok(rpc::event(&message))).boxed_local())
 }
 
-/// The task now, and again each time that it looks different, until it ends or is erased.
+/// The task now, and again each time that it looks different, until it ends.
 fn changes<B: Backend>(
     server: Rc<Server<B>>,
     first: Snapshot,
     client: Client,
-) -> impl Stream<Item = Result<Object, Refusal>> {
+) -> impl Stream<Item = Result<Object, Fault>> {
     let later = stream::try_unfold(first.status.clone(), move |status| {
         let server = server.clone();
         async move {
@@ -93,14 +93,10 @@ fn changes<B: Backend>(
                 return Ok(None);
             }
             let wait = Wait::Change(status.revision, WATCH_MS);
-            match server.backend.tasks().snapshot(&status.id, wait).await {
-                Ok(next) => {
-                    let status = next.status.clone();
-                    Ok(Some((next, status)))
-                }
-                Err(refusal) if refusal.status == 404 => Ok(None),
-                Err(refusal) => Err(refusal),
-            }
+            let next = server.backend.tasks().snapshot(&status.id, wait).await;
+            let next = next.map_err(tasks::unknown)?;
+            let status = next.status.clone();
+            Ok(Some((next, status)))
         }
     });
     let mut shown = None;

@@ -37,7 +37,11 @@ pub enum Block<'a> {
 }
 
 /// `notice` is a line of our own, which goes after the tool's content.
-pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<Reply, Fault> {
+pub fn of(
+    Output { parts, is_error }: &Output,
+    era: Era,
+    notice: Option<&str>,
+) -> Result<Reply, Fault> {
     let mut content = Vec::new();
     for part in parts {
         match part {
@@ -56,7 +60,8 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<R
     };
     let structured = match notice {
         Some(notice) => structured.and_then(|data| with_notice(&data, notice)),
-        None => structured,
+        // A 2025 client refuses the whole result for anything but an object.
+        None => structured.filter(|data| era == Era::Modern || data.is_object()),
     };
     Ok(Reply::Complete(
         json::object()
@@ -68,7 +73,7 @@ pub fn of(Output { parts, is_error }: &Output, notice: Option<&str>) -> Result<R
 
 /// Given `structuredContent`, some clients show their model nothing else. Only an object has room.
 pub fn with_notice(data: &Json, notice: &str) -> Option<Json> {
-    data.text().starts_with('{').then(|| json::object().with("_notice", notice).merge(data).done())
+    data.is_object().then(|| json::object().with("_notice", notice).merge(data).done())
 }
 
 pub fn error(why: &str) -> Reply {

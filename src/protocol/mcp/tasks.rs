@@ -1,7 +1,7 @@
 //! The Tasks extension, and the handles that stand in for it with other clients.
 
 use super::catalog::STATUS;
-use super::envelope::{Client, Envelope};
+use super::envelope::{Client, Envelope, Era};
 use super::result::Reply;
 use super::{input, result};
 use crate::engine::{OpenPrompt, Snapshot, TaskState};
@@ -9,6 +9,8 @@ use crate::json::{self, Object};
 use crate::protocol::http::{Refusal, timestamp};
 use crate::protocol::rpc::Fault;
 use crate::protocol::task::{Admitted, Tasks, Wait};
+
+const REPEAT: &str = "This repeats an earlier call, so nothing new was started.";
 
 const POLL_MS: u64 = 500;
 /// People are slower than tools.
@@ -51,7 +53,7 @@ fn task_id(Envelope { params, client, .. }: &Envelope) -> Result<String, Fault> 
     params.get("taskId").ok_or_else(|| Fault::invalid_params("taskId must be a string"))
 }
 
-fn unknown(refusal: Refusal) -> Fault {
+pub fn unknown(refusal: Refusal) -> Fault {
     if refusal.status == 404 { Fault::invalid_params("unknown task") } else { refusal.into() }
 }
 
@@ -61,28 +63,30 @@ pub fn created(
     client: &Client,
     repeat_ms: u64,
 ) -> Result<Reply, Fault> {
-    // A model behind a stock client cannot send a header.
-    let notice = repeated.then(|| format!("This repeats an earlier call, so nothing new was started. To run it again on purpose, send a new Idempotency-Key or, if you sent none, wait {} seconds after it ends.", repeat_ms.div_ceil(1000)));
+    // A model behind a stock client cannot send a header, and one whose write may yet run, or may
+    // have run, is not to be shown a way round.
+    let way = snapshot.is_closed.then(|| format!("To run it again on purpose, send a new Idempotency-Key or, if you sent none, wait until {} seconds after it ended.", repeat_ms.div_ceil(1000)));
+    let notice = repeated.then(|| sentences([Some(REPEAT), way.as_deref()]));
     let notice = notice.as_deref();
     if client.has_tasks {
         Ok(Reply::Task(task(snapshot, client, notice)))
     } else {
-        result_or_handle(snapshot, notice)
+        result_or_handle(snapshot, client.era, notice)
     }
 }
 
 /// What the status and cancel tools give.
-pub fn report(snapshot: Result<Snapshot, Refusal>) -> Result<Reply, Fault> {
+pub fn report(snapshot: Result<Snapshot, Refusal>, era: Era) -> Result<Reply, Fault> {
     match snapshot {
         Err(refusal) if refusal.status == 404 => Ok(result::error("There is no such task.")),
-        snapshot => result_or_handle(&snapshot?, None),
+        snapshot => result_or_handle(&snapshot?, era, None),
     }
 }
 
-fn result_or_handle(snapshot: &Snapshot, notice: Option<&str>) -> Result<Reply, Fault> {
+fn result_or_handle(snapshot: &Snapshot, era: Era, notice: Option<&str>) -> Result<Reply, Fault> {
     let id = &snapshot.status.id;
     match (&snapshot.output, snapshot.status.state) {
-        (Some(output), _) => result::of(output, notice),
+        (Some(output), _) => result::of(output, era, notice),
         (None, TaskState::Canceled) => {
             Ok(result::error(&sentences([Some("The task was cancelled."), notice])))
         }
@@ -110,7 +114,7 @@ pub fn detailed(snapshot: &Snapshot, client: &Client) -> Object {
     let requests = askable(snapshot, client).fold(None, |all: Option<Object>, prompt| {
         Some(all.unwrap_or_else(json::object).with(&input::key(prompt), &input::for_prompt(prompt)))
     });
-    match snapshot.output.as_ref().map(|output| result::of(output, None)) {
+    match snapshot.output.as_ref().map(|output| result::of(output, client.era, None)) {
         Some(Ok(result)) => task.with("result", &result.written_for(client.era)),
         Some(Err(fault)) => task.with("error", &fault),
         None => task.maybe("inputRequests", requests.map(Object::done).as_ref()),
