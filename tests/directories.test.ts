@@ -161,10 +161,11 @@ test("an inbox of 10,000 items pages at a flat cost, and hides no role's items",
     }
   }
   async function cost(person: Person, path: string, count: number) {
-    const before = await app.backstage("rowsRead");
+    const rowsRead = () => app.backstage("rowsRead", "Directory", template?.name);
+    const before = await rowsRead();
     const { body } = await person.get(path);
     assert.equal(body.items.length, count);
-    return (await app.backstage("rowsRead")) - before;
+    return (await rowsRead()) - before;
   }
   const manager = app.person(id, "mia", ["manager"]);
   const costs = async () => {

@@ -17,18 +17,20 @@ interface Namespace {
   idFromName(name: string): unknown;
 }
 
+type Kind = "Session" | "Directory";
 type Env = Record<"SESSION" | "DIRECTORY", Namespace>;
 
-/** By class, since local objects share one isolate. A cursor's count grows as it is read. */
-const cursors = { Session: [] as Cursor[], Directory: [] as Cursor[] };
+/** Local objects share one isolate. A cursor's count grows as it is read. */
+const reads: { kind: Kind; name: string; cursor: Cursor }[] = [];
 let alarmsRung = 0;
 
-function countRows(kind: keyof typeof cursors, state: unknown): void {
-  const { sql } = (state as State).storage;
+function countRows(kind: Kind, state: unknown): void {
+  const { id, storage } = state as State;
+  const { sql } = storage;
   const exec = sql.exec.bind(sql);
   sql.exec = (...query) => {
     const cursor = exec(...query);
-    cursors[kind].push(cursor);
+    reads.push({ kind, name: id.name, cursor });
     return cursor;
   };
 }
@@ -82,8 +84,11 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
       if (!response.ok) throw new Error(answer);
     }
   },
-  rowsRead: (kind: keyof typeof cursors = "Directory") =>
-    cursors[kind].reduce((sum, cursor) => sum + cursor.rowsRead, 0),
+  /** By the objects whose names hold `part`, since any other may have an alarm ring meanwhile. */
+  rowsRead: (kind: Kind, part = "") =>
+    reads
+      .filter((it) => it.kind === kind && it.name.includes(part))
+      .reduce((sum, { cursor }) => sum + cursor.rowsRead, 0),
   alarmsRung: () => alarmsRung,
   /** workerd names an object's file after this. */
   objectId: (binding: keyof Env, name: string) => `${env[binding].idFromName(name)}`,
