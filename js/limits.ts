@@ -40,7 +40,7 @@ export interface Limits {
   watchdogMs: number;
   /** How long an identical write over MCP counts as a repeat of one that has ended. 10 min. */
   repeatMs: number;
-  /** How long a task that was begun over MCP is kept. 30 days. */
+  /** How long a task that was begun over MCP is kept, which is at least `repeatMs`. 30 days. */
   retentionMs: number;
   /** How long an MCP client without Tasks waits for a result before it gets a handle. 20 s. */
   blockingMs: number;
