@@ -223,10 +223,20 @@ test("an ask with several choices, and a masked one, take only answers that fit"
     assert.equal(await sizes.getByRole("button", { name: "Answer" }).isEnabled(), isFit);
   }
   await sizes.getByLabel("Size b").uncheck();
+
+  // The first answer is acknowledged while the second is being typed.
+  const typing = Promise.withResolvers<void>();
+  await page.route("**/prompts/*", (route) => typing.promise.then(() => route.continue()));
   await press(sizes, "Answer");
-  await pin.locator("[type=password]").fill("1234");
+  await pin.locator("[type=password]").pressSequentially("12");
+  const answered = page.waitForResponse("**/prompts/*");
+  typing.resolve();
+  await Promise.all([answered, sizes.waitFor({ state: "detached" })]);
+  await page.keyboard.type("34");
+  assert.equal(await page.getByRole("textbox", { name: "Message" }).inputValue(), "");
   await press(pin, "Answer");
   await shows(page, "Thanks.");
+  await page.locator("textarea:focus").waitFor();
   assert.deepEqual(chat.runs[1].answers, {
     sizes: { type: "answer", values: ["a", "c"] },
     pin: { type: "answer", values: [], text: "1234" },

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { ContextState, Message } from "stayline/client";
+import type { ContextState, Message, Session } from "stayline/client";
 import { useAgent } from "../agent.ts";
 import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
@@ -76,6 +76,14 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
     });
   }
 
+  const answer: Session["answer"] = async (id, given, options) => {
+    const pressed = document.activeElement;
+    await conversation.session.answer(id, given, options);
+    // By now the person may be typing in another card, and that may be a secret.
+    if ([pressed, document.body].includes(document.activeElement)) field.current?.focus();
+    await conversation.refresh();
+  };
+
   return (
     <div class="room">
       <header>
@@ -111,15 +119,7 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
             <div role="log" aria-label="Messages" class="messages">
               <Transcript messages={messages} isOwn />
               {prompts.map((prompt) => (
-                <PromptCard
-                  key={prompt.event.id}
-                  prompt={prompt}
-                  answer={async (id, answer, options) => {
-                    await conversation.session.answer(id, answer, options);
-                    field.current?.focus();
-                    await conversation.refresh();
-                  }}
-                />
+                <PromptCard key={prompt.event.id} prompt={prompt} answer={answer} />
               ))}
             </div>
           )}
