@@ -32,3 +32,8 @@ pub fn tokens(text: &str) -> u64 {
 pub fn number(text: &str) -> Option<f64> {
     text.parse::<u32>().map(f64::from).ok().or_else(|| json::parse(text).ok())
 }
+
+/// A client whose numbers are all floats writes a whole one as `1.0`.
+pub fn whole_number(text: &str) -> Option<f64> {
+    number(text).filter(|number| number.fract() == 0.0)
+}

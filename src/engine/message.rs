@@ -216,10 +216,7 @@ impl Input {
 impl Call {
     /// The arguments, or an empty object where they are not one.
     pub fn input(&self) -> Json {
-        Json::parse(&self.arguments)
-            .ok()
-            .filter(|json| json.text().starts_with('{'))
-            .unwrap_or_else(Json::empty_object)
+        Json::parse(&self.arguments).ok().filter(Json::is_object).unwrap_or_else(Json::empty_object)
     }
 }
 

@@ -72,9 +72,8 @@ impl<'a> Message<'a> {
         let fields = request.entries().map_err(unparsable)?.map(Fields);
         let fields =
             fields.ok_or_else(|| invalid(None, "send one JSON-RPC message, as an object"))?;
-        // A client whose numbers are all floats writes `1.0`.
-        let is_whole = |text| text::number(text).is_some_and(|number| number.fract() == 0.0);
-        let is_id = |raw: &Raw<'a>| raw.get().starts_with('"') || is_whole(raw.get());
+        let is_id =
+            |raw: &Raw| raw.get().starts_with('"') || text::whole_number(raw.get()).is_some();
         let id = fields.raw("id").filter(is_id).map(Json::from);
         if id.is_none() && fields.has("id") {
             return Err(invalid(None, "id must be a string or an integer"));

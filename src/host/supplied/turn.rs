@@ -139,7 +139,7 @@ impl Turn {
         let nonsense = || js::error(&format!("the {name} event has the wrong kind of data"));
         let json = || {
             foreign::read::<Json>(name, data)
-                .and_then(|json| json.text().starts_with('{').then_some(json).ok_or_else(nonsense))
+                .and_then(|json| json.is_object().then_some(json).ok_or_else(nonsense))
         };
         match name {
             "text_delta" => {

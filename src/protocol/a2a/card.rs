@@ -56,7 +56,7 @@ impl Card {
         match changes {
             None => Err(Kind::ExtendedCardNotConfigured
                 .because("there is no extended card for this caller")),
-            Some(changes) if changes.text().starts_with('{') => {
+            Some(changes) if changes.is_object() => {
                 Ok(self.build(url, json::object().merge(&changes)))
             }
             Some(_) => {

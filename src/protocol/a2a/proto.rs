@@ -73,7 +73,7 @@ impl<'a> Proto<'a> {
         range: std::ops::RangeInclusive<u32>,
     ) -> Result<Option<usize>, Error> {
         let Some(text) = self.bare(name) else { return Ok(None) };
-        let count = whole(text).filter(|count| range.contains(count));
+        let count = unsigned(text).filter(|count| range.contains(count));
         let problem = || {
             self.invalid(
                 name,
@@ -87,7 +87,7 @@ impl<'a> Proto<'a> {
     pub fn choice(&self, name: &str, prefix: &str, names: &[&str]) -> Result<Option<usize>, Error> {
         let Some(text) = self.bare(name) else { return Ok(None) };
         let by_name = || names.iter().position(|it| text.strip_prefix(prefix) == Some(it));
-        let number = whole(text)
+        let number = unsigned(text)
             .map(|number| number as usize)
             .filter(|number| *number < names.len())
             .or_else(by_name);
@@ -118,8 +118,6 @@ impl<'a> Proto<'a> {
     }
 }
 
-/// ProtoJSON lets a whole number be written as `1.0` or `1e0`.
-fn whole(text: &str) -> Option<u32> {
-    let number = text::number(text).filter(|number| number.fract() == 0.0 && *number >= 0.0);
-    number.map(|number| number as u32)
+fn unsigned(text: &str) -> Option<u32> {
+    text::whole_number(text).filter(|number| *number >= 0.0).map(|number| number as u32)
 }
