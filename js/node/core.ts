@@ -3,7 +3,7 @@
 import process from "node:process";
 import { Core } from "../ffi/core.ts";
 import type { InstanceResources, Open } from "../ffi/instance.ts";
-import { streamOf } from "../ffi/streams.ts";
+import { type Stream, streamOf } from "../ffi/streams.ts";
 import type { Objects } from "./objects.ts";
 import { NodeResources } from "./resources.ts";
 
@@ -41,8 +41,10 @@ export class HostCore extends Core {
 
 /** Bun sends no headers before a body's first bytes, and the first event may be long in coming. */
 function opened(response: Response): Response {
-  if (response.headers.get("content-type") === "text/event-stream") {
-    streamOf(response)?.write(COMMENT);
+  const stream: (Stream & { full?: boolean }) | undefined = streamOf(response);
+  // A full stream has its first bytes, and they may be only the start of an event.
+  if (response.headers.get("content-type") === "text/event-stream" && !stream?.full) {
+    stream?.write(COMMENT);
   }
   return response;
 }
