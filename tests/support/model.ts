@@ -14,6 +14,7 @@ import { type Step, text } from "./model/steps.ts";
 import { workersAI } from "./model/workers-ai.ts";
 
 export { REDACTED } from "./model/anthropic.ts";
+export { type Media, mediaOf } from "./model/media.ts";
 export { type ChatMessage, type ChatRequest, textOf } from "./model/rules.ts";
 export * from "./model/steps.ts";
 

@@ -2,7 +2,8 @@
 
 import type { IncomingHttpHeaders } from "node:http";
 import type { Completion, Format, Wire, Writer } from "./completion.ts";
-import { type ChatMessage, demand, seal } from "./rules.ts";
+import { contentOf, filePart, imagePart, mediaOf, only, textFilePart } from "./media.ts";
+import { type ChatMessage, demand, type Part, seal } from "./rules.ts";
 
 const INVALID = "Invalid `signature` in `thinking` block";
 
@@ -25,9 +26,11 @@ export const anthropic: Format = {
     wire.messages.forEach(checkBlocks);
     checkThinking(wire, headers);
     const system = wire.system ? [{ role: "system", content: textIn(wire.system) }] : [];
+    const messages = [...system, ...wire.messages.flatMap(asChat)];
+    checkMedia(messages);
     return {
       ...wire,
-      messages: [...system, ...wire.messages.flatMap(asChat)],
+      messages,
       tools: wire.tools?.map(({ name, description, input_schema }: Wire) => ({
         type: "function",
         function: { name, description, parameters: input_schema },
@@ -52,6 +55,7 @@ function checkBlocks({ role, content }: Wire, at: number, messages: Wire[]): voi
   demand(!isThinking(content.at(-1)), "the final block of a message cannot be `thinking`");
   for (const { type, text, id, input } of content) {
     if (type === "text") demand(text.trim(), "text blocks must contain non-whitespace text");
+    demand(role === "user" || !/^(image|document)$/.test(type), `an assistant has no ${type}`);
     if (type !== "tool_use") continue;
     demand(/^[\w-]+$/.test(id), `tool_use.id ${id} should match ^[a-zA-Z0-9_-]+$`);
     demand(input?.constructor === Object, "tool_use.input should be a dictionary");
@@ -94,15 +98,57 @@ function checkThinking(wire: Wire, headers: IncomingHttpHeaders): void {
   }
 }
 
+/** The limits on a whole request, for a model with a window of 200,000 tokens. */
+function checkMedia(messages: ChatMessage[]): void {
+  const all = mediaOf(...messages);
+  const images = all.filter(({ mediaType }) => mediaType.startsWith("image/"));
+  const pages = all.filter(({ mediaType }) => mediaType === "application/pdf");
+  const most = images.length > 20 ? 2000 : 8000;
+  demand(images.length <= 100, "too many images: at most 100 are allowed");
+  for (const { width = 0, height = 0, data } of images) {
+    demand(Math.max(width, height) <= most, `image dimensions exceed ${most} pixels`);
+    demand(data.length <= 7_500_000, "image exceeds 10 MB maximum");
+  }
+  demand(
+    pages.reduce((sum, { pages = 1 }) => sum + pages, 0) <= 100,
+    "A maximum of 100 PDF pages may be provided.",
+  );
+  demand(
+    all.reduce((sum, { data }) => sum + data.length, 0) <= 24_000_000,
+    "Request exceeds the maximum size of 32 MB",
+  );
+}
+
+function read(blocks: Wire[]): string | Part[] {
+  const parts = blocks.map(({ type, cache_control: _, ...block }): Part => {
+    if (type === "text") {
+      demand(block.text.trim(), "text blocks must contain non-whitespace text");
+      return { type, text: block.text };
+    }
+    demand(type === "image" || type === "document", `Input tag '${type}' is not expected`);
+    only(block, "source", ...(type === "document" ? ["title", "context", "citations"] : []));
+    only(block.source, "type", "media_type", "data");
+    const { type: kind, media_type, data } = block.source;
+    if (type === "document" && kind === "text") {
+      demand(media_type === "text/plain", "a document's text source must be text/plain");
+      return textFilePart(data, block.title);
+    }
+    demand(kind === "base64", `the ${type}'s source must be base64`);
+    const url = `data:${media_type};base64,${data}`;
+    return (type === "image" ? imagePart(url) : filePart(url, block.title))[0];
+  });
+  return contentOf(parts, "\n\n");
+}
+
 function asChat({ role, content }: Wire): ChatMessage[] {
   if (role === "user") {
-    const text = textIn(content, "\n\n");
+    const said = read(content.filter(({ type }: Wire) => type !== "tool_result"));
     const results = ofType(content, "tool_result").map((block) => ({
       role: "tool",
       tool_call_id: block.tool_use_id,
-      content: block.content,
+      content: Array.isArray(block.content) ? read(block.content) : block.content,
     }));
-    return text ? [...results, { role, content: text }] : results;
+    return said ? [...results, { role, content: said }] : results;
   }
   const tool_calls = ofType(content, "tool_use").map(({ id, name, input }) => ({
     id,

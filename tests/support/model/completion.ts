@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, ServerResponse } from "node:http";
+import { promptTokens } from "./media.ts";
 import type { ChatRequest } from "./rules.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: each format checks what it reads
@@ -52,10 +53,7 @@ export class Completion {
     this.request = request;
     this.response = response;
     this.closed = closing.signal;
-    this.usage = {
-      prompt_tokens: Math.ceil(JSON.stringify(request.messages).length / 4),
-      completion_tokens: 0,
-    };
+    this.usage = { prompt_tokens: promptTokens(request.messages), completion_tokens: 0 };
     this.writer = writer(this);
   }
 

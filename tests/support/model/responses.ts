@@ -4,7 +4,8 @@ import { randomUUID } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { chat } from "./chat.ts";
 import type { Completion, Format, Wire, Writer } from "./completion.ts";
-import { type ChatMessage, demand, seal } from "./rules.ts";
+import { contentOf, filePart, only, openAiImage, PDF } from "./media.ts";
+import { type ChatMessage, demand, type Part, seal } from "./rules.ts";
 
 const INCOMPLETE: Record<string, string> = {
   length: "max_output_tokens",
@@ -49,7 +50,7 @@ function checkReasoning(item: Wire, later: Wire[], wire: Wire, headers: Incoming
 function add(messages: ChatMessage[], { type, role, content, call_id: id, ...item }: Wire): void {
   const last = messages.at(-1);
   if (type === "function_call_output") {
-    messages.push({ role: "tool", tool_call_id: id, content: item.output });
+    messages.push({ role: "tool", tool_call_id: id, content: read(item.output, true) });
   } else if (type === "function_call") {
     if (last?.role !== "assistant") messages.push({ role: "assistant", content: null });
     const message = messages[messages.length - 1];
@@ -57,9 +58,38 @@ function add(messages: ChatMessage[], { type, role, content, call_id: id, ...ite
     message.tool_calls = [...(message.tool_calls ?? []), call];
   } else {
     demand(content?.length, `empty ${role} message`);
-    if (!last || last.role !== role) messages.push({ role, content });
-    else last.content = `${last.content ?? ""}${role === "user" ? "\n\n" : ""}${content}`;
+    demand(
+      typeof content === "string" || role === "user",
+      `a ${role} message takes no input parts`,
+    );
+    if (!last || last.role !== role) messages.push({ role, content: read(content) });
+    else {
+      const parts = [last.content ?? "", read(content)].flatMap((it) =>
+        typeof it === "string" ? [{ type: "text", text: it }] : it,
+      );
+      last.content = contentOf(parts, role === "user" ? "\n\n" : "");
+    }
   }
+}
+
+function read(content: Wire, isOutput = false): string | Part[] {
+  if (!Array.isArray(content)) return content;
+  const parts = content.map(({ type, prompt_cache_breakpoint: _, ...part }): Part => {
+    if (type === "input_image") {
+      only(part, "image_url", "detail");
+      demand(isOutput || part.detail, "Missing required parameter: the image's detail");
+      return openAiImage(part.image_url, part.detail);
+    }
+    if (type === "input_file") {
+      only(part, "filename", "file_data", "detail");
+      demand(part.filename, "Missing required parameter: the file's filename");
+      return filePart(part.file_data, part.filename, [PDF, "text/plain"])[0];
+    }
+    demand(type === "input_text" && typeof part.text === "string", `Invalid value: '${type}'`);
+    only(part, "text");
+    return { type: "text", text: part.text };
+  });
+  return contentOf(parts, "\n\n");
 }
 
 function writer(completion: Completion, wire: Wire, headers: IncomingHttpHeaders): Writer {

@@ -3,9 +3,16 @@
 
 import { hash } from "node:crypto";
 
+export interface Part {
+  type: string;
+  text?: string;
+  image_url?: { url: string };
+  file?: { filename?: string; file_data: string };
+}
+
 export interface ChatMessage {
   role: string;
-  content?: string | { type: string; text?: string }[] | null;
+  content?: string | Part[] | null;
   tool_calls?: { id: string; type: string; function: { name: string; arguments: string } }[];
   tool_call_id?: string;
   [field: string]: unknown;

@@ -1,7 +1,7 @@
 // The service behind the Workers AI binding. A model named `…/chat` answers as chat completions do,
 // and any other in the service's own form.
 
-import { chunks } from "./chat.ts";
+import { checkPart, chunks } from "./chat.ts";
 import type { Completion, Format, Writer } from "./completion.ts";
 import { demand } from "./rules.ts";
 
@@ -11,8 +11,13 @@ const CODES: Record<number, number> = { 400: 5006, 401: 10_000, 429: 3040 };
 export const workersAI: Format = {
   path: /\/run\?version=3$/,
   read({ inputs }, headers) {
-    for (const { content } of inputs.messages ?? []) {
-      demand(typeof content === "string", "Type mismatch of '/messages/content'");
+    for (const { role, content } of inputs.messages ?? []) {
+      if (typeof content === "string") continue;
+      // Only a message with an image may be in parts, and none may have a document.
+      const types = role === "user" && Array.isArray(content) ? content.map((it) => it.type) : [];
+      const fits = types.includes("image_url") && !types.includes("file");
+      demand(fits, "Type mismatch of '/messages/content'");
+      for (const part of content) checkPart(role, part);
     }
     return { ...inputs, model: headers["cf-consn-model-id"] };
   },
