@@ -180,7 +180,13 @@ export async function startApp(settings: Settings = {}, entry = workerFor(settin
     [settings.bindings?.session ?? "SESSION"]: "Session",
     [settings.bindings?.directory ?? "DIRECTORY"]: "Directory",
   };
-  const server = await startServer({ entry: await entry, vars: vars(), objects, aiUrl: model.url });
+  const server = await startServer({
+    entry: await entry,
+    vars: vars(),
+    objects,
+    aiUrl: model.url,
+    ...(settings.bucket && { bucket: "FILES" }),
+  });
   after(async () => {
     await server.stop();
     service.close().closeAllConnections();
@@ -218,6 +224,8 @@ export async function startApp(settings: Settings = {}, entry = workerFor(settin
     hooks,
     person,
     backstage,
+    /** The keys in the bucket of `settings.bucket`. */
+    bucketKeys: (): Promise<string[]> => backstage("bucketKeys"),
     /** `agent.as(env, caller)`, inside the Worker. */
     as: (caller: Caller) =>
       new Proxy({} as Record<keyof AgentAs, (...args: unknown[]) => Promise<Json>>, {

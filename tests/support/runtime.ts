@@ -24,7 +24,7 @@ export type RuntimeName = keyof typeof RUNTIMES;
 /** Turns off the update checks and telemetry of Deno and Bun. */
 export const QUIET = { DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1", NO_COLOR: "1" };
 
-export interface RuntimeOptions extends Pick<WorkerOptions, "vars" | "objects"> {
+export interface RuntimeOptions extends Pick<WorkerOptions, "vars" | "objects" | "bucket"> {
   /** From `bundleForRuntime`. */
   entry: Module[];
   /** Arguments for `ulimit`. A write past `-f` fails, as on a full disk. */
@@ -54,6 +54,8 @@ export function bundleForRuntime(entry: URL, options?: BuildOptions): Promise<Mo
 export class Runtime {
   /** The host's `dataDir`. */
   readonly disk: string;
+  /** Where the bucket keeps what it holds. */
+  readonly bucketDisk: string;
   /** All that has been printed, across restarts. */
   logs = "";
   /** When the current process was spawned, by `performance.now()`. */
@@ -72,6 +74,7 @@ export class Runtime {
 
   private constructor(name: RuntimeName, options: RuntimeOptions) {
     this.disk = join(this.#folder, "disk");
+    this.bucketDisk = join(this.#folder, "bucket");
     this.#name = name;
     this.#options = options;
   }
@@ -112,7 +115,7 @@ export class Runtime {
   async restart(changes?: Partial<RuntimeOptions>): Promise<void> {
     await this.kill();
     this.#options = { ...this.#options, ...changes };
-    const { entry, vars, objects, ulimit, skewMs, dataDir = this.disk } = this.#options;
+    const { entry, vars, objects, bucket, ulimit, skewMs, dataDir = this.disk } = this.#options;
     const script = join(this.#folder, "server.mjs");
     await writeFile(script, entry[0].contents);
 
@@ -120,7 +123,8 @@ export class Runtime {
       ? ["bash", "-c", `trap "" XFSZ; ulimit ${ulimit} && exec "$@"`, "bash"]
       : [];
     const [command, ...args] = [...limited, ...RUNTIMES[this.#name], script];
-    const SERVER = JSON.stringify({ port: this.#port, dataDir, vars, objects, skewMs });
+    const buckets = bucket ? { [bucket]: this.bucketDisk } : {};
+    const SERVER = JSON.stringify({ port: this.#port, dataDir, vars, objects, buckets, skewMs });
     const env = { ...process.env, ...QUIET, DENO_DIR: join(this.#folder, "deno"), SERVER };
     this.startedAt = performance.now();
     const child = spawn(command, args, { cwd: this.#folder, env, stdio: "pipe" });

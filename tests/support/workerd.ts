@@ -8,6 +8,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import { simulateR2 } from "./bucket.ts";
 import { bundle, type Module } from "./bundle.ts";
 import { atExit, tempFolder } from "./exit.ts";
 
@@ -23,6 +24,8 @@ export interface WorkerOptions {
   objects?: Record<string, string>;
   /** A server to stand behind a Workers AI binding, `AI`. */
   aiUrl?: string;
+  /** The name of an R2 binding. */
+  bucket?: string;
   nodejsCompat?: boolean;
   compatibilityFlags?: string[];
   v8Flags?: string[];
@@ -31,6 +34,8 @@ export interface WorkerOptions {
 export class Workerd {
   /** Where the objects' SQLite files are, in a folder for each class. */
   readonly disk: string;
+  /** Where the bucket keeps what it holds. */
+  readonly bucketDisk: string;
   /** All that the Worker and the runtime have printed, across restarts. */
   logs = "";
   /** When the current process was spawned, by `performance.now()`. */
@@ -54,6 +59,7 @@ export class Workerd {
 
   private constructor(folder: string, options: WorkerOptions) {
     this.disk = join(folder, "disk");
+    this.bucketDisk = join(folder, "bucket");
     this.#folder = folder;
     this.#options = options;
   }
@@ -91,7 +97,10 @@ export class Workerd {
   async #spawn(): Promise<void> {
     const address = `--socket-addr=http=127.0.0.1:${this.#port}`;
     this.startedAt = performance.now();
-    const child = spawn(BINARY, ["serve", "config.capnp", address, "--control-fd=3", "--verbose"], {
+    const flags = ["--control-fd=3", "--verbose"];
+    // The R2 simulator needs it.
+    if (this.#options.bucket) flags.push("--experimental");
+    const child = spawn(BINARY, ["serve", "config.capnp", address, ...flags], {
       cwd: this.#folder,
       env: { ...process.env, PWD: this.#folder },
       stdio: ["ignore", "pipe", "pipe", "pipe"],
@@ -140,6 +149,8 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
       innerBindings = [(name = "fetcher", service = "ai")],
     ))`);
   }
+  const r2 = options.bucket ? await simulateR2(folder, options.bucket) : undefined;
+  if (r2) bindings.push(r2.binding);
   const namespaces = [...new Set(Object.values(objects))].map(
     (type) => `(className = "${type}", uniqueKey = "${type}", enableSql = true)`,
   );
@@ -149,6 +160,7 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
     const config :Workerd.Config = (
       v8Flags = ${quote(options.v8Flags ?? [])},
       sockets = [(name = "http", service = "main")],
+      extensions = [${r2?.extension ?? ""}],
       services = [
         (name = "main", worker = (
           modules = [${embeds}],
@@ -159,6 +171,7 @@ async function writeConfig(folder: string, options: WorkerOptions): Promise<void
           durableObjectStorage = (localDisk = "disk"),
         )),
         ${ai ? `(name = "ai", external = (address = "${ai}", http = ())),` : ""}
+        ${r2?.services ?? ""}
         (name = "disk", disk = (path = "disk", writable = true)),
         (name = "internet", network = (allow = ["127.0.0.0/8", "::1/128"])),
       ],

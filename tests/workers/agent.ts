@@ -28,6 +28,8 @@ export interface Settings
   hooks?: (keyof typeof HOOKS)[];
   /** Tells the service of each call to a directory, and lets it fail the call. Counts rows and alarms. */
   tap?: boolean;
+  /** Keeps files in the bucket `FILES`: R2 on workerd, and a folder on other hosts. */
+  bucket?: boolean;
   /** With `extended`, the agent has an `extendedCard` that asks the service. */
   a2a?: Omit<NonNullable<AgentOptions["a2a"]>, "extendedCard"> & { extended?: boolean };
 }
@@ -42,6 +44,7 @@ const {
   tap,
   moreTools,
   freezeAfter,
+  bucket,
   a2a,
   ...options
 } = settings;
@@ -153,6 +156,7 @@ const agent = createAgent({
     ...(payVersion !== null && { pay, hasty_pay: { ...pay, timeoutMs: 200 } }),
   },
   askUser: true,
+  ...(bucket && { files: { bucket: ({ env }: { env: { FILES: never } }) => env.FILES } }),
   a2a: a2a && served(a2a),
   commands: {
     echo: { description: "Say it back", run: (args) => args },

@@ -17,8 +17,13 @@ interface Namespace {
   idFromName(name: string): unknown;
 }
 
+interface Bucket {
+  list(options: { cursor?: string }): Promise<{ objects: { key: string }[]; cursor?: string }>;
+}
+
 type Kind = "Session" | "Directory";
-type Env = Record<"SESSION" | "DIRECTORY", Namespace>;
+type Binding = "SESSION" | "DIRECTORY";
+type Env = Record<Binding, Namespace> & { FILES: Bucket };
 
 /** Local objects share one isolate. A cursor's count grows as it is read. */
 const reads: { kind: Kind; name: string; cursor: Cursor }[] = [];
@@ -119,10 +124,20 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
     reads
       .filter((it) => it.kind === kind && it.name.includes(part))
       .reduce((sum, { cursor }) => sum + cursor.rowsRead, 0),
+  async bucketKeys() {
+    const keys: string[] = [];
+    let cursor: string | undefined;
+    do {
+      const page = await env.FILES.list({ cursor });
+      keys.push(...page.objects.map(({ key }) => key));
+      cursor = page.cursor;
+    } while (cursor);
+    return keys;
+  },
   alarmsRung: () => alarmsRung,
   alarmsSet: (part = "") => alarmsSet.filter(({ name }) => name.includes(part)),
   /** workerd names an object's file after this. */
-  objectId: (binding: keyof Env, name: string) => `${env[binding].idFromName(name)}`,
+  objectId: (binding: Binding, name: string) => `${env[binding].idFromName(name)}`,
 });
 
 export async function backstage(agent: Agent, request: Request, env: Env): Promise<Response> {
