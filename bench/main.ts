@@ -9,11 +9,12 @@ import { report, type Samples } from "./report.ts";
 import { ROWS, type Row } from "./rows.ts";
 import { Subject } from "./subject.ts";
 
-const USAGE = `Usage: scripts/bench [--rows a,b] [--peers a,b] [--rounds n]
+const USAGE = `Usage: scripts/bench [--rows a,b] [--peers a,b] [--rounds n] [--check]
 
   --rows    ${ROWS.map(({ id }) => id).join(", ")}
   --peers   ${PEER_NAMES.join(", ")}
   --rounds  samples of each peer, taken in turn (default 3)
+  --check   fail if a target is missed
 
 Figures are medians. Only ratios within one run mean anything. Needs Linux, for /proc.`;
 
@@ -23,6 +24,7 @@ function readFlags() {
       rows: { type: "string" },
       peers: { type: "string" },
       rounds: { type: "string", default: "3" },
+      check: { type: "boolean" },
       help: { type: "boolean", short: "h" },
     },
   });
@@ -35,6 +37,7 @@ function readFlags() {
     rows: choose(ROWS, values.rows, ({ id }) => id),
     peers: choose([...PEER_NAMES], values.peers, String),
     rounds: Number(values.rounds),
+    check: values.check,
   };
 }
 
@@ -81,4 +84,5 @@ for (const row of flags.rows) {
   if (!report(row, await run(row, peers, flags.rounds, modelUrl))) missed.push(row.id);
 }
 if (missed.length > 0) console.log(`\nMissed: ${missed.join(", ")}`);
+if (missed.length > 0 && flags.check) process.exitCode = 1;
 model.disconnect();
