@@ -1,7 +1,7 @@
 export { type Agent, type AgentObject, type AgentObjectClass, createAgent } from "./agent/agent.ts";
-export type { AgentAs, Message } from "./agent/direct.ts";
+export type { AgentAs, FileOptions, Message } from "./agent/direct.ts";
 export { type JwtOptions, jwt, type Verifier } from "./agent/jwt.ts";
-export type { Admission, AgentOptions, Command, CommandResult } from "./agent/options.ts";
+export type { Admission, AgentOptions, Bucket, Command, CommandResult } from "./agent/options.ts";
 export {
   type AdmissionConfig,
   type ResolvedAdmission,
@@ -53,7 +53,7 @@ export { aiSdk, anthropic, openai, openaiResponses, workersAI } from "./models/m
 export type { A2aOptions, About, Skill } from "./protocols/a2a.ts";
 export type { McpOptions } from "./protocols/mcp.ts";
 export type * from "./protocols/records.ts";
-export type { Grant, ItemKind, Outcome, Settlement } from "./protocols/wire.ts";
+export type { FileLink, Grant, ItemKind, Outcome, Settlement, Upload } from "./protocols/wire.ts";
 export type {
   AnyEnv,
   Awaitable,
@@ -74,7 +74,15 @@ export {
   type NeedsInput,
   needsInput,
 } from "./tools/ask.ts";
-export type { Content, ContentBlock, JobOutcome, NeedsTask, Pending } from "./tools/results.ts";
+export type { ConversationFile } from "./tools/files.ts";
+export type {
+  Content,
+  ContentBlock,
+  ContentPart,
+  JobOutcome,
+  NeedsTask,
+  Pending,
+} from "./tools/results.ts";
 export { content, needsTask, ProtocolError, pending, ToolError } from "./tools/results.ts";
 export type { AiSdkSchema, FlexibleSchema, JsonSchema, StandardSchema } from "./tools/schema.ts";
 export type {

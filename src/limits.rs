@@ -85,6 +85,16 @@ limits! {
     "bodyBytes" => body_bytes: usize = MIB, 1..=16 * MIB;
     /// A request body on `/chat`, where a client may send its whole history. 8 MiB.
     "chatBytes" => chat_bytes: usize = 8 * MIB, 1..=32 * MIB;
+    /// One file. 20 MiB.
+    "fileBytes" => file_bytes: u64 = 20 << 20, 1..=512 << 20;
+    /// All the files of one session. 1 GiB.
+    "sessionFileBytes" => session_file_bytes: u64 = 1 << 30, 1..=1 << 40;
+    /// How long an upload that no message uses is kept. 24 h.
+    "uploadMs" => upload_ms: u64 = DAY, 1..=LONGEST_WAIT;
+    /// How long a link to a file works. 1 h.
+    "linkMs" => link_ms: u64 = 60 * MINUTE, 4..=LONGEST_WAIT;
+    /// What all the requests and sessions of one isolate or process may hold at once. 40 MiB.
+    "memoryBytes" => memory_bytes: usize = 40 * MIB, 5 * MIB..=2048 * MIB;
     /// Nesting in a request body or a tool's arguments. 64.
     "jsonDepth" => json_depth: usize = 64, 2..=100;
     /// A session name, a request key or a caller's id. 512.

@@ -19,7 +19,8 @@ use stayline::store::{FORMAT, Row, Sql, SqlLog, Value};
 use self::sqlite::{Cost, Sqlite};
 
 const NOW: u64 = 1_800_000_000_000;
-const BUDGET: TokenBudget = TokenBudget { window: 10_000_000, overhead: 0 };
+const BUDGET: TokenBudget =
+    TokenBudget { window: 10_000_000, overhead: 0, ..TokenBudget::default() };
 
 struct Session {
     sqlite: Sqlite,
@@ -108,6 +109,7 @@ impl Session {
             summary: None,
             version: None,
             timeout_ms: None,
+            files: Vec::new(),
         };
         let effect = self.effects()[0].id();
         self.report(effect, Report::Checked(action, CheckResult::Ready { terms, granted: false }));

@@ -76,6 +76,7 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
       context: !!options.context,
       authorize: !!options.authorize,
       event: !!options.onEvent,
+      bucket: !!options.files,
     },
     sessionBinding: bindings(options).session,
     directoryBinding: bindings(options).directory,

@@ -4,6 +4,7 @@ import { coreFor, unavailable } from "../ffi/core.ts";
 import { encode } from "../ffi/dispatcher.ts";
 import type { Open } from "../ffi/instance.ts";
 import type { CallerExport, CallerExportPage, Decision, TaskStatus } from "../protocols/records.ts";
+import type { Upload } from "../protocols/wire.ts";
 import { asRequest, assert } from "../shared/assert.ts";
 import type { Caller, Json } from "../shared/context.ts";
 import { StaylineError } from "../shared/error.ts";
@@ -12,12 +13,20 @@ import { storable, stringify } from "../shared/json.ts";
 import { type JobOutcome, settlement } from "../tools/results.ts";
 
 export interface Message {
+  /** It may be empty if there are files. */
   prompt: string;
+  /** New files, or the ids of the session's own. */
+  files?: readonly (Blob | string | { id: string })[];
   /** `default` unless you say. */
   session?: string;
   /** A repeat with the same key gives the first task, and starts nothing. */
   idempotencyKey?: string;
   context?: Json;
+}
+
+export interface FileOptions {
+  /** `default` unless you say. */
+  session?: string;
 }
 
 /** The agent, for the host's own code, acting as a caller that the host vouches for. */
@@ -26,6 +35,9 @@ export interface AgentAs {
   fetch(request: Request): Promise<Response>;
   /** Stores a message, which runs detached as soon as its session is free. */
   submit(message: Message): Promise<{ taskId: string }>;
+  /** Stores a file, for a message to name. A `File` has its own name unless you say. */
+  upload(file: Blob, options?: FileOptions & { name?: string }): Promise<Upload>;
+  download(id: string, options?: FileOptions): Promise<Response>;
   task(taskId: string): Promise<TaskStatus>;
   /** Decides an inbox item. */
   decide(itemId: string, decision: Exact<Decision>): Promise<void>;
@@ -66,10 +78,22 @@ export async function erase(
   await coreFor(env).scrub();
 }
 
-/** Runs one of the acts of `src/host/direct.rs`. */
-async function act<T>(agent: Opener, env: unknown, caller: Caller, what: unknown): Promise<T> {
+/** Runs one of the acts of `src/service/gateway/application.rs`. */
+async function act<T>(
+  agent: Opener,
+  env: unknown,
+  caller: Caller,
+  what: unknown,
+  { blob, isDownload = false }: { blob?: Blob; isDownload?: boolean } = {},
+): Promise<T> {
   try {
-    const args = [env, JSON.stringify(identity(caller)), encode(what) ?? ""] as const;
+    const args = [
+      env,
+      JSON.stringify(identity(caller)),
+      encode(what) ?? "",
+      blob,
+      isDownload,
+    ] as const;
     return (await coreFor(env).call(agent, (it) => it.act(...args))) as T;
   } catch (thrown) {
     throw thrown instanceof Error ? thrown : new StaylineError(thrown as never);
@@ -79,17 +103,37 @@ async function act<T>(agent: Opener, env: unknown, caller: Caller, what: unknown
 export function as(agent: Opener, env: unknown, caller: Caller): AgentAs {
   assert(identity(caller), "agent.as needs a caller");
   const run = <T>(what: unknown) => act<T>(agent, env, caller, what);
-  const route = <T>(method: string, path: string[], rest?: object) =>
-    run<T>({ route: { method, path: path.map(encodeURIComponent), ...rest } });
+  const route = <T>(method: string, path: string[], rest?: object, bytes?: object) =>
+    act<T>(
+      agent,
+      env,
+      caller,
+      { route: { method, path: path.map(encodeURIComponent), ...rest } },
+      bytes,
+    );
+  const upload: AgentAs["upload"] = async (blob, { session = "default", name } = {}) => {
+    assert(blob instanceof Blob, "A file must be a Blob or a File");
+    assert(session, "A session needs a name");
+    const query = `${new URLSearchParams({ name: name ?? (blob as Partial<File>).name ?? "" })}`;
+    return route("POST", ["sessions", session, "files"], { query }, { blob });
+  };
   const exportPage = (cursor?: string) => run<CallerExportPage>({ export: { cursor } });
   return {
     fetch: (request) => serve(agent, env, request, JSON.stringify(identity(caller))),
-    submit: async ({ prompt, session = "default", idempotencyKey, context }) => {
+    submit: async ({ prompt, files = [], session = "default", idempotencyKey, context }) => {
       assert(session, "A session needs a name");
       storable("context", context);
-      const body = { prompt, detach: true, queue: true };
+      const ids = [];
+      for (const file of files) {
+        const stored = file instanceof Blob ? await upload(file, { session }) : file;
+        ids.push(Object(stored).id ?? stored);
+      }
+      const body = { prompt, files: ids, detach: true, queue: true };
       return route("POST", ["sessions", session, "submit"], { body, idempotencyKey, context });
     },
+    upload,
+    download: (id, { session = "default" } = {}) =>
+      route("GET", ["sessions", session, "files", id], {}, { isDownload: true }),
     task: (taskId) => route("GET", ["tasks", taskId]),
     async decide(itemId, decision) {
       const body = JSON.parse(stringify(decision) ?? "null");

@@ -24,6 +24,7 @@ const OPTIONS: (keyof AgentOptions)[] = [
   "onEvent",
   "mcp",
   "a2a",
+  "files",
 ];
 
 const isFunction = (value: unknown) => typeof value === "function";
@@ -41,7 +42,7 @@ const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
   [["system"], (it) => isString(it) || isFunction(it), "a string, or a function that gives one"],
   [["admission"], (it) => isRecord(it) || isFunction(it), "{ token }, or a function that gives it"],
   [["tools", "commands", "bindings", "limits"], isRecord, "an object that holds each by name"],
-  [["mcp", "a2a"], isRecord, "an object"],
+  [["mcp", "a2a", "files"], isRecord, "an object"],
   [["basePath", "publicUrl"], isString, "a string"],
   [["allowedOrigins"], (it) => Array.isArray(it) && it.every(isString), "a list of strings"],
   [["askUser"], (it) => typeof it === "boolean", "true or false"],
@@ -56,6 +57,13 @@ export function inspect(options: AgentOptions): void {
     for (const name of names) {
       assert(options[name] === undefined || fits(options[name]), `${name} must be ${kind}`);
     }
+  }
+  if (options.files) {
+    refuseUnknown(options.files, ["bucket"]);
+    assert(
+      isFunction(options.files.bucket) || isRecord(options.files.bucket),
+      "files needs a bucket, such as ({ env }) => env.FILES",
+    );
   }
   refuseUnknown(options.bindings ?? {}, ["session", "directory"]);
   assert(

@@ -29,6 +29,17 @@ export interface Command<Env = AnyEnv> {
   run(args: string, context: CallerContext<Env>): Awaitable<string | CommandResult>;
 }
 
+/** What we use of an R2 bucket. */
+export interface Bucket {
+  put(key: string, bytes: never): Promise<unknown>;
+  get(key: string): Promise<{ body: unknown } | null>;
+  delete(keys: string[]): Promise<unknown>;
+  list(options: {
+    prefix: string;
+    cursor?: string;
+  }): Promise<{ objects: { key: string }[]; truncated: boolean; cursor?: string }>;
+}
+
 export interface AgentOptions<Env = AnyEnv> {
   name: string;
   system?: Dynamic<string, TaskContext<Env>>;
@@ -61,6 +72,8 @@ export interface AgentOptions<Env = AnyEnv> {
   onEvent?(event: AgentEvent, context: EnvContext<Env> & { signal: AbortSignal }): unknown;
   /** Picks facts from a request, such as its locale. The model sees them beside the message. */
   context?(request: Request, context: CallerContext<Env>): unknown;
+  /** Keeps new files in a bucket, and not in their sessions' own storage. */
+  files?: { bucket: Dynamic<Bucket, EnvContext<Env>> };
   /** Serves some of the tools to MCP clients, at `/mcp`. */
   mcp?: McpOptions<Env>;
   /** Serves the agent over A2A, at `/a2a`. */

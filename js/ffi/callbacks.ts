@@ -7,6 +7,7 @@ import { assert } from "../shared/assert.ts";
 import type { AnyEnv, Awaitable, Caller, Dynamic, TaskContext } from "../shared/context.ts";
 import { storable, stringify } from "../shared/json.ts";
 import type { CallOptions } from "../tools/ai-tool.ts";
+import { type ConversationFile, filesOf } from "../tools/files.ts";
 import type { ActionContext, ToolContext } from "../tools/tool.ts";
 import type { CompiledTool } from "../tools/toolbox.ts";
 import { asWrite } from "../tools/writes.ts";
@@ -41,6 +42,14 @@ export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): 
       then(resolve(options.model, { ...context, env, signal }), providerOf),
     system: (context, env, signal) =>
       resolve(options.system ?? "", { ...context, env, signal } as TaskContext),
+    async bucket(_, env) {
+      const bucket = await resolve(options.files?.bucket, { env });
+      assert(
+        typeof bucket?.put === "function",
+        "files.bucket must give an R2 bucket, such as env.FILES",
+      );
+      return bucket;
+    },
     async event(event, env, signal) {
       await options.onEvent?.(event, { env, signal });
     },
@@ -61,7 +70,7 @@ export function toolHooks(
       find(call.tool).check(call, actionContext(call.context, env, runtime)),
     run(call, env, runtime) {
       const [tool, context] = [find(call.tool), toolContext(call, env, runtime)];
-      const run = () => tool.run(call.input, context, call.maxLength);
+      const run = () => tool.run(call, context, runtime);
       return tool.offer.effect === "write" ? asWrite(run) : run();
     },
     reconcile: (call, env, runtime) =>
@@ -88,7 +97,15 @@ function actionContext(context: Context, env: AnyEnv, runtime: ToolRuntime): Act
     experimental_context: context.context,
     messages: [],
   };
-  const call = Object.assign(context, { env, signal: runtime.signal }, options) as ActionContext;
+  const call = Object.assign(
+    context,
+    { env, signal: runtime.signal, files: [] },
+    options,
+  ) as ActionContext;
+  if (runtime.files) {
+    let files: ConversationFile[] | undefined;
+    Object.defineProperty(call, "files", { get: () => (files ??= filesOf(runtime)) });
+  }
   if (!runtime.messages) return call;
   let messages: CallOptions["messages"] | undefined;
   const get = () => (messages ??= JSON.parse(runtime.messages?.() ?? "[]"));

@@ -16,6 +16,7 @@ export interface Hooks {
   command: Hook<CommandCall, undefined, CommandResult>;
   model: Hook<Context, AbortSignal | undefined, Model & { handle?: object }>;
   system: Hook<Context, AbortSignal, string>;
+  bucket: Hook<null, undefined, object>;
   event: Hook<AgentEvent, AbortSignal, void>;
   check: Hook<CheckCall, ToolRuntime, Checked>;
   run: Hook<RunCall, ToolRuntime, Returned>;
@@ -54,6 +55,8 @@ export interface Limits {
   bodyBytes: number;
   /** A request body on `/chat`, where a client may send its whole history. 8 MiB. */
   chatBytes: number;
+  /** One file. 20 MiB. */
+  fileBytes: number;
   /** How long after a write's time-out before it may be declared absent. 60 s. */
   graceMs: number;
   /** The interval between heartbeats on an idle stream. 15 s. */
@@ -62,6 +65,10 @@ export interface Limits {
   idBytes: number;
   /** Nesting in a request body or a tool's arguments. 64. */
   jsonDepth: number;
+  /** How long a link to a file works. 1 h. */
+  linkMs: number;
+  /** What all the requests and sessions of one isolate or process may hold at once. 40 MiB. */
+  memoryBytes: number;
   /** Model calls in one task. 25. */
   modelCalls: number;
   /** Tool calls that one session checks or runs at once. 6, since a Worker has six connections. */
@@ -80,6 +87,8 @@ export interface Limits {
   retentionMs: number;
   /** The longest `Retry-After` that a turn waits out. 10 min. */
   retryAfterMs: number;
+  /** All the files of one session. 1 GiB. */
+  sessionFileBytes: number;
   /** How long a model may produce nothing. 120 s. */
   silenceMs: number;
   /** How long one stream lasts before its client must resume. 15 min. */
@@ -96,6 +105,8 @@ export interface Limits {
   toolResultViewBytes: number;
   /** How long a tool may run, unless it names its own time-out. 60 s. */
   toolTimeoutMs: number;
+  /** How long an upload that no message uses is kept. 24 h. */
+  uploadMs: number;
   /** Deferred or unknown actions per session, and approvals waiting on staff per caller. 100. */
   waitingActions: number;
   /** How soon work that a restart cut off is picked up when no client asks. 30 s. */
@@ -107,6 +118,7 @@ export type RunCall = {
   context: Context;
   idempotencyKey?: string;
   input: Json;
+  isDirect: boolean;
   maxLength: number;
   responses: [string, Json][];
   state?: Json;
@@ -136,7 +148,12 @@ export type Ask = {
   placeholder?: string;
   title: string;
 };
-export type Block = { text: string } | { content: unknown } | { fault: unknown };
+export type Block =
+  | { text: string }
+  | { content: unknown }
+  | { fault: unknown }
+  | { file: { name: string } }
+  | { stored: string };
 export type Card = {
   about: unknown;
   extensions: { declaration: unknown; required: boolean; uri: string }[];
@@ -181,6 +198,7 @@ export type Identified = "insufficientScope" | "nobody" | { caller: Required<Cal
 export type Implemented = {
   admission?: boolean;
   authorize?: boolean;
+  bucket?: boolean;
   context?: boolean;
   event?: boolean;
   limit?: boolean;

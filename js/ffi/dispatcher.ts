@@ -18,6 +18,10 @@ export interface ToolRuntime {
   progress?(report: string): void;
   /** Taken away when the call ends. */
   messages?(): string | undefined;
+  /** Absent if the conversation has none. Taken away when the call ends. */
+  files?: { (): string; (id: string): ReadableStream<Uint8Array> };
+  /** The bytes of the files that the tool returned. */
+  blobs?: Blob[];
 }
 
 export interface Dispatcher {
@@ -34,6 +38,7 @@ export function dispatcher<Callbacks extends Partial<Record<keyof Callbacks, Any
       const callback = callbacks[name as keyof Callbacks];
       assert(callback, `There is no callback named ${name}`);
       const answer = callback(JSON.parse(message) as never, env, object);
+      if (name === "bucket") return answer;
       return then<unknown, unknown>(answer, name === "model" ? withHandle : encode);
     },
     log(line, env, error) {

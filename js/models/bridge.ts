@@ -100,6 +100,7 @@ export class Bridge {
     abortSignal.addEventListener("abort", cancel);
     try {
       const call = { ...this.#settings, ...JSON.parse(options), abortSignal };
+      if (this.#model.specificationVersion === "v4") tagFiles(call.prompt);
       const { stream } = await this.#model.doStream(call as never);
       reader = (stream as ReadableStream<Part>).getReader();
       while (!abortSignal.aborted) {
@@ -120,6 +121,15 @@ export class Bridge {
       if (timer) clearTimeout(timer);
       abortSignal.removeEventListener("abort", cancel);
       cancel();
+    }
+  }
+}
+
+/** Specification 4 says what kind of `data` a file has. */
+function tagFiles(prompt: { role: string; content: { type: string; data?: unknown }[] }[]): void {
+  for (const { role, content } of prompt) {
+    for (const part of role === "user" ? content : []) {
+      if (part.type === "file") part.data = { type: "data", data: part.data };
     }
   }
 }

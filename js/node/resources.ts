@@ -42,6 +42,8 @@ export class NodeResources implements InstanceResources {
 function sentOnce(init: RequestInit): RequestInit {
   // Bun does so on a connection that it reused, and Deno with a body that it can copy.
   if (process.versions.bun) return { ...init, keepalive: false };
-  if (process.versions.deno) return { ...init, body: new Blob([init.body as string]) };
-  return init;
+  if (typeof init.body === "string")
+    return process.versions.deno ? { ...init, body: new Blob([init.body]) } : init;
+  // Otherwise Node keeps a copy of all that it has streamed, in case of a redirect.
+  return { ...init, redirect: "error", window: null };
 }

@@ -3,7 +3,7 @@
 import process from "node:process";
 import { fromStored, toStored } from "./text.ts";
 
-export type Value = string | number | null;
+export type Value = string | number | Uint8Array | null;
 
 interface Statement {
   rows(parameters: Value[]): Value[][];

@@ -82,6 +82,7 @@ export type Cause =
   | "oversize"
   | "setup"
   | "restarts"
+  | "memory"
   | "tool";
 
 export interface Choice {
@@ -134,6 +135,17 @@ export interface Executing {
   executing: boolean;
 }
 
+/** A stored file, and a link to it. */
+export interface FileLink {
+  bytes: number;
+  id: string;
+  /** What its bytes show it to be. */
+  mediaType: string;
+  name: string;
+  /** Needs no credentials, and works for at most `linkMs`. */
+  url: string;
+}
+
 export interface Grant {
   createdAt: number;
   toolName: string;
@@ -152,6 +164,8 @@ export interface InboxDetail {
   actionId: string;
   createdAt: number;
   expiresAt?: number;
+  /** The files that the arguments name. */
+  files?: FileLink[];
   id: string;
   /** For an unknown outcome: what to look for at the service that was called. */
   idempotencyKey?: string;
@@ -209,6 +223,7 @@ export interface Message {
   content: string;
   /** Why the turn failed after this message, as the `error` event said. */
   error?: string;
+  files?: FileLink[];
   id: string;
   name?: string;
   outcome?: Outcome;
@@ -311,6 +326,9 @@ export interface Settlement {
 
 export interface Submission {
   /** Lets the turn go on when the stream closes. */ detach?: boolean;
+  /** The ids of up to 20 of the session's files. */
+  files?: string[];
+  /** It may be empty if there are files. */
   prompt: string;
   /** Stores the message if the session is busy. */
   queue?: boolean;
@@ -400,6 +418,7 @@ export interface ToolFunction {
 
 export interface ToolProgress {
   executionId: string;
+  files?: FileLink[];
   firstArg: string;
   isRunning: boolean;
   result?: "success" | "error" | "denied" | "unknown";
@@ -422,6 +441,15 @@ export interface TurnSummary {
   response: string;
   toolSummaries: ToolSummary[];
   usage: Usage;
+}
+
+/** A stored file. */
+export interface Upload {
+  bytes: number;
+  id: string;
+  /** What its bytes show it to be. */
+  mediaType: string;
+  name: string;
 }
 
 /** The breakdown of a token total. */

@@ -4,6 +4,8 @@ import { then } from "../ffi/dispatcher.ts";
 import { assert } from "../shared/assert.ts";
 import type { Awaitable, Json } from "../shared/context.ts";
 import { isPlainObject } from "../shared/json.ts";
+import { fileOf } from "./files.ts";
+import { content, render } from "./results.ts";
 
 type Text = { type: "text"; text: string };
 
@@ -136,8 +138,13 @@ export function failureIn(output: unknown): unknown {
 /** The result that a `toModelOutput` stands for. */
 export function resultOf({ type, value, reason }: ModelOutput): unknown {
   if (type !== "content") return type === "execution-denied" ? reason : value;
-  const parts = value as { type: string; text?: string }[];
-  return parts
-    .map((it) => (it.type === "text" ? it.text : "[content that is not text]"))
-    .join("\n");
+  const [texts, files]: [string[], File[]] = [[], []];
+  for (const part of value as Record<string, unknown>[]) {
+    // Specification 4 tags a file's data.
+    const { data = part.data, text = part.text } = Object(part.data);
+    const file = fileOf(data, part.filename as string | undefined);
+    if (file) files.push(file);
+    else texts.push(render(text ?? part));
+  }
+  return files.length > 0 ? content(texts.join("\n"), ...files) : texts.join("\n");
 }

@@ -4,6 +4,7 @@ import { assert, refuseUnknownIn } from "../shared/assert.ts";
 import type { Json } from "../shared/context.ts";
 import type { Exact } from "../shared/exact.ts";
 import { storable, stringify } from "../shared/json.ts";
+import type { ConversationFile } from "./files.ts";
 
 /**
  * Throw this from a tool to say that nothing happened. Its message is shown to the model and the
@@ -77,16 +78,19 @@ export type ContentBlock =
   | { type: "resource"; resource: { uri: string; mimeType?: string; text?: string; blob?: string } }
   | { type: "resource_link"; uri: string; name: string; mimeType?: string };
 
-export class Content {
-  readonly blocks: ContentBlock[];
+/** Text, a new file, one of the conversation's files, or an MCP block. */
+export type ContentPart = string | Blob | ConversationFile | ContentBlock;
 
-  constructor(blocks: ContentBlock[]) {
+export class Content {
+  readonly blocks: ContentPart[];
+
+  constructor(blocks: ContentPart[]) {
     this.blocks = blocks;
   }
 }
 
-/** A result in several parts. An MCP client gets them all, and the agent's model only the text. */
-export function content(...blocks: ContentBlock[]): Content {
+/** A result in several parts. Its files reach the model and the client. */
+export function content(...blocks: ContentPart[]): Content {
   return new Content(blocks);
 }
 

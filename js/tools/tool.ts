@@ -2,6 +2,7 @@ import type { AnyEnv, Awaitable, Json, TaskContext } from "../shared/context.ts"
 import type { Exact } from "../shared/exact.ts";
 import type { CallOptions, ModelOutput } from "./ai-tool.ts";
 import type { AskResponse } from "./ask.ts";
+import type { ConversationFile } from "./files.ts";
 import type { AiSdkSchema, FlexibleSchema, JsonSchema, StandardSchema } from "./schema.ts";
 
 /** Who must agree before a call runs: no one, its caller, or a holder of a role. */
@@ -12,6 +13,8 @@ export type Approval = Exact<
 /** A plain read that an MCP client calls has no task, and so none of these ids. */
 export interface ActionContext<Env = AnyEnv> extends TaskContext<Env>, CallOptions {
   actionId: string;
+  /** The files of the conversation's messages and results, oldest first. Read it before the call ends. */
+  readonly files: ConversationFile[];
   /** What the MCP client declared, if the call came from one. */
   clientCapabilities?: Record<string, Json>;
 }

@@ -1,4 +1,5 @@
 import type * as hooks from "../ffi/contract.ts";
+import type { ToolRuntime } from "../ffi/dispatcher.ts";
 import { then } from "../ffi/dispatcher.ts";
 import { assert, refuseUnknown, refuseUnknownIn } from "../shared/assert.ts";
 import type { Awaitable, Json } from "../shared/context.ts";
@@ -15,6 +16,7 @@ import {
   resultOf,
 } from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
+import { blocksOf, ConversationFile } from "./files.ts";
 import { Content, NeedsTask, Pending, ProtocolError, render, ToolError } from "./results.ts";
 import { compile, type InputSchema, type Validate, validator } from "./schema.ts";
 import type { ActionContext, AiSdkTool, Tool, ToolContext } from "./tool.ts";
@@ -154,16 +156,16 @@ export class CompiledTool {
   }
 
   /** A tool that answers at once costs no promise, and so no timer. */
-  run(stored: unknown, context: ToolContext, maxLength: number): Awaitable<hooks.Returned> {
-    const input = this.#schema.load(stored);
+  run(call: hooks.RunCall, context: ToolContext, runtime: ToolRuntime): Awaitable<hooks.Returned> {
+    const input = this.#schema.load(call.input);
     const refused = (error: unknown): hooks.Returned => {
-      if (error instanceof ToolError) return { refused: refusal(error, maxLength) };
+      if (error instanceof ToolError) return { refused: refusal(error, call.maxLength) };
       throw error;
     };
     try {
       const output = then(this.#admit(context), () => finalOf(this.#tool.execute(input, context)));
       const result = then(output, (output) => this.#convert(input, output, context));
-      const ran = then(result, (result) => returned(result, maxLength));
+      const ran = then(result, (result) => returned(result, call, runtime));
       return ran instanceof Promise ? ran.catch(refused) : ran;
     } catch (error) {
       return refused(error);
@@ -192,7 +194,8 @@ export class CompiledTool {
 
   /** An error that is returned does not say how far a write got, so its outcome is unknown. */
   #fail(result: unknown): never {
-    const words = render(result) || "The tool failed.";
+    const words =
+      render(result instanceof Content ? result.blocks[0] : result) || "The tool failed.";
     if (this.#tool.effect === "read") throw new ToolError(words);
     throw new Error(`The tool returned an error: ${words}`);
   }
@@ -270,7 +273,7 @@ function decide(approval: unknown): hooks.Approval {
   return { role: { role, ...(summary && { summary: summary.slice(0, LINE_LENGTH) }) } };
 }
 
-function returned(result: unknown, maxLength: number): hooks.Returned {
+function returned(result: unknown, call: hooks.RunCall, runtime: ToolRuntime): hooks.Returned {
   if (result instanceof NeedsInput) {
     return {
       needsInput: { questions: Object.entries(result.asks).map(question), state: result.state },
@@ -278,7 +281,10 @@ function returned(result: unknown, maxLength: number): hooks.Returned {
   }
   if (result instanceof Pending) return { pending: result.timeoutMs };
   if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
-  return { result: parts(result, maxLength) };
+  const isFile = result instanceof Blob || result instanceof ConversationFile;
+  const whole = isFile ? new Content([result]) : result;
+  if (whole instanceof Content) return { result: blocksOf(whole, call, runtime) };
+  return { result: [{ text: render(result).slice(0, call.maxLength) }] };
 }
 
 function question([key, it]: [string, Ask | InputRequest]): hooks.ToolQuestion {
@@ -298,19 +304,6 @@ function refusal(error: ToolError, maxLength: number): hooks.Block {
         },
       }
     : { text: message };
-}
-
-function parts(result: unknown, maxLength: number): hooks.Block[] {
-  if (!(result instanceof Content)) return [{ text: render(result).slice(0, maxLength) }];
-  let room = maxLength;
-  return result.blocks.flatMap((block): hooks.Block[] => {
-    const text = render(block.type === "text" ? block.text : block);
-    const kept = text.slice(0, Math.max(room, 0));
-    room -= text.length;
-    if (block.type === "text") return [{ text: kept }];
-    if (kept !== text) return [{ text: `[cut: ${block.type} passed the toolResultBytes limit]` }];
-    return [text.startsWith("{") ? { content: JSON.parse(text) } : { text }];
-  });
 }
 
 /** A subject that is missing would be shared by every call, or by none. */

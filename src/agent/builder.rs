@@ -175,6 +175,12 @@ impl Agent {
         self
     }
 
+    /// Keeps new files in the R2 bucket that is bound to this name, and not in their sessions.
+    pub fn file_bucket(mut self, binding: impl Into<String>) -> Self {
+        self.callbacks.bucket = Some(binding.into());
+        self
+    }
+
     /// Replaces the default limits.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.config.limits = limits;

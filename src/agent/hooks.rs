@@ -64,6 +64,8 @@ pub struct Callbacks {
     pub event: Callback<(Event, Env), ()>,
     pub commands: BTreeMap<String, Callback<(String, Context), String>>,
     pub mcp: Option<Mcp>,
+    /// The name in `env` of the bucket for files.
+    pub bucket: Option<String>,
     pub tools: BTreeMap<&'static str, Box<dyn AnyTool>>,
     pub on_failure: Option<FailureListener>,
 }
@@ -76,6 +78,7 @@ impl Callbacks {
             context: self.context.is_some(),
             authorize: self.authorize.is_some(),
             event: self.event.is_some(),
+            bucket: self.bucket.is_some(),
         };
         let callbacks = Rc::new(self);
         let bind = move |env: JsValue| -> Rc<dyn Hooks> {
@@ -150,6 +153,11 @@ impl Hooks for RustHooks {
         let input = (given.args.into(), self.context_of(&given.context));
         let message = call(Hook::Command, command, input).await?;
         Ok(CommandResult { message, success: true, data: None })
+    }
+
+    async fn bucket(&self) -> Result<Box<dyn hooks::Bucket>> {
+        let name = self.callbacks.bucket.as_ref().ok_or_else(|| Hook::Bucket.missing())?;
+        Ok(crate::host::bucket_of(self.env.bucket(name)?.into()))
     }
 
     async fn event(&self, event: &HookEvent, _: &dyn Signal) -> Result<()> {

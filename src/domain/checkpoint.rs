@@ -12,6 +12,9 @@ pub struct Checkpoint {
     /// Sorted, and never overlapping or adjacent.
     pub hidden: Vec<Range<Seq>>,
     pub summary: Option<String>,
+    /// The entries whose files the model is told of, but not sent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hidden_media: Vec<Range<Seq>>,
     /// The latest hidden writes, with their outcomes.
     pub writes: Vec<String>,
     /// Older writes were dropped from `writes`.

@@ -69,6 +69,8 @@ pub enum Cause {
     Setup,
     #[error("the server restarted during every attempt at this answer")]
     Restarts,
+    #[error("the server had no memory to spare for this answer; try again later")]
+    Memory,
     #[error("the tool gave a protocol error")]
     Tool,
 }
@@ -76,7 +78,7 @@ pub enum Cause {
 impl Cause {
     /// Whether a retry of the same request may succeed.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::Rate | Self::Outage | Self::Silence | Self::Garbled)
+        matches!(self, Self::Rate | Self::Outage | Self::Silence | Self::Garbled | Self::Memory)
     }
 
     /// Whether the provider refused the request for its content or its size.

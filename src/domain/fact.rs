@@ -9,7 +9,7 @@ use super::checkpoint::{Checkpoint, ContextState};
 use super::ending::{Cause, Ending};
 use super::hold::HoldKind;
 use super::ids::{ActionId, Millis, Seq};
-use super::message::{Input, Message, Reply, ToolCall, ToolResult};
+use super::message::{Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of};
 use super::question::{Answer, Question};
 use super::task::{Accepted, DirectCall, TaskStage};
 use super::terms::Terms;
@@ -184,7 +184,8 @@ impl Fact {
                 Message::Tool(result.clone())
             }
             Self::SettledLate { result, .. } => {
-                Message::Note(format!("An earlier call has ended. {}", result.restated(usize::MAX)))
+                let note = format!("An earlier call has ended. {}", result.restated(usize::MAX));
+                Message::Note(note, files_of(&result.parts).cloned().collect())
             }
             _ => return None,
         })
@@ -193,9 +194,52 @@ impl Fact {
     /// What this fact adds to the model's view.
     pub fn for_model(&self) -> Option<Message> {
         match self {
-            Self::Resumed(request) => Some(Message::Note(request.clone())),
+            Self::Resumed(request) => Some(Message::Note(request.clone(), Vec::new())),
             _ => self.message(),
         }
+    }
+
+    /// The caller's message that this fact holds.
+    pub fn input(&self) -> Option<&Rc<Input>> {
+        match self {
+            Self::Queued(input) | Self::UserMessage(input) | Self::FollowedUp { input, .. } => {
+                Some(input)
+            }
+            _ => None,
+        }
+    }
+
+    /// The final result that this fact holds.
+    pub fn result(&self) -> Option<&Rc<ToolResult>> {
+        match self {
+            Self::Settled { result, .. } | Self::SettledLate { result, .. } => Some(result),
+            Self::Reporting(late) => Some(&late.result),
+            _ => None,
+        }
+    }
+
+    /// The parts of that message or result.
+    pub fn parts(&self) -> &[Part] {
+        let parts = self.input().map(|input| &input.parts).or(self.result().map(|it| &it.parts));
+        parts.map_or(&[], Vec::as_slice)
+    }
+
+    /// About how much memory the fact takes.
+    pub fn bytes(&self) -> usize {
+        let size = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.text().len());
+        let content = match self {
+            Self::Replied(reply) => bytes_of(&reply.parts),
+            Self::Called(direct) => direct.call.arguments.len() + size(&direct.state),
+            Self::Prepared { terms, .. } => terms.input.text().len(),
+            Self::Paused { state, .. } => size(state),
+            Self::Resolved { answer: Answer::Given { text: Some(text), .. }, .. } => text.len(),
+            Self::Resolved { answer: Answer::Response(response), .. } => response.text().len(),
+            Self::Trying(checkpoint) | Self::Checkpointed { checkpoint, .. } => {
+                checkpoint.summary.as_ref().map_or(0, String::len)
+            }
+            _ => bytes_of(self.parts()),
+        };
+        content + 2 * size_of::<Self>()
     }
 
     /// The usage and model of the attempt that this fact ends.

@@ -91,7 +91,7 @@ impl Owner {
     }
 }
 
-fn hash_prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
+pub(super) fn hash_prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
     Sha256::digest(bytes).first_chunk().copied().unwrap_or([0; N])
 }
 

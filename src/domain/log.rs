@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::ContextState;
 use super::fact::Fact;
+use super::file::FileTotals;
 use super::fingerprint::Signature;
 use super::ids::{Millis, Seq};
 use super::terms::ToolVersion;
@@ -45,6 +46,12 @@ pub struct Head {
     /// The entries of each task that has something left to happen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<Vec<Range<Seq>>>,
+    /// None until the first upload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<FileTotals>,
+    /// An upload began this generation, and no task has followed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_only_uploads: bool,
 }
 
 impl Head {

@@ -64,7 +64,7 @@ fn begins_with_tag(piece: &str, tag: &str, is_last: bool) -> bool {
     tag.chars().all(is_letter) && name.next().is_none_or(|c| !c.is_alphanumeric())
 }
 
-fn is_unseen(c: char) -> bool {
+pub fn is_unseen(c: char) -> bool {
     c.is_control() && !c.is_whitespace() || IGNORABLE.iter().any(|range| range.contains(&c.into()))
 }
 

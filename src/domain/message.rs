@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::file::File;
+use super::ids::Seq;
 use super::markup;
 use super::usage::{ModelName, Usage};
 use crate::json::{self, Json};
@@ -19,8 +21,9 @@ pub enum Message {
     User(Rc<Input>),
     Assistant(Rc<Reply>),
     Tool(Rc<ToolResult>),
-    /// Our own words to the model: a summary, or an outcome that came after its call was answered.
-    Note(String),
+    /// Our own words to the model: a summary, or an outcome that came after its call was answered,
+    /// with that outcome's files.
+    Note(String, Vec<Rc<File>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +38,21 @@ pub enum Part {
     Content(Json),
     /// A tool's protocol error: `{code, message, data?}`.
     Fault(Json),
+    File(Rc<File>),
+    /// Stands in memory for all the parts of a large message but its files. It is never stored.
+    #[serde(skip)]
+    Elided(Rc<Elided>),
+}
+
+/// Where in the log the parts of a message are.
+#[derive(Debug, PartialEq)]
+pub struct Elided {
+    pub seq: Seq,
+    /// An index into the entry's facts.
+    pub fact: usize,
+    pub bytes: usize,
+    /// The start of their text.
+    pub head: String,
 }
 
 /// A caller's message, with the context that the application took from the request.
@@ -139,13 +157,14 @@ impl Outcome {
     }
 }
 
-/// The parts as one text, without reasoning or tool calls.
+/// The parts as one text, without reasoning, tool calls or files.
 pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
     let texts = parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(text.as_str()),
         Part::Data(json) | Part::Fault(json) => Some(json.text()),
         Part::Content(_) => Some("\n[content that is not text]\n"),
-        Part::Reasoning(_) | Part::Call(_) => None,
+        Part::Elided(elided) => Some(elided.head.as_str()),
+        Part::Reasoning(_) | Part::Call(_) | Part::File(_) => None,
     });
     match parts {
         [Part::Text(text)] => text.into(),
@@ -153,21 +172,41 @@ pub fn text_of(parts: &[Part]) -> Cow<'_, str> {
     }
 }
 
-/// Caps a tool's result at `toolResultBytes`. Of a larger result, only truncated text is kept.
-pub fn bounded(parts: Vec<Part>, limits: &Limits) -> Vec<Part> {
+pub fn files_of(parts: &[Part]) -> impl Iterator<Item = &Rc<File>> {
+    parts.iter().filter_map(|part| if let Part::File(file) = part { Some(file) } else { None })
+}
+
+pub fn elided_in(parts: &[Part]) -> Option<&Elided> {
+    if let [Part::Elided(elided), ..] = parts { Some(elided) } else { None }
+}
+
+/// The size of the text that `parts` hold.
+pub fn bytes_of(parts: &[Part]) -> usize {
     let bytes = |part: &Part| match part {
         Part::Text(text) | Part::Reasoning(text) => text.len(),
         Part::Data(json) | Part::Content(json) | Part::Fault(json) => json.text().len(),
         Part::Call(call) => call.arguments.len(),
+        Part::Elided(elided) => elided.head.len(),
+        Part::File(_) => 0,
     };
+    parts.iter().map(bytes).sum()
+}
+
+/// Caps a tool's result at `toolResultBytes`. Of a larger result, only truncated text and the files
+/// are kept.
+pub fn bounded(parts: Vec<Part>, limits: &Limits) -> Vec<Part> {
     let limit = limits.tool_result_bytes;
-    if parts.iter().map(bytes).sum::<usize>() <= limit {
+    if bytes_of(&parts) <= limit {
         return parts;
     }
     let text = text_of(&parts);
     let dropped =
         if text.len() > limit { "" } else { "[cut: the rest passed the toolResultBytes limit]" };
-    vec![Part::Text(format!("{}{dropped}", text::cut(&text, limit)))]
+    with_files(format!("{}{dropped}", text::cut(&text, limit)), files_of(&parts).cloned().collect())
+}
+
+fn with_files(text: String, files: Vec<Rc<File>>) -> Vec<Part> {
+    [Part::Text(text)].into_iter().chain(files.into_iter().map(Part::File)).collect()
 }
 
 /// Estimates the input tokens of `parts`. Few providers charge for earlier reasoning.
@@ -175,7 +214,8 @@ pub fn tokens_of(parts: &[Part]) -> u64 {
     let cost = |part: &Part| match part {
         Part::Text(text) => text::tokens(text),
         Part::Reasoning(_) => 0,
-        Part::Data(_) | Part::Content(_) | Part::Fault(_) => {
+        Part::File(file) => text::tokens(&file.description()),
+        Part::Data(_) | Part::Content(_) | Part::Fault(_) | Part::Elided(_) => {
             text::tokens(&text_of(std::slice::from_ref(part)))
         }
         Part::Call(call) => text::tokens(&call.tool) + text::tokens(&call.arguments),
@@ -188,7 +228,10 @@ impl Input {
     pub fn text(&self) -> Cow<'_, str> {
         match self.parts.as_slice() {
             [_] => text_of(&self.parts),
-            parts => parts.chunks(1).map(text_of).collect::<Vec<_>>().join("\n\n").into(),
+            parts => {
+                let texts = parts.chunks(1).filter(|part| !matches!(part, [Part::File(_)]));
+                Vec::from_iter(texts.map(text_of)).join("\n\n").into()
+            }
         }
     }
 
@@ -220,6 +263,11 @@ impl Reply {
 }
 
 impl ToolResult {
+    pub fn with_parts(&self, parts: Vec<Part>) -> Rc<Self> {
+        let (call_id, tool, wrote) = (self.call_id.clone(), self.tool.clone(), self.wrote.clone());
+        Rc::new(Self { call_id, tool, outcome: self.outcome, parts, wrote })
+    }
+
     /// A one-line restatement of this result, for when the model cannot see the call.
     pub fn restated(&self, limit: usize) -> String {
         markup::one_line(&self.restated_apart(limit))
@@ -249,25 +297,65 @@ impl Message {
                 Self::User(input) => text::tokens(&input.for_model()),
                 Self::Assistant(reply) => tokens_of(&reply.parts),
                 Self::Tool(result) => tokens_of(&result.parts),
-                Self::Note(text) => text::tokens(text),
+                Self::Note(text, _) => text::tokens(text),
             }
+    }
+
+    pub fn files(&self) -> Vec<Rc<File>> {
+        match self {
+            Self::User(input) => files_of(&input.parts).cloned().collect(),
+            Self::Tool(result) => files_of(&result.parts).cloned().collect(),
+            Self::Note(_, files) => files.clone(),
+            Self::Assistant(_) => Vec::new(),
+        }
+    }
+
+    fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::User(input) => input.text(),
+            Self::Assistant(reply) => text_of(&reply.parts),
+            Self::Tool(result) => text_of(&result.parts),
+            Self::Note(text, _) => text.into(),
+        }
+    }
+
+    /// This message with other content. A reply loses its calls.
+    fn saying(&self, text: String, files: Vec<Rc<File>>) -> Self {
+        match self {
+            Self::User(input) => {
+                let (parts, context) = (with_files(text, files), input.context.clone());
+                Self::User(Rc::new(Input { parts, context }))
+            }
+            Self::Assistant(reply) => {
+                let parts = with_files(text, files);
+                Self::Assistant(Rc::new(Reply { parts, model: None, opaque: None, ..**reply }))
+            }
+            Self::Tool(result) => Self::Tool(result.with_parts(with_files(text, files))),
+            Self::Note(..) => Self::Note(text, files),
+        }
+    }
+
+    /// This message with `lines` after its text, and with `files` in place of its own.
+    pub fn extended(&self, lines: &str, files: Vec<Rc<File>>) -> Self {
+        let text = self.text();
+        self.saying(
+            [&*text, if text.is_empty() { lines.trim_start() } else { lines }].concat(),
+            files,
+        )
     }
 
     /// Truncates a tool's output or a note to `limit` bytes.
     pub fn clipped(self, limit: usize) -> Self {
-        match &self {
-            Self::Tool(result) => match text::cut(&text_of(&result.parts), limit) {
-                Cow::Borrowed(_) => self,
-                Cow::Owned(text) => Self::Tool(Rc::new(ToolResult {
-                    call_id: result.call_id.clone(),
-                    tool: result.tool.clone(),
-                    outcome: result.outcome,
-                    parts: vec![Part::Text(text)],
-                    wrote: result.wrote.clone(),
-                })),
-            },
-            Self::Note(text) if text.len() > limit => Self::Note(text::cut(text, limit).into()),
-            _ => self,
+        if matches!(self, Self::Tool(_) | Self::Note(..)) { self.cut(limit) } else { self }
+    }
+
+    /// Truncates any message's text to `limit` bytes.
+    pub fn cut(self, limit: usize) -> Self {
+        let text = self.text();
+        if text.len() <= limit {
+            self
+        } else {
+            self.saying(text::cut(&text, limit).into(), self.files())
         }
     }
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::audit::ActionReport;
+use super::file::{Discard, File};
 use super::hold::Release;
 use super::ids::{Address, Millis, Seq, TaskId};
 use super::inbox::InboxItem;
@@ -29,6 +30,7 @@ pub enum OutboxMessage {
     Event(Box<HookEvent>),
     Task(TaskListing),
     Push(Box<Push>),
+    Discard(Discard),
 }
 
 impl OutboxMessage {
@@ -37,6 +39,7 @@ impl OutboxMessage {
             Self::Session(_) | Self::Task(_) => Destination::Caller,
             Self::Action(_) => Destination::Tenant,
             Self::Release(release) => Destination::Subject(release.subject.clone()),
+            Self::Discard(_) => Destination::Blobs,
             Self::Event(_) => Destination::Hook,
             Self::Push(push) => Destination::Webhook(push.task, push.webhook.id.as_str().into()),
         }
@@ -49,6 +52,8 @@ pub enum Destination {
     Caller,
     Tenant,
     Subject(Rc<str>),
+    /// The session's blob store.
+    Blobs,
     /// The agent's `onEvent`.
     Hook,
     /// One of a task's webhooks, by id.
@@ -56,8 +61,8 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// Unlike a hook or a webhook, a directory is retried for ever.
-    pub fn is_directory(&self) -> bool {
+    /// A directory or the blob store. Unlike a hook or a webhook, it is retried for ever.
+    pub fn is_ours(&self) -> bool {
         !matches!(self, Self::Hook | Self::Webhook(..))
     }
 }
@@ -134,6 +139,9 @@ pub struct Webhook {
     pub token: Option<String>,
     pub scheme: Option<String>,
     pub credentials: Option<String>,
+    /// Where its subscriber reaches the agent, for links to files.
+    #[serde(default)]
+    pub site: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,4 +159,7 @@ pub struct TaskUpdate {
     pub report: StageReport,
     /// All of the model's text in this task.
     pub answer: String,
+    /// The files that its tools returned.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Rc<File>>,
 }

@@ -1,7 +1,10 @@
 //! The terms on which a tool call runs.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
+use super::file::File;
 use crate::json::Json;
 
 /// Prepared arguments must fit one row of a directory, whole.
@@ -20,6 +23,9 @@ pub struct Terms {
     pub summary: Option<String>,
     pub version: Option<String>,
     pub timeout_ms: Option<u64>,
+    /// The session's files that `input` names. The engine finds them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<Rc<File>>,
 }
 
 impl Terms {

@@ -1,5 +1,7 @@
 //! Every way to change a session.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::commit::Report;
@@ -7,8 +9,8 @@ use super::context::summary::ModelRequest;
 use super::read::Target;
 use super::state::EffectId;
 use crate::domain::{
-    ActionId, Answer, Caller, Decision, Depth, DirectCall, Input, ItemId, Nonce, PromptId,
-    RequestKey, Signature, TaskId, TaskOptions, Webhook,
+    ActionId, Answer, Blob, Caller, Decision, Depth, DirectCall, File, FileId, Input, ItemId,
+    Nonce, PromptId, RequestKey, Signature, TaskId, TaskOptions, Webhook,
 };
 use crate::json::Json;
 
@@ -18,6 +20,8 @@ pub enum Command<'a> {
     Caller(&'a Caller, CallerCommand),
     /// The result of an effect.
     Report(EffectId, Report),
+    /// Ends an upload: with its file, or with none if it failed.
+    Uploaded(Blob, Option<Rc<File>>),
     /// Only runs what is due.
     Tick,
 }
@@ -26,6 +30,8 @@ pub enum Command<'a> {
 pub enum CallerCommand {
     /// Starts a task, or finds the task that this request repeats.
     Submit(Origin, Box<Submit>),
+    /// Begins an upload, and creates the session if need be.
+    Upload(Origin, NewUpload),
     /// Answers the owner's prompts, atomically.
     Answer(Answers),
     Cancel(Target),
@@ -54,6 +60,16 @@ pub enum Handled {
     /// The request to send the model. The reply is `Done` instead if the call was abandoned, or if
     /// the conversation must be compacted first.
     ModelRequest(ModelRequest),
+    /// Where to write an upload's bytes.
+    Upload(Blob),
+    /// What an upload became. The reply is `Done` instead if it failed, or came too late.
+    File(Rc<File>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NewUpload {
+    pub bytes: u64,
+    pub in_bucket: bool,
 }
 
 /// Where a new task begins.
@@ -70,6 +86,8 @@ pub struct Origin {
 #[derive(Clone, Debug)]
 pub struct Submit {
     pub work: NewWork,
+    /// The uploads that go with a message, ahead of its other parts.
+    pub files: Vec<FileId>,
     pub dedupe: Dedupe,
     /// Wait behind a running turn instead of being refused.
     pub queue: bool,
@@ -169,6 +187,7 @@ impl Submit {
     pub fn new(work: NewWork) -> Self {
         Self {
             work,
+            files: Vec::new(),
             dedupe: Dedupe::Never,
             queue: false,
             attended: true,

@@ -1,6 +1,6 @@
 //! The engine's errors: refusals and storage failures.
 
-use crate::domain::TaskId;
+use crate::domain::{FileId, TaskId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,6 +33,12 @@ pub enum Error {
     TooSoon(u64),
     #[error("the cursor is not from this session")]
     UnknownCursor,
+    #[error("the file is larger than the fileBytes limit of {0} bytes")]
+    FileTooLarge(u64),
+    #[error("the session has no room for this file: it is at {0}")]
+    SessionFull(String),
+    #[error("this session has no file {0}; an upload that no message uses expires")]
+    UnknownFile(FileId),
     #[error("not found")]
     NotFound,
     #[error(transparent)]

@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub use self::command::{
     Admitted, Answers, CallerCommand, Command, Dedupe, FollowUp, GivenAnswer, Handled, MessageRef,
-    NewWork, Origin, Submit,
+    NewUpload, NewWork, Origin, Submit,
 };
 pub use self::commit::{
     Check, CheckResult, Completion, Delivery, Effect, Failure, LogRecord, Report, Run, TaskScope,
@@ -24,26 +24,28 @@ pub use self::commit::{
 };
 use self::commit::{Output, SessionWriter};
 pub use self::context::checkpoint::RESTATED_RESULT_BYTES;
+pub use self::context::media::MediaRules;
 pub use self::context::summary::ModelRequest;
 pub use self::error::{Error, LogError, LogResult, Result};
 pub use self::policy::{Policy, ToolPolicy};
+pub use self::read::inbox::ItemView;
 pub use self::read::secret::redacted;
 pub use self::read::{
-    Cursor, Details, Event, Feed, History, MessageId, Page, Resume, SessionView, StoredMessage,
-    Target, TaskStatus, TaskView, TimelineEvent, TurnSummary,
+    Cursor, Details, Event, Feed, History, MessageId, PAGE_BYTES, Page, Resume, SessionView,
+    StoredMessage, Target, TaskStatus, TaskView, TimelineEvent, TurnSummary,
 };
 pub use self::rules::answer::grantable;
 pub use self::rules::check::{CHECKS_FAILED, screen};
 pub use self::rules::dedupe::displaced_by;
 pub use self::rules::rounds::{ReadEnd, UnstoredRead};
 use self::rules::schedule;
-pub use self::state::log::PAGE;
+pub use self::state::log::{Entries, PAGE};
 pub use self::state::{
     Action, ActionState, Commit, Draft, EffectId, Log, Opened, Record, Task, Transition,
     WebhookChange,
 };
 use self::state::{LogView, SessionState};
-use crate::domain::Millis;
+use crate::domain::{Millis, Owner};
 
 /// A session's one alarm.
 #[derive(Clone, Copy, Debug)]
@@ -53,22 +55,38 @@ pub struct Alarm {
     erasures: u64,
 }
 
+/// The most that a session which only waits keeps in memory.
+const IDLE_BYTES: usize = 16 * 1024;
+
+/// A session's use of memory.
+pub struct Footprint<'a> {
+    pub owner: &'a Owner,
+    pub bytes: usize,
+    /// Reading one of its loaded tasks may take much more.
+    pub is_large: bool,
+    /// No effect is running.
+    pub is_at_rest: bool,
+}
+
 pub struct Engine {
     store: Box<dyn Log>,
     policy: Rc<Policy>,
     /// Loaded lazily, and dropped after a failed commit.
     state: Option<SessionState>,
+    /// The state was dropped to save memory, when it had this deadline.
+    unloaded: Option<Option<Millis>>,
     output: Output,
 }
 
 impl Engine {
     pub fn new(store: Box<dyn Log>, policy: Rc<Policy>) -> Self {
-        Self { store, policy, state: None, output: Output::default() }
+        Self { store, policy, state: None, unloaded: None, output: Output::default() }
     }
 
     /// Does whatever is due at `now`, then `command`, and commits.
     pub fn handle(&mut self, now: Millis, command: Command) -> Result<Handled> {
         let (is_due, is_waking) = (self.is_due(now), self.state.is_none());
+        self.unloaded = None;
         let overdue = self.output.orphans.extract_if(.., |(_, deadline)| *deadline <= now);
         self.output.effects.extend(overdue.map(|(effect, _)| Effect::Stop(effect)));
         let mut state = self.state.take().map_or_else(|| SessionState::load(&*self.store), Ok)?;
@@ -131,7 +149,7 @@ impl Engine {
     pub fn deadline(&self, now: Millis) -> Option<Millis> {
         let own = match &self.state {
             Some(state) => schedule::deadline(state, &self.policy, now),
-            None => Some(now + self.policy.limits.watchdog_ms),
+            None => self.unloaded.unwrap_or(Some(now + self.policy.limits.watchdog_ms)),
         };
         self.output.orphans.iter().map(|(_, deadline)| *deadline).chain(own).min()
     }
@@ -160,6 +178,20 @@ impl Engine {
             state.closed.take();
             state.tasks.shrink_to_fit();
         }
+    }
+
+    /// Drops a large session that only waits. The next command loads it again.
+    pub fn unload(&mut self, now: Millis) {
+        if let Some(state) = self.state.take_if(|it| it.bytes() > IDLE_BYTES && it.is_at_rest()) {
+            self.unloaded = Some(schedule::deadline(&state, &self.policy, now));
+        }
+    }
+
+    /// What is in memory, if anything is.
+    pub fn footprint(&self) -> Option<Footprint<'_>> {
+        let state = self.state.as_ref()?;
+        let (bytes, is_large, is_at_rest) = (state.bytes(), state.is_large(), state.is_at_rest());
+        Some(Footprint { owner: state.owner.as_ref()?, bytes, is_large, is_at_rest })
     }
 }
 

@@ -46,6 +46,7 @@ pub struct Implemented {
     pub context: bool,
     pub authorize: bool,
     pub event: bool,
+    pub bucket: bool,
 }
 
 impl Config {

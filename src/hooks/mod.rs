@@ -19,13 +19,14 @@ pub use self::messages::{
 #[cfg(feature = "openapi")]
 pub use self::schema::generate;
 pub use self::tools::{
-    Approval, Block, CheckCall, Checked, Effect, InputMethod, Prepared, Reconciled, Returned,
-    RunCall, ToolQuestion, ToolRuntime,
+    Approval, Block, CheckCall, Checked, Effect, Files, InputMethod, Prepared, Reconciled,
+    Returned, RunCall, ToolQuestion, ToolRuntime,
 };
 use crate::domain::HookEvent;
 use crate::engine::LogRecord;
 use crate::json::Json;
 use crate::protocol::admission::Admission;
+use crate::protocol::http::Bytes;
 use crate::protocol::mcp::Resource;
 use crate::protocol::rest::sessions::CommandResult;
 
@@ -96,6 +97,11 @@ pub trait Hooks {
         Ok(String::new())
     }
 
+    /// The bucket for files. It is also asked for the files from before an agent dropped its bucket.
+    async fn bucket(&self) -> Result<Box<dyn Bucket>> {
+        Err(Hook::Bucket.missing())
+    }
+
     /// Takes an event from the outbox. After an error it is delivered again.
     async fn event(&self, event: &HookEvent, signal: &dyn Signal) -> Result<()> {
         Ok(())
@@ -134,6 +140,7 @@ pub enum Hook {
     Command,
     Model,
     System,
+    Bucket,
     Event,
     Check,
     Run,
@@ -154,6 +161,7 @@ impl Hook {
             Self::Command => "command",
             Self::Model => "model",
             Self::System => "system",
+            Self::Bucket => "bucket",
             Self::Event => "event",
             Self::Check => "check",
             Self::Run => "run",
@@ -165,6 +173,16 @@ impl Hook {
     pub fn missing(self) -> Thrown {
         Thrown::Text(format!("the agent has no {} hook", self.name()))
     }
+}
+
+/// An object store.
+#[async_trait(?Send)]
+pub trait Bucket {
+    async fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
+    /// The runtime's body, if there is such an object.
+    async fn get(&self, key: &str) -> Result<Option<Box<dyn Any>>>;
+    async fn delete(&self, key: &str) -> Result<()>;
+    async fn delete_all(&self, prefix: &str) -> Result<()>;
 }
 
 /// Tells running work that its result is no longer wanted.

@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Config, Effect, Hook, Hooks, ResolvedModel, Result, Signal, ToolRuntime};
+use super::{Bucket, Config, Effect, Hook, Hooks, ResolvedModel, Result, Signal, ToolRuntime};
 use crate::domain::{Caller, TaskState, ToolEffect};
 use crate::engine::ToolPolicy;
 use crate::limits::Limits;
@@ -59,6 +59,7 @@ pub fn generate() -> Value {
     all.add(Hook::Command, "undefined", |hooks, it, _| hooks.command(it));
     all.add(Hook::Model, "AbortSignal | undefined", |hooks, it, _| hooks.model(it, None));
     all.add(Hook::System, "AbortSignal", |hooks, it, signal| hooks.system(it, signal));
+    all.add(Hook::Bucket, "undefined", |hooks, (), _| hooks.bucket());
     all.add(Hook::Event, "AbortSignal", |hooks, it, signal| hooks.event(it, signal));
     all.add(Hook::Check, "ToolRuntime", |hooks, it, signal| hooks.check(it, bare(signal)));
     all.add(Hook::Run, "ToolRuntime", |hooks, it, signal| hooks.run(it, bare(signal)));
@@ -73,7 +74,7 @@ pub fn generate() -> Value {
 }
 
 fn bare(signal: &dyn Signal) -> ToolRuntime<'_> {
-    ToolRuntime { signal, progress: None, messages: None }
+    ToolRuntime { signal, progress: None, messages: None, files: None }
 }
 
 pub fn state_or_deleted(generator: &mut SchemaGenerator) -> Schema {
@@ -104,7 +105,8 @@ described_inline! {
     ResolvedModel = |generator| json_schema!({
         "allOf": [generator.subschema_for::<Model>(), { "tsType": "{ handle?: object }" }],
     });
-    ToolPolicy = |_| json_schema!({
+    Box<dyn Bucket> = |_| json_schema!({ "tsType": "object" });
+ToolPolicy = |_| json_schema!({
         "tsType": "{ name: string; version?: string; hasSubject: boolean; reconciles: boolean }",
     });
 }

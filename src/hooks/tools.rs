@@ -1,13 +1,19 @@
 //! The tool hooks' messages and answers, and their conversions to the engine's types.
 
+use std::any::Any;
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
+use super::Thrown;
 use super::{Context, Signal};
 use crate::domain::{
-    Approver, Ask, InputKind, Message, Part, Question, ReconcileResult, Terms, ToolEffect,
+    Approver, Ask, File, FileId, InputKind, Message, Part, Question, ReconcileResult, Terms,
+    ToolEffect,
 };
 use crate::engine::{CheckResult, ToolOutcome};
 use crate::json::Json;
+use crate::protocol::http::Bytes;
 use crate::protocol::rest::sessions::AskResponse;
 
 /// The parts of a tool call that are not plain data.
@@ -17,6 +23,16 @@ pub struct ToolRuntime<'a> {
     pub progress: Option<Box<dyn Fn(Json)>>,
     /// Reads the messages that led to the call, if it has a session.
     pub messages: Option<Box<dyn Fn() -> Option<Vec<Message>>>>,
+    /// None if the call has no session, or its session has no files.
+    pub files: Option<Rc<dyn Files>>,
+}
+
+/// A conversation's files, for its tools.
+pub trait Files {
+    /// Oldest first.
+    fn list(&self) -> Result<Vec<Rc<File>>, Thrown>;
+    /// The runtime's stream of a file's bytes.
+    fn open(&self, id: FileId) -> Result<Box<dyn Any>, Thrown>;
 }
 
 #[derive(Debug, Serialize)]
@@ -111,6 +127,8 @@ pub struct RunCall<'a> {
     pub responses: Vec<(&'a str, &'a Json)>,
     /// The most text to return. More would be cut anyway, and wasm memory never shrinks.
     pub max_length: usize,
+    /// The result goes to an MCP client and to no model, so its content blocks stay as they are.
+    pub is_direct: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -139,6 +157,17 @@ pub enum Block {
     Content(Json),
     /// A JSON-RPC error: `{code, message, data?}`.
     Fault(Json),
+    /// A new file. Its bytes cross beside the answer.
+    File {
+        name: String,
+        #[serde(skip)]
+        bytes: Option<Bytes>,
+    },
+    /// One of the conversation's files.
+    Stored(FileId),
+    /// What a file became.
+    #[serde(skip)]
+    Kept(Part),
 }
 
 #[derive(Debug, Deserialize)]
@@ -195,7 +224,7 @@ impl From<Prepared> for Terms {
             Approval::Role { role, summary } => (Approver::Role(role), summary),
             Approval::Deny(reason) => (Approver::Refused(reason), None),
         };
-        Self { input, effect, approver, subject, summary, version, timeout_ms }
+        Self { input, effect, approver, subject, summary, version, timeout_ms, files: Vec::new() }
     }
 }
 
@@ -228,6 +257,10 @@ impl From<Block> for Part {
             Block::Text(text) => Self::Text(text),
             Block::Content(content) => Self::Content(content),
             Block::Fault(fault) => Self::Fault(fault),
+            Block::Kept(part) => part,
+            Block::File { .. } | Block::Stored(_) => {
+                Self::Text("[a file that was not kept]".into())
+            }
         }
     }
 }

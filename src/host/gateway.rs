@@ -2,12 +2,15 @@
 
 use wasm_bindgen::JsValue;
 
+use super::body::{Content, Received};
 use super::incoming::Incoming;
 use super::runtime::Deployment;
 use super::{origin, response};
 use crate::domain::Caller;
+use crate::protocol::files::Ticket;
 use crate::protocol::http::{Body, Refusal, Response};
-use crate::service::gateway::{self, Site};
+use crate::protocol::routes::Route;
+use crate::service::gateway::{self, Routed, Site};
 
 /// `vouched` is the caller, if the application has authenticated the request itself.
 pub async fn fetch(
@@ -51,6 +54,10 @@ async fn serve(incoming: &Incoming<'_>, vouched: Option<String>) -> Result<Respo
     if path == ["health"] && matches!(incoming.method.as_str(), "GET" | "HEAD") {
         return Ok(Response::ok());
     }
+    let header = &|name: &str| incoming.header(name);
+    if let Some(ticket) = Ticket::parse(&path, &incoming.with_body(&[], header)) {
+        return gateway::follow(service, ticket?).await;
+    }
     let is_mcp = service.agent.mcp.is_some() && path == ["mcp"];
     if is_mcp {
         incoming.deployment.origins.check_host(incoming.origin())?;
@@ -62,12 +69,36 @@ async fn serve(incoming: &Incoming<'_>, vouched: Option<String>) -> Result<Respo
     if service.agent.has.limit && !incoming.is_within_limit(&caller).await? {
         return Err(Refusal::new(429, "rate_limited", "too many requests; try again later"));
     }
+    match dispatch(incoming, caller, &path).await {
+        Err(refusal) if incoming.method == "POST" && !incoming.request.body_used() => {
+            Err(incoming.discard_body(refusal).await)
+        }
+        served => served,
+    }
+}
+
+async fn dispatch(
+    incoming: &Incoming<'_>,
+    caller: Caller,
+    path: &[&str],
+) -> Result<Response, Refusal> {
+    let (service, header) = (incoming.service, &|name: &str| incoming.header(name));
+    let content = match path {
+        ["chat"] => Content::Chat,
+        ["a2a", ..] => Content::A2a,
+        _ if Route::is_upload(path) => Content::File,
+        _ => Content::Json,
+    };
+    let Received { mut body, attachments, held: _held } =
+        incoming.receive(content, (&caller).into()).await?;
+    let routed = gateway::route(service, &caller, path, &incoming.with_body(&body, header))?;
+    if !matches!(routed, Routed::Mcp(_)) {
+        body = Vec::new();
+    }
     let Deployment { origins, base_path, .. } = incoming.deployment;
     let site = Site { public_origin: origins.own(""), base_path, a2a_url: &|| incoming.a2a_url() };
-    incoming
-        .read(async |request| {
-            gateway::serve(service, site, caller, &path, request, incoming.original()).await
-        })
+    let request = incoming.with_body(&body, header);
+    gateway::serve(service, site, caller, (routed, attachments), &request, incoming.original())
         .await
 }
 

@@ -2,6 +2,7 @@
 //! one of the runtime's objects.
 
 use std::any::Any;
+use std::rc::Rc;
 
 use async_trait::async_trait;
 use js_sys::Promise;
@@ -9,16 +10,21 @@ use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 use web_sys::{AbortController, AbortSignal};
 
+use super::bucket;
+use super::bytes;
 use super::js;
 use crate::domain::HookEvent;
+use crate::domain::{File, Media};
 use crate::engine::LogRecord;
 use crate::hooks::{
-    self, Authorization, CheckCall, Checked, CommandCall, Context, Hook, Hooks, Identified,
-    Reconciled, ResolvedModel, Returned, RunCall, Signal, Thrown, ToolRuntime,
+    self, Authorization, Block, Bucket, CheckCall, Checked, CommandCall, Context, Files, Hook,
+    Hooks, Identified, Reconciled, ResolvedModel, Returned, RunCall, Signal, Thrown, ToolRuntime,
 };
 use crate::json::{self, Json, encode};
 use crate::model::bridge;
 use crate::protocol::admission::Admission;
+use crate::protocol::files::Upload;
+use crate::protocol::http::Bytes;
 use crate::protocol::mcp::Resource;
 use crate::protocol::rest::sessions::CommandResult;
 
@@ -63,6 +69,11 @@ extern "C" {
 
     #[wasm_bindgen(method, setter)]
     fn set_messages(this: &JsRuntime, read: &JsValue);
+    #[wasm_bindgen(method, setter)]
+    fn set_files(this: &JsRuntime, read: &JsValue);
+    /// The bytes of the answer's new files, in order.
+    #[wasm_bindgen(method, getter)]
+    fn blobs(this: &JsRuntime) -> Option<js_sys::Array>;
 }
 
 /// A [`Signal`] that JavaScript can listen to.
@@ -150,8 +161,8 @@ impl JsHooks {
         &self,
         hook: Hook,
         message: &str,
-        ToolRuntime { signal, progress, messages }: ToolRuntime<'_>,
-    ) -> Result<JsValue, JsValue> {
+        ToolRuntime { signal, progress, messages, files }: ToolRuntime<'_>,
+    ) -> Result<(JsValue, JsRuntime), JsValue> {
         let runtime: JsRuntime = js_sys::Object::new().unchecked_into();
         js_signal(signal).inspect(|signal| runtime.set_signal(signal));
         if let Some(progress) = progress {
@@ -163,10 +174,13 @@ impl JsHooks {
             Closure::<dyn Fn() -> Option<String>>::new(move || Some(bridge::transcript(&read()?)))
         });
         messages.iter().for_each(|read| runtime.set_messages(read.as_ref()));
+        let files = files.map(|files| FileReader::new(move |id| Ok(read_files(&files, id)?)));
+        files.iter().for_each(|read| runtime.set_files(read.as_ref()));
         let answer = self.exchange(hook.name(), message, Some(&runtime)).await;
-        // The tool may keep its context for longer than the closure lives.
+        // The tool may keep its context for longer than the closures live.
         messages.iter().for_each(|_| runtime.set_messages(&JsValue::UNDEFINED));
-        answer
+        files.iter().for_each(|_| runtime.set_files(&JsValue::UNDEFINED));
+        Ok((answer?, runtime))
     }
 }
 
@@ -228,6 +242,10 @@ impl Hooks for JsHooks {
         self.call(Hook::System.name(), &encode(context), js_signal(signal)).await
     }
 
+    async fn bucket(&self) -> hooks::Result<Box<dyn Bucket>> {
+        Ok(bucket::of(self.exchange(Hook::Bucket.name(), NOTHING, None).await?))
+    }
+
     async fn event(&self, event: &HookEvent, signal: &dyn Signal) -> hooks::Result<()> {
         self.exchange(Hook::Event.name(), &encode(event), js_signal(signal)).await?;
         Ok(())
@@ -238,11 +256,24 @@ impl Hooks for JsHooks {
         call: &CheckCall<'_>,
         runtime: ToolRuntime<'_>,
     ) -> hooks::Result<Checked> {
-        read(Hook::Check.name(), &self.call_tool(Hook::Check, &encode(call), runtime).await?)
+        read(Hook::Check.name(), &self.call_tool(Hook::Check, &encode(call), runtime).await?.0)
     }
 
     async fn run(&self, call: &RunCall<'_>, runtime: ToolRuntime<'_>) -> hooks::Result<Returned> {
-        read(Hook::Run.name(), &self.call_tool(Hook::Run, &encode(call), runtime).await?)
+        let (answer, runtime) = self.call_tool(Hook::Run, &encode(call), runtime).await?;
+        let mut returned = read(Hook::Run.name(), &answer)?;
+        if let (Returned::Result(blocks), Some(blobs)) = (&mut returned, runtime.blobs()) {
+            for block in blocks {
+                if let Block::File { bytes, .. } = block {
+                    let blob: web_sys::Blob = blobs.shift().unchecked_into();
+                    *bytes = Some(Bytes {
+                        length: blob.size() as u64,
+                        body: Box::new(JsValue::from(blob)),
+                    });
+                }
+            }
+        }
+        Ok(returned)
     }
 
     async fn reconcile(
@@ -250,7 +281,7 @@ impl Hooks for JsHooks {
         call: &RunCall<'_>,
         runtime: ToolRuntime<'_>,
     ) -> hooks::Result<Reconciled<String>> {
-        let answer = self.call_tool(Hook::Reconcile, &encode(call), runtime).await?;
+        let (answer, _) = self.call_tool(Hook::Reconcile, &encode(call), runtime).await?;
         read(Hook::Reconcile.name(), &answer)
     }
 
@@ -259,6 +290,21 @@ impl Hooks for JsHooks {
         // If logging itself throws, there is no one left to tell.
         let _ = self.dispatcher.log(&encode(record), &self.env, &error);
     }
+}
+
+type FileReader = Closure<dyn Fn(Option<String>) -> Result<JsValue, JsValue>>;
+
+/// With an `id`, that file's stream. Without, the JSON of each file and its text's encoding.
+fn read_files(files: &Rc<dyn Files>, id: Option<String>) -> hooks::Result<JsValue> {
+    if let Some(id) = id {
+        let id = id.parse().map_err(|_| "there is no such file".to_owned())?;
+        return Ok(bytes::stream_of(&*files.open(id)?)?.into());
+    }
+    let listed = |file: &Rc<File>| {
+        let encoding = if let Media::Text(it, _) = file.media { Some(it.label()) } else { None };
+        (Upload::from(&**file), encoding)
+    };
+    Ok(encode(&Vec::from_iter(files.list()?.iter().map(listed))).into())
 }
 
 fn read<T: DeserializeOwned>(name: &str, answer: &JsValue) -> hooks::Result<T> {

@@ -3,10 +3,9 @@
 use std::any::Any;
 use std::rc::Rc;
 
-use js_sys::Uint8Array;
 use web_sys::Request;
 
-use super::js;
+use super::body::Content;
 use super::runtime::Deployment;
 use crate::domain::Caller;
 use crate::hooks::{Hook, Identified};
@@ -14,6 +13,7 @@ use crate::protocol::admission::Admission;
 use crate::protocol::http;
 use crate::protocol::http::Refusal;
 use crate::service::Service;
+use crate::service::memory::Holder;
 
 pub struct Incoming<'a> {
     pub service: &'a Service,
@@ -29,12 +29,19 @@ pub struct Incoming<'a> {
 
 impl<'a> Incoming<'a> {
     pub fn new(service: &'a Service, deployment: &'a Deployment, request: &'a Request) -> Self {
-        // The runtime has already parsed the URL and written it out.
-        let url = request.url();
-        let url = url.split_once('#').map_or(url.as_str(), |(url, _)| url);
+        Self::at(service, deployment, request, &request.url())
+    }
+
+    /// The runtime has already parsed the request's `url`, and written it out.
+    pub fn at(
+        service: &'a Service,
+        deployment: &'a Deployment,
+        request: &'a Request,
+        url: &str,
+    ) -> Self {
+        let url = url.split_once('#').map_or(url, |(url, _)| url);
         let (url, query) = url.split_once('?').unwrap_or((url, ""));
-        let (origin, path) =
-            url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at));
+        let (origin, path) = url.split_at(origin_of(url).len());
         Self {
             service,
             deployment,
@@ -100,53 +107,29 @@ impl<'a> Incoming<'a> {
         passes.map_err(|error| self.service.threw(Hook::Limit, error))
     }
 
-    /// Reads the body, and lends the whole request to a protocol.
+    /// Reads a body that has no files, and lends the whole request to a protocol.
     pub async fn read<T>(
         &self,
+        holder: Holder,
         serve: impl AsyncFnOnce(&http::Request) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let body = if self.method == "POST" { self.body().await? } else { Vec::new() };
-        let (header, limits) = (|name: &str| self.header(name), self.service.limits());
-        serve(&http::Request {
-            method: &self.method,
-            query: &self.query,
-            header: &header,
-            body: &body,
-            limits,
-        })
-        .await
+        let received = match self.receive(Content::Json, holder).await {
+            Ok(received) => received,
+            Err(refusal) => return Err(self.discard_body(refusal).await),
+        };
+        serve(&self.with_body(&received.body, &|name| self.header(name))).await
     }
 
-    async fn body(&self) -> Result<Vec<u8>, Refusal> {
+    pub fn with_body<'b>(
+        &'b self,
+        body: &'b [u8],
+        header: &'b dyn Fn(&str) -> Option<String>,
+    ) -> http::Request<'b> {
         let limits = self.service.limits();
-        let bound @ (_, limit) = match self.path().as_deref() {
-            Ok(["chat"]) => ("chatBytes", limits.chat_bytes),
-            _ => ("bodyBytes", limits.body_bytes),
-        };
-        let declared = self.header("content-length").and_then(|length| length.parse::<u64>().ok());
-        if declared.is_some_and(|length| length > limit as u64) {
-            // Drain briefly, since a client whose upload is cut off may never read the response.
-            if let Some(body) = self.request.body() {
-                drop(js::settled(js::discard(&body)).await);
-            }
-            return Err(Refusal::too_large(bound));
-        }
-        if self.request.body_used() {
-            return Err(Refusal::misconfigured(
-                "the request's body has already been read; read request.clone() instead",
-            ));
-        }
-        let read = match declared {
-            // HTTP enforces the declared length, so the body needs no streaming to bound it.
-            Some(_) => js::settled(self.request.array_buffer()).await.map(|buffer| {
-                Uint8Array::new(&buffer).subarray(0, limit.saturating_add(1) as u32).to_vec()
-            }),
-            None => js::read_body(self.request.body(), limit).await,
-        };
-        match read {
-            Ok(body) if body.len() > limit => Err(Refusal::too_large(bound)),
-            Ok(body) => Ok(body),
-            Err(_) => Err(Refusal::invalid("the body was cut off")),
-        }
+        http::Request { method: &self.method, query: &self.query, header, body, limits }
     }
+}
+
+pub fn origin_of(url: &str) -> &str {
+    url.split_at(url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at)).0
 }

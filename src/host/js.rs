@@ -23,9 +23,6 @@ extern "C" {
         is_tokens: bool,
     ) -> Result<Promise, JsValue>;
 
-    #[wasm_bindgen(catch)]
-    pub fn discard(stream: &ReadableStream) -> Result<Promise, JsValue>;
-
     pub type StreamWriter;
 
     #[wasm_bindgen(constructor, catch)]
@@ -128,11 +125,19 @@ pub enum PostError {
     Network(JsValue),
 }
 
+pub fn set_body(init: &RequestInit, body: &JsValue) {
+    init.set_body(body);
+    if !body.is_string() {
+        // Node wants this with a stream. A plain object takes any key.
+        let _ = js_sys::Reflect::set(init, &"duplex".into(), &"half".into());
+    }
+}
+
 /// Follows no redirect, which would hand the request's credentials to whoever it names.
 pub async fn post(
     url: &str,
     pairs: &[(String, String)],
-    body: &str,
+    body: JsValue,
     signal: &AbortSignal,
 ) -> Result<Response, PostError> {
     let headers = Headers::new().map_err(PostError::Network)?;
@@ -143,8 +148,10 @@ pub async fn post(
     let init = RequestInit::new();
     init.set_method("POST");
     init.set_headers(&headers);
-    init.set_body(&body.into());
+    set_body(&init, &body);
     init.set_signal(Some(signal));
     init.set_redirect(RequestRedirect::Manual);
-    settled(fetch(url, &init)).await.map(JsCast::unchecked_into).map_err(PostError::Network)
+    let sent = fetch(url, &init);
+    drop((init, body));
+    settled(sent).await.map(JsCast::unchecked_into).map_err(PostError::Network)
 }

@@ -1,7 +1,11 @@
 //! All that touches JavaScript. The npm package's glue calls the `…Handle` classes here.
 
+mod body;
+mod bucket;
+mod bytes;
 mod discovery;
 mod executor;
+mod foreign;
 mod gateway;
 mod hooks;
 mod incoming;
@@ -9,6 +13,7 @@ mod js;
 mod model;
 mod object;
 mod origin;
+mod prompt;
 mod response;
 mod runtime;
 mod stream;
@@ -18,22 +23,30 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
+use web_sys::Blob;
 use worker::worker_sys::DurableObjectState;
 
-#[cfg(feature = "agent")]
-pub use self::hooks::Abort;
 use self::hooks::{Dispatcher, JsHooks};
 use self::incoming::Incoming;
 use self::object::DurableObject;
 use self::runtime::{Deployment, Runtime};
+#[cfg(feature = "agent")]
+pub use self::{bucket::of as bucket_of, hooks::Abort};
 use crate::hooks::{Config, Hooks};
 use crate::json;
+use crate::protocol::http::Bytes;
 use crate::protocol::http::{Body, Refusal, Response};
+use crate::service::gateway::Attachments;
 use crate::service::gateway::application;
+use crate::service::memory::Memory;
 use crate::service::{Agent, DirectoryObject, Service, SessionObject};
 
 /// Binds an agent's hooks to the `env` of one request or object.
 type BindHooks = Box<dyn Fn(JsValue) -> Rc<dyn Hooks>>;
+
+thread_local! {
+static MEMORY: Rc<Memory> = Rc::default();
+}
 
 /// An agent's definition, and the entry that serves it.
 #[wasm_bindgen]
@@ -47,7 +60,9 @@ impl AgentHandle {
     /// Validates `config`.
     pub fn with_hooks(config: Config, bind: BindHooks) -> Result<Self, String> {
         let deployment = Rc::new(Deployment::new(&config)?);
-        Ok(Self { agent: Rc::new(Agent::new(config)?), deployment, bind })
+        let mut agent = Agent::new(config)?;
+        agent.memory = MEMORY.with(Rc::clone);
+        Ok(Self { agent: Rc::new(agent), deployment, bind })
     }
 
     /// Settles an outside job. Fails as [`act`](Self::act) does.
@@ -62,10 +77,10 @@ impl AgentHandle {
         let (service, act) =
             (self.service(env), application::Act::Settle { action_id: action_id.into(), outcome });
         let done = match service.is_sound(caller) {
-            true => application::perform(&service, caller, act).await,
+            true => application::perform(&service, caller, act, Attachments::default()).await,
             false => Err(Refusal::unauthorized()),
         };
-        value_of(&service, done).await.map(drop)
+        value_of(&service, done, false).await.map(drop)
     }
 }
 
@@ -88,26 +103,39 @@ impl AgentHandle {
         env: JsValue,
         caller: Option<String>,
     ) -> Promise {
-        let (service, deployment) = (self.service(env), self.deployment.clone());
+        let (mut service, deployment) = (self.service(env), self.deployment.clone());
         js::promise(async move {
-            gateway::fetch(&Incoming::new(&service, &deployment, &request), caller)
+            let url = request.url();
+            service.site = deployment.site(incoming::origin_of(&url));
+            gateway::fetch(&Incoming::at(&service, &deployment, &request, &url), caller)
                 .await
                 .map(JsValue::from)
         })
     }
 
-    /// Runs an `agent.as` call. A refusal rejects with its status, code and error.
+    /// Runs an `agent.as` call, with the `Blob` of an upload. A download gives its `Response`.
+    /// A refusal rejects with its status, code and error.
     #[wasm_bindgen(unchecked_return_type = "Promise<unknown>")]
-    pub fn act(&self, env: JsValue, caller: String, act: String) -> Promise {
+    pub fn act(
+        &self,
+        env: JsValue,
+        caller: String,
+        act: String,
+        blob: Option<Blob>,
+        is_download: bool,
+    ) -> Promise {
         let service = self.service(env);
+        let bytes =
+            blob.map(|it| Bytes { length: it.size() as u64, body: Box::new(JsValue::from(it)) });
+        let attachments = bytes.map(Attachments::of_upload).unwrap_or_default();
         js::promise(async move {
             let done = async {
                 let act = json::parse(&act).map_err(|error| {
                     Refusal::invalid(format!("an argument is malformed: {error}"))
                 })?;
-                application::perform(&service, &service.vouched(&caller)?, act).await
+                application::perform(&service, &service.vouched(&caller)?, act, attachments).await
             };
-            value_of(&service, done.await).await
+            value_of(&service, done.await, is_download).await
         })
     }
 
@@ -131,17 +159,29 @@ impl AgentHandle {
 
     fn service(&self, env: JsValue) -> Service {
         let platform = Rc::new(Runtime { deployment: self.deployment.clone(), env: env.clone() });
-        Service { agent: self.agent.clone(), hooks: (self.bind)(env), platform }
+        Service {
+            agent: self.agent.clone(),
+            hooks: (self.bind)(env),
+            platform,
+            site: self.deployment.own_site.clone(),
+        }
     }
 }
 
 /// What `agent.as` gives for `done`. The body is read in JavaScript, since it may be large and wasm
 /// memory never shrinks.
-async fn value_of(service: &Service, done: Result<Response, Refusal>) -> Result<JsValue, JsValue> {
+async fn value_of(
+    service: &Service,
+    done: Result<Response, Refusal>,
+    is_download: bool,
+) -> Result<JsValue, JsValue> {
     if let Ok(Response { body: Body::Empty, .. }) = done {
         return Ok(JsValue::UNDEFINED);
     }
     let mut response = response::build(service, done)?;
+    if is_download && response.ok() {
+        return Ok(response.into());
+    }
     let value = match js::settled(response.json()).await {
         Ok(value) if response.ok() => return Ok(value),
         Ok(refusal) => refusal,
@@ -177,7 +217,16 @@ pub struct SessionHandle(Rc<(SessionObject, Service)>);
 impl SessionHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
-        receive(self.0.clone(), request, async |object, message| object.receive(message).await)
+        let Some(message) = runtime::upload_message(&request) else {
+            return receive(self.0.clone(), request, async |object, message| {
+                object.receive(message).await
+            });
+        };
+        let object = self.0.clone();
+        js::promise(async move {
+            let served = object.0.receive_file(&message, &JsValue::from(request.body())).await;
+            response::build(&object.1, served).map(JsValue::from)
+        })
     }
 
     pub fn alarm(&self) {

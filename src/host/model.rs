@@ -9,18 +9,23 @@ use wasm_bindgen::prelude::*;
 use web_sys::{AbortSignal, ReadableStream, Response};
 
 use super::js::{self, PostError};
-use crate::domain::Cause;
+use super::prompt::{Outgoing, Prompt};
+use crate::domain::{Cause, File, Message};
 use crate::engine::{Completion, Failure, TokenBudget};
-use crate::hooks::{Context, Hooks, ResolvedModel, Signal};
+use crate::hooks::{Context, ResolvedModel, Signal};
 use crate::model::{
     Conversation, Decoder, Exchange, Model, Rejection, Replay, Route, blames_replay, bridge,
     workers_ai,
 };
-use crate::service::{Agent, Attempt, ModelOutcome};
+use crate::service::{Attempt, ModelOutcome, Service};
 use crate::text;
 
 #[wasm_bindgen]
 extern "C" {
+    /// `js_sys` would have the text pass through wasm.
+    #[wasm_bindgen(js_namespace = JSON, js_name = parse, catch)]
+    fn parse_json(text: &JsValue) -> Result<JsValue, JsValue>;
+
     /// The object through which a model is reached, where that is not HTTP.
     pub type Handle;
 
@@ -37,15 +42,14 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn relay(
         this: &Handle,
-        options: &str,
+        options: &JsValue,
         signal: &AbortSignal,
         each: &Closure<dyn FnMut(String) -> bool>,
     ) -> Result<Promise, JsValue>;
 }
 
 pub struct ModelCall<'a> {
-    pub agent: &'a Agent,
-    pub hooks: &'a dyn Hooks,
+    pub service: &'a Service,
     pub attempt: Rc<dyn Attempt>,
     pub context: Context<'a>,
     pub abort: &'a dyn Signal,
@@ -55,17 +59,23 @@ pub struct ModelCall<'a> {
 
 impl ModelCall<'_> {
     pub async fn make(&self) -> ModelOutcome<Completion> {
-        let resolved = self.hooks.model(&self.context, Some(self.abort)).await;
+        let resolved = self.service.hooks.model(&self.context, Some(self.abort)).await;
         let ResolvedModel { model, handle } = resolved.map_err(setup)?;
         let handle = handle.and_then(|handle| handle.downcast::<JsValue>().ok());
         let handle: Handle = handle.map(|handle| *handle).unwrap_or_default().unchecked_into();
         let mut replay = Replay::Own;
         loop {
-            let Some(exchange) = self.prepare(&model, replay).await? else { return Ok(None) };
+            let system =
+                self.service.hooks.system(&self.context, self.abort).await.map_err(setup)?;
+            let (holder, bytes) = (self.context.caller.into(), self.attempt.expected_bytes());
+            let prompt = Prompt::reserve(self.service, holder, bytes).await?;
+            let Some((exchange, files)) = self.prepare(&model, system, replay)? else {
+                return Ok(None);
+            };
             self.attempt.draft(|draft| draft.model = Some(model.name()));
-            let failure = match self.send(exchange, &handle).await {
+            let failure = match self.send(exchange, &files, &prompt, &handle).await {
                 Ok(completion) => return Ok(completion),
-                Err(failure) => failure,
+                Err(failure) => prompt.explain(failure),
             };
             let is_silent = || self.attempt.draft(|draft| draft.bytes()) == Some(0);
             if replay == Replay::None || !blames_replay(&failure) || !is_silent() {
@@ -75,12 +85,18 @@ impl ModelCall<'_> {
         }
     }
 
-    async fn prepare(&self, model: &Model, replay: Replay) -> ModelOutcome<Exchange> {
-        let agent = self.agent;
-        let system = self.hooks.system(&self.context, self.abort).await.map_err(setup)?;
+    /// The request, and the files whose places it marks.
+    fn prepare(
+        &self,
+        model: &Model,
+        system: String,
+        replay: Replay,
+    ) -> ModelOutcome<(Exchange, Vec<Rc<File>>)> {
+        let agent = &self.service.agent;
         let budget = TokenBudget {
             window: model.window(),
             overhead: text::tokens(&system) + agent.tool_tokens,
+            media: model.media_rules(),
         };
         let Some(request) = self.attempt.request(budget)? else { return Ok(None) };
         let (system, tools) = match request.instructions {
@@ -88,20 +104,40 @@ impl ModelCall<'_> {
             None => (system.as_str(), agent.tools.as_slice()),
         };
         let conversation = Conversation { system, tools, messages: &request.messages };
-        model.exchange(conversation, replay, &agent.policy.limits).map(Some)
+        let exchange = model.exchange(conversation, replay, &agent.policy.limits)?;
+        Ok(Some((exchange, request.messages.iter().flat_map(Message::files).collect())))
     }
 
-    async fn send(&self, exchange: Exchange, handle: &Handle) -> ModelOutcome<Completion> {
+    async fn send(
+        &self,
+        exchange: Exchange,
+        files: &[Rc<File>],
+        prompt: &Prompt<'_>,
+        handle: &Handle,
+    ) -> ModelOutcome<Completion> {
         let Exchange { route, body, decoder } = exchange;
+        let needs_text = !matches!(route, Route::Post { .. });
+        let Outgoing(body, length) = prompt.body(body, files, &*self.attempt, needs_text).await?;
+        let release = prompt.releaser();
         let listener = Listener { attempt: self.attempt.clone(), decoder, failure: None };
         let listener = Rc::new(RefCell::new(listener));
         match route {
-            Route::Post { url, headers } => {
-                let response = js::post(&url, &headers, &body, self.signal).await;
+            Route::Post { url, mut headers } => {
+                match length {
+                    Some(length) => headers.push(("content-length".into(), length.to_string())),
+                    None => release(),
+                }
+                let response = js::post(&url, &headers, body, self.signal).await;
                 read(&response.map_err(unsent)?, &listener).await?;
             }
-            Route::Binding(model) => self.run(handle, &model, &body, &listener).await?,
-            Route::Bridge => self.relay(handle, &body, &listener).await?,
+            Route::Binding(model) => {
+                let answer = self.run(handle, &model, body).await?;
+                release();
+                take(answer, &listener).await?
+            }
+            Route::Bridge => {
+                self.relay(handle, body, !files.is_empty(), release, &listener).await?
+            }
         }
         let Listener { decoder, failure, .. } = &mut *listener.borrow_mut();
         match failure.take() {
@@ -112,39 +148,53 @@ impl ModelCall<'_> {
 
     /// This never asks for the raw response. The binding keeps its latest options in one field, so
     /// the agent's own calls at the same time would get raw responses too.
-    async fn run(
-        &self,
-        binding: &Handle,
-        model: &str,
-        body: &str,
-        listener: &Shared,
-    ) -> Result<(), Failure> {
+    async fn run(&self, binding: &Handle, model: &str, body: JsValue) -> Result<JsValue, Failure> {
         let options = js_sys::Object::new();
         let running = Reflect::set(&options, &"signal".into(), self.signal)
-            .and_then(|_| binding.run(model, &JSON::parse(body)?, &options));
-        let threw = |error| workers_ai::failure(&js::describe(&error));
-        let answer = js::settled(running).await.map_err(threw)?;
-        if let Some(response) = answer.dyn_ref() {
-            return read(response, listener).await;
-        }
-        match answer.dyn_into() {
-            Ok(stream) => listen(Some(stream), listener).await,
-            Err(whole) => {
-                let whole = JSON::stringify(&whole).map_err(threw)?.as_string().unwrap_or_default();
-                let _ = listener.borrow_mut().feed(workers_ai::as_stream(&whole).as_bytes());
-            }
-        }
-        Ok(())
+            .and_then(move |_| binding.run(model, &parse_json(&body)?, &options));
+        js::settled(running).await.map_err(threw)
     }
 
-    async fn relay(&self, bridge: &Handle, body: &str, listener: &Shared) -> Result<(), Failure> {
+    /// `release` is called once the model has begun to answer.
+    async fn relay(
+        &self,
+        bridge: &Handle,
+        body: JsValue,
+        has_files: bool,
+        release: impl Fn() + 'static,
+        listener: &Shared,
+    ) -> Result<(), Failure> {
         let listener = listener.clone();
         let each = Closure::new(move |event: String| {
+            release();
             listener.borrow_mut().feed(event.as_bytes()).is_continue()
         });
-        let thrown = js::settled(bridge.relay(body, self.signal, &each)).await.map_err(setup)?;
-        thrown.as_string().map_or(Ok(()), |thrown| Err(bridge::failure(&thrown, js::now())))
+        let relayed = bridge.relay(&body, self.signal, &each);
+        drop(body);
+        let thrown = js::settled(relayed).await.map_err(setup)?;
+        thrown
+            .as_string()
+            .map_or(Ok(()), |thrown| Err(bridge::failure(&thrown, has_files, js::now())))
     }
+}
+
+/// Reads what Workers AI's binding gave.
+async fn take(answer: JsValue, listener: &Shared) -> Result<(), Failure> {
+    if let Some(response) = answer.dyn_ref() {
+        return read(response, listener).await;
+    }
+    match answer.dyn_into() {
+        Ok(stream) => listen(Some(stream), listener).await,
+        Err(whole) => {
+            let whole = JSON::stringify(&whole).map_err(threw)?.as_string().unwrap_or_default();
+            let _ = listener.borrow_mut().feed(workers_ai::as_stream(&whole).as_bytes());
+        }
+    }
+    Ok(())
+}
+
+fn threw(error: JsValue) -> Failure {
+    workers_ai::failure(&js::describe(&error))
 }
 
 async fn read(response: &Response, listener: &Shared) -> Result<(), Failure> {

@@ -2,7 +2,7 @@
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use js_sys::Array;
+use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 use worker::worker_sys::{DurableObjectState, DurableObjectStorage, SqlStorage};
 
@@ -95,12 +95,14 @@ fn to_js(value: &Value) -> JsValue {
         Value::Null => JsValue::NULL,
         Value::Integer(integer) => (*integer as f64).into(),
         Value::Text(text) => text.as_ref().into(),
+        Value::Blob(bytes) => Uint8Array::from(&**bytes).into(),
     }
 }
 
 fn from_js(value: JsValue) -> Value<'static> {
     match value.as_f64() {
         Some(number) => Value::Integer(number as u64),
+        None if value.is_object() => Value::Blob(Uint8Array::new(&value).to_vec().into()),
         None => value.as_string().map_or(Value::Null, |text| Value::Text(text.into())),
     }
 }

@@ -1,5 +1,6 @@
 //! The service layer's [`Platform`], on a runtime with Durable Objects.
 
+use std::any::Any;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -15,13 +16,14 @@ use worker::worker_sys::DurableObjectNamespace;
 use super::hooks::Abort;
 use super::model::ModelCall;
 use super::origin::Origins;
-use super::{js, origin};
+use super::{bytes, js, origin, stream};
 use crate::domain::{Millis, Nonce};
 use crate::engine::Completion;
-use crate::hooks::{Config, Context, Hooks, Signal, Thrown};
-use crate::protocol::http::{Body, Refusal, Response};
-use crate::service::{Agent, Attempt, Class, ModelOutcome, Platform};
+use crate::hooks::{Config, Context, Signal, Thrown};
+use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
+use crate::service::{Attempt, Class, ModelOutcome, Platform, Service};
 
+const UPLOAD_URL: &str = "http://object/upload/";
 const RETRY_AFTER_MS: [u64; 2] = [50, 400];
 
 #[wasm_bindgen]
@@ -39,13 +41,16 @@ pub struct Deployment {
     push_origins: Vec<String>,
     pub base_path: Vec<String>,
     pub origins: Origins,
+    /// The URL that our routes follow when no request says. Without `publicUrl`, it is only a path.
+    pub own_site: Rc<str>,
 }
 
 impl Deployment {
     /// Validates `config`.
     pub fn new(config: &Config) -> Result<Self, String> {
         let push_origins = config.a2a.iter().flat_map(|card| &card.push_origins);
-        Ok(Self {
+        let origins = Origins::new(config.public_url.as_deref(), &config.allowed_origins)?;
+        let mut deployment = Self {
             session_binding: config.session_binding.clone(),
             directory_binding: config.directory_binding.clone(),
             push_origins: push_origins
@@ -55,8 +60,17 @@ impl Deployment {
                 .into_iter()
                 .map(String::from)
                 .collect(),
-            origins: Origins::new(config.public_url.as_deref(), &config.allowed_origins)?,
-        })
+            origins,
+            own_site: Rc::default(),
+        };
+        deployment.own_site = deployment.site("");
+        Ok(deployment)
+    }
+
+    /// The URL that our routes follow, for a request to the origin `served_at`.
+    pub fn site(&self, served_at: &str) -> Rc<str> {
+        let path = self.base_path.iter().flat_map(|segment| ["/", segment]);
+        String::from_iter([self.origins.own(served_at)].into_iter().chain(path)).into()
     }
 }
 
@@ -113,7 +127,7 @@ impl Platform for Runtime {
         &self,
         class: Class,
         name: &str,
-        message: &str,
+        message: String,
         idempotent: bool,
     ) -> Result<Response, Refusal> {
         let (namespace, init) = (self.namespace(class)?, RequestInit::new());
@@ -123,15 +137,11 @@ impl Platform for Runtime {
         loop {
             // A stub that has failed stays broken, so each try takes a new one.
             let stub = namespace.get_by_name(name).map(JsCast::unchecked_into::<Stub>);
-            let error = match js::settled(stub.and_then(|it| it.fetch("http://object/", &init)))
-                .await
-            {
-                Ok(response) => {
-                    let response: web_sys::Response = response.unchecked_into();
-                    return Ok(Response::new(response.status(), Body::Foreign(Box::new(response))));
-                }
-                Err(error) => error,
-            };
+            let error =
+                match js::settled(stub.and_then(|it| it.fetch("http://object/", &init))).await {
+                    Ok(response) => return Ok(foreign(response)),
+                    Err(error) => error,
+                };
             let says =
                 |flag: &str| Reflect::get(&error, &flag.into()).is_ok_and(|flag| flag.is_truthy());
             match waits.next().filter(|_| says("retryable") && !says("overloaded")) {
@@ -139,6 +149,25 @@ impl Platform for Runtime {
                 None => return Err(unavailable(&error)),
             }
         }
+    }
+
+    async fn upload(&self, name: &str, message: &str, bytes: Bytes) -> Result<Response, Refusal> {
+        let (namespace, init) = (self.namespace(Class::Session)?, RequestInit::new());
+        init.set_method("PUT");
+        let sent = bytes::stream_of(&*bytes.body).and_then(|body| {
+            js::set_body(&init, &body);
+            let stub: Stub = namespace.get_by_name(name)?.unchecked_into();
+            stub.fetch(&format!("{UPLOAD_URL}{}", hex::encode(message)), &init)
+        });
+        js::settled(sent).await.map(foreign).map_err(|error| unavailable(&error))
+    }
+
+    fn read(&self, body: &dyn Any) -> Lazy<Vec<u8>> {
+        bytes::chunks(body)
+    }
+
+    fn stream(&self, service: &Service, chunks: Lazy<Vec<u8>>) -> Result<Box<dyn Any>, Thrown> {
+        Ok(Box::new(JsValue::from(stream::pieces(service.clone(), chunks, "", u64::MAX)?)))
     }
 
     async fn text(&self, body: Body) -> Result<String, Refusal> {
@@ -162,21 +191,31 @@ impl Platform for Runtime {
         signal: &dyn Signal,
     ) -> bool {
         let Some(signal) = Abort::signal_of(signal) else { return false };
-        let Ok(response) = js::post(url, headers, body, signal).await else { return false };
+        let Ok(response) = js::post(url, headers, body.into(), signal).await else { return false };
         drop(js::read_body(response.body(), 0).await);
         response.ok()
     }
 
     async fn call_model(
         &self,
-        (agent, hooks): (&Agent, &dyn Hooks),
+        service: &Service,
         attempt: Rc<dyn Attempt>,
         context: Context<'_>,
         abort: &dyn Signal,
     ) -> ModelOutcome<Completion> {
         let Some(signal) = Abort::signal_of(abort) else { return Ok(None) };
-        ModelCall { agent, hooks, attempt, context, abort, signal }.make().await
+        ModelCall { service, attempt, context, abort, signal }.make().await
     }
+}
+
+fn foreign(response: JsValue) -> Response {
+    let response: web_sys::Response = response.unchecked_into();
+    Response::new(response.status(), Body::Foreign(Box::new(response)))
+}
+
+/// The message of an upload. None for any other call, whose message is its body.
+pub fn upload_message(request: &web_sys::Request) -> Option<String> {
+    String::from_utf8(hex::decode(request.url().strip_prefix(UPLOAD_URL)?).ok()?).ok()
 }
 
 /// A body's text, which stays in JavaScript.

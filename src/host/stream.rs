@@ -15,14 +15,16 @@ use super::js::{self, StreamWriter};
 use crate::domain::Millis;
 use crate::engine;
 use crate::protocol::http::Lazy;
-use crate::protocol::stream::{Reader, Stopped, Wake};
+use crate::protocol::stream::{Reader, SLICE_BYTES, Stopped, Wake};
 use crate::service::Service;
 
 /// How long a delta may wait to be batched, since a write costs far more than a delta.
 const BATCH_MS: u64 = 25;
 
-/// The most that is copied out of wasm before waiting for the client to read it.
-const SLICE_BYTES: usize = 256 * 1024;
+/// How often a reader asks for memory, while there is none.
+const ROOM_MS: u64 = 20;
+/// How much is written between pauses for other requests.
+const UNPAUSED_BYTES: usize = 256 * 1024;
 
 pub const HEARTBEAT: &str = ":\n\n";
 
@@ -62,7 +64,10 @@ pub fn events(service: Service, mut reader: Box<dyn Reader>) -> Result<ReadableS
             }
             Ok(()) => {}
         }
-        pipe.write(&last);
+        // A client drops an event that is cut short, unless more text completes it.
+        if !pipe.is_mid_event {
+            pipe.write(last.as_bytes());
+        }
         pipe.end(true);
     });
     Ok(body)
@@ -70,14 +75,18 @@ pub fn events(service: Service, mut reader: Box<dyn Reader>) -> Result<ReadableS
 
 async fn relay(pipe: &mut Pipe, reader: &mut dyn Reader) -> Result<(), Stop> {
     loop {
+        while !reader.has_room() {
+            let mut pause = Delay::from(Duration::from_millis(ROOM_MS));
+            pipe.until(|cx, _| pause.poll_unpin(cx)).await?;
+        }
         let mut batch = String::new();
         let last = reader.read(&mut batch)?;
+        reader.set_unsent(batch.capacity());
         if !batch.is_empty() {
-            reader.set_unsent(batch.len());
             if let Some(durable) = reader.durable() {
                 durable.await?;
             }
-            let sent = pipe.send(batch).await;
+            let sent = pipe.send(batch, reader).await;
             reader.set_unsent(0);
             if !last {
                 sent?;
@@ -107,7 +116,7 @@ async fn relay(pipe: &mut Pipe, reader: &mut dyn Reader) -> Result<(), Stop> {
 /// Streams `pieces`. An early end breaks the body, unless a `heartbeat` marks it as events.
 pub fn pieces(
     service: Service,
-    mut pieces: Lazy<String>,
+    mut pieces: Lazy<Vec<u8>>,
     heartbeat: &'static str,
     lifetime_ms: u64,
 ) -> Result<ReadableStream, JsValue> {
@@ -121,7 +130,7 @@ pub fn pieces(
                 pipe.write(&piece);
                 // Yield now and then, since a reader in the same process never waits on I/O.
                 unpaused += piece.len();
-                if unpaused > SLICE_BYTES {
+                if unpaused > UNPAUSED_BYTES {
                     unpaused = 0;
                     js::pause().await;
                 }
@@ -142,6 +151,8 @@ struct Pipe {
     writer: StreamWriter,
     /// Written when the stream is idle, since only a write detects that a client has gone.
     heartbeat: &'static str,
+    /// A heartbeat must not fall inside an event.
+    is_mid_event: bool,
     next_beat: Delay,
     stalled_beats: u32,
     expires_at: Millis,
@@ -157,6 +168,7 @@ impl Pipe {
         Ok(Self {
             writer: StreamWriter::new(&wake)?,
             heartbeat,
+            is_mid_event: false,
             next_beat: Duration::from_millis(service.limits().heartbeat_ms.min(lifetime_ms)).into(),
             stalled_beats: 0,
             expires_at: js::monotonic().saturating_add(lifetime_ms),
@@ -190,19 +202,19 @@ impl Pipe {
         .await
     }
 
-    /// Writes `batch` as its client takes it, or all at once if the stream has to stop.
-    async fn send(&mut self, batch: String) -> Result<(), Stop> {
-        // A heartbeat must not fall inside an event.
-        let heartbeat = std::mem::take(&mut self.heartbeat);
-        let (mut rest, mut sent) = (batch.as_str(), Ok(()));
+    /// Writes `batch` as its client takes it. At `streamMs` the rest goes at once.
+    async fn send(&mut self, batch: String, reader: &mut dyn Reader) -> Result<(), Stop> {
+        let (mut rest, mut sent) = (batch.as_bytes(), Ok(()));
         while rest.len() > SLICE_BYTES && sent.is_ok() {
             let slice;
-            (slice, rest) = rest.split_at(rest.floor_char_boundary(SLICE_BYTES));
+            (slice, rest) = rest.split_at(SLICE_BYTES);
             self.write(slice);
             sent = self.until(|_, _| Poll::Ready(())).await;
+            reader.set_unsent(batch.capacity());
         }
-        self.write(rest);
-        self.heartbeat = heartbeat;
+        if matches!(sent, Ok(()) | Err(Stop::Expired)) {
+            self.write(rest);
+        }
         sent
     }
 
@@ -213,18 +225,21 @@ impl Pipe {
         }
         self.next_beat = Duration::from_millis(self.service.limits().heartbeat_ms.min(left)).into();
         if !self.writer.full() {
-            self.write(self.heartbeat);
+            self.write(if self.is_mid_event { &[] } else { self.heartbeat.as_bytes() });
             return Ok(());
         }
         self.stalled_beats += 1;
         if self.stalled_beats >= STALLED_BEATS { Err(Stop::Stalled) } else { Ok(()) }
     }
 
-    fn write(&mut self, text: &str) {
+    fn write(&mut self, bytes: &[u8]) {
         self.stalled_beats = 0;
-        if !text.is_empty()
-            && let Err(error) = self.writer.write(text.as_bytes())
-        {
+        if bytes.is_empty() {
+            return;
+        }
+        let ends_event = bytes.ends_with(b"\n\n") || self.is_mid_event && bytes == b"\n";
+        self.is_mid_event = !ends_event;
+        if let Err(error) = self.writer.write(bytes) {
             self.service.report("stream.failed", &error);
         }
     }

@@ -89,21 +89,6 @@ function release(reader, ended) {
   ended.then(cancel, cancel);
 }
 
-/**
- * Throws away what comes of `stream` within half a second.
- * @param {ReadableStream} stream
- * @returns {Promise<void>}
- */
-export async function discard(stream) {
-  const reader = stream.getReader();
-  const timer = setTimeout(() => reader.cancel().catch(() => {}), 500);
-  try {
-    while (!(await reader.read()).done);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
 /** The writing end of a response body. */
 export class StreamWriter {
   /** The client has gone. */

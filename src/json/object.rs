@@ -74,6 +74,12 @@ impl Object {
         String::from_utf8(self.text).unwrap_or_default()
     }
 
+    /// The JSON so far, and the start of an array called `name`. `]}` ends both.
+    pub fn begin_array(mut self, name: &str) -> String {
+        self.begin(name).push(b'[');
+        String::from_utf8(self.text).unwrap_or_default()
+    }
+
     fn begin(&mut self, name: &str) -> &mut Vec<u8> {
         if self.text.len() > 1 {
             self.text.push(b',');

@@ -56,6 +56,10 @@ const BAD_SAMPLE: &[&str] = &[
 ];
 const CREDENTIALS: &[&str] = &["invalid_api_key", "api key not valid", "authentication_error"];
 const TEMPLATE: &[&str] = &["jinja", "template", "roles must alternate"];
+/// How servers with a model that cannot see, or an image that they cannot decode, word a 500.
+const BLIND: &[&str] =
+    &["image input", "multimodal", "mmproj", "process image", "decode image", "load image"];
+
 const REPLAYED: &[&str] = &[
     "signature",
     "`thinking`",
@@ -185,7 +189,7 @@ impl ProviderError {
             _ if says(POLICY) => Cause::Filtered,
             _ if matches!(status, 401 | 403) || says(CREDENTIALS) => Cause::Credentials,
             _ if status == 413 || says(CONTEXT) => Cause::Context,
-            500 if says(TEMPLATE) => Cause::Rejected,
+            500 if says(TEMPLATE) || says(BLIND) => Cause::Rejected,
             408 | 409 | 500.. => Cause::Outage,
             _ => Cause::Rejected,
         }

@@ -114,7 +114,7 @@ impl Reader<'_> {
 fn acknowledge_results(messages: Vec<Message>) -> Vec<Message> {
     let mut all = Vec::with_capacity(messages.len());
     for message in messages {
-        if let (Some(Message::Tool(_)), Message::User(_) | Message::Note(_)) =
+        if let (Some(Message::Tool(_)), Message::User(_) | Message::Note(..)) =
             (all.last(), &message)
         {
             let parts = vec![Part::Text("(no reply)".into())];
@@ -143,12 +143,13 @@ fn hash_head(Conversation { system, tools, .. }: Conversation, state: &mut Defau
 
 fn hash(message: &Message, state: &mut DefaultHasher) {
     words(message).hash(state);
+    message.files().iter().for_each(|file| file.sha256.hash(state));
     match message {
         Message::Assistant(reply) => {
             reply.calls().for_each(|call| (&call.id, &call.tool, &call.arguments).hash(state));
         }
         Message::Tool(result) => is_error(result).hash(state),
-        Message::User(_) | Message::Note(_) => {}
+        Message::User(_) | Message::Note(..) => {}
     }
 }
 
@@ -187,7 +188,7 @@ fn strip(reply: &mut Rc<Reply>) {
 pub(super) fn words(message: &Message) -> Cow<'_, str> {
     let (text, otherwise) = match message {
         Message::User(input) => (input.for_model(), "(no text)"),
-        Message::Note(note) => return markup::note(note).into(),
+        Message::Note(note, _) => return markup::note(note).into(),
         Message::Assistant(reply) => (text_of(&reply.parts), ""),
         Message::Tool(result) => (markup::escape(text_of(&result.parts)), "(no output)"),
     };

@@ -10,6 +10,7 @@ mod failure;
 mod finish;
 mod history;
 mod inline;
+mod media;
 mod openai;
 mod repeats;
 mod responses;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::borrow::Cow;
 
-use futures::stream::{self, LocalBoxStream, StreamExt};
+use futures::stream::LocalBoxStream;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -35,17 +35,24 @@ pub type Lazy<T> = LocalBoxStream<'static, engine::Result<T>>;
 pub enum Body {
     Empty,
     Json(String),
-    /// JSON that may be too large to hold at once.
-    Pieces(Lazy<String>),
+    /// JSON or a file, which may be too large to hold at once.
+    Pieces(Lazy<Vec<u8>>),
     /// Server-sent events that are all known already.
     EventBatch(String),
     /// Server-sent events that cannot be resumed.
-    Messages(Lazy<String>),
+    Messages(Lazy<Vec<u8>>),
     /// Like `Messages`, but exempt from `streamMs`, since the final answer cannot be refetched.
-    Progress(Lazy<String>),
+    Progress(Lazy<Vec<u8>>),
     Events(Box<dyn Reader>),
     /// A body that the runtime owns, such as another object's response. It never enters wasm.
     Foreign(Box<dyn Any>),
+}
+
+/// Bytes that the runtime holds, such as an upload's.
+#[derive(Debug)]
+pub struct Bytes {
+    pub length: u64,
+    pub body: Box<dyn Any>,
 }
 
 impl From<Refusal> for Response {
@@ -177,18 +184,6 @@ pub fn field<T: DeserializeOwned>(raw: Field, problem: &'static str) -> Result<O
 pub fn required_text(raw: Field, problem: &'static str) -> Result<String, Refusal> {
     let text: Option<String> = field(raw, problem)?;
     text.filter(|text| !text.trim().is_empty()).ok_or_else(|| Refusal::invalid(problem))
-}
-
-/// One JSON array, from pages of its encoded elements.
-pub fn array(pages: Lazy<Vec<String>>) -> Lazy<String> {
-    let mut separator = "";
-    let pieces = pages.map(move |page| {
-        Ok(page?
-            .iter()
-            .flat_map(|element| [std::mem::replace(&mut separator, ","), element])
-            .collect())
-    });
-    stream::iter([Ok("[".into())]).chain(pieces).chain(stream::iter([Ok("]".into())])).boxed_local()
 }
 
 /// ISO 8601, as JavaScript writes a `Date` into JSON.

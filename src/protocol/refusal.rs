@@ -121,6 +121,12 @@ impl Refusal {
     }
 }
 
+impl From<LogError> for Refusal {
+    fn from(error: LogError) -> Self {
+        engine::Error::from(error).into()
+    }
+}
+
 impl From<engine::Error> for Refusal {
     fn from(error: engine::Error) -> Self {
         use engine::Error::*;
@@ -135,6 +141,9 @@ impl From<engine::Error> for Refusal {
             Conflict(_) | OtherContext(_) => (409, "conflict"),
             TooSoon(_) => (409, "too_soon"),
             UnknownCursor => (409, "unknown_cursor"),
+            FileTooLarge(_) => (413, "file_too_large"),
+            SessionFull(_) => (413, "session_full"),
+            UnknownFile(_) => (400, "unknown_file"),
             NotFound => (404, "not_found"),
             Log(LogError::Newer(_)) => (500, NEWER_FORMAT),
             Log(LogError::Storage(thrown)) => {

@@ -1,10 +1,11 @@
 //! Every route that needs a caller, from its path to what it asks for.
 
 use super::chat;
+use super::files;
 use super::http::{Refusal, Request, decode_segment};
 use super::rest::{inbox, sessions, tasks};
 use crate::directory::Paging;
-use crate::domain::{Decision, ItemId};
+use crate::domain::{Decision, FileId, ItemId};
 use crate::json::Json;
 
 const PAGE: usize = 50;
@@ -14,6 +15,8 @@ pub enum Route {
     Session { name: String, operation: sessions::Operation },
     Chat { name: String, operation: chat::Operation },
     DeleteSession(String),
+    Upload { session: String, name: String },
+    Download { session: String, id: FileId },
     Task(tasks::Operation),
     Item(ItemId),
     Decide(ItemId, Decision),
@@ -34,9 +37,7 @@ pub enum Query {
 impl Route {
     pub fn parse(path: &[&str], request: &Request) -> Result<Self, Refusal> {
         let named = |what, segment| decode_segment(what, segment, request.limits);
-        let session = |name, path| {
-            Ok(Self::Session { name, operation: sessions::Operation::parse(path, request)? })
-        };
+        let session = |name, path| Self::in_session(name, path, request);
         match path {
             ["sessions"] => paging(request).map(Query::Sessions).map(Self::Directory),
             ["sessions", name] => request
@@ -60,6 +61,29 @@ impl Route {
             ["openapi.json"] => request.expect("GET").map(|()| Self::OpenApi),
             _ => session("default".to_owned(), path),
         }
+    }
+
+    /// Whether the body of a `POST` to `path` is a file.
+    pub fn is_upload(path: &[&str]) -> bool {
+        matches!(path, ["files"] | ["sessions", _, "files"])
+    }
+
+    fn in_session(session: String, path: &[&str], request: &Request) -> Result<Self, Refusal> {
+        Ok(match path {
+            ["files"] => {
+                request.expect("POST")?;
+                let name = files::clean_name(&request.parameter("name").unwrap_or_default());
+                Self::Upload { session, name }
+            }
+            ["files", id] => {
+                request.expect("GET")?;
+                Self::Download { session, id: id.parse().map_err(|_| Refusal::not_found())? }
+            }
+            _ => Self::Session {
+                name: session,
+                operation: sessions::Operation::parse(path, request)?,
+            },
+        })
     }
 
     /// The slot for the `context` hook's result, if this route carries a message.

@@ -6,9 +6,12 @@ use futures::future::LocalBoxFuture;
 
 use crate::engine::{self, SessionView};
 
+/// The most that is handed to the runtime before waiting for the client to take it.
+pub const SLICE_BYTES: usize = 64 * 1024;
+
 /// Turns a session's events into one protocol's stream.
 pub trait Fold {
-    /// Writes what comes next, if there is anything yet.
+    /// Writes what comes next, if there is anything yet. A large event may take several calls.
     fn next(&mut self, view: SessionView, out: &mut String) -> engine::Result<Option<Wrote>>;
 
     fn is_finished(&self) -> bool;
@@ -59,6 +62,11 @@ pub trait Reader {
     /// A future that resolves once everything read is durable. None if it already is.
     fn durable(&mut self) -> Option<LocalBoxFuture<'static, engine::Result<()>>> {
         None
+    }
+
+    /// Whether there is memory for what `read` may write. If not, ask again soon.
+    fn has_room(&mut self) -> bool {
+        true
     }
 
     /// Records how many of the bytes read are not yet sent.

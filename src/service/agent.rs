@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use futures::future::{Either, select};
 
+use super::memory::Memory;
 use super::platform::Platform;
 use crate::domain::{Caller, Millis};
 use crate::engine::{self, LogRecord, Policy};
@@ -36,6 +37,8 @@ pub struct Agent {
     pub tool_tokens: u64,
     /// The agent's own commands, and what each does.
     pub commands: BTreeMap<String, String>,
+    /// The host gives all the agents of an isolate the same one.
+    pub memory: Rc<Memory>,
     /// A cache of whether each tenant dates from format 1, which never changes.
     pub(super) old_tenants: RefCell<BTreeMap<String, bool>>,
 }
@@ -46,6 +49,8 @@ pub struct Service {
     pub agent: Rc<Agent>,
     pub hooks: Rc<dyn Hooks>,
     pub platform: Rc<dyn Platform>,
+    /// The URL that the agent's routes follow, as far as this request or object knows it.
+    pub site: Rc<str>,
 }
 
 impl Agent {
@@ -71,6 +76,7 @@ impl Agent {
             tools,
             tool_tokens,
             commands,
+            memory: Rc::default(),
             old_tenants,
         })
     }

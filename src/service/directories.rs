@@ -81,7 +81,7 @@ impl<'a> Directories<'a> {
     /// The directory's response, however long it takes.
     pub async fn send(&self, place: Place<'_>, call: DirectoryCall) -> Result<Response, Refusal> {
         let name = place.object_name(&self.caller.tenant_id);
-        self.service.platform.call(Class::Directory, &name, &json::encode(&call), true).await
+        self.service.platform.call(Class::Directory, &name, json::encode(&call), true).await
     }
 
     async fn ask(&self, place: Place<'_>, call: DirectoryCall) -> Result<String, Refusal> {

@@ -7,9 +7,12 @@ mod directories;
 mod directory_object;
 pub mod gateway;
 mod handlers;
+mod inspect;
+pub mod memory;
 mod platform;
 mod remote;
 mod session;
+pub mod splice;
 mod tools;
 
 pub use self::agent::{Agent, Service};

@@ -1,15 +1,16 @@
 //! What the service layer needs of a runtime.
 
+use std::any::Any;
 use std::rc::Rc;
 
 use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 
-use super::agent::Agent;
-use crate::domain::{Millis, Nonce};
+use super::agent::Service;
+use crate::domain::{File, Millis, Nonce};
 use crate::engine::{Completion, Draft, Failure, LogResult, ModelRequest, TokenBudget};
-use crate::hooks::{Context, Hooks, Signal, Thrown};
-use crate::protocol::http::{Body, Refusal, Response};
+use crate::hooks::{Context, Signal, Thrown};
+use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
 use crate::store::Sql;
 
 /// The kinds of object.
@@ -43,9 +44,18 @@ pub trait Platform {
         &self,
         class: Class,
         name: &str,
-        message: &str,
+        message: String,
         idempotent: bool,
     ) -> Result<Response, Refusal>;
+
+    /// Sends `message` and `bytes` to the session with this name.
+    async fn upload(&self, name: &str, message: &str, bytes: Bytes) -> Result<Response, Refusal>;
+
+    /// The chunks of a body that the runtime holds.
+    fn read(&self, body: &dyn Any) -> Lazy<Vec<u8>>;
+
+    /// A body for the runtime, which reads `chunks` only as it is read itself.
+    fn stream(&self, service: &Service, chunks: Lazy<Vec<u8>>) -> Result<Box<dyn Any>, Thrown>;
 
     /// Reads a body that [`call`](Self::call) gave.
     async fn text(&self, body: Body) -> Result<String, Refusal>;
@@ -70,7 +80,7 @@ pub trait Platform {
     /// Makes one attempt at a model call.
     async fn call_model(
         &self,
-        agent: (&Agent, &dyn Hooks),
+        service: &Service,
         attempt: Rc<dyn Attempt>,
         context: Context<'_>,
         signal: &dyn Signal,
@@ -82,6 +92,11 @@ pub type ModelOutcome<T> = Result<Option<T>, Failure>;
 
 /// The session's side of a model call.
 pub trait Attempt {
+    /// About how large the request will be, before its files.
+    fn expected_bytes(&self) -> usize;
+
+    fn open(&self, file: &File) -> Lazy<Vec<u8>>;
+
     fn request(&self, budget: TokenBudget) -> ModelOutcome<ModelRequest>;
 
     /// Lets `write` add to the reply, unless the call was abandoned.

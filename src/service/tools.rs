@@ -2,11 +2,17 @@
 
 use std::rc::Rc;
 
+use async_trait::async_trait;
+
 use super::agent::Service;
-use crate::domain::{Answer, Message, ReconcileResult};
+use crate::domain::{Answer, FileId, MOST_FILES, Message, Part, ReconcileResult};
 use crate::engine::{CheckResult, LogRecord, Run, ToolOutcome};
-use crate::hooks::{CheckCall, Context, Hook, RunCall, Signal, Thrown, ToolRuntime};
+use crate::hooks::{
+    Block, CheckCall, Context, Files, Hook, Returned, RunCall, Signal, Thrown, ToolRuntime,
+};
 use crate::json::Json;
+use crate::protocol::files;
+use crate::protocol::http::{Bytes, Refusal};
 use crate::protocol::mcp::Progress;
 use crate::text;
 
@@ -19,6 +25,19 @@ pub struct Toolbox<'a> {
     pub progress: Option<Progress>,
     /// Reads the messages that led to the call, if it has a session.
     pub messages: Option<Rc<dyn Fn() -> Option<Vec<Message>>>>,
+    pub files: Option<Rc<dyn Files>>,
+    pub keeper: &'a dyn Keeper,
+    /// An MCP client made the call.
+    pub is_direct: bool,
+}
+
+/// Where the files go that a tool returns.
+#[async_trait(?Send)]
+pub trait Keeper {
+    async fn keep(&self, name: String, bytes: Bytes) -> Result<Part, Refusal>;
+
+    /// A file that the conversation has already.
+    fn find(&self, id: FileId) -> Result<Part, Refusal>;
 }
 
 #[derive(Clone, Copy)]
@@ -59,8 +78,34 @@ impl Toolbox<'_> {
 
     pub async fn run(&self, invocation: Invocation<'_>) -> ToolOutcome {
         let returned = self.service.hooks.run(&self.call(invocation), self.runtime()).await;
-        let returned = returned.map_err(|error| self.threw(Hook::Run, invocation.tool, error));
+        let mut returned = returned.map_err(|error| self.threw(Hook::Run, invocation.tool, error));
+        if let Ok(Returned::Result(blocks)) = &mut returned {
+            self.keep_files(blocks).await;
+        }
         returned.map_or(ToolOutcome::Threw, ToolOutcome::from)
+    }
+
+    /// The tool has returned, so a file that cannot be kept must not make it look failed.
+    async fn keep_files(&self, blocks: &mut [Block]) {
+        let files =
+            blocks.iter_mut().filter(|it| matches!(it, Block::File { .. } | Block::Stored(_)));
+        for (count, block) in files.enumerate() {
+            let kept = match block {
+                _ if count >= MOST_FILES => {
+                    Err(Refusal::invalid(format!("a result takes at most {MOST_FILES} files")))
+                }
+                Block::File { name, bytes } => {
+                    let Some(bytes) = bytes.take() else { continue };
+                    self.keeper.keep(files::clean_name(name), bytes).await
+                }
+                Block::Stored(id) => self.keeper.find(*id),
+                _ => continue,
+            };
+            *block = Block::Kept(kept.unwrap_or_else(|refusal| {
+                self.service.note("file.failed", &refusal);
+                Part::Text(format!("\n[A file of this result is lost: {}.]", refusal.message))
+            }));
+        }
     }
 
     pub async fn reconcile(&self, invocation: Invocation<'_>) -> ReconcileResult {
@@ -79,11 +124,27 @@ impl Toolbox<'_> {
             }
         }
         let (context, max_length) = (self.context, self.service.limits().tool_result_bytes + 1);
-        RunCall { tool, input, context, idempotency_key, state, answers, responses, max_length }
+        let is_direct = self.is_direct;
+        RunCall {
+            tool,
+            input,
+            context,
+            idempotency_key,
+            state,
+            answers,
+            responses,
+            max_length,
+            is_direct,
+        }
     }
 
     fn runtime(&self) -> ToolRuntime<'_> {
-        let mut runtime = ToolRuntime { signal: self.signal, progress: None, messages: None };
+        let mut runtime = ToolRuntime {
+            signal: self.signal,
+            progress: None,
+            messages: None,
+            files: self.files.clone(),
+        };
         if let Some(progress) = self.progress.clone() {
             runtime.progress = Some(Box::new(move |report| progress.report(report)));
         }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::migrate;
 use super::object::{self, damaged, decode, only};
 use super::sql::{Row, Sql, Value};
-use crate::domain::{Entry, Head, OutboxEntry, Seq, Webhook};
-use crate::engine::{Commit, Log, LogError, Opened, WebhookChange};
+use super::{files, migrate};
+use crate::domain::{Entry, File, FileId, Head, OutboxEntry, Seq, Webhook};
+use crate::engine::{Commit, Entries, Log, LogError, LogResult, Opened, WebhookChange};
 use crate::json;
 
 /// Only primary keys, since each entry in a separate index would be billed as another row.
@@ -25,6 +25,9 @@ const SCHEMA: &[&str] = &[
 /// own number times `PIECES`.
 pub(super) const PIECE_BYTES: usize = 1_500_000;
 pub(super) const PIECES: u64 = 1000;
+
+/// A scan loads entries that are larger than this one at a time.
+const PAGED_BYTES: u64 = 32 * 1024;
 
 pub struct SqlLog<S>(pub S);
 
@@ -58,6 +61,21 @@ impl<S: Sql> SqlLog<S> {
         let Range { start, end } = rows(range);
         join(self.0.run(query, &[start.into(), end.into(), task.into()])?)
             .ok_or_else(|| damaged("log"))
+    }
+
+    /// The entry that begins with `row`, which lacks the facts of a large one.
+    fn entry(&self, row: &[Value]) -> LogResult<Entry> {
+        let &[Value::Integer(id), Value::Integer(task), Value::Integer(at), ref facts] = row else {
+            return Err(damaged("log"));
+        };
+        let seq = id / PIECES;
+        let facts = match facts {
+            Value::Text(facts) => decode(facts)?,
+            _ => {
+                decode(&self.read_text(seq..seq + 1, None)?.pop().ok_or_else(|| damaged("log"))?.2)?
+            }
+        };
+        Ok(Entry { seq, task, at, facts })
     }
 
     /// Replaces a stored entry. The last entry must be given its `head` again.
@@ -147,6 +165,7 @@ impl<S: Sql> Log for SqlLog<S> {
                 self.insert(entry, (entry.seq == head.last).then_some(&encoded_head))?;
             }
             self.update_clients(commit)?;
+            files::update(&self.0, commit)?;
             self.update_outbox(commit)
         })
     }
@@ -155,11 +174,20 @@ impl<S: Sql> Log for SqlLog<S> {
         self.0.erase()
     }
 
-    fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError> {
-        let entry = |(seq, [task, at], facts): (Seq, [u64; 2], String)| {
-            Ok(Entry { seq, task, at, facts: decode(&facts)? })
-        };
-        self.read_text(range, task)?.into_iter().map(entry).collect()
+    fn entries(&self, range: Range<Seq>, task: Option<Seq>) -> Entries<'_> {
+        let query = "SELECT id, task, at, iif(octet_length(facts) > ?4, NULL, facts) FROM log \
+                     WHERE id >= ?1 AND id < ?2 AND id % ?5 = 0 AND (?3 IS NULL OR task = ?3) \
+                     ORDER BY id";
+        let Range { start, end } = rows(range);
+        let parameters = [start.into(), end.into(), task.into(), PAGED_BYTES.into(), PIECES.into()];
+        match self.0.run(query, &parameters) {
+            Ok(rows) => Box::new(rows.into_iter().map(|row| self.entry(&row))),
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        }
+    }
+
+    fn files(&self, id: Option<FileId>) -> LogResult<Vec<(Rc<File>, Seq)>> {
+        files::read(&self.0, id)
     }
 
     fn webhooks(&self, task: Seq) -> Result<Vec<Rc<Webhook>>, LogError> {

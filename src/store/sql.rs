@@ -11,6 +11,7 @@ pub enum Value<'a> {
     Null,
     Integer(u64),
     Text(Cow<'a, str>),
+    Blob(Cow<'a, [u8]>),
 }
 
 pub type Row = Vec<Value<'static>>;

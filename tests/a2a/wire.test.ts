@@ -65,7 +65,15 @@ describe("the agent card", () => {
         extendedAgentCard: true,
         extensions: [{ uri: OPTIONAL }],
       },
-      defaultInputModes: ["text/plain", "application/json"],
+      defaultInputModes: [
+        "text/plain",
+        "application/json",
+        "image/jpeg",
+        "image/png",
+        "image/gif",
+        "image/webp",
+        "application/pdf",
+      ],
       defaultOutputModes: ["text/plain"],
       securitySchemes: { bearer: { httpAuthSecurityScheme: { scheme: "Bearer" } } },
       securityRequirements: [{ schemes: { bearer: { list: [] } } }],
@@ -158,10 +166,10 @@ overBoth((binding) => {
       await plain.refuses("UNSUPPORTED_OPERATION", "GetExtendedAgentCard", {}, EXTENDED);
     });
 
-    test("CONTENT_TYPE_NOT_SUPPORTED: a file, even beside text", async () => {
+    test("CONTENT_TYPE_NOT_SUPPORTED: a URL, even beside text", async () => {
       const { a2a, chat } = caller(app, binding);
       const file = receiver.webhook();
-      for (const part of [{ raw: "aGk=", mediaType: "image/png" }, { url: file.url }]) {
+      for (const part of [{ url: file.url, mediaType: "image/png" }, { url: file.url }]) {
         const params = { message: message([{ text: "See this" }, part]) };
         await a2a.refuses("CONTENT_TYPE_NOT_SUPPORTED", "SendMessage", params);
       }
@@ -340,8 +348,9 @@ overBoth((binding) => {
     test("bytes in any base64 are a file, and not a malformed part", async () => {
       const { a2a } = caller(app, binding);
       for (const raw of ["+/8=", "+/8", "-_8=", "-_8"]) {
-        const params = { message: message([{ raw }]) };
-        await a2a.refuses("CONTENT_TYPE_NOT_SUPPORTED", "SendMessage", params);
+        const { history } = await a2a.send([{ raw }]);
+        const stored = await fetch(history[0].parts[0].url);
+        assert.deepEqual([...new Uint8Array(await stored.arrayBuffer())], [0xfb, 0xff]);
       }
     });
 

@@ -92,8 +92,11 @@ fn a_message_that_can_never_fit_fails_its_turn_and_leaves_the_view() {
 #[test]
 fn a_window_with_no_room_for_any_message_fails_the_turn_and_hides_nothing() {
     let mut s = Session::new().calling();
-    s.report("model", Report::ModelReady(TokenBudget { window: 1000, overhead: 1000 }))
-        .facts("A: turn_ended(failed context), ended(failed context)");
+    s.report(
+        "model",
+        Report::ModelReady(TokenBudget { window: 1000, overhead: 1000, ..TokenBudget::default() }),
+    )
+    .facts("A: turn_ended(failed context), ended(failed context)");
 }
 
 #[test]

@@ -16,6 +16,7 @@ use stayline::store::{Row, Sql, SqlLog, Value, migrate};
 
 use crate::sqlite::Sqlite;
 use crate::{fuzz, mutate};
+use stayline::protocol::pages::Pager;
 
 /// Some years before the databases were stored, and after every deadline in them.
 const TIMES: [u64; 2] = [4_000_000_000_000, 6_000_000_000_000];
@@ -80,12 +81,13 @@ fn read_everything(view: SessionView) -> Result<()> {
         let mut history = view.history(Page { limit, before: None })?;
         while view.read_history(&mut history)?.is_some() {}
     }
-    let mut transcript = chat::Transcript::new(view)?;
+    let mut transcript =
+        chat::Transcript::new(view, chat::Style { depth: 64, links: Default::default() })?;
     while transcript.next(view)?.is_some() {}
     for seq in 0..40 {
         let Some(task) = view.task_at(seq)? else { continue };
         let id = task.id();
-        drop((task.status(), task.timeline(), mcp::snapshot(&task, &Limits::default())));
+        drop((task.status(), task.timeline(), mcp::snapshot(view, &task)));
         let (binding, shape) = (a2a::Binding::default(), a2a::Shape::WHOLE);
         let options = a2a::StreamOptions { binding, shape, is_patient: true };
         let mut stream = a2a::TaskStream::new(view, id, options);
@@ -130,7 +132,11 @@ fn a_damaged_session_is_served_or_refused() {
         go_on(&mut engine, now);
         for effect in engine.take_effects() {
             if let Effect::CallModel(id, _) = effect {
-                let ready = Report::ModelReady(TokenBudget { window: 900, overhead: 0 });
+                let ready = Report::ModelReady(TokenBudget {
+                    window: 900,
+                    overhead: 0,
+                    ..TokenBudget::default()
+                });
                 drop(engine.handle(now, Command::Report(id, ready)));
             }
         }

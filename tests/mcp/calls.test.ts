@@ -87,11 +87,10 @@ describe("results", () => {
   });
 
   test("a result past toolResultBytes is cut and marked", async () => {
-    const image = { type: "image", data: "A".repeat(3000), mimeType: "image/png" } as const;
     for (const act of [
       { result: "é".repeat(3000) },
       { refuse: "é".repeat(3000) },
-      { blocks: [image] },
+      { blocks: [{ type: "text", text: "é".repeat(3000) } as const] },
     ]) {
       const text = textOf(await doing(act).call("look"));
       assert.match(text, /\[cut/);

@@ -123,6 +123,7 @@ impl Agent {
             context: true,
             authorize: rng.u32(..10) < 6,
             event: hook != Hook::Absent,
+            bucket: false,
         };
         Self {
             limits,
@@ -130,7 +131,11 @@ impl Agent {
             declares_subjects: rng.u32(..10) == 0,
             hook,
             is_clueless: rng.u32(..10) == 0,
-            budget: TokenBudget { window: rng.choice(WINDOWS).unwrap(), overhead: 40 },
+            budget: TokenBudget {
+                window: rng.choice(WINDOWS).unwrap(),
+                overhead: 40,
+                ..TokenBudget::default()
+            },
             density: rng.choice([100, 100, 150, 200]).unwrap(),
             overflow: rng.choice([Cause::Context, Cause::Rejected]).unwrap(),
             taboo: rng.choice([Cause::Rejected, Cause::Rejected, Cause::Filtered]).unwrap(),

@@ -231,7 +231,7 @@ const IN_THE_ENGINE: &[Situation] = &[
     }),
     seen!(Seen::Evicted { before, .. } if before.contains("OpenPrompt")),
     seen!(Seen::Evicted { before, .. } if before.contains("BackingOff")),
-    seen!(Seen::ModelAsked { request, .. } if matches!(&request.messages[0], Message::Note(note) if note.contains("already made"))),
+    seen!(Seen::ModelAsked { request, .. } if matches!(&request.messages[0], Message::Note(note, _) if note.contains("already made"))),
     seen!(Seen::ToolCalled { tool, .. } if tool.effect == ToolEffect::Write && matches!(tool.approver, Approver::Role(_))),
     seen!(Seen::ToolCalled { run, .. } if run.answers.iter().any(|(_, it)| matches!(it, Answer::Given { .. }))),
     seen!(Seen::Read { event: Event::Superseded, .. }),

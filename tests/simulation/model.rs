@@ -134,7 +134,7 @@ pub fn content(message: &Message) -> String {
             reply.parts.iter().map(text).collect()
         }
         Message::Tool(result) => text_of(&result.parts).into(),
-        Message::Note(note) => note.clone(),
+        Message::Note(note, _) => note.clone(),
     }
 }
 
@@ -172,7 +172,7 @@ fn failure(world: &mut World) -> Failure {
 }
 
 fn completion(world: &mut World, request: &ModelRequest, mark: &str, input: u64) -> Completion {
-    let answered = matches!(request.messages.last(), Some(Message::Tool(_) | Message::Note(_)));
+    let answered = matches!(request.messages.last(), Some(Message::Tool(_) | Message::Note(..)));
     let eagerness = match world.agent.trouble {
         0 => 0,
         _ if answered => 30,
@@ -207,7 +207,7 @@ fn completion(world: &mut World, request: &ModelRequest, mark: &str, input: u64)
 
 /// The newest write that the request restates.
 fn made_before(request: &ModelRequest, mark: &str) -> Option<ToolCall> {
-    let Some(Message::Note(note)) = request.messages.first() else { return None };
+    let Some(Message::Note(note, _)) = request.messages.first() else { return None };
     let (tool, rest) = note.rsplit_once("\n- ")?.1.split_once('(')?;
     let order = rest.split(['#', '"']).nth(4)?;
     let arguments = format!(r#"{{ "order": {order}, "tag": "{mark}" }}"#);

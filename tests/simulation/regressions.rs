@@ -113,7 +113,8 @@ impl Session {
 fn ready(effect: ToolEffect, approver: Approver) -> CheckResult {
     let (input, (subject, summary, version, timeout_ms)) =
         (Json::empty_object(), Default::default());
-    let terms = Terms { input, effect, approver, subject, summary, version, timeout_ms };
+    let terms =
+        Terms { input, effect, approver, subject, summary, version, timeout_ms, files: Vec::new() };
     CheckResult::Ready { terms, granted: false }
 }
 

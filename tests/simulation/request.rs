@@ -140,21 +140,26 @@ impl Sender {
             let request = Request { method, query, header: &header, body, limits };
             let site = Site { public_origin: "", base_path: &[], a2a_url: &String::new };
             let (caller, original) = (self.caller.clone(), Rc::new(has_other_context));
-            gateway::serve(service, site, caller, &http::segments(path), &request, original).await
+            let routed = gateway::route(service, &caller, &http::segments(path), &request)?;
+            gateway::serve(service, site, caller, (routed, Default::default()), &request, original)
+                .await
         })
         .await
     }
 
     pub async fn perform(&self, act: Act) -> Reply {
-        self.exchange(async |service| application::perform(service, &self.caller, act).await).await
+        self.exchange(async |service| {
+            application::perform(service, &self.caller, act, Default::default()).await
+        })
+        .await
     }
 
     /// Reaches the object of `seat` whoever this is, as no route would let it.
     pub async fn trespass(&self, seat: Seat, call: SessionCall) -> Reply {
         let name = self.sim.world().session(seat).address.object_name(seat.tenant);
-        let message = json::encode(&(&self.caller, &call));
+        let message = json::encode(&(&self.caller, &call, ""));
         self.exchange(async |service| {
-            service.platform.call(Class::Session, &name, &message, false).await
+            service.platform.call(Class::Session, &name, message, false).await
         })
         .await
     }
@@ -198,7 +203,7 @@ impl Exchange {
             let mut response = object.receive(message).await?;
             if let Body::Pieces(pieces) = response.body {
                 own.borrow_mut().is_reading_pages = true;
-                response.body = Body::Json(pieces.try_collect().await?);
+                response.body = Body::Json(String::from_utf8(pieces.try_concat().await?).unwrap());
             }
             Ok(response)
         };

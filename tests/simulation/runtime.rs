@@ -14,8 +14,8 @@ use stayline::hooks::{
     Signal, Thrown, ToolRuntime,
 };
 use stayline::json::Json;
-use stayline::protocol::http::{Body, Refusal, Response};
-use stayline::service::{Agent, Attempt, Class, ModelOutcome, Platform, Service};
+use stayline::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
+use stayline::service::{Attempt, Class, ModelOutcome, Platform, Service};
 
 use crate::faults::{Mishap, Poison};
 use crate::network::{self, Route};
@@ -74,7 +74,7 @@ impl Runtime {
     pub fn into_service(self) -> Service {
         let agent = self.sim.world().agent.deployed();
         let runtime = Rc::new(self);
-        Service { agent, hooks: runtime.clone(), platform: runtime }
+        Service { agent, hooks: runtime.clone(), platform: runtime, site: Rc::default() }
     }
 
     fn seat(&self) -> Seat {
@@ -153,10 +153,10 @@ impl Platform for Runtime {
         &self,
         class: Class,
         name: &str,
-        message: &str,
+        message: String,
         _: bool,
     ) -> Result<Response, Refusal> {
-        let sim = &self.sim;
+        let (sim, message) = (&self.sim, message.as_str());
         match (&self.place, class) {
             (Place::Gateway(exchange), Class::Session) => exchange.call(name, message).await,
             (Place::Gateway(_), Class::Directory) => {
@@ -168,6 +168,19 @@ impl Platform for Runtime {
             (Place::Directory, Class::Directory) => network::send(sim, None, name, message).await,
             (_, Class::Session) => panic!("only an export calls a session from an object"),
         }
+    }
+
+    async fn upload(&self, _: &str, _: &str, _: Bytes) -> Result<Response, Refusal> {
+        panic!("no client uploads")
+    }
+
+    fn read(&self, body: &dyn Any) -> Lazy<Vec<u8>> {
+        let bytes: &Vec<u8> = body.downcast_ref().unwrap();
+        futures::StreamExt::boxed_local(futures::stream::iter([Ok(bytes.clone())]))
+    }
+
+    fn stream(&self, _: &Service, _: Lazy<Vec<u8>>) -> Result<Box<dyn Any>, Thrown> {
+        panic!("no tool reads a file")
     }
 
     async fn text(&self, body: Body) -> Result<String, Refusal> {
@@ -196,7 +209,7 @@ impl Platform for Runtime {
 
     async fn call_model(
         &self,
-        _: (&Agent, &dyn Hooks),
+        _: &Service,
         attempt: Rc<dyn Attempt>,
         context: Context<'_>,
         signal: &dyn Signal,

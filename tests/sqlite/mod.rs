@@ -85,6 +85,7 @@ fn to_sql<'a>(value: &'a Value) -> ValueRef<'a> {
         Value::Null => ValueRef::Null,
         Value::Integer(integer) => ValueRef::Integer((*integer).try_into().unwrap()),
         Value::Text(text) => ValueRef::Text(text.as_bytes()),
+        Value::Blob(bytes) => ValueRef::Blob(bytes),
     }
 }
 
@@ -92,6 +93,7 @@ fn from_sql(value: ValueRef) -> Value<'static> {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(integer) => Value::Integer(integer.try_into().unwrap()),
+        ValueRef::Blob(bytes) => Value::Blob(bytes.to_vec().into()),
         text => Value::Text(text.as_str().unwrap().to_owned().into()),
     }
 }

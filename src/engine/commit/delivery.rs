@@ -12,7 +12,7 @@ const DELIVERY_MS: u64 = 30_000;
 
 const LONGEST_WAIT_MS: u64 = 5 * 60 * 1000;
 
-/// How long a hook or a webhook is retried. A directory is retried for ever.
+/// How long a hook or a webhook is retried. Our own destinations are retried for ever.
 const HOOK_PATIENCE_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// Starts a delivery to each destination that has messages due and is not busy or backing off.
@@ -29,12 +29,12 @@ pub fn start_due(tx: &mut Transaction) {
         let due =
             tx.outbox.entries.iter().filter(|it| it.due <= now && it.message.destination() == to);
         // Not batched: a hook or a caller's directory may ack each message differently.
-        let singly = !to.is_directory() || to == Destination::Caller;
+        let singly = !to.is_ours() || to == Destination::Caller;
         let batch = due.take(if singly { 1 } else { BATCH });
         let (ids, messages): (Vec<_>, _) = batch.map(|it| (it.id, it.message.clone())).unzip();
         // Withdrawn before the last try, since a hook that kills the process reports nothing.
         let stale = |it: &OutboxEntry| ids.contains(&it.id) && it.due + HOOK_PATIENCE_MS < now;
-        let is_last_try = !to.is_directory() && !tx.withdraw(&stale).is_empty();
+        let is_last_try = !to.is_ours() && !tx.withdraw(&stale).is_empty();
         let effect =
             tx.start(|id| Effect::Deliver(id, Delivery { from, to: to.clone(), messages }));
         let earlier = tx.outbox.routes.extract_if(.., |route| route.to == to);

@@ -7,6 +7,7 @@ use crate::domain::{
     Opaque, OutboxMessage, Owner, Part, Question, ReconcileResult, Terms, ToolCall, ToolVersion,
     Usage,
 };
+use crate::engine::context::media::MediaRules;
 use crate::engine::state::{EffectId, Task};
 use crate::json::Json;
 
@@ -62,11 +63,12 @@ impl TaskScope {
 }
 
 /// The space that a model has, in tokens.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TokenBudget {
     pub window: u64,
     /// What the system prompt and the tool definitions take.
     pub overhead: u64,
+    pub media: MediaRules,
 }
 
 #[derive(Clone, Debug)]

@@ -64,6 +64,7 @@ impl LogRecord {
         let to = match to {
             Destination::Hook => "onEvent",
             Destination::Webhook(..) => "a webhook",
+            Destination::Blobs => "the blob store",
             _ => "a directory",
         };
         Self {

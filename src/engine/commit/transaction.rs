@@ -6,8 +6,10 @@ use std::rc::Rc;
 use super::effect::Effect;
 use super::log_record::LogRecord;
 use super::{announce, log_record};
-use crate::domain::{Entry, Fact, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq};
-use crate::engine::error::LogResult;
+use crate::domain::{
+    Entry, Fact, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq, elided_in,
+};
+use crate::engine::error::{LogError, LogResult};
 use crate::engine::policy::Policy;
 use crate::engine::read::inbox;
 use crate::engine::state::{Commit, EffectId, Log, LogView, Outbox, Record, Task};
@@ -87,7 +89,7 @@ impl<'a> Transaction<'a> {
             _ => self.open_entry(task_seq, vec![fact.clone()]),
         }
         let item = task.action_of(&fact).and_then(|index| inbox::item(task, index));
-        if !task.apply(Record { seq: self.head.last, at: self.now, fact: fact.clone() }) {
+        if !task.follow(Record { seq: self.head.last, at: self.now, fact: fact.clone() }) {
             let detail = Some("an action took a step that its lifecycle does not have".into());
             let about = LogRecord::about(&task.accepted, LogRecord::BROKEN_INVARIANT);
             self.output.records.push(LogRecord { detail, ..about });
@@ -103,18 +105,29 @@ impl<'a> Transaction<'a> {
         self.changes.entries.push(Entry { seq: self.head.last, task, at: self.now, facts });
     }
 
-    /// Removes stored entries, and adds an empty one to carry the head in case a removed one did.
+    /// Removes stored entries, and stores the head again in case a removed one carried it.
     pub fn purge(&mut self, entries: Vec<Range<Seq>>) {
         self.changes.purged.extend(entries);
+        self.store_head();
+    }
+
+    /// Adds an empty entry, to carry the head.
+    pub fn store_head(&mut self) {
         self.open_entry(0, Vec::new());
     }
 
-    /// Replaces an entry, whether it is stored yet or not.
-    pub fn rewrite(&mut self, entry: Entry) {
+    /// Replaces an entry, whether it is stored yet or not. Its elided facts stay whole.
+    pub fn rewrite(&mut self, mut entry: Entry) -> LogResult {
+        for fact in &mut entry.facts {
+            if let Some(whole) = self.log().whole(fact.parts())? {
+                *fact = whole;
+            }
+        }
         match self.changes.entries.iter_mut().find(|unstored| unstored.seq == entry.seq) {
             Some(unstored) => *unstored = entry,
             None => self.changes.rewritten.push(entry),
         }
+        Ok(())
     }
 
     /// Puts `message` in the outbox. An action's report replaces any that is not yet stored.
@@ -201,6 +214,10 @@ impl<'a> Transaction<'a> {
                 self.changes.entries.retain(|entry| entry.task != task.id().seq);
                 self.purge(task.entries());
             }
+        }
+        let mut facts = self.changes.entries.iter().flat_map(|entry| &entry.facts);
+        if facts.any(|fact| elided_in(fact.parts()).is_some()) {
+            return Err(LogError::Invariant("an elided fact was about to be stored"));
         }
         if !self.changes.is_empty() {
             self.head.open = open.into_iter().map(Task::entries).collect();

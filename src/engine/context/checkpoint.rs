@@ -105,6 +105,10 @@ impl Checkpoint {
         self.writes.drain(..self.writes.len().saturating_sub(most));
     }
 
+    pub fn hides_media(&self, seq: Seq) -> bool {
+        self.hidden_media.iter().any(|range| range.contains(&seq))
+    }
+
     pub fn count_omission(&mut self) {
         self.omissions = self.omissions.saturating_add(1);
     }
@@ -144,7 +148,7 @@ impl Checkpoint {
             .latest_writes(left)
             .map(|list| format!("These calls were already made. Do not repeat them:\n- {list}"));
         let sections: Vec<String> = summary.into_iter().chain(omitted).chain(writes).collect();
-        (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n")))
+        (!sections.is_empty()).then(|| Message::Note(sections.join("\n\n"), Vec::new()))
     }
 
     /// The newest writes that fit in `tokens`. At least the start of the newest is included.

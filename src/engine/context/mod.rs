@@ -1,6 +1,7 @@
 //! What the model is sent: the log, seen through a checkpoint.
 
 pub mod checkpoint;
+pub mod media;
 pub mod summary;
 mod view;
 

@@ -6,6 +6,8 @@ use std::rc::Rc;
 use super::checkpoint::shorten;
 use super::view::{Item, ModelView};
 use crate::domain::{Input, Message, Part, Seq, ToolCall, markup, text_of};
+use crate::engine::error::LogResult;
+use crate::engine::state::LogView;
 use crate::text;
 
 const SUMMARISE: &str = "Summarise this conversation for the assistant that will continue it. \
@@ -21,20 +23,29 @@ pub struct ModelRequest {
     /// For a summary: replaces the agent's system prompt, and no tools are offered.
     pub instructions: Option<&'static str>,
     pub messages: Vec<Message>,
+    /// An estimate for the messages and their files.
+    pub tokens: u64,
 }
 
 /// The entries to summarise as plain text, so that no provider rejects their tool calls.
-pub fn transcript(view: &ModelView, entries: &Range<Seq>) -> Vec<String> {
+pub fn transcript(log: LogView, view: &ModelView, entries: &Range<Seq>) -> LogResult<Vec<String>> {
+    let narrow = view.within(log, entries)?;
+    let view = narrow.as_ref().unwrap_or(view);
     let earlier = view.checkpoint.summary.iter().map(|summary| line("Summary so far", summary));
     let hidden = view.items.iter().filter(|item| entries.contains(&item.seq));
-    earlier.chain(hidden.map(transcribe)).collect()
+    Ok(earlier.chain(hidden.map(transcribe)).collect())
 }
 
-pub fn request(lines: &[String], budget: u64) -> ModelRequest {
+pub fn request(lines: Vec<String>, budget: u64) -> ModelRequest {
     let longest = fair_share(lines.iter().map(|line| text::tokens(line)).collect(), budget);
-    let text = Vec::from_iter(lines.iter().map(|line| shorten(line, longest))).join("\n\n");
+    let text = Vec::from_iter(lines.into_iter().map(|line| shorten(&line, longest))).join("\n\n");
     let input = Input { parts: vec![Part::Text(text)], context: None };
-    ModelRequest { instructions: Some(SUMMARISE), messages: vec![Message::User(Rc::new(input))] }
+    let message = Message::User(Rc::new(input));
+    ModelRequest {
+        instructions: Some(SUMMARISE),
+        tokens: message.tokens(),
+        messages: vec![message],
+    }
 }
 
 /// The cap on each of `sizes` that makes their sum fit `budget`. Only the largest are cut, since a
@@ -64,7 +75,7 @@ fn transcribe(item: &Item) -> String {
         Message::Tool(result) => {
             line(&format!("Result of {}", markup::one_line(&result.tool)), &text_of(&result.parts))
         }
-        Message::Note(note) => line("Note", note),
+        Message::Note(note, _) => line("Note", note),
     }
 }
 

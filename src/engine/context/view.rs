@@ -7,7 +7,8 @@ use std::rc::Rc;
 use super::checkpoint;
 use super::checkpoint::RESTATED_WRITES;
 use crate::domain::{
-    Checkpoint, Ending, Fact, Finish, Message, Part, Reply, Seq, ToolCall, ToolResult, text_of,
+    Checkpoint, Ending, Fact, File, Finish, Message, Part, Reply, Seq, ToolCall, ToolResult,
+    text_of,
 };
 use crate::engine::error::{LogError, Result};
 use crate::engine::state::LogView;
@@ -17,14 +18,21 @@ use crate::engine::state::log::scan;
 /// if it outgrew the window every later turn would fail.
 const PREAMBLE: u64 = 30;
 
+/// How far past the window a view may grow in memory, in tokens.
+const EXCESS: u64 = 64_000;
+
 /// Rebuilt for each model call and then dropped, since an idle session must stay small.
 pub struct ModelView {
     pub checkpoint: Rc<Checkpoint>,
     pub items: Vec<Item>,
+    /// The view is too large to send, and its longest messages are [cut](Items).
+    is_cut: bool,
     /// The tokens that the model has for messages.
     pub space: u64,
     /// Since the model last answered, a turn has failed because the provider refused a request.
     pub was_refused: bool,
+    /// Since the model last answered, a turn has failed in any way.
+    pub has_failed: bool,
     /// The first note that arrived during the model's last complete reply, and so was never sent.
     pub unsent: Option<Seq>,
 }
@@ -33,8 +41,52 @@ pub struct Item {
     pub seq: Seq,
     pub message: Message,
     pub tokens: u64,
+    /// `message` describes these, and holds those that are [shown](ModelView::show_media).
+    pub files: Vec<Rc<File>>,
     /// For a write's result: how to restate it once this item is hidden.
     write: Option<String>,
+}
+
+impl Item {
+    fn new(seq: Seq, mut message: Message, write: Option<String>) -> Self {
+        let files = message.files();
+        if !files.is_empty() {
+            let lines: String =
+                files.iter().flat_map(|it| ["\n".into(), it.description()]).collect();
+            message = message.extended(&lines, Vec::new());
+        }
+        Self { seq, tokens: message.tokens(), message, files, write }
+    }
+}
+
+/// Items as they are read. A view far past the window can only be summarised, which cuts its longest
+/// messages. That is done here already, and each item keeps the count of its whole message.
+struct Items {
+    all: Vec<Item>,
+    tokens: u64,
+    most_tokens: u64,
+    longest: usize,
+}
+
+impl Items {
+    fn new(log: LogView) -> Self {
+        let most_tokens = log.head.context.window.saturating_add(EXCESS);
+        Self { all: Vec::new(), tokens: 0, most_tokens, longest: usize::MAX }
+    }
+
+    fn push(&mut self, mut item: Item) {
+        item.message = item.message.cut(self.longest);
+        self.tokens += if self.longest == usize::MAX { item.tokens } else { item.message.tokens() };
+        self.all.push(item);
+        while self.tokens > self.most_tokens && self.longest > 256 {
+            self.longest = self.longest.min(1 << 20) / 4 * 3;
+            self.tokens = 0;
+            for item in &mut self.all {
+                item.message = item.message.clone().cut(self.longest);
+                self.tokens += item.message.tokens();
+            }
+        }
+    }
 }
 
 impl ModelView {
@@ -43,35 +95,45 @@ impl ModelView {
     }
 
     pub fn through(log: LogView, checkpoint: Rc<Checkpoint>) -> Result<Self, LogError> {
-        let (mut items, mut was_refused) = (Vec::new(), false);
+        Self::of_entries(log, checkpoint, log.stored())
+    }
+
+    /// If this view is cut: one of only `entries`, which may not need to be.
+    pub fn within(&self, log: LogView, entries: &Range<Seq>) -> Result<Option<Self>, LogError> {
+        let entries = entries.start.max(log.stored().start)..entries.end.min(log.stored().end);
+        self.is_cut.then(|| Self::of_entries(log, self.checkpoint.clone(), entries)).transpose()
+    }
+
+    fn of_entries(
+        log: LogView,
+        checkpoint: Rc<Checkpoint>,
+        entries: Range<Seq>,
+    ) -> Result<Self, LogError> {
+        let (mut items, mut was_refused, mut has_failed) = (Items::new(log), false, false);
         let (mut noted, mut unsent) = (None, None);
-        for entry in checkpoint::without(&checkpoint.hidden, log.stored())
+        for entry in checkpoint::without(&checkpoint.hidden, entries)
             .flat_map(|range| scan(log.store, range, None))
         {
             let entry = entry?;
             for fact in entry.facts.iter().filter(|_| log.is_current(entry.task)) {
                 match fact {
                     Fact::TurnEnded { ending: Ending::Failed(cause), .. } => {
-                        was_refused |= cause.is_refusal()
+                        (was_refused, has_failed) = (was_refused || cause.is_refusal(), true)
                     }
                     Fact::Attempted(_) => noted = None,
                     Fact::SettledLate { .. } => noted = noted.or(Some(entry.seq)),
                     Fact::Replied(reply) if reply.finish != Finish::Interrupted => {
-                        (was_refused, unsent) = (false, noted.take())
+                        (was_refused, has_failed, unsent) = (false, false, noted.take())
                     }
                     _ => {}
                 }
                 let Some(message) = fact.for_model() else { continue };
                 let message = message.clipped(log.limits.tool_result_view_bytes);
-                items.push(Item {
-                    seq: entry.seq,
-                    tokens: message.tokens(),
-                    message,
-                    write: checkpoint::write_in(fact),
-                });
+                items.push(Item::new(entry.seq, message, checkpoint::write_in(fact)));
             }
         }
-        Ok(Self { checkpoint, items, space: log.head.context.window, was_refused, unsent })
+        let (is_cut, space) = (items.longest < usize::MAX, log.head.context.window);
+        Ok(Self { checkpoint, items: items.all, is_cut, space, was_refused, has_failed, unsent })
     }
 
     pub fn tokens(&self) -> u64 {
@@ -151,7 +213,7 @@ impl ModelView {
             match message {
                 Message::Assistant(reply) => {
                     let follows =
-                        |next: &Message| matches!(next, Message::Tool(_) | Message::Note(_));
+                        |next: &Message| matches!(next, Message::Tool(_) | Message::Note(..));
                     let following = std::iter::from_fn(|| items.next_if(follows)).collect();
                     push_step(&mut messages, reply, following, &mut ids);
                 }
@@ -188,7 +250,7 @@ fn push_step(
         messages.push(Message::Assistant(Rc::new(reply)));
     }
     messages.append(&mut results);
-    messages.extend(following.into_iter().filter(|message| matches!(message, Message::Note(_))));
+    messages.extend(following.into_iter().filter(|message| matches!(message, Message::Note(..))));
 }
 
 /// Providers refuse in history what they themselves produce: repeated ids, broken arguments and

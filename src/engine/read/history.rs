@@ -12,9 +12,12 @@ use crate::domain::{
     ActionId, Ending, Entry, Fact, Malformed, Message, Millis, Seq, TaskId, ToolResult,
 };
 use crate::engine::context::checkpoint;
-use crate::engine::error::Result;
+use crate::engine::error::{LogResult, Result};
 use crate::engine::state::log::PAGE;
 use crate::engine::state::{Record, log};
+
+/// A page ends with the entry that takes it past this size.
+pub const PAGE_BYTES: usize = 128 * 1024;
 
 /// A message's entry, and its place among that entry's facts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,9 +61,14 @@ impl SessionView<'_> {
         while wanted > 0 && unread > first {
             let entries = unread.saturating_sub(PAGE)..unread;
             unread = entries.start;
-            let newest_first = self.messages_of(&self.entries(entries)?)?.into_iter().rev();
-            for logged in newest_first.filter(|logged| logged.id < end).take(wanted) {
-                (start, wanted) = (logged.id, wanted - 1);
+            let mut ids = Vec::new();
+            for entry in self.entries(entries) {
+                let Entry { seq, facts, .. } = entry?;
+                let messages = facts.iter().enumerate().filter(|(_, it)| it.message().is_some());
+                ids.extend(messages.map(|(fact, _)| MessageId { seq, fact }));
+            }
+            for id in ids.into_iter().rev().filter(|id| *id < end).take(wanted) {
+                (start, wanted) = (id, wanted - 1);
             }
         }
         Ok(History(start..end))
@@ -76,6 +84,17 @@ impl SessionView<'_> {
             logged.ending = self.ending_after(logged.id, &entries)?;
         }
         Ok(Some(messages))
+    }
+
+    /// A message from a task's journal, which may hold only its start.
+    pub fn whole_message(&self, stored: StoredMessage) -> Result<StoredMessage> {
+        let parts = match (&stored.result, &stored.message) {
+            (Some((_, result)), _) => &result.parts,
+            (_, Message::User(input)) => &input.parts,
+            _ => return Ok(stored),
+        };
+        let whole = self.log.whole(parts)?.and_then(|fact| fact.message());
+        Ok(StoredMessage { message: whole.unwrap_or(stored.message), ..stored })
     }
 
     /// How the turn ended, if message `id` was its last. `read` holds entries already loaded.
@@ -126,17 +145,25 @@ impl SessionView<'_> {
         if range.is_empty() {
             return Ok(None);
         }
-        let entries = range.start.seq..range.start.seq + PAGE;
-        range.start = MessageId::start_of(entries.end);
-        self.entries(entries).map(Some)
+        let (mut entries, mut bytes, mut end) = (Vec::new(), 0, range.start.seq + PAGE);
+        for entry in self.entries(range.start.seq..end) {
+            let entry = entry?;
+            let seq = entry.seq;
+            bytes += entry.facts.iter().map(Fact::bytes).sum::<usize>();
+            entries.push(entry);
+            if bytes > PAGE_BYTES {
+                end = seq + 1;
+                break;
+            }
+        }
+        range.start = MessageId::start_of(end);
+        Ok(Some(entries))
     }
 
     /// The stored entries of this generation that are in `range`.
-    pub fn entries(&self, range: Range<Seq>) -> Result<Vec<Entry>> {
-        let mut entries =
-            if self.owner.is_some() { self.log.store.read(range, None)? } else { Vec::new() };
-        entries.retain(|entry| self.log.is_current(entry.task));
-        Ok(entries)
+    pub fn entries(&self, range: Range<Seq>) -> impl Iterator<Item = LogResult<Entry>> {
+        let entries = self.owner.map(|_| self.log.store.entries(range, None)).into_iter().flatten();
+        entries.filter(|entry| entry.as_ref().map_or(true, |it| self.log.is_current(it.task)))
     }
 
     fn messages_of(&self, entries: &[Entry]) -> Result<Vec<StoredMessage>> {
@@ -145,8 +172,8 @@ impl SessionView<'_> {
         for entry in entries {
             let is_its = |task: &&TaskId| task.seq == entry.task;
             if !tasks.iter().any(|task| is_its(&task)) {
-                let first = self.entries(entry.task..entry.task + 1)?;
-                tasks.extend(first.iter().filter_map(task_begun_by));
+                let first = self.entries(entry.task..entry.task + 1).next().transpose()?;
+                tasks.extend(first.as_ref().and_then(task_begun_by));
             }
             if let Some(task) = tasks.iter().find(is_its) {
                 messages.extend(logged(entry.seq, *task, entry.at, entry.facts.iter()));

@@ -1,19 +1,32 @@
 //! What the inbox shows of an action, and who may decide it.
 
+use std::rc::Rc;
+
 use super::history::StoredMessage;
 use super::task::TaskView;
 use super::{SessionView, history};
-use crate::domain::{Caller, InboxItem, ItemId, ItemKind, OPERATOR, Question};
+use crate::domain::{Caller, File, InboxItem, ItemId, ItemKind, OPERATOR, Question};
 use crate::engine::error::{Error, Result};
 use crate::engine::state::{ActionState, Prompt, Task};
 
+pub struct ItemView {
+    pub item: InboxItem,
+    /// The files that the call's arguments name.
+    pub files: Vec<Rc<File>>,
+    /// The messages of the item's task, which may not be [whole](SessionView::whole_message).
+    pub messages: Vec<StoredMessage>,
+}
+
 impl<'a> SessionView<'a> {
-    /// An open item that `caller` may decide, with its task's messages.
-    pub fn item(self, caller: &Caller, id: ItemId) -> Result<(InboxItem, Vec<StoredMessage>)> {
+    /// An open item that `caller` may decide, with what led to it.
+    pub fn item(self, caller: &Caller, id: ItemId) -> Result<ItemView> {
         let (task, index) = self.decidable(caller, id)?;
         let item = item(&task, index).filter(|item| item.id == id).ok_or(Error::NotFound)?;
-        let journal = if self.log.is_current(task.id().seq) { &task.journal[..] } else { &[] };
-        Ok((item, history::messages_in(task.id(), journal)))
+        if !self.log.is_current(task.id().seq) {
+            return Ok(ItemView { item, files: Vec::new(), messages: Vec::new() });
+        }
+        let files = task.action(index)?.terms().map(|it| it.files.clone()).unwrap_or_default();
+        Ok(ItemView { item, files, messages: history::messages_in(task.id(), &task.journal) })
     }
 
     /// An item's task and action index, if `caller` may decide the item or could while it was open.

@@ -4,6 +4,7 @@ pub mod audit;
 mod cursor;
 pub mod event;
 mod feed;
+mod files;
 mod history;
 pub mod inbox;
 pub mod secret;
@@ -15,7 +16,7 @@ use std::rc::Rc;
 pub use self::cursor::{Cursor, Resume};
 pub use self::event::{Event, TurnSummary};
 pub use self::feed::Feed;
-pub use self::history::{History, MessageId, Page, StoredMessage};
+pub use self::history::{History, MessageId, PAGE_BYTES, Page, StoredMessage};
 pub use self::task::{TaskStatus, TaskView};
 pub use self::timeline::{Details, TimelineEvent};
 use super::context::ModelView;
@@ -23,8 +24,8 @@ use super::error::{Error, LogResult, Result};
 use super::policy::Policy;
 use super::state::{ClosedTask, LogView, Outbox, Task, log};
 use crate::domain::{
-    ActionId, Caller, ContextState, Message, Millis, OpenPrompt, Owner, RequestKey, Seq, TaskId,
-    Webhook, Work,
+    ActionId, Caller, ContextState, Input, Message, Millis, OpenPrompt, Owner, RequestKey, Seq,
+    TaskId, ToolResult, Webhook, Work,
 };
 use crate::limits::Limits;
 
@@ -59,6 +60,10 @@ pub enum Target {
 impl<'a> SessionView<'a> {
     pub fn limits(self) -> &'a Limits {
         &self.policy.limits
+    }
+
+    pub fn owner(self) -> Option<&'a Owner> {
+        self.owner
     }
 
     /// Makes another caller's session look nonexistent.
@@ -147,6 +152,16 @@ impl<'a> SessionView<'a> {
         Ok(task)
     }
 
+    /// A message from a task's journal, which may hold only its start.
+    pub fn whole_input(self, input: &Rc<Input>) -> LogResult<Rc<Input>> {
+        self.log.whole_input(input)
+    }
+
+    /// A result from a task's journal, which may hold only its start.
+    pub fn whole_result(self, result: &Rc<ToolResult>) -> LogResult<Rc<ToolResult>> {
+        self.log.whole_result(result)
+    }
+
     /// The task of the request that first used `key`. Fails if that request was different.
     pub fn requested(self, key: &RequestKey) -> Result<Option<TaskView<'a>>> {
         let first = self.owner.map(|_| self.log.store.request(&key.key)).transpose()?.flatten();
@@ -174,8 +189,8 @@ impl<'a> SessionView<'a> {
         Ok(view.into_messages())
     }
 
-    /// Whether a delivery to a directory is in flight, ignoring directories that are failing.
+    /// Whether a delivery to a directory or the blob store is in flight, ignoring any that fails.
     pub fn is_updating_directories(self) -> bool {
-        self.outbox.routes.iter().any(|route| route.to.is_directory() && route.failures == 0)
+        self.outbox.routes.iter().any(|route| route.to.is_ours() && route.failures == 0)
     }
 }

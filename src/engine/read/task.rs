@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::event;
 use crate::domain::{
-    Cause, Ending, Millis, OpenPrompt, StageReport, TaskStage, TaskState, TaskUpdate, ToolVersion,
+    Cause, Ending, File, Millis, OpenPrompt, StageReport, TaskStage, TaskState, TaskUpdate,
+    ToolVersion, files_of,
 };
 use crate::engine::state::{Record, Task};
 
@@ -88,7 +89,24 @@ impl TaskView<'_> {
 
     /// The stage report with the answer so far.
     pub fn update(&self, session: &str) -> TaskUpdate {
-        TaskUpdate { report: self.report(session), answer: event::answer(self) }
+        TaskUpdate {
+            report: self.report(session),
+            answer: event::answer(self),
+            files: self.files(),
+        }
+    }
+
+    /// The files that the task's tools returned, oldest first.
+    pub fn files(&self) -> Vec<Rc<File>> {
+        let mut files = Vec::new();
+        for result in self.journal.iter().filter_map(|record| record.fact.result()) {
+            for file in files_of(&result.parts) {
+                if !files.contains(file) {
+                    files.push(file.clone());
+                }
+            }
+        }
+        files
     }
 
     /// The role that an open approval waits on.

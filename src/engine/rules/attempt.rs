@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{check, compaction, refusal, retry, turn};
 use crate::domain::{
-    Budget, Cause, ContextState, Ending, Fact, Finish, Message, Part, Reply, Spend, ToolCall,
-    Usage, Work, text_of, tokens_of,
+    Budget, Cause, ContextState, Ending, Fact, Finish, Part, Reply, Spend, ToolCall, Usage, Work,
+    text_of, tokens_of,
 };
 use crate::engine::commit::{
     Completion, Effect, Failure, SessionWriter, TaskScope, TokenBudget, Transaction,
@@ -24,8 +24,7 @@ pub fn request(
     let Some(task) = find_calling(tasks, effect) else { return Ok(None) };
     let request = compaction::fit_request(tx, task, budget)?;
     if let (Some(request), Some(calling)) = (&request, task.calling()) {
-        let messages: u64 = request.messages.iter().map(Message::tokens).sum();
-        calling.input_tokens = messages + budget.overhead;
+        calling.input_tokens = request.tokens + budget.overhead;
     }
     Ok(request)
 }
@@ -174,7 +173,10 @@ fn fail_with(
 fn give_up(tx: &mut Transaction, task: &mut Task, cause: Cause) -> LogResult {
     if task.compacting.is_some() {
         refusal::give_up_summary(tx, task, cause)
-    } else if cause.is_refusal() && refusal::work_around(tx, task, cause)? {
+    } else if cause.is_refusal() && refusal::work_around(tx, task, cause)?
+        || matches!(cause, Cause::Outage | Cause::Garbled | Cause::Silence)
+            && refusal::work_around_crash(tx, task)?
+    {
         Ok(())
     } else {
         refusal::fail_turn(tx, task, cause)

@@ -6,6 +6,8 @@ use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::error::LogResult;
 use crate::engine::state::{ActionState, Task};
 
+const WAITING_BYTES: usize = 8 << 20;
+
 /// How much of those limits is in use.
 struct Load {
     /// Checks, claims, runs and reconciles in flight.
@@ -13,6 +15,8 @@ struct Load {
     waiting: usize,
     /// Calls in flight that have no result yet. Any of them may be deferred.
     may_wait: usize,
+    /// The memory of the tasks that only wait. All are loaded whenever the session is.
+    waiting_bytes: usize,
 }
 
 /// Starts each check and reconcile that is due and has room. Since a dispatch follows straight on
@@ -23,6 +27,7 @@ pub fn start_actions(SessionWriter { tasks, tx, .. }: &mut SessionWriter) -> Log
         effects: actions().filter(|it| it.effect.is_some()).count(),
         waiting: actions().filter(|it| it.is_waiting()).count(),
         may_wait: actions().filter(|it| it.effect.is_some() && it.last_result.is_none()).count(),
+        waiting_bytes: tasks.iter().filter(|it| !it.has_turn()).map(|it| it.bytes).sum(),
     };
     for start in [start_check, start_reconcile] {
         for task in tasks.iter_mut() {
@@ -46,6 +51,9 @@ fn start_check(tx: &mut Transaction, task: &mut Task, index: usize, load: &mut L
     if is_unanswered && load.waiting >= limit {
         let why = format!("This session is at its waitingActions limit of {limit}.");
         outcome::settle(tx, task, index, Outcome::Rejected, &why)?;
+    } else if is_unanswered && task.has_turn() && load.waiting_bytes > WAITING_BYTES {
+        let why = "This session's waiting actions are too large for it to take another.";
+        outcome::settle(tx, task, index, Outcome::Rejected, why)?;
     } else if is_unanswered && load.waiting + load.may_wait >= limit {
         // Wait: whether there is room depends on how the calls in flight end.
     } else if must_wait {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use super::{approval, edit, hold, outcome, siblings};
+use super::{approval, edit, files, hold, outcome, siblings};
 use crate::domain::{ActionId, Approver, Caller, Fact, Finish, Outcome, Settler, Terms};
 use crate::engine::commit::{
     Check, CheckResult, Effect, NO_TASK, SessionWriter, TaskScope, Transaction,
@@ -83,7 +83,10 @@ pub fn start(tx: &mut Transaction, task: &mut Task, index: usize) -> LogResult<b
     Ok(true)
 }
 
-pub fn checked(session: &mut SessionWriter, id: ActionId, result: CheckResult) -> LogResult {
+pub fn checked(session: &mut SessionWriter, id: ActionId, mut result: CheckResult) -> LogResult {
+    if let CheckResult::Ready { terms, .. } = &mut result {
+        terms.files = files::named_in(session.view(), terms.input.text())?;
+    }
     let (tx, task) = session.task(id.task)?;
     let (outcome, why) = match result {
         CheckResult::Invalid(why) => (Outcome::Invalid, why),
@@ -117,6 +120,8 @@ fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<Str
         arguments: &'a Json,
         caller: &'a Caller,
         approver: &'a Approver,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        files: Vec<&'a str>,
     }
 
     let began = action.has_begun();
@@ -135,6 +140,7 @@ fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<Str
         arguments: &terms.input,
         caller: &task.accepted.caller,
         approver: &terms.approver,
+        files: terms.files.iter().map(|file| file.sha256.as_str()).collect(),
     };
     json::canonical_digest(&bound).map_err(|_| "The arguments nest too deeply.".into())
 }

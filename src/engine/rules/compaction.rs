@@ -30,34 +30,44 @@ pub fn fit_request(
     task: &mut Task,
     budget: TokenBudget,
 ) -> LogResult<Option<ModelRequest>> {
-    let view =
-        ModelView { space: budget.window.saturating_sub(budget.overhead), ..view(tx, task)? };
     tx.head.context.window = budget.window;
+    let mut view = view(tx, task)?;
+    view.space = budget.window.saturating_sub(budget.overhead);
     if let Some(entries) = &task.compacting {
         let tokens = summary_budget(task, &view, entries, budget.window);
-        return Ok(Some(summary::request(&transcript(&view, entries), tokens)));
+        let lines = transcript(tx.log(), &view, entries)?;
+        drop(view);
+        return Ok(Some(summary::request(lines, tokens)));
     }
+    let start = turn_start(task);
+    let media_tokens = view.show_media(&budget.media, start);
     // The provider's count beats our estimate, unless the provider silently truncates.
     let used = tx.head.context.used.max(view.tokens() + budget.overhead);
     tx.head.context.used = used;
-    let start = turn_start(task);
     let own = view.items.iter().find(|item| item.seq == start).map_or(0, |item| item.tokens);
     let overflows = view.tokens() + budget.overhead > budget.window;
     let is_due = overflows || used > percent(budget.window, COMPACT_AT) && !task.spares_summaries;
     let cut = is_due.then(|| choose_cut(tx, task, &view, overflows)).flatten();
+    let old_media = if is_due { view.media_in(1..start) } else { Vec::new() };
     match (cut, task.tries.summary_failure) {
         // No message could fit, so this one is not at fault.
         _ if budget.overhead >= budget.window => {
             turn::end(tx, task, Ending::Failed(Cause::Context))
         }
         _ if own + budget.overhead > budget.window => abandon(tx, task)?,
+        // Old media leaves before any text does, half at a time.
+        _ if let Some(middle) = old_media.get(old_media.len().saturating_sub(1) / 2) => {
+            try_without_media(tx, task, 1..middle + 1)?
+        }
         (Some(entries), None) => tx.record(task, Fact::Compacting(entries)),
         (Some(entries), Some(cause)) => {
             refusal::do_without_summary(tx, task, view, entries, cause)?
         }
         (None, _) if overflows => abandon(tx, task)?,
         (None, _) => {
-            return Ok(Some(ModelRequest { instructions: None, messages: view.into_messages() }));
+            let messages = view.into_messages();
+            let tokens = media_tokens + messages.iter().map(Message::tokens).sum::<u64>();
+            return Ok(Some(ModelRequest { instructions: None, messages, tokens }));
         }
     }
     Ok(None)
@@ -135,7 +145,8 @@ fn abandon(tx: &mut Transaction, task: &mut Task) -> LogResult {
 pub fn finish(tx: &mut Transaction, task: &mut Task, summary: &str, finish: Finish) -> LogResult {
     let (mut view, entries) = (view(tx, task)?, task.compacting.clone().unwrap_or_default());
     let window = tx.head.context.window;
-    let whole: u64 = transcript(&view, &entries).iter().map(|line| text::tokens(line)).sum();
+    let whole: u64 =
+        transcript(tx.log(), &view, &entries)?.iter().map(|line| text::tokens(line)).sum();
     let kept = shorten(summary, percent(window, SUMMARY));
     let is_cut = finish == Finish::Length || kept != summary;
     if is_cut || whole > summary_budget(task, &view, &entries, window) {
@@ -150,6 +161,14 @@ pub fn finish(tx: &mut Transaction, task: &mut Task, summary: &str, finish: Fini
 pub fn try_view(tx: &mut Transaction, task: &mut Task, view: ModelView) {
     tx.head.context.used = view.tokens();
     tx.record(task, Fact::Trying(view.checkpoint));
+}
+
+/// Tries the view without the files of `entries`. The model is still told of them.
+pub fn try_without_media(tx: &mut Transaction, task: &mut Task, entries: Range<Seq>) -> LogResult {
+    let mut view = view(tx, task)?;
+    checkpoint::insert(&mut Rc::make_mut(&mut view.checkpoint).hidden_media, entries);
+    try_view(tx, task, view);
+    Ok(())
 }
 
 /// The model has answered, so the trial checkpoint becomes permanent.

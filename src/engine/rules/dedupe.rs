@@ -1,5 +1,6 @@
 //! Telling whether a request is new, repeats an earlier one, or edits one.
 
+use super::files;
 use crate::domain::{DirectCall, Ending, Fact, Input, Outcome, Seq, Signature, TaskId, Work};
 use crate::engine::command::{Admitted, Dedupe, MessageRef, NewWork, Submit};
 use crate::engine::error::{Error, Result};
@@ -25,10 +26,12 @@ pub struct Edit {
 
 /// The tasks that `submit` would cancel.
 pub fn displaced_by(view: SessionView, submit: &Submit) -> Result<Vec<TaskId>> {
-    Ok(match submit.dedupe {
-        Dedupe::MessageId { .. } if let Match::Edit(edit) = find(view, submit)? => edit.displaced,
-        _ => Vec::new(),
-    })
+    if !matches!(submit.dedupe, Dedupe::MessageId { .. }) {
+        return Ok(Vec::new());
+    }
+    let mut submit = submit.clone();
+    files::attach(view, &mut submit)?;
+    Ok(if let Match::Edit(edit) = find(view, &submit)? { edit.displaced } else { Vec::new() })
 }
 
 pub fn find(view: SessionView, Submit { work, dedupe, .. }: &Submit) -> Result<Match> {
@@ -42,9 +45,10 @@ pub fn find(view: SessionView, Submit { work, dedupe, .. }: &Submit) -> Result<M
                 let edited = edits.as_ref().map(|id| named(view, id)).transpose()?.flatten();
                 return edited.map_or(Ok(Match::New), |task| edit(view, &task));
             };
+            let old = same.input().map(|old| view.whole_input(old)).transpose()?;
             // An edit that changes nothing still drops, on its client, the messages that followed.
             if *regenerate
-                || same.input().is_none_or(|old| old.parts != input.parts)
+                || old.is_none_or(|old| old.parts != input.parts)
                 || edits.is_some() && next_message(view, same.id())?.is_some()
             {
                 return edit(view, &same);

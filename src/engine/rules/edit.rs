@@ -64,7 +64,8 @@ pub fn repeated(
         let earlier = view.task_at(first.task)?;
         let action = earlier.as_ref().and_then(|task| task.actions.get(first.action));
         let same = action.filter(|it| it.subject() == write.subject() && it.is_identical(write));
-        match same.and_then(|it| it.last_result.as_deref()) {
+        let result = same.and_then(|it| it.last_result.as_ref());
+        match result.map(|it| view.whole_result(it)).transpose()? {
             Some(it) if it.outcome == Outcome::Confirmed => {
                 return Ok(Some((*first, it.outcome, it.parts.clone())));
             }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{hold, scrub, turn};
+use super::{files, hold, scrub, turn};
 use crate::domain::{
     ActionReport, Depth, Ending, Fact, Head, InboxItem, Listing, OutboxEntry, OutboxMessage, Seq,
 };
@@ -24,6 +24,7 @@ pub fn delete(session: &mut SessionWriter, depth: Depth) -> LogResult {
         }
     }
     if let Some(owner) = owner {
+        files::delete(tx, &owner);
         tx.changes.owner = Some(owner.clone());
         tx.enqueue(OutboxMessage::Session(tx.listing(owner)));
     }

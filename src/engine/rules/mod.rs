@@ -14,6 +14,7 @@ mod decide;
 pub mod dedupe;
 mod edit;
 mod erasure;
+mod files;
 mod hold;
 mod index;
 mod outcome;
@@ -42,6 +43,7 @@ pub fn validate<'a>(view: SessionView, command: Command<'a>) -> Result<Change<'a
     match command {
         Command::Caller(caller, command) => validate_for(view, caller, command),
         Command::Report(effect, report) => Ok(Box::new(move |it| take_report(it, effect, report))),
+        Command::Uploaded(blob, file) => files::finish(view, blob, file),
         Command::Tick => change(|_| Ok(())),
     }
 }
@@ -57,6 +59,7 @@ fn validate_for<'a>(
     }
     match command {
         Submit(origin, it) => submit::submit(view, caller, origin, *it),
+        Upload(origin, upload) => files::begin(view, caller, origin, upload),
         Answer(answers) => answer::answer(view, caller, answers),
         Cancel(target) => {
             let tasks = view.targeted(&target);

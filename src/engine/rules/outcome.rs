@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{hold, prompt, siblings};
+use super::{files, hold, prompt, siblings};
 use crate::domain::{ActionId, Entry, Fact, Outcome, Part, Settler, ToolResult, bounded};
 use crate::engine::commit::{SessionWriter, ToolOutcome, Transaction};
 use crate::engine::error::LogResult;
@@ -121,7 +121,11 @@ pub fn settle_as(
     }
     let action = task.action(index)?;
     // A repeat's result was cut when it was first stored.
-    let parts = if matches!(by, Settler::Repeat(_)) { parts } else { bounded(parts, tx.limits) };
+    let mut parts =
+        if matches!(by, Settler::Repeat(_)) { parts } else { bounded(parts, tx.limits) };
+    // A deleted task's files went with its session.
+    parts.retain(|it| !matches!(it, Part::File(_)) || tx.log().is_current(task.id().seq));
+    files::keep(tx, task.id().seq, &parts);
     let (result, held) = (result(task, action, outcome, parts), action.is_unsettled());
     let fact = match action.last_result {
         Some(_) => Fact::SettledLate { action: index, result, by },
@@ -135,7 +139,7 @@ pub fn settle_as(
         task.settled_after_end.push(index);
     }
     if secret::has_secret(task, index) {
-        forget_secrets(tx, task);
+        forget_secrets(tx, task)?;
     }
     Ok(())
 }
@@ -155,10 +159,10 @@ fn result(task: &Task, action: &Action, outcome: Outcome, parts: Vec<Part>) -> R
 }
 
 /// Takes the masked answers of ended actions out of memory and out of the log.
-fn forget_secrets(tx: &mut Transaction, task: &mut Task) {
+fn forget_secrets(tx: &mut Transaction, task: &mut Task) -> LogResult {
     let redacted = secret::redacted(task);
     let replacement = |entry: &Entry| redacted.iter().find(|it| it.seq == entry.seq).cloned();
     let entries = task.to_entries().map(|entry| replacement(&entry).unwrap_or(entry));
     task.replace_facts(entries.collect());
-    redacted.into_iter().for_each(|entry| tx.rewrite(entry));
+    redacted.into_iter().try_for_each(|entry| tx.rewrite(entry))
 }

@@ -1,8 +1,8 @@
 //! Getting past a request that the provider refuses.
 //!
-//! Its error does not reliably say why, so the turn tries other views: without what was refused
-//! before, then with the older turns summarised, then without them. A view is kept only if the
-//! model answers with it, so a wrong setting or an outage costs no history.
+//! Its error does not reliably say why, so the turn tries other views: without files, without
+//! what was refused before, then with the older turns summarised, then without them. A view is kept
+//! only if the model answers with it, so a wrong setting or an outage costs no history.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -36,6 +36,9 @@ pub fn work_around(tx: &mut Transaction, task: &mut Task, cause: Cause) -> LogRe
     let cut = compaction::choose_cut(tx, task, &view, is_overflow).filter(|_| may_be_older);
     match (view.unanswered(compaction::turn_start(task)), cut) {
         _ if has_one_try_left(task) => return try_least(tx, task, view),
+        _ if let Some(entries) = suspect_media(tx, task, &view, is_overflow) => {
+            compaction::try_without_media(tx, task, entries)?
+        }
         (Some(entries), cut) if view.was_refused || cut.is_none() => {
             try_without(tx, task, view, entries)?
         }
@@ -45,6 +48,34 @@ pub fn work_around(tx: &mut Transaction, task: &mut Task, cause: Cause) -> LogRe
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// The entries whose files are likeliest to blame: the old ones for an overflow, and otherwise those
+/// that the provider has never accepted. Failing that, all.
+fn suspect_media(
+    tx: &Transaction,
+    task: &Task,
+    view: &ModelView,
+    is_overflow: bool,
+) -> Option<Range<Seq>> {
+    let end = tx.log().next_seq();
+    let first =
+        if is_overflow { Some(1..compaction::turn_start(task)) } else { view.unanswered(end) };
+    [first, Some(1..end)].into_iter().flatten().find(|it| !view.media_in(it.clone()).is_empty())
+}
+
+/// Some servers crash on a file. So once a turn has failed, the next that fails the same way tries
+/// without the files that were never answered. Returns whether there are any.
+pub fn work_around_crash(tx: &mut Transaction, task: &mut Task) -> LogResult<bool> {
+    if tx.head.files.is_none() {
+        return Ok(false);
+    }
+    let view = compaction::view(tx, task)?;
+    let entries = view.unanswered(compaction::turn_start(task));
+    match entries.filter(|it| view.has_failed && !view.media_in(it.clone()).is_empty()) {
+        Some(entries) => compaction::try_without_media(tx, task, entries).map(|()| true),
+        None => Ok(false),
+    }
 }
 
 fn has_one_try_left(task: &Task) -> bool {

@@ -7,10 +7,11 @@ use std::rc::Rc;
 use super::turn;
 use crate::domain::{Accepted, Fact, LateResult, TaskOptions, Work};
 use crate::engine::commit::SessionWriter;
+use crate::engine::error::LogResult;
 use crate::engine::state::Task;
 
 /// Assigns each late result to a report task.
-pub fn start_reports(SessionWriter { tasks, tx, .. }: &mut SessionWriter) {
+pub fn start_reports(SessionWriter { tasks, tx, .. }: &mut SessionWriter) -> LogResult {
     let mut due = Vec::new();
     for task in tasks.iter_mut() {
         let settled = std::mem::take(&mut task.settled_after_end);
@@ -22,24 +23,26 @@ pub fn start_reports(SessionWriter { tasks, tx, .. }: &mut SessionWriter) {
         }
     }
     due.retain(|(_, late)| late.calls_before < tx.limits.model_calls);
-    for (accepted, late) in due {
+    for (accepted, mut late) in due {
+        late.result = tx.log().whole_result(&late.result)?;
         let is_waiting_with_same = |task: &&mut Task| {
             let first = task.late_results.first().filter(|_| task.relayed == 0);
             task.wants_turn() && first.is_some_and(|it| it.action.task == late.action.task)
         };
         if let Some(task) = tasks.iter_mut().find(is_waiting_with_same) {
-            tx.record(task, Fact::Reporting(late));
+            tx.record(task, Fact::Reporting(Rc::new(late)));
             continue;
         }
         let id = accepted.id.successor(tx.log().next_seq());
         let mut task = turn::create(tx, Accepted { id, ..accepted });
-        tx.record(&mut task, Fact::Reporting(late));
+        tx.record(&mut task, Fact::Reporting(Rc::new(late)));
         tasks.push(task);
     }
+    Ok(())
 }
 
 /// A report task modelled on `task`, and the late result of its action `index`.
-fn report_of(task: &Task, index: usize) -> Option<(Accepted, Rc<LateResult>)> {
+fn report_of(task: &Task, index: usize) -> Option<(Accepted, LateResult)> {
     let action = task.actions.get(index)?;
     let late = LateResult {
         action: task.action_id(index),
@@ -57,5 +60,5 @@ fn report_of(task: &Task, index: usize) -> Option<(Accepted, Rc<LateResult>)> {
         options: TaskOptions { indexed: task.accepted.options.indexed, ..TaskOptions::default() },
         rewinds: None,
     };
-    Some((accepted, late.into()))
+    Some((accepted, late))
 }

@@ -1,6 +1,6 @@
-//! Erasing standalone tasks once `retentionMs` has passed.
+//! Erasing standalone tasks once `retentionMs` has passed, and a session of unused uploads.
 
-use super::erasure;
+use super::{erasure, files};
 use crate::domain::{Depth, Entry, Head, Millis};
 use crate::engine::commit::SessionWriter;
 use crate::engine::context::checkpoint;
@@ -19,6 +19,9 @@ pub fn expiry(head: &Head, tasks: &[Task], outbox: &Outbox) -> Option<Millis> {
 /// Erases the oldest task if expired, and the session with the last. Returns whether it did.
 pub fn expire(session: &mut SessionWriter) -> LogResult<bool> {
     let view = session.view();
+    if files::is_abandoned(view) {
+        return erasure::delete(session, Depth::Messages).map(|()| true);
+    }
     if expiry(view.log.head, view.tasks, view.outbox).is_none_or(|at| at > view.now) {
         return Ok(false);
     }
@@ -44,6 +47,7 @@ pub fn expire(session: &mut SessionWriter) -> LogResult<bool> {
     let mut expired = own.unwrap_or_default();
     expired.extend(checkpoint::without(&kept, oldest..next.seq).filter(|range| !range.is_empty()));
     let SessionWriter { tx, closed, .. } = session;
+    files::expire(tx, next.seq)?;
     tx.purge(expired);
     (tx.head.first, tx.head.expires_at) = (next.seq, Some(next.at + tx.limits.retention_ms));
     tx.head.checkpoint.take_if(|holder| *holder < next.seq);

@@ -43,7 +43,7 @@ fn advance(session: &mut SessionWriter) -> LogResult {
         reconcile::time_out(&mut session.tx, task);
     }
     capacity::start_actions(session)?;
-    report::start_reports(session);
+    report::start_reports(session)?;
     let SessionWriter { tasks, tx, .. } = session;
     tasks.iter_mut().try_for_each(|task| advance_task(tx, task))?;
     while !tasks.iter().any(Task::has_turn) {

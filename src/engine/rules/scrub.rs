@@ -64,8 +64,10 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
                 summary: None,
                 version: None,
                 timeout_ms: None,
+                files: Vec::new(),
             });
         }
+        Fact::Prepared { terms, .. } => Rc::make_mut(terms).files.clear(),
         Fact::Prompted { question, .. } if question.key().is_some() => {
             *question = Rc::new(Question::Ask { key: String::new(), ask: Ask::default() });
         }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::change::{Change, unchanged};
 use super::dedupe::Match;
-use super::{answer, check, compaction, dedupe, index, prompt, turn};
+use super::{answer, check, compaction, dedupe, files, index, prompt, turn};
 use crate::domain::{
     Accepted, Address, Caller, Ending, Fact, Finish, OutboxMessage, Owner, Seq, TaskId,
     TaskOptions, Work,
@@ -23,6 +23,7 @@ pub fn submit<'a>(
     mut submit: Submit,
 ) -> Result<Change<'a>> {
     let answers = answer::check(view, std::mem::take(&mut submit.answers), true)?;
+    files::attach(view, &mut submit)?;
     let edit = match dedupe::find(view, &submit)? {
         Match::Repeat(first) => return unchanged(Handled::Task(first)),
         Match::Edit(edit) => Some(edit),
@@ -46,7 +47,7 @@ pub fn submit<'a>(
     }))
 }
 
-fn check_start(origin: &Origin) -> Result<()> {
+pub fn check_start(origin: &Origin) -> Result<()> {
     origin.may_start.then_some(()).ok_or(Error::Forbidden)
 }
 
@@ -75,6 +76,9 @@ fn start(
     );
     let accepted = accept(tx, caller, origin, kind, options);
     let mut task = turn::create(tx, Accepted { attended: attended || queued, rewinds, ..accepted });
+    if let NewWork::Message(input) = &work {
+        files::keep(tx, task.id().seq, &input.parts);
+    }
     match work {
         NewWork::Message(input) if queued => tx.record(&mut task, Fact::Queued(Rc::new(input))),
         NewWork::Message(input) => {
@@ -110,6 +114,26 @@ fn start(
     Ok(Admitted { task: id, queued, repeated: false })
 }
 
+/// Creates the session, unless it exists. Returns whether it did.
+pub fn open_session(tx: &mut Transaction, caller: &Caller, origin: &Origin, listed: bool) -> bool {
+    let is_new = tx.owner.as_ref().is_none_or(|owner| owner.name.is_none());
+    if is_new {
+        let (address, Origin { session, nonce, .. }) = (address(caller, origin, listed), origin);
+        let owner = Owner { address, listed, ..Owner::new(caller, session, nonce, tx.now) };
+        tx.enqueue(OutboxMessage::Session(tx.listing(owner.clone())));
+        tx.changes.creates = tx.owner.replace(owner.clone()).is_none();
+        tx.changes.owner = Some(owner);
+    }
+    is_new
+}
+
+fn address(caller: &Caller, origin: &Origin, listed: bool) -> Address {
+    match listed {
+        true => Address::of_session(&caller.actor_id, &origin.session),
+        false => Address::of_standalone(&caller.actor_id, &origin.session),
+    }
+}
+
 /// Gives a new task its id, and creates the session if this is its first.
 fn accept(
     tx: &mut Transaction,
@@ -118,18 +142,11 @@ fn accept(
     work: Work,
     options: TaskOptions,
 ) -> Accepted {
-    let (Origin { session, nonce, .. }, listed) = (origin, !options.standalone);
-    let address = match listed {
-        true => Address::of_session(&caller.actor_id, session),
-        false => Address::of_standalone(&caller.actor_id, session),
-    };
-    if tx.owner.as_ref().is_none_or(|owner| owner.name.is_none()) {
-        let owner = Owner { address, listed, ..Owner::new(caller, session, nonce, tx.now) };
-        tx.enqueue(OutboxMessage::Session(tx.listing(owner.clone())));
-        tx.changes.creates = tx.owner.replace(owner.clone()).is_none();
-        tx.changes.owner = Some(owner);
-    }
-    let id = TaskId { address, nonce: *nonce, seq: tx.log().next_seq() };
+    let listed = !options.standalone;
+    open_session(tx, caller, origin, listed);
+    tx.head.has_only_uploads = false;
+    let address = address(caller, origin, listed);
+    let id = TaskId { address, nonce: origin.nonce, seq: tx.log().next_seq() };
     Accepted { id, caller: caller.clone(), work, attended: false, options, rewinds: None }
 }
 

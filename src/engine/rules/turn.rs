@@ -28,7 +28,8 @@ pub fn begin(tx: &mut Transaction, task: &mut Task, input: Rc<Input>) -> LogResu
 
 /// Begins a turn: with a queued message, or to tell the user how a deferred action ended.
 pub fn take(tx: &mut Transaction, task: &mut Task) -> LogResult {
-    if let Some(input) = task.queued().cloned() {
+    if let Some(queued) = task.queued() {
+        let input = tx.log().whole_input(queued)?;
         return begin(tx, task, input);
     }
     tx.record(task, Fact::TurnBegan);

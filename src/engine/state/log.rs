@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::domain::{Entry, Head, OutboxEntry, Owner, RequestKey, Seq, Webhook};
+use crate::domain::{Entry, File, FileId, Head, OutboxEntry, Owner, RequestKey, Seq, Webhook};
 use crate::engine::error::{LogError, LogResult, Result};
 use crate::limits::Limits;
 
-/// How many entries are read at once, which bounds the memory that a scan takes.
+/// How many entries one query reads.
 pub const PAGE: Seq = 16;
+
+pub type Entries<'a> = Box<dyn Iterator<Item = LogResult<Entry>> + 'a>;
 
 pub trait Log {
     /// None for a session that was never written.
@@ -19,8 +21,17 @@ pub trait Log {
     /// Removes everything, as if the session had never been written.
     fn erase(&self) -> Result<(), LogError>;
 
-    /// The entries in `range`, in order: all of them, or one task's.
-    fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError>;
+    /// The entries in `range`, in order: all of them, or one task's. A large one is loaded only
+    /// when it is reached.
+    fn entries(&self, range: Range<Seq>, task: Option<Seq>) -> Entries<'_>;
+
+    /// [`entries`](Self::entries), all at once.
+    fn read(&self, range: Range<Seq>, task: Option<Seq>) -> Result<Vec<Entry>, LogError> {
+        self.entries(range, task).collect()
+    }
+
+    /// One used file, or all of them from the oldest, each with the last task that used it.
+    fn files(&self, id: Option<FileId>) -> LogResult<Vec<(Rc<File>, Seq)>>;
 
     fn webhooks(&self, task: Seq) -> Result<Vec<Rc<Webhook>>, LogError>;
 
@@ -40,6 +51,12 @@ pub struct Commit {
     /// Removed before `entries` are added.
     pub purged: Vec<Range<Seq>>,
     pub entries: Vec<Entry>,
+    /// The first upload, which also creates the tables for files.
+    pub creates_files: bool,
+    /// Drop the files that no task from this one on has used.
+    pub files_before: Option<Seq>,
+    /// Files that a task has used.
+    pub files: Vec<(Rc<File>, Seq)>,
     /// Drop every request key and webhook.
     pub forget_clients: bool,
     pub webhooks: Vec<WebhookChange>,
@@ -112,18 +129,14 @@ impl<'a> LogView<'a> {
     }
 }
 
-/// [`Log::read`], a page at a time and only as far as it is iterated.
+/// [`Log::entries`], a page at a time and only as far as it is iterated.
 pub fn scan(
     log: &dyn Log,
     range: Range<Seq>,
     task: Option<Seq>,
 ) -> impl Iterator<Item = Result<Entry, LogError>> {
     let end = range.end;
-    range.step_by(PAGE as usize).flat_map(move |start| {
-        let (entries, error) = match log.read(start..end.min(start + PAGE), task) {
-            Ok(entries) => (entries, None),
-            Err(error) => (Vec::new(), Some(Err(error))),
-        };
-        entries.into_iter().map(Ok).chain(error)
-    })
+    range
+        .step_by(PAGE as usize)
+        .flat_map(move |start| log.entries(start..end.min(start + PAGE), task))
 }

@@ -2,6 +2,7 @@
 
 mod action;
 mod draft;
+mod elision;
 pub mod log;
 mod outbox;
 mod task;
@@ -47,5 +48,22 @@ impl SessionState {
         }
         let (owner, outbox) = (Some(owner), Outbox::new(outbox));
         Ok(Self { owner, head, outbox, tasks, closed: ClosedTask::default() })
+    }
+
+    /// About how much memory the loaded tasks take.
+    pub fn bytes(&self) -> usize {
+        let closed = self.closed.borrow().as_ref().map_or(0, |task| task.bytes);
+        closed + self.tasks.iter().map(Task::bytes_with_draft).sum::<usize>()
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.tasks.iter().chain(self.closed.borrow().as_deref()).any(Task::is_large)
+    }
+
+    /// Whether loading the session again would lose nothing.
+    pub fn is_at_rest(&self) -> bool {
+        let has_effect = |task: &Task| task.actions.iter().any(|it| it.effect.is_some());
+        self.outbox.routes.is_empty()
+            && !self.tasks.iter().any(|it| it.is_in_flight() || has_effect(it))
     }
 }

@@ -50,6 +50,10 @@ pub struct Task {
     pub model_calls: u32,
     pub tries: Tries,
     pub usage: Usage,
+    /// About how much memory the journal takes.
+    pub bytes: usize,
+    /// Some of the journal's messages or results are [elided](Self::follow).
+    pub has_elided: bool,
 }
 
 /// A fact, with its entry and time.
@@ -131,13 +135,15 @@ impl Task {
             spares_summaries: false,
             tries: Tries::default(),
             usage: Usage::default(),
+            bytes: 0,
+            has_elided: false,
         }
     }
 
     /// Replays `entries` into a task. None if the task's first entry is missing.
     pub fn of(entries: Vec<Entry>) -> Option<Self> {
         let mut task = None;
-        entries.into_iter().for_each(|entry| Self::replay(&mut task, entry));
+        entries.into_iter().for_each(|entry| Self::replay_with(&mut task, entry, Self::apply));
         task
     }
 
@@ -146,6 +152,7 @@ impl Task {
         let Some(new) = Self::of(entries) else { return };
         let old = std::mem::replace(self, new);
         (self.phase, self.settled_after_end) = (old.phase, old.settled_after_end);
+        self.has_elided = old.has_elided;
         for (action, old) in self.actions.iter_mut().zip(old.actions) {
             (action.effect, action.retry_at) = (old.effect, old.retry_at);
         }
@@ -153,12 +160,16 @@ impl Task {
 
     /// Adds `entry` to the task in `slot`, or starts the task if this is its first.
     pub fn replay(slot: &mut Option<Self>, entry: Entry) {
+        Self::replay_with(slot, entry, Self::follow);
+    }
+
+    fn replay_with(slot: &mut Option<Self>, entry: Entry, apply: fn(&mut Self, Record) -> bool) {
         if let (None, Some(Fact::Accepted(accepted))) = (&slot, entry.facts.first()) {
             *slot = Some(Self::new(accepted.clone()));
         }
         if let Some(task) = slot {
             for fact in entry.facts {
-                task.apply(Record { seq: entry.seq, at: entry.at, fact });
+                apply(task, Record { seq: entry.seq, at: entry.at, fact });
             }
         }
     }
@@ -168,6 +179,7 @@ impl Task {
         let Record { at, ref fact, .. } = record;
         let is_allowed = self.apply_to_actions(fact, at);
         self.tries.apply(fact, self.goal());
+        self.bytes += fact.bytes();
         self.usage += fact.spent().unwrap_or_default().0;
         match fact {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),
@@ -380,6 +392,13 @@ impl Task {
         match &mut self.phase {
             Phase::Calling(calling) => calling.as_mut(),
             _ => None,
+        }
+    }
+
+    pub fn bytes_with_draft(&self) -> usize {
+        match &self.phase {
+            Phase::Calling(Some(calling)) => self.bytes + calling.draft.bytes(),
+            _ => self.bytes,
         }
     }
 

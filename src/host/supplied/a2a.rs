@@ -55,6 +55,7 @@ fn to_a2a(Snapshot { id, status, prompts, output, .. }: Snapshot) -> Task {
         },
         artifact: output
             .filter(|it| stage == TaskStage::Completed && (it.is_error || !it.parts.is_empty())),
+        files: Vec::new(),
         history: Vec::new(),
     }
 }

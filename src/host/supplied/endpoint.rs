@@ -14,6 +14,7 @@ use crate::protocol::a2a::{self, Binding};
 use crate::protocol::http::{Refusal, Request, Response};
 use crate::protocol::rest::tasks;
 use crate::service::Service;
+use crate::service::gateway::Inlined;
 use crate::service::gateway::mcp;
 
 /// Speaks MCP or A2A if its agent does, and otherwise serves the task routes.
@@ -74,8 +75,9 @@ async fn serve(incoming: &Incoming<'_>, handler: Rc<Handler>) -> Result<Response
         incoming.deployment.origins.check_host(incoming.origin())?;
     }
     let caller = incoming.authenticate().await?;
+    let holder = (&caller).into();
     let supplied = SuppliedTasks { service: service.clone(), caller, handler };
-    incoming.read(async |request| route(incoming, supplied, request).await).await
+    incoming.read(holder, async |request| route(incoming, supplied, request).await).await
 }
 
 async fn route(
@@ -89,7 +91,7 @@ async fn route(
             service,
             catalog,
             caller,
-            Box::new(supplied),
+            (Box::new(supplied), Inlined::default()),
             request,
             incoming.original(),
         )

@@ -2,7 +2,7 @@
 
 mod a2a;
 mod endpoint;
-mod foreign;
+
 mod record;
 mod session;
 mod tasks;
@@ -13,15 +13,16 @@ use std::rc::Rc;
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
 
-use self::foreign::Foreign;
 use self::session::SuppliedSession;
 use self::turn::Turns;
+use super::foreign::Foreign;
 use super::incoming::Incoming;
 use super::runtime::Deployment;
 use super::{AgentHandle, js, response};
 use crate::protocol::http::{self, Refusal, Response};
 use crate::protocol::rest::sessions::{self, Operation};
 use crate::service::Service;
+use crate::service::memory::Holder;
 
 /// The session routes, with the turns that they have claimed.
 #[wasm_bindgen]
@@ -77,7 +78,8 @@ async fn serve(
 ) -> Result<Response, Refusal> {
     let path = path.map_or_else(|| incoming.path(), |path| Ok(http::segments(path)))?;
     incoming.admission().await?.admit(incoming.header("authorization").as_deref())?;
-    let operation = incoming.read(async |request| Operation::parse(&path, request)).await?;
+    let operation =
+        incoming.read(Holder::default(), async |request| Operation::parse(&path, request)).await?;
     let session = open.await?;
     // Either may have happened while the session was being opened.
     if session.turns.stopped.get() || incoming.request.signal().aborted() {

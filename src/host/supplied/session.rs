@@ -7,10 +7,10 @@ use js_sys::{Array, JSON};
 use serde::de::DeserializeOwned;
 use wasm_bindgen::JsValue;
 
-use super::foreign::{self, Foreign};
 use super::turn::{Turn, Turns};
 use crate::domain::Answer;
 use crate::engine::{self, Page};
+use crate::host::foreign::{self, Foreign};
 use crate::host::js;
 use crate::json::Json;
 use crate::protocol::http::{Body, Refusal};
@@ -107,6 +107,9 @@ impl Session for SuppliedSession {
     async fn submit(&self, message: NewMessage) -> Result<Submitted, Refusal> {
         if message.queue || !message.is_attached() {
             return Err(unsupported("detach, queue or Idempotency-Key"));
+        }
+        if !message.files.is_empty() {
+            return Err(unsupported("files"));
         }
         // Nothing is awaited between this check and the claim.
         if self.is_executing()? {

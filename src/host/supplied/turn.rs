@@ -9,9 +9,9 @@ use futures::channel::oneshot;
 use js_sys::{JsString, Promise};
 use wasm_bindgen::prelude::*;
 
-use super::foreign::{self, Foreign};
 use super::session::SuppliedSession;
 use crate::engine::{self, Event};
+use crate::host::foreign::{self, Foreign};
 use crate::host::js;
 use crate::json::Json;
 use crate::protocol::rest::sessions::{

@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::domain::Message;
+use crate::domain::{Message, markup};
 use crate::json::{self, Json};
 use crate::model::blocks::{self, Block};
 use crate::model::config::Config;
 use crate::model::history::{is_error, words};
+use crate::model::media::{Attached, attached};
 use crate::model::{Conversation, ToolSpec};
 
 /// Every current model can write this much, and thinking counts towards it.
@@ -42,11 +43,20 @@ enum Content<'a> {
     },
     ToolResult {
         tool_use_id: &'a str,
-        content: Cow<'a, str>,
+        content: Output<'a>,
         is_error: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         cache_control: Option<Cache>,
     },
+    #[serde(untagged)]
+    File(Json),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Output<'a> {
+    Text(Cow<'a, str>),
+    Blocks(Vec<Content<'a>>),
 }
 
 /// A cache breakpoint: asks for everything up to here to be cached.
@@ -99,15 +109,19 @@ fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
                 ("assistant", blocks::of(reply).into_iter().filter_map(content).collect())
             }
             Message::Tool(result) => {
+                let content = match message.files().is_empty() {
+                    true => Output::Text(words(message)),
+                    false => Output::Blocks(said(message)),
+                };
                 let result = Content::ToolResult {
                     tool_use_id: &result.call_id,
-                    content: words(message),
+                    content,
                     is_error: is_error(result),
                     cache_control: None,
                 };
                 ("user", vec![result])
             }
-            _ => ("user", vec![Content::Text { text: words(message), cache_control: None }]),
+            _ => ("user", said(message)),
         };
         match turns.last_mut() {
             Some(last) if last.role == role => last.content.extend(content),
@@ -115,6 +129,25 @@ fn turns(messages: &[Message]) -> Vec<Turn<'_>> {
         }
     }
     turns
+}
+
+/// A message's files and then its text, which is the order that Claude reads best.
+fn said(message: &Message) -> Vec<Content<'_>> {
+    let block = |attached| {
+        let (kind, source, file) = match attached {
+            Attached::Image(file) => ("image", "base64", file),
+            Attached::Pdf(file) => ("document", "base64", file),
+            Attached::Text(file) => ("document", "text", file),
+        };
+        let source = json::object().with("type", source).with("media_type", &file.media_type);
+        let block =
+            json::object().with("type", kind).with("source", &source.with("data", &file.secret));
+        let title = (kind == "document").then(|| markup::escape((&file.name).into()));
+        Content::File(block.maybe("title", title.as_deref()).done())
+    };
+    let (files, text) =
+        (message.files(), Content::Text { text: words(message), cache_control: None });
+    attached(&files).map(block).chain([text]).collect()
 }
 
 fn content(block: Block<'_>) -> Option<Content<'_>> {

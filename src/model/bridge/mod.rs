@@ -29,8 +29,9 @@ const UNSENT: [&str; 6] = [
     "AI_NoSuchModelError",
     "AI_InvalidArgumentError",
     "AI_InvalidPromptError",
-    "AI_UnsupportedFunctionalityError",
+    UNSUPPORTED,
 ];
+const UNSUPPORTED: &str = "AI_UnsupportedFunctionalityError";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -42,12 +43,15 @@ struct Thrown {
 }
 
 /// Classifies an error that a model threw, as the bridge serialized it.
-pub fn failure(thrown: &str, now: Millis) -> Failure {
+pub fn failure(thrown: &str, has_files: bool, now: Millis) -> Failure {
     let Thrown { name, status, headers, body } = json::parse(thrown).unwrap_or_default();
     let header = &|name: &str| headers.get(name).cloned();
     let body = body.as_bytes();
     match status {
         Some(status) => Rejection { status, header, body }.into_failure(now),
+        None if has_files && name == UNSUPPORTED => {
+            Failure { cause: Cause::Rejected, detail: name, ..failure::in_stream(body) }
+        }
         None if UNSENT.contains(&name.as_str()) => {
             Failure { cause: Cause::Setup, detail: name, ..failure::in_stream(body) }
         }

@@ -1,13 +1,15 @@
 //! A language model's call options. This much of them is the same in specifications 2, 3 and 4.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::domain::Message;
+use crate::domain::{File, Message};
 use crate::json::{self, Json};
 use crate::model::blocks::{self, Block};
 use crate::model::history::{Reader, Replay, is_error, words};
+use crate::model::media::{Attached, FROM_TOOLS, as_text, attached, pdf_name};
 use crate::model::{Conversation, ToolSpec};
 
 #[derive(Serialize)]
@@ -86,7 +88,9 @@ fn prompt<'a>(system: &'a str, messages: &'a [Message]) -> Vec<Turn<'a>> {
     let mut turns = Vec::from_iter((!system.trim().is_empty()).then_some(Turn::System(system)));
     // The latest calls' tool names, which were repaired. The names in their results were not.
     let mut names = Vec::new().into_iter();
-    for message in messages {
+    // Some providers write a result's files into its text, so they go in a message of their own.
+    let mut returned = Vec::new();
+    for (place, message) in messages.iter().enumerate() {
         match (message, turns.last_mut()) {
             (Message::Assistant(reply), _) => {
                 names = Vec::from_iter(reply.calls().map(|call| call.tool.as_str())).into_iter();
@@ -103,17 +107,36 @@ fn prompt<'a>(system: &'a str, messages: &'a [Message]) -> Vec<Turn<'a>> {
                     Some(Turn::Tool(parts)) => parts.push(part),
                     _ => turns.push(Turn::Tool(vec![part])),
                 }
-            }
-            (_, last) => {
-                let part = Part::Text { text: words(message), provider_options: None };
-                match last {
-                    Some(Turn::User(parts)) => parts.push(part),
-                    _ => turns.push(Turn::User(vec![part])),
+                returned.extend(message.files());
+                if !returned.is_empty()
+                    && !matches!(messages.get(place + 1), Some(Message::Tool(_)))
+                {
+                    say(&mut turns, FROM_TOOLS.into(), &std::mem::take(&mut returned));
                 }
             }
+            _ => say(&mut turns, words(message), &message.files()),
         }
     }
     turns
+}
+
+/// A file's `data` is bare Base64 here. The bridge tags it for specification 4.
+fn say<'a>(turns: &mut Vec<Turn<'a>>, text: Cow<'a, str>, files: &[Rc<File>]) {
+    let text_part = |text| Part::Text { text, provider_options: None };
+    let file_part = |file: &File, name: &str| {
+        let part = json::object().with("type", "file").with("mediaType", &file.media_type);
+        Part::Custom(part.with("filename", name).with("data", &file.secret).done())
+    };
+    let files = attached(files).map(|attached| match attached {
+        Attached::Image(file) => file_part(file, &file.name),
+        Attached::Pdf(file) => file_part(file, &pdf_name(file)),
+        Attached::Text(file) => text_part(as_text(file).into()),
+    });
+    let said = [text_part(text)].into_iter().chain(files);
+    match turns.last_mut() {
+        Some(Turn::User(parts)) => parts.extend(said),
+        _ => turns.push(Turn::User(said.collect())),
+    }
 }
 
 fn part(block: Block<'_>) -> Part<'_> {

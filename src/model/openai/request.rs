@@ -1,16 +1,18 @@
 //! The body of a chat completions request.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Dialect;
-use crate::domain::{Message, Reply};
+use crate::domain::{File, Message, Reply};
 use crate::json::{self, Json, Object};
 use crate::model::anthropic::Cache;
 use crate::model::blocks::reasoning_of;
 use crate::model::config::Config;
 use crate::model::history::words;
+use crate::model::media::{Attached, FROM_TOOLS, as_text, attached, data_url, pdf_name};
 use crate::model::{Conversation, ToolSpec};
 
 /// What a server wants back with its own message.
@@ -47,7 +49,7 @@ struct WireMessage<'a> {
 #[serde(untagged)]
 enum Text<'a> {
     Plain(Cow<'a, str>),
-    Parts(Json),
+    Parts(Vec<Json>),
 }
 
 #[derive(Serialize)]
@@ -116,8 +118,12 @@ fn fill_reasoning(config: &Config, messages: &mut [WireMessage]) {
 fn mark(message: &mut WireMessage) {
     if let Some(Text::Plain(text)) = &message.content {
         let part = json::object().with("type", "text").with("text", &**text);
-        let parts = vec![part.with("cache_control", &Cache {}).done()];
-        message.content = Some(Text::Parts(Json::of(&parts)));
+        message.content = Some(Text::Parts(vec![part.done()]));
+    }
+    if let Some(Text::Parts(parts)) = &mut message.content
+        && let Some(last) = parts.last_mut()
+    {
+        *last = json::object().merge(last).with("cache_control", &Cache {}).done();
     }
 }
 
@@ -131,28 +137,73 @@ fn messages(conversation: Conversation<'_>, dialect: Dialect) -> Vec<WireMessage
     let Conversation { system, messages, tools } = conversation;
     let mut wire =
         Vec::from_iter((!system.trim().is_empty()).then(|| plain("system", system.into())));
-    for message in messages {
+    let mut returned = Vec::new();
+    for (place, message) in messages.iter().enumerate() {
         let text = words(message);
-        match (message, wire.last_mut()) {
-            (Message::Assistant(reply), _) => {
+        match message {
+            Message::Assistant(reply) => {
                 // The binding refuses null, and some other servers an empty string.
                 let content = (!text.is_empty() || dialect == Dialect::WorkersAi).then_some(text);
                 wire.push(assistant(reply, content, !tools.is_empty()));
             }
-            (Message::Tool(result), _) => {
+            Message::Tool(result) => {
                 wire.push(WireMessage {
                     tool_call_id: Some(&result.call_id),
                     ..plain("tool", text)
                 });
+                returned.extend(message.files());
+                if !returned.is_empty()
+                    && !matches!(messages.get(place + 1), Some(Message::Tool(_)))
+                {
+                    say(&mut wire, FROM_TOOLS.into(), &std::mem::take(&mut returned));
+                }
             }
-            // Many chat templates insist that the user and the assistant take turns.
-            (_, Some(WireMessage { role: "user", content: Some(Text::Plain(last)), .. })) => {
-                last.to_mut().extend(["\n\n", &text]);
-            }
-            _ => wire.push(plain("user", text)),
+            _ => say(&mut wire, text, &message.files()),
         }
     }
     wire
+}
+
+/// Adds to the user's last message if it is the last, since many chat templates insist on turns.
+fn say<'a>(wire: &mut Vec<WireMessage<'a>>, mut text: Cow<'a, str>, files: &[Rc<File>]) {
+    let part =
+        |kind, value: &json::Object| json::object().with("type", kind).with(kind, value).done();
+    let text_part = |text: &str| json::object().with("type", "text").with("text", text).done();
+    let mut media = Vec::new();
+    for attached in attached(files) {
+        match attached {
+            // `auto` may send a photo at its full size, for five times the tokens.
+            Attached::Image(file) => media.push(part(
+                "image_url",
+                &json::object().with("url", &data_url(file)).with("detail", "high"),
+            )),
+            Attached::Pdf(file) => media.push(part(
+                "file",
+                &json::object()
+                    .with("filename", &pdf_name(file))
+                    .with("file_data", &data_url(file)),
+            )),
+            Attached::Text(file) => text.to_mut().extend(["\n\n", &as_text(file)]),
+        }
+    }
+    let mut parts = match wire.pop_if(|last| last.role == "user").and_then(|last| last.content) {
+        Some(Text::Parts(parts)) => parts,
+        Some(Text::Plain(mut last)) => {
+            last.to_mut().extend(["\n\n", &text]);
+            text = last;
+            Vec::new()
+        }
+        None => Vec::new(),
+    };
+    if parts.is_empty() && media.is_empty() {
+        return wire.push(plain("user", text));
+    }
+    parts.extend([text_part(&text)].into_iter().chain(media));
+    wire.push(WireMessage {
+        role: "user",
+        content: Some(Text::Parts(parts)),
+        ..WireMessage::default()
+    });
 }
 
 fn assistant<'a>(

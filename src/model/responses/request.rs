@@ -10,6 +10,7 @@ use crate::model::anthropic::Cache;
 use crate::model::blocks::{self, Block};
 use crate::model::config::Config;
 use crate::model::history::words;
+use crate::model::media::{Attached, as_text, attached, data_url, pdf_name};
 use crate::model::{Conversation, ToolSpec};
 
 #[derive(Serialize)]
@@ -17,7 +18,7 @@ use crate::model::{Conversation, ToolSpec};
 enum Item<'a> {
     Message {
         role: &'static str,
-        content: Cow<'a, str>,
+        content: Content<'a>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<Json>,
     },
@@ -28,10 +29,17 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Cow<'a, str>,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Reasoning(Json),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<Json>),
 }
 
 pub fn body(config: &Config, Conversation { system, tools, messages }: Conversation) -> String {
@@ -43,9 +51,9 @@ pub fn body(config: &Config, Conversation { system, tools, messages }: Conversat
             }
             Message::Tool(result) => input.push(Item::FunctionCallOutput {
                 call_id: &result.call_id,
-                output: words(message),
+                output: content(message),
             }),
-            _ => input.push(Item::Message { role: "user", content: words(message), phase: None }),
+            _ => input.push(Item::Message { role: "user", content: content(message), phase: None }),
         }
     }
     let tools: Vec<_> = tools.iter().map(definition).collect();
@@ -58,6 +66,25 @@ pub fn body(config: &Config, Conversation { system, tools, messages }: Conversat
         .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
         .with("input", &input)
         .into_text()
+}
+
+fn content(message: &Message) -> Content<'_> {
+    let (files, part) = (message.files(), |kind| json::object().with("type", kind));
+    if files.is_empty() {
+        return Content::Text(words(message));
+    }
+    let text = |text: &str| part("input_text").with("text", text).done();
+    let files = attached(&files).map(|attached| match attached {
+        Attached::Image(file) => {
+            part("input_image").with("image_url", &data_url(file)).with("detail", "high").done()
+        }
+        Attached::Pdf(file) => part("input_file")
+            .with("filename", &pdf_name(file))
+            .with("file_data", &data_url(file))
+            .done(),
+        Attached::Text(file) => text(&as_text(file)),
+    });
+    Content::Parts([text(&words(message))].into_iter().chain(files).collect())
 }
 
 fn definition(tool: &ToolSpec) -> Json {
@@ -74,7 +101,7 @@ fn definition(tool: &ToolSpec) -> Json {
 fn item(block: Block<'_>) -> Option<Item<'_>> {
     match block {
         Block::Text(text, phase) => {
-            Some(Item::Message { role: "assistant", content: text.into(), phase })
+            Some(Item::Message { role: "assistant", content: Content::Text(text.into()), phase })
         }
         Block::Reasoning(_, item) => item.map(Item::Reasoning),
         Block::Call(call) => Some(Item::FunctionCall {

@@ -8,6 +8,7 @@ use super::operation::{Call, Parser};
 use super::proto::Proto;
 use crate::domain::Caller;
 use crate::json::{self, Json, Raw};
+use crate::protocol::files::Links;
 use crate::protocol::http::{Body, Request, Response, decode_segment};
 use crate::protocol::rpc::{self, Fields};
 
@@ -19,6 +20,9 @@ pub struct Binding {
     id: Option<String>,
     /// The extensions that the client asked for and the card declares.
     extensions: Vec<String>,
+    /// The session that answers sets these.
+    #[serde(skip)]
+    pub links: Links,
 }
 
 impl Binding {
@@ -30,7 +34,8 @@ impl Binding {
         request: &Request,
         may_push: &dyn Fn(&str) -> bool,
     ) -> (Self, Result<Call, Error>) {
-        let mut binding = Self { id: None, extensions: card.activated(request) };
+        let mut binding =
+            Self { id: None, extensions: card.activated(request), links: Links::default() };
         let named =
             if path.is_empty() { binding.json_rpc(request) } else { http_json(path, request) };
         let call = named.and_then(|(method, params)| {

@@ -6,6 +6,17 @@ use super::error::{Error, Kind};
 use crate::json::{self, Json};
 use crate::protocol::http::{Body, Request, Response};
 
+/// Supplied tasks take only the first two.
+const INPUT_MODES: [&str; 7] = [
+    "text/plain",
+    "application/json",
+    "image/jpeg",
+    "image/png",
+    "image/gif",
+    "image/webp",
+    "application/pdf",
+];
+
 /// The `a2a` option.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -86,7 +97,10 @@ impl Card {
         let ours = json::object()
             .with("supportedInterfaces", &[interface("JSONRPC"), interface("HTTP+JSON")])
             .with("capabilities", &capabilities)
-            .with("defaultInputModes", &["text/plain", "application/json"])
+            .with(
+                "defaultInputModes",
+                INPUT_MODES.get(..if self.supplied { 2 } else { 7 }).unwrap_or_default(),
+            )
             .with("defaultOutputModes", &["text/plain"])
             .maybe(
                 "securitySchemes",

@@ -28,6 +28,8 @@ pub struct TaskStream {
     shown: Option<Status>,
     /// The client has an artifact to append to.
     has_artifact: bool,
+    /// How many of the task's files the client has.
+    files: usize,
     finished: bool,
 }
 
@@ -69,7 +71,7 @@ impl Answer {
 impl TaskStream {
     pub fn new(view: SessionView, task: TaskId, options: StreamOptions) -> Self {
         let answer = Answer::new(view, task);
-        Self { options, task, answer, shown: None, has_artifact: false, finished: false }
+        Self { options, task, answer, shown: None, has_artifact: false, files: 0, finished: false }
     }
 
     fn update(&self) -> Object {
@@ -119,6 +121,14 @@ impl Fold for TaskStream {
             self.chunk(&more, self.has_artifact, false, out);
             return Ok(Some(Wrote::Delta));
         }
+        let files = if view.has_files() { task.files() } else { Vec::new() };
+        if let Some(file) = files.get(self.files).filter(|_| self.shown.is_some()) {
+            self.files += 1;
+            let artifact = wire::file_artifact(file, &self.options.binding.links);
+            let update = self.update().with("artifact", &artifact).with("lastChunk", &true);
+            self.send("artifactUpdate", &update, out);
+            return Ok(Some(Wrote::Other));
+        }
         let report = task.report(view.name());
         let status = Status::from(report.clone());
         match &self.shown {
@@ -136,12 +146,16 @@ impl Fold for TaskStream {
                 );
             }
             None => {
-                self.has_artifact = !more.is_empty();
+                (self.has_artifact, self.files) = (!more.is_empty(), files.len());
                 let whole = Task {
-                    history: task::history(&task),
-                    ..TaskUpdate { report, answer: more }.into()
+                    history: task::history(view, &task)?,
+                    ..TaskUpdate { report, answer: more, files }.into()
                 };
-                self.send("task", &wire::task(&whole, self.options.shape), out);
+                self.send(
+                    "task",
+                    &wire::task(&whole, self.options.shape, &self.options.binding.links),
+                    out,
+                );
             }
         }
         let waits = self.shown.is_none() && self.options.is_patient;

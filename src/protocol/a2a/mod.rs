@@ -22,12 +22,13 @@ use super::task::Responses;
 use crate::domain::{TaskStage, Webhook};
 use crate::engine::{Dedupe, NewWork, Submit};
 use crate::json::{self, Json};
+use crate::protocol::files::FileRef;
 
 pub use self::binding::Binding;
 pub use self::card::Card;
 pub use self::error::Error;
 pub use self::events::{StreamOptions, TaskStream};
-pub use self::operation::{Call, Listing, Message, Operation, Shape};
+pub use self::operation::{Call, Listing, Message, Operation, Shape, To};
 pub use self::task::{Status, Task};
 pub use self::wire::{listed_task, push_request};
 
@@ -92,6 +93,7 @@ impl Message {
     /// A new message dismisses the prompts that its caller had open.
     pub fn into_submit(self, webhook: Option<Webhook>) -> Submit {
         Submit {
+            files: self.files.iter().filter_map(FileRef::stored).collect(),
             dedupe: Dedupe::Key(self.key),
             queue: true,
             dismisses_prompts: true,
@@ -148,16 +150,18 @@ async fn perform(
             }
             // Even a send that does not block waits for the task to be listed.
             let found = backend.wait(&task, if blocks { patience_ms } else { 0 }).await?;
-            json::object().with("task", &wire::task(&found, shape)).done()
+            json::object().with("task", &wire::task(&found, shape, &binding.links)).done()
         }
-        Operation::Get(task, shape) => wire::task(&backend.get(&task).await?, shape),
+        Operation::Get(task, shape) => {
+            wire::task(&backend.get(&task).await?, shape, &binding.links)
+        }
         Operation::Cancel(task) => {
             backend.cancel(&task).await?;
             let found = backend.wait(&task, 0).await?;
             if matches!(found.status.stage, TaskStage::Completed | TaskStage::Failed) {
                 return Err(Kind::TaskNotCancelable.because("the task has already ended"));
             }
-            wire::task(&found, Shape::WHOLE)
+            wire::task(&found, Shape::WHOLE, &binding.links)
         }
         Operation::Subscribe(task) if backend.get(&task).await?.status.stage.is_final() => {
             return Err(ended());

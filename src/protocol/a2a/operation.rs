@@ -10,6 +10,7 @@ use crate::directory::{Paging, TaskFilter};
 use crate::domain::{Address, Caller, Input, Part, RequestKey, TaskId, Webhook};
 use crate::json::{self, Json};
 use crate::limits::Limits;
+use crate::protocol::files::{self, FileRef};
 
 const WEBHOOK_FIELD_BYTES: usize = 8192;
 
@@ -50,6 +51,7 @@ pub enum To {
 pub struct Message {
     pub id: String,
     pub input: Input,
+    pub files: Vec<FileRef>,
     /// The dedupe key: a hash of the message's id, task and content.
     pub key: RequestKey,
 }
@@ -166,6 +168,12 @@ impl Parser<'_> {
             .map(|config| self.need_push().and_then(|()| self.webhook(&config)))
             .transpose()?;
         let to = match sent.text("taskId")? {
+            Some(_) if !message.files.is_empty() => {
+                return Err(sent.invalid(
+                    "parts",
+                    "cannot hold a file in an answer; leave out taskId to send one",
+                ));
+            }
             Some(task) => To::Task(task, context),
             None if self.card.supplied && context.is_some() => {
                 return Err(sent.invalid(
@@ -203,16 +211,39 @@ impl Parser<'_> {
             return Err(sent.invalid("role", "must be ROLE_USER"));
         }
         sent.message("metadata")?;
-        let parts: Vec<Part> =
-            sent.need("parts", Proto::messages)?.iter().map(part).collect::<Result<_, _>>()?;
-        if parts.iter().all(|part| matches!(part, Part::Text(text) if text.trim().is_empty())) {
-            return Err(sent.invalid("parts", "must hold some text or data"));
+        let (mut parts, mut files) = (Vec::new(), Vec::new());
+        for sent in sent.need("parts", Proto::messages)? {
+            match part(&sent)? {
+                Some(part) => parts.push(part),
+                None => files.push(self.file(&sent)?),
+            }
+        }
+        files::check_count(files.len())?;
+        if files.is_empty()
+            && parts.iter().all(|part| matches!(part, Part::Text(text) if text.trim().is_empty()))
+        {
+            return Err(sent.invalid("parts", "must hold some text, data or file"));
         }
         // A retry may write the same data with its keys in another order.
-        let fingerprint = json::canonical_digest(&(&id, sent.text("taskId")?, &parts))
-            .map_err(|error| sent.invalid("parts", &format!("cannot be read: {error}")))?;
+        let task = sent.text("taskId")?;
+        let with_files = (!files.is_empty()).then(|| format!("{id}\n{}", json::encode(&files)));
+        let fingerprint =
+            json::canonical_digest(&(with_files.as_ref().unwrap_or(&id), task, &parts))
+                .map_err(|error| sent.invalid("parts", &format!("cannot be read: {error}")))?;
         let key = RequestKey { key: format!("a2a {fingerprint}"), fingerprint };
-        Ok(Message { id, input: Input { parts, context: None }, key })
+        Ok(Message { id, input: Input { parts, context: None }, files, key })
+    }
+
+    fn file(&self, part: &Proto) -> Result<FileRef, Error> {
+        let unsupported = |why| Err(Kind::ContentTypeNotSupported.because(why));
+        if self.card.supplied {
+            return unsupported("this agent takes text and data parts, and no files");
+        }
+        match (part.text("raw")?, part.text("url")?.as_deref().and_then(FileRef::of_url)) {
+            (Some(marker), _) => Ok(FileRef::inline(&marker, part.text("filename")?.as_deref())),
+            (_, Some(file)) => Ok(file),
+            _ => unsupported("this agent fetches no URL; send the file's bytes as raw"),
+        }
     }
 
     fn id(&self, message: &Proto, name: &str) -> Result<Option<String>, Error> {
@@ -248,7 +279,14 @@ impl Parser<'_> {
         // Derived from the URL, so that a retry is idempotent.
         let id =
             self.id(config, "id")?.unwrap_or_else(|| json::digest(&url).chars().take(32).collect());
-        Ok(Webhook { id, url, token: header_text(config, "token")?, scheme, credentials })
+        Ok(Webhook {
+            id,
+            url,
+            token: header_text(config, "token")?,
+            scheme,
+            credentials,
+            site: String::new(),
+        })
     }
 
     fn listing(&self, params: &Proto) -> Result<Listing, Error> {
@@ -278,14 +316,14 @@ impl Parser<'_> {
     }
 }
 
-fn part(part: &Proto) -> Result<Part, Error> {
+/// None for a file.
+fn part(part: &Proto) -> Result<Option<Part>, Error> {
     part.message("metadata")?;
     let files = ["raw", "url"].into_iter().filter(|name| part.raw(name).is_some()).count();
     match (part.typed("text", "a string")?, part.value("data"), files) {
-        (Some(text), None, 0) => Ok(Part::Text(text)),
-        (None, Some(data), 0) => Ok(Part::Data(Json::from(data))),
-        (None, None, 1) => Err(Kind::ContentTypeNotSupported
-            .because("this agent takes text and data parts, and no files")),
+        (Some(text), None, 0) => Ok(Some(Part::Text(text))),
+        (None, Some(data), 0) => Ok(Some(Part::Data(Json::from(data)))),
+        (None, None, 1) => Ok(None),
         _ => Err(part.invalid("content", "must be exactly one of text, raw, url and data")),
     }
 }

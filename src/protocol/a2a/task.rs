@@ -1,7 +1,9 @@
 //! A task as A2A shows it: across all its turns, with one answer.
 
+use std::rc::Rc;
+
 use crate::domain::{
-    Fact, Millis, Part, StageReport, TaskOptions, TaskStage, TaskUpdate, Work, text_of,
+    Fact, File, Millis, Part, StageReport, TaskOptions, TaskStage, TaskUpdate, Work, text_of,
 };
 use crate::engine::{self, SessionView, TaskView};
 use crate::protocol::source;
@@ -11,6 +13,8 @@ use crate::protocol::task::{Output, Prompt};
 pub struct Task {
     pub status: Status,
     pub artifact: Option<Output>,
+    /// Each is an artifact too.
+    pub files: Vec<Rc<File>>,
     /// What each side said, oldest first.
     pub history: Vec<HistoryMessage>,
 }
@@ -51,15 +55,15 @@ impl Task {
         if task.accepted.work == Work::Call {
             return Err(engine::Error::NotFound);
         }
-        Ok(Self { history: history(task), ..task.update(view.name()).into() })
+        Ok(Self { history: history(view, task)?, ..task.update(view.name()).into() })
     }
 }
 
 impl From<TaskUpdate> for Task {
-    fn from(TaskUpdate { report, answer }: TaskUpdate) -> Self {
+    fn from(TaskUpdate { report, answer, files }: TaskUpdate) -> Self {
         let artifact = (!answer.is_empty())
             .then(|| Output { parts: vec![Part::Text(answer)], is_error: false });
-        Self { status: report.into(), artifact, history: Vec::new() }
+        Self { status: report.into(), artifact, files, history: Vec::new() }
     }
 }
 
@@ -72,16 +76,18 @@ impl From<StageReport> for Status {
     }
 }
 
-pub(super) fn history(task: &TaskView) -> Vec<HistoryMessage> {
+pub(super) fn history(view: SessionView, task: &TaskView) -> engine::Result<Vec<HistoryMessage>> {
     let mut history = Vec::new();
     for (index, record) in task.journal.iter().enumerate() {
         let (id, by_caller, parts) = match &record.fact {
             // A message that was queued is stored again when its turn comes.
-            Fact::Queued(input) | Fact::UserMessage(input) if history.is_empty() => {
-                (source::message_id(&task.accepted.options, PROTOCOL), true, input.parts.clone())
-            }
+            Fact::Queued(input) | Fact::UserMessage(input) if history.is_empty() => (
+                source::message_id(&task.accepted.options, PROTOCOL),
+                true,
+                view.whole_input(input)?.parts.clone(),
+            ),
             Fact::FollowedUp { message_id, input } => {
-                (Some(message_id.clone()), true, input.parts.clone())
+                (Some(message_id.clone()), true, view.whole_input(input)?.parts.clone())
             }
             Fact::Replied(reply)
                 if let text = text_of(&reply.parts)
@@ -94,5 +100,5 @@ pub(super) fn history(task: &TaskView) -> Vec<HistoryMessage> {
         let id = id.unwrap_or_else(|| format!("{}_message_{index}", task.id()));
         history.push(HistoryMessage { id, by_caller, parts });
     }
-    history
+    Ok(history)
 }

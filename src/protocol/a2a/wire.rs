@@ -1,11 +1,14 @@
 //! A task, as A2A writes it.
 
+use std::rc::Rc;
+
 use super::binding::MEDIA_TYPE;
 use super::operation::Shape;
 use super::task::{HistoryMessage, Status, Task};
 use crate::directory::ListedTask;
-use crate::domain::{Millis, Part, Push, Question, TaskStage, Webhook};
+use crate::domain::{File, Millis, Part, Push, Question, TaskStage, Webhook};
 use crate::json::{self, Json, Object};
+use crate::protocol::files::Links;
 use crate::protocol::http::timestamp;
 use crate::protocol::task::{Output, Prompt};
 
@@ -52,16 +55,17 @@ pub fn listed_task(ListedTask { task, session, stage, since }: &ListedTask) -> J
         .done()
 }
 
-pub fn task(Task { status, artifact, history }: &Task, shape: Shape) -> Json {
+pub fn task(Task { status, artifact, files, history }: &Task, shape: Shape, links: &Links) -> Json {
     let shown =
         history.iter().skip(shape.history.map_or(0, |length| history.len().saturating_sub(length)));
-    let result = artifact.as_ref().map(output);
-    let history: Vec<Json> = shown.map(|it| message(status, it)).collect();
+    let files = files.iter().map(|file| file_artifact(file, links));
+    let artifacts = Vec::from_iter(artifact.iter().map(output).chain(files));
+    let history: Vec<Json> = shown.map(|it| message(status, it, links)).collect();
     json::object()
         .with("id", &status.task)
         .with("contextId", &status.context)
         .with("status", &self::status(status))
-        .maybe("artifacts", result.filter(|_| shape.artifacts).map(|it| [it]).as_ref())
+        .maybe("artifacts", Some(&artifacts).filter(|it| shape.artifacts && !it.is_empty()))
         .maybe("history", Some(&history).filter(|history| !history.is_empty()))
         .done()
 }
@@ -73,13 +77,18 @@ pub fn artifact(text: &str) -> Json {
         .done()
 }
 
+pub fn file_artifact(file: &Rc<File>, links: &Links) -> Json {
+    let artifact = json::object().with("artifactId", &file.id).with("name", &file.name);
+    artifact.with("parts", &content(&[Part::File(file.clone())], links)).done()
+}
+
 fn output(Output { parts, is_error }: &Output) -> Json {
     let metadata = is_error.then(|| json::object().with("isError", &true).done());
     // An artifact needs a part.
     let parts = if parts.is_empty() { &[Part::Text(String::new())][..] } else { parts };
     json::object()
         .with("artifactId", "answer")
-        .with("parts", &content(parts))
+        .with("parts", &content(parts, &Links::default()))
         .maybe("metadata", metadata.as_ref())
         .done()
 }
@@ -94,8 +103,9 @@ pub fn status(status: &Status) -> Json {
     };
     // The id counts the prompts: they can close within one state, and a client may dedupe by id.
     let id = format!("{}_status_{}_{}", status.task, status.since, status.prompts.len());
-    let explanation = (!parts.is_empty())
-        .then(|| message(status, &HistoryMessage { id, by_caller: false, parts }));
+    let explanation = (!parts.is_empty()).then(|| {
+        message(status, &HistoryMessage { id, by_caller: false, parts }, &Links::default())
+    });
     bare_status(status.stage, status.since).maybe("message", explanation.as_ref()).done()
 }
 
@@ -124,22 +134,30 @@ pub fn question(prompt: &Prompt) -> [Part; 2] {
     [Part::Text(words), Part::Data(data.with("expiresAt", &timestamp(prompt.expires_at)).done())]
 }
 
-fn content(parts: &[Part]) -> Vec<Json> {
+fn content(parts: &[Part], links: &Links) -> Vec<Json> {
     let parts = parts.iter().filter_map(|part| match part {
         Part::Text(text) => Some(json::object().with("text", text).done()),
         Part::Data(data) => Some(json::object().with("data", data).done()),
+        Part::File(file) => {
+            let part = json::object().with("url", &links.url(file)).with("filename", &file.name);
+            Some(part.with("mediaType", &file.media_type).done())
+        }
         _ => None,
     });
     parts.collect()
 }
 
-fn message(status: &Status, HistoryMessage { id, by_caller, parts }: &HistoryMessage) -> Json {
+fn message(
+    status: &Status,
+    HistoryMessage { id, by_caller, parts }: &HistoryMessage,
+    links: &Links,
+) -> Json {
     json::object()
         .with("messageId", id)
         .with("contextId", &status.context)
         .with("taskId", &status.task)
         .with("role", if *by_caller { "ROLE_USER" } else { "ROLE_AGENT" })
-        .with("parts", &content(parts))
+        .with("parts", &content(parts, links))
         .done()
 }
 
@@ -156,7 +174,10 @@ pub fn webhook(task: &str, webhook: &Webhook) -> Json {
 }
 
 /// A push's headers and body. Each has the whole task, so a duplicate or lost push is harmless.
-pub fn push_request(Push { webhook, update, .. }: &Push) -> (Vec<(String, String)>, Json) {
+pub fn push_request(
+    Push { webhook, update, .. }: &Push,
+    links: &Links,
+) -> (Vec<(String, String)>, Json) {
     let authorization = webhook
         .scheme
         .as_ref()
@@ -170,6 +191,6 @@ pub fn push_request(Push { webhook, update, .. }: &Push) -> (Vec<(String, String
     let headers = headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
     (
         headers.collect(),
-        json::object().with("task", &task(&update.clone().into(), Shape::WHOLE)).done(),
+        json::object().with("task", &task(&update.clone().into(), Shape::WHOLE, links)).done(),
     )
 }

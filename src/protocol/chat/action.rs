@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::domain::{ActionId, Answer, Millis, OpenPrompt, ToolResult};
-use crate::engine::{self, TaskView};
+use crate::engine::{self, SessionView, TaskView};
 use crate::json::Json;
 
 /// A snapshot of an action.
@@ -36,6 +36,12 @@ pub struct Wait {
 }
 
 impl ActionView {
+    /// With all of its result, of which a task may hold only the start.
+    pub fn whole(&self, session: SessionView) -> engine::Result<Self> {
+        let result = self.result.as_ref().map(|it| session.whole_result(it)).transpose()?;
+        Ok(Self { result, ..self.clone() })
+    }
+
     pub fn of(task: &TaskView, index: usize) -> engine::Result<Self> {
         let action = task.actions.get(index).ok_or(engine::Error::NotFound)?;
         let prompts = task.prompts.iter().enumerate().filter(|(_, it)| it.action == index);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::action::ActionView;
-use super::parts::{self, State, Step};
+use super::parts::{self, State, Step, Style};
 use super::turn::{TurnEvent, TurnReader};
 use crate::domain::{Ending, Finish, Message, OpenPrompt, Outcome, PromptId, Seq};
 use crate::engine::{self, Event, SessionView, TurnSummary};
@@ -27,7 +27,7 @@ pub struct Chunks {
     shown: BTreeMap<(Seq, usize), Rc<ActionView>>,
     /// The approvals that the client has in its message.
     asked: Vec<PromptId>,
-    depth: usize,
+    style: Style,
 }
 
 fn chunk(kind: &str) -> Object {
@@ -56,7 +56,9 @@ impl Fold for Chunks {
             TurnEvent::Plain(Event::Superseded) => self.stop(Stopped::Cut, out),
             TurnEvent::Plain(Event::TurnEnded(summary)) => self.end(last_chunk(summary), out),
             TurnEvent::Plain(_) => {}
-            TurnEvent::Action { view, is_new } => self.action(view, *is_new, out),
+            TurnEvent::Action { view: action, is_new } => {
+                self.action(view, action, *is_new, out)?
+            }
             TurnEvent::Paused => self.pause(out),
         }
         let is_delta = matches!(event, TurnEvent::Plain(Event::Text(_) | Event::Reasoning(_)));
@@ -78,14 +80,14 @@ impl Fold for Chunks {
 
 impl Chunks {
     /// `answered` are the prompts that the client has just answered, and so has in its message.
-    pub fn new(reader: TurnReader, answered: Vec<PromptId>, depth: usize) -> Self {
+    pub fn new(reader: TurnReader, answered: Vec<PromptId>, style: Style) -> Self {
         Self {
             message_id: Some(parts::message_id(reader.task, reader.turn)),
             step: reader.resumed_in.map_or(Step::Before, |reply| Step::Calls { reply }),
             open: None,
             shown: BTreeMap::new(),
             asked: answered,
-            depth,
+            style,
             reader,
         }
     }
@@ -124,7 +126,13 @@ impl Chunks {
         }
     }
 
-    fn action(&mut self, view: &Rc<ActionView>, is_new: bool, out: &mut String) {
+    fn action(
+        &mut self,
+        session: SessionView,
+        view: &Rc<ActionView>,
+        is_new: bool,
+        out: &mut String,
+    ) -> engine::Result<()> {
         let own_step = Step::Calls { reply: view.reply };
         if is_new {
             self.close(out);
@@ -132,19 +140,25 @@ impl Chunks {
         }
         let old = self.shown.insert((view.id.task.seq, view.id.index), view.clone());
         if old.as_ref() == Some(view) {
-            return;
+            return Ok(());
         }
-        let state = State::of(view, false, self.depth);
+        let view = &view.whole(session)?;
+        let state = State::of(view, false, self.style.depth);
+        // A file part has no id by which to replace it, so it is sent only once.
+        let has_files = self.reader.ended.contains(&view.id)
+            || old.as_ref().is_some_and(|old| !parts::files(old, &self.style).is_empty());
         // `tool-input-available` also takes a part out of `approval-responded`, which the client
         // would keep resending. In a later step the chunk would add a second part.
         let has_new_input = old.is_none_or(|old| old.input != view.input);
         if self.step == own_step && (has_new_input || matches!(state, State::Running)) {
-            let input = parts::value(view.input.text(), self.depth);
+            let input = parts::value(view.input.text(), self.style.depth);
             let call = parts::about(view, chunk("tool-input-available"));
             send(call.with("toolName", &view.tool).with("input", &input), out);
         }
         self.state(view, state, out);
-        parts::data(view).iter().for_each(|part| line(part.text(), out));
+        let files = if has_files { Vec::new() } else { parts::files(view, &self.style) };
+        parts::data(view).iter().chain(&files).for_each(|part| line(part.text(), out));
+        Ok(())
     }
 
     fn state(&mut self, view: &ActionView, state: State, out: &mut String) {
@@ -173,7 +187,7 @@ impl Chunks {
         for view in std::mem::take(&mut self.shown).into_values() {
             let waits = view.result.as_ref().is_some_and(|it| it.outcome == Outcome::Waiting);
             if (waits || view.is_blocked) && self.step == (Step::Calls { reply: view.reply }) {
-                self.state(&view, State::of(&view, true, self.depth), out);
+                self.state(&view, State::of(&view, true, self.style.depth), out);
             }
         }
         self.end(finish("tool-calls"), out);

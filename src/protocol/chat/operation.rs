@@ -12,6 +12,7 @@ use crate::engine::{self, GivenAnswer};
 use crate::json::Json;
 use crate::limits::Limits;
 use crate::protocol::exact;
+use crate::protocol::files::{self, FileRef};
 use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
 use crate::protocol::rest::inbox;
 use crate::protocol::rpc::Fields;
@@ -59,6 +60,8 @@ struct MessagePart<'a> {
     #[serde(rename = "type")]
     kind: String,
     text: Field<'a>,
+    url: Field<'a>,
+    filename: Field<'a>,
     state: Field<'a>,
     approval: Field<'a>,
     input: Field<'a>,
@@ -133,9 +136,9 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     };
     let operation = match target.role.as_str() {
         "user" => {
-            let (id, input) = (target.id.clone(), target.input(limits)?);
+            let (id, (input, files)) = (target.id.clone(), target.input(limits)?);
             let message =
-                ChatMessage { id, input, edits: named.filter(|_| !regenerate), regenerate };
+                ChatMessage { id, input, files, edits: named.filter(|_| !regenerate), regenerate };
             Operation::Submit(message, answers_in(newest("assistant"))?)
         }
         "assistant" => match answers_in(Some(target))? {
@@ -153,7 +156,7 @@ impl<'a> Message<'a> {
             .map(|part| borrow(part.get(), "each part must be an object with a type"))
     }
 
-    fn input(&self, limits: &Limits) -> Result<Input, Refusal> {
+    fn input(&self, limits: &Limits) -> Result<(Input, Vec<FileRef>), Refusal> {
         if self.id.is_empty() {
             return Err(Refusal::invalid(MESSAGES));
         }
@@ -163,21 +166,27 @@ impl<'a> Message<'a> {
         if self.parts.get().len() > limits.body_bytes {
             return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
         }
-        let mut parts = Vec::new();
+        let (mut parts, mut files) = (Vec::new(), Vec::new());
         for part in self.parts() {
-            let MessagePart { kind, text, .. } = part?;
+            let MessagePart { kind, text, url, filename, .. } = part?;
+            if kind == "file" {
+                files.push(file(url, filename)?);
+                files::check_count(files.len())?;
+                continue;
+            }
             if kind != "text" {
                 let kind = text::brief(&kind, 40);
-                let problem = format!("a {kind} part is not supported: a message holds only text");
+                let problem =
+                    format!("a {kind} part is not supported: a message holds only text and files");
                 return Err(Refusal::new(400, "unsupported", problem));
             }
             let text: Option<String> = field(text, "a text part's text must be a string")?;
             parts.extend(text.filter(|text| !text.trim().is_empty()).map(Part::Text));
         }
-        if parts.is_empty() {
+        if parts.is_empty() && files.is_empty() {
             return Err(Refusal::invalid("the user's message has no text"));
         }
-        Ok(Input { parts, context: None })
+        Ok((Input { parts, context: None }, files))
     }
 
     fn approvals(&self) -> Result<Vec<GivenAnswer>, Refusal> {
@@ -203,6 +212,17 @@ impl<'a> Message<'a> {
             });
         }
         Ok(answers)
+    }
+}
+
+fn file(url: Field, name: Field) -> Result<FileRef, Refusal> {
+    const URL: &str = "a file part's url must be a Base64 data URL or one of this session's links; no other is fetched";
+    let url = required_text(url, "a file part needs a url")?;
+    let name: Option<String> = field(name, "a file's filename must be a string")?;
+    let is_data = |(start, _): &(&str, &str)| start.to_ascii_lowercase().ends_with(";base64");
+    match url.split_once(',').filter(is_data) {
+        Some((_, marker)) => Ok(FileRef::inline(marker, name.as_deref())),
+        None => FileRef::of_url(&url).ok_or_else(|| Refusal::new(400, "unsupported", URL)),
     }
 }
 

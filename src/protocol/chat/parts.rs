@@ -1,9 +1,17 @@
 //! What a stream and a stored message agree on: ids, steps, and the parts of an action.
 
 use super::action::ActionView;
-use crate::domain::{OpenPrompt, Outcome, Question, TaskId, text_of};
+use crate::domain::{File, OpenPrompt, Outcome, Question, TaskId, files_of, text_of};
 use crate::json::{self, Json, Object};
+use crate::protocol::files::Links;
 use crate::protocol::rest::sessions::WirePrompt;
+
+/// How one response writes parts.
+pub struct Style {
+    /// The deepest JSON that the client may post back.
+    pub depth: usize,
+    pub links: Links,
+}
 
 pub fn message_id(task: TaskId, turn: usize) -> String {
     if turn == 0 { task.to_string() } else { format!("{task}_turn_{turn}") }
@@ -72,6 +80,17 @@ pub fn value(text: &str, depth: usize) -> Json {
     let is_refused = has(r#""__proto__""#) || has(r#""constructor""#) && has(r#""prototype""#);
     let fits = text.starts_with(['{', '[']) && !is_refused && !json::nests_deeper(text, depth);
     fits.then(|| Json::parse(text).ok()).flatten().unwrap_or_else(|| Json::of(text))
+}
+
+pub fn file(file: &File, Style { links, .. }: &Style) -> Object {
+    let part = json::object().with("type", "file").with("url", &links.url(file));
+    part.with("mediaType", &file.media_type).with("filename", &file.name)
+}
+
+/// The parts for the files that an action returned. Each also serves as a stream chunk.
+pub fn files(view: &ActionView, style: &Style) -> Vec<Json> {
+    let files = view.result.iter().flat_map(|result| files_of(&result.parts));
+    files.map(|it| file(it, style).done()).collect()
 }
 
 /// The data parts for an action's asks, deferral and unknown outcome. Each also serves as a stream

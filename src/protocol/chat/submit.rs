@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{Input, RequestKey, TaskOptions};
 use crate::engine::{Dedupe, GivenAnswer, MessageRef, NewWork, Submit, Task};
+use crate::protocol::files::FileRef;
 use crate::protocol::source;
 
 const PROTOCOL: &str = "chat";
@@ -15,6 +16,7 @@ const UNNAMED: &str = "_message";
 pub struct ChatMessage {
     pub id: String,
     pub input: Input,
+    pub files: Vec<FileRef>,
     /// The message that the client says it edited, which may have had another id.
     pub edits: Option<String>,
     /// Answer the message again, even if nothing changed.
@@ -24,7 +26,7 @@ pub struct ChatMessage {
 impl ChatMessage {
     /// `answers` are those that the client gave before it moved on.
     pub fn into_submit(self, answers: Vec<GivenAnswer>) -> Submit {
-        let Self { id, input, edits, regenerate } = self;
+        let Self { id, input, files, edits, regenerate } = self;
         let source = source::of(PROTOCOL, &id);
         Submit {
             dedupe: Dedupe::MessageId {
@@ -32,6 +34,7 @@ impl ChatMessage {
                 edits: edits.as_deref().map(named),
                 regenerate,
             },
+            files: files.iter().filter_map(FileRef::stored).collect(),
             queue: true,
             answers,
             options: TaskOptions { exclusive: true, source, ..TaskOptions::default() },

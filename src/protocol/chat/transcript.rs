@@ -3,17 +3,23 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::messages::{self, Fragment};
+use super::parts::Style;
 use super::submit;
 use super::turn::{TurnEvent, TurnReader};
-use crate::domain::{Entry, Fact, Input, Seq, TaskId, Work};
+use crate::domain::{Fact, Input, Seq, TaskId, Work};
 use crate::engine::{self, PAGE, SessionView, Task};
+use crate::protocol::pages::{Pager, Piece};
 
 /// What is still to be read.
-#[derive(Clone, Debug)]
 pub struct Transcript {
-    /// Newest first.
+    /// Each list has what comes next last.
     ranges: Vec<Range<Seq>>,
+    /// The task and first entry of each turn in the entries that were read.
+    starts: Vec<(Seq, Seq)>,
+    fragments: Vec<Fragment>,
     queued: Vec<TaskId>,
+    style: Style,
 }
 
 #[derive(Clone, Debug)]
@@ -28,31 +34,44 @@ pub struct Turn {
 }
 
 impl Transcript {
-    pub fn new(view: SessionView) -> engine::Result<Self> {
+    pub fn new(view: SessionView, style: Style) -> engine::Result<Self> {
         // A turn that waits on its owner stays last, which is where a client answers it.
         let is_paused = view.running().is_some_and(Task::asks_owner);
         let queued = view.queue().filter(|_| !is_paused);
         let end = queued.clone().filter_map(|task| task.accepted.rewinds).fold(Seq::MAX, Seq::min);
         let mut ranges = view.undiscarded(end)?;
         ranges.reverse();
-        Ok(Self { ranges, queued: queued.map(Task::id).collect() })
+        let (starts, fragments, queued) = (Vec::new(), Vec::new(), queued.map(Task::id).collect());
+        Ok(Self { ranges, starts, fragments, queued, style })
     }
+}
 
-    /// The next few turns, oldest first, so that a long history is never in memory at once.
-    pub fn next(&mut self, view: SessionView) -> engine::Result<Option<Vec<Turn>>> {
-        let starts: Vec<(Seq, Seq)> = match self.ranges.pop() {
+impl Pager for Transcript {
+    fn next(&mut self, view: SessionView) -> engine::Result<Option<Vec<Piece>>> {
+        if let Some(fragment) = self.fragments.pop() {
+            return Ok(Some(vec![fragment.write(view, &self.style)?]));
+        }
+        if let Some((task, seq)) = self.starts.pop() {
+            self.fragments = turn(view, task, seq)?.map(messages::of).unwrap_or_default();
+            self.fragments.reverse();
+            return Ok(Some(Vec::new()));
+        }
+        match self.ranges.pop() {
             Some(Range { start, end }) => {
                 let stop = end.min(start + PAGE);
                 self.ranges.extend((stop < end).then_some(stop..end));
-                let begins_turn = |entry: &Entry| entry.facts.iter().any(Fact::begins_turn);
-                let entries = view.entries(start..stop)?.into_iter().filter(begins_turn);
-                entries.map(|entry| (entry.task, entry.seq)).collect()
+                for entry in view.entries(start..stop) {
+                    let entry = entry?;
+                    if entry.facts.iter().any(Fact::begins_turn) {
+                        self.starts.push((entry.task, entry.seq));
+                    }
+                }
             }
             None if self.queued.is_empty() => return Ok(None),
-            None => self.queued.drain(..).map(|task| (task.seq, 0)).collect(),
-        };
-        let turns = starts.into_iter().filter_map(|(task, seq)| turn(view, task, seq).transpose());
-        turns.collect::<engine::Result<_>>().map(Some)
+            None => self.starts.extend(self.queued.drain(..).map(|task| (task.seq, 0))),
+        }
+        self.starts.reverse();
+        Ok(Some(Vec::new()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::action::ActionView;
-use crate::domain::{Fact, OpenPrompt, PromptId, Seq, TaskId, TaskStage, Work};
+use crate::domain::{ActionId, Fact, OpenPrompt, PromptId, Seq, TaskId, TaskStage, Work};
 use crate::engine::{self, Action, Event, Feed, SessionView, Task, TaskView};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,8 @@ pub struct TurnReader {
     pub turn: usize,
     /// When the client already has part of the message: the reply whose calls it ends with.
     pub resumed_in: Option<usize>,
+    /// And the actions whose results it has.
+    pub ended: Vec<ActionId>,
     /// Where the turn begins in its task's journal.
     began: usize,
     /// None if there is nothing to send but `stale`.
@@ -63,6 +65,11 @@ impl TurnReader {
         stale.extend(task.actions_where(&|it| it.reply == action.reply && has_waited(it)));
         Some(Self {
             resumed_in: held_turn.then_some(action.reply),
+            ended: task
+                .actions_where(&|it| it.outcome().is_some() && it.deferred.is_none())
+                .into_iter()
+                .map(|index| task.action_id(index))
+                .collect(),
             feed: held_turn.then(|| Feed::of_turn(view, task.id(), place, true)),
             stale,
             inherited: None,
@@ -74,9 +81,9 @@ impl TurnReader {
     fn before(task: &TaskView, place: usize) -> Self {
         let turns = places(task, Fact::begins_turn).take_while(|at| *at < place);
         let (turn, began) = turns.enumerate().last().map_or((0, 0), |(turn, at)| (turn, at + 1));
-        let (feed, stale, resumed_in) = Default::default();
+        let (feed, stale, resumed_in, ended) = Default::default();
         let (task, inherited) = (task.id(), (turn == 0).then_some(0));
-        Self { task, turn, resumed_in, began, feed, stale, inherited, finished: false }
+        Self { task, turn, resumed_in, ended, began, feed, stale, inherited, finished: false }
     }
 
     /// The next event, if there is one yet.

@@ -10,7 +10,7 @@ use super::call::Call;
 use super::envelope::{Envelope, OLDEST};
 use super::{Backend, Server, about, finish, reply};
 use crate::json::{Json, Object};
-use crate::protocol::http::{self, Body, Request, Response};
+use crate::protocol::http::{Body, Request, Response};
 use crate::protocol::rpc::{self, Fault, INVALID_REQUEST, Message, Parsed};
 
 /// The agent's `limit` counts a batch as one request.
@@ -40,8 +40,11 @@ pub fn serve<'a, B: Backend + 'static>(
         return Response::new(202, Body::Empty);
     }
     let answers = stream::iter(answers).buffered(server.limits.parallel_calls);
-    let pages = answers.map(|answer| Ok(vec![answer])).boxed_local();
-    Response::new(200, Body::Pieces(http::array(pages)))
+    let mut separator = "[";
+    let answers =
+        answers.map(move |answer| [std::mem::replace(&mut separator, ","), &answer].concat());
+    let pieces = answers.chain(stream::iter(["]".into()])).map(|piece| Ok(piece.into_bytes()));
+    Response::new(200, Body::Pieces(pieces.boxed_local()))
 }
 
 /// None for a notification.

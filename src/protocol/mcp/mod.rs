@@ -25,8 +25,9 @@ use self::envelope::{Client, Envelope, Era};
 pub use self::oauth::{Resource, challenge};
 pub use self::progress::Progress;
 use self::result::Reply;
+pub use self::result::file_block;
 pub use self::snapshot::snapshot;
-use super::http::{Body, Refusal, Request, Response};
+use super::http::{Body, Lazy, Refusal, Request, Response};
 use super::rpc::{self, Fault, METHOD_NOT_FOUND, Message};
 use super::task::Tasks;
 use crate::domain::{Caller, DirectCall, Terms};
@@ -105,7 +106,7 @@ async fn dispatch<B: Backend + 'static>(
         (Era::Modern, "tasks/cancel") => tasks::cancel(server.backend.tasks(), &envelope).await,
         (Era::Modern, "subscriptions/listen") => {
             match listen::listen(server, id, &envelope).await {
-                Ok(events) => return Response::new(200, Body::Messages(events)),
+                Ok(events) => return Response::new(200, Body::Messages(as_bytes(events))),
                 Err(fault) => Err(fault),
             }
         }
@@ -151,7 +152,7 @@ async fn with_progress<B: Backend + 'static>(
     });
     let last = outcome.map(move |outcome| rpc::answer(Some(&id), &outcome));
     let events = reports.chain(last.into_stream()).map(|message| Ok(rpc::event(&message)));
-    Response::new(200, Body::Progress(events.boxed_local()))
+    Response::new(200, Body::Progress(as_bytes(events.boxed_local())))
 }
 
 /// Adds what every result of this era carries.
@@ -172,4 +173,8 @@ fn finish(
 fn reply(id: Option<&Json>, outcome: &Result<Object, Fault>) -> Response {
     let status = outcome.as_ref().map_or_else(|fault| fault.status, |_| 200);
     Response::new(status, Body::Json(rpc::answer(id, outcome)))
+}
+
+fn as_bytes(events: Lazy<String>) -> Lazy<Vec<u8>> {
+    events.map(|event| event.map(String::into_bytes)).boxed_local()
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::envelope::{Era, MISSING_CAPABILITY};
 use crate::domain::Part;
 use crate::json::{self, Json, Object};
+use crate::protocol::files;
 use crate::protocol::rpc::{Fault, INTERNAL_ERROR};
 use crate::protocol::task::Output;
 
@@ -50,7 +51,8 @@ pub fn of(
             Part::Content(block) => content.push(Block::Other(block)),
             Part::Fault(fault) => return Err(self::fault(fault)),
             Part::Data(data) => content.push(text(data.text())),
-            Part::Reasoning(_) | Part::Call(_) => {}
+            // The gateway has made a block of each file.
+            Part::Reasoning(_) | Part::Call(_) | Part::File(_) | Part::Elided(_) => {}
         }
     }
     content.extend(notice.map(text));
@@ -75,6 +77,19 @@ pub fn of(
 /// Copies the notice into an object, since some clients show only `structuredContent`.
 pub fn with_notice(data: &Json, notice: &str) -> Option<Json> {
     data.is_object().then(|| json::object().with("_notice", notice).merge(data).done())
+}
+
+/// The content block for a file whose Base64 is `data`.
+pub fn file_block(name: &str, media_type: &str, data: &str) -> Json {
+    let typed = json::object().with("mimeType", media_type);
+    let block = match media_type.split_once('/') {
+        Some((kind @ ("image" | "audio"), _)) => typed.with("type", kind).with("data", data),
+        _ => {
+            let resource = typed.with("uri", &format!("file:///{}", files::encoded(name)));
+            json::object().with("type", "resource").with("resource", &resource.with("blob", data))
+        }
+    };
+    block.with("_meta", &json::object().with("filename", name)).done()
 }
 
 pub fn error(why: &str) -> Reply {

@@ -4,24 +4,32 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use crate::domain::{Cause, Ending, Fact, Outcome, Part, ToolResult, Work, text_of};
-use crate::engine::{RESTATED_RESULT_BYTES, Task, TaskView};
-use crate::limits::Limits;
+use crate::engine::{self, RESTATED_RESULT_BYTES, SessionView, Task, TaskView};
+
 use crate::protocol::task::{Output, Prompt, Snapshot};
 
-pub fn snapshot(task: &TaskView, limits: &Limits) -> Snapshot {
-    Snapshot {
+pub fn snapshot(view: SessionView, task: &TaskView) -> engine::Result<Snapshot> {
+    let call = task.actions.first().filter(|_| task.accepted.work == Work::Call);
+    let result = call.and_then(|it| it.last_result.as_ref()).filter(|_| task.ending().is_some());
+    let result = result.map(|it| view.whole_result(it)).transpose()?;
+    let mut output = task.ending().and_then(|ending| output(task, ending, result));
+    if let (Some(output), None) = (&mut output, call) {
+        output.parts.extend(task.files().into_iter().map(Part::File));
+    }
+    Ok(Snapshot {
         id: task.id().to_string(),
         status: task.status(),
         is_closed: !task.is_open(),
-        ttl_ms: task.accepted.options.standalone.then_some(limits.retention_ms),
+        ttl_ms: task.accepted.options.standalone.then_some(view.limits().retention_ms),
         poll_ms: None,
         prompts: task.owner_prompts().into_iter().map(Prompt::from).collect(),
         role: task.awaited_role().map(String::from),
-        output: task.ending().and_then(|ending| output(task, ending)),
-    }
+        output,
+    })
 }
 
-fn output(task: &Task, ending: Ending) -> Option<Output> {
+/// `result` is that of a direct call.
+fn output(task: &Task, ending: Ending, result: Option<Rc<ToolResult>>) -> Option<Output> {
     let said = |text: String, is_error| Some(Output { parts: vec![Part::Text(text)], is_error });
     // However the task ended, a write that ran must not be hidden.
     let writes = task.actions.iter().filter(|action| action.is_dispatched_write());
@@ -41,12 +49,10 @@ fn output(task: &Task, ending: Ending) -> Option<Output> {
     match ending {
         Ending::Canceled if writes.is_empty() => None,
         // An unknown outcome that is settled later shows as what it turned out to be.
-        _ if task.accepted.work == Work::Call => {
-            task.actions.first()?.last_result.as_ref().map(|result| Output {
-                parts: result.parts.clone(),
-                is_error: result.outcome != Outcome::Confirmed,
-            })
-        }
+        _ if task.accepted.work == Work::Call => result.map(|result| Output {
+            parts: result.parts.clone(),
+            is_error: result.outcome != Outcome::Confirmed,
+        }),
         Ending::Canceled => cut_short(&"The task was cancelled."),
         Ending::Failed(cause) => cut_short(&cause),
         Ending::Stopped(budget) => cut_short(&budget),

@@ -67,6 +67,15 @@ impl Operation<'_> {
         self
     }
 
+    pub fn takes_bytes(self) -> Self {
+        self.described["requestBody"] = json!({ "required": true, "content": { "*/*": {} } });
+        self
+    }
+
+    pub fn gives_bytes(self) -> Self {
+        self.respond("200", json!({ "description": "OK", "content": { "*/*": {} } }))
+    }
+
     pub fn gives<T: JsonSchema>(self) -> Self {
         self.answers::<T>("200", "OK")
     }

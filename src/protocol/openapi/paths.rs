@@ -10,6 +10,7 @@ use super::shapes::{
 };
 use crate::directory::{Grant, SessionItem};
 use crate::domain::{AuditRow, InboxItem};
+use crate::protocol::files::Upload;
 use crate::protocol::rest::inbox::Detail;
 use crate::protocol::rest::me::Me;
 use crate::protocol::rest::sessions::schema::SessionEvent;
@@ -39,6 +40,12 @@ fn sessions(paths: &mut Paths) {
         .streams::<SessionEvent>()
         .answers::<Queued>("202", "The message is queued")
         .with_header("200", "X-Task-Id");
+    paths
+        .add("post /sessions/{name}/files", "upload", "Store a file, for a message to name")
+        .query("name", "string", "The file's name")
+        .takes_bytes()
+        .gives::<Upload>();
+    paths.add("get /sessions/{name}/files/{id}", "download", "Read a file's bytes").gives_bytes();
     paths
         .add("get /sessions/{name}/events", "resume", "Stream events until no turn is running")
         .resumable("The id of the last event that was seen, or of a task to read from its start")

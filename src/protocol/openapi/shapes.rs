@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::domain::{ActionId, ItemId, PromptId, TaskId};
+use crate::domain::{ActionId, FileId, ItemId, PromptId, TaskId};
 use crate::engine::MessageId;
 use crate::json::Json;
 use crate::protocol::rest::sessions::schema::OpenPrompt;
@@ -16,7 +16,11 @@ use crate::protocol::rest::tasks::WireEvent;
 #[derive(JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Submission {
+    /// It may be empty if there are files.
     prompt: String,
+    /// The ids of up to 20 of the session's files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<Vec<FileId>>,
     /// Sends prompts as events, and waits for their answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     receive_prompts: Option<bool>,
@@ -161,4 +165,4 @@ macro_rules! described_as_text {
     )*};
 }
 
-described_as_text!(ActionId, ItemId, MessageId, PromptId, TaskId);
+described_as_text!(ActionId, FileId, ItemId, MessageId, PromptId, TaskId);

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::sessions::WireMessage;
+use super::sessions::{WireMessage, journaled};
 use crate::domain::{Decision, InboxItem, ReconcileResult, Ruling};
-use crate::engine::StoredMessage;
+use crate::engine::{ItemView, SessionView};
 use crate::json;
 use crate::protocol::exact;
-use crate::protocol::http::{Field, Refusal, Request, Response, field};
+use crate::protocol::files::{FileLink, Links};
+use crate::protocol::http::{Field, Refusal, Request, field};
+use crate::protocol::pages::{Pages, Piece};
 
 /// A reason is copied into the audit, beside arguments that may fill most of a row.
 const REASON_BYTES: usize = 4096;
@@ -19,11 +21,23 @@ const REASON_BYTES: usize = 4096;
 pub(in crate::protocol) struct Detail<'a> {
     #[serde(flatten)]
     item: &'a InboxItem,
+    /// The files that the arguments name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileLink>,
     messages: Vec<WireMessage<'a>>,
 }
 
-pub fn detail(item: &InboxItem, messages: &[StoredMessage]) -> Response {
-    Response::json(&Detail { item, messages: messages.iter().map(WireMessage::from).collect() })
+pub fn detail(ItemView { item, files, messages }: ItemView, links: Links) -> Pages {
+    const END: &str = "]}";
+    let mut start =
+        json::encode(&Detail { item: &item, files: links.all(&files), messages: Vec::new() });
+    start.truncate(start.len().saturating_sub(END.len()));
+    let mut messages = messages.into_iter();
+    let pager = move |view: SessionView| {
+        let message = messages.next().map(|it| journaled(view, it, &links)).transpose()?;
+        Ok(message.map(|message| vec![Piece::Element(None, message)]))
+    };
+    Pages { start, pager: Box::new(pager), end: END }
 }
 
 pub fn decision(request: &Request) -> Result<Decision, Refusal> {

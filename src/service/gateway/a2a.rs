@@ -2,13 +2,14 @@
 
 use std::any::Any;
 
+use super::files::{self, Attachments};
 use super::routes;
 use crate::directory::{ListedTask, Paging, TaskFilter, TaskPage};
 use crate::domain::Caller;
 use crate::hooks::Hook;
 use crate::json::{self, Json};
-use crate::protocol::a2a::{self, Binding, Call, Card, Error, Listing, Operation, Shape};
-use crate::protocol::http::{Refusal, Request, Response};
+use crate::protocol::a2a::{self, Binding, Call, Card, Error, Listing, Operation, Shape, To};
+use crate::protocol::http::{Refusal, Response};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
 use crate::service::handlers::SessionCall;
@@ -28,17 +29,19 @@ pub struct Endpoint<'a> {
 }
 
 impl Endpoint<'_> {
-    pub async fn serve(&self, path: &[&str], request: &Request<'_>) -> Result<Response, Refusal> {
-        if path.is_empty() {
-            request.expect("POST")?;
-        }
-        let may_push = |url: &str| self.service.platform.may_push(url);
-        let (binding, call) = Binding::parse(self.card, self.caller, path, request, &may_push);
+    pub async fn serve(
+        &self,
+        binding: Binding,
+        call: Result<Call, Error>,
+        attachments: Attachments,
+    ) -> Response {
         let outcome = match call {
-            Ok(Call::Context(operation)) => match self.forward(&binding, *operation).await {
-                Ok(response) => return Ok(response),
-                Err(refusal) => Err(self.logged(refusal)),
-            },
+            Ok(Call::Context(operation)) => {
+                match self.forward(&binding, *operation, attachments).await {
+                    Ok(response) => return response,
+                    Err(refusal) => Err(self.logged(refusal)),
+                }
+            }
             Ok(Call::List(listing)) => {
                 self.list(listing).await.map_err(|refusal| self.logged(refusal))
             }
@@ -50,7 +53,7 @@ impl Endpoint<'_> {
             }
             Err(error) => Err(error),
         };
-        Ok(binding.reply(outcome))
+        binding.reply(outcome)
     }
 
     fn logged(&self, refusal: Refusal) -> Error {
@@ -62,11 +65,22 @@ impl Endpoint<'_> {
         &self,
         binding: &Binding,
         mut operation: Operation,
+        attachments: Attachments,
     ) -> Result<Response, Refusal> {
         let to = operation.address(self.caller).ok_or_else(Refusal::not_found)?;
-        if let Operation::Send { message, .. } = &mut operation {
+        if let Operation::Send { to, message, .. } = &mut operation {
             self.service.platform.check_binding(Class::Directory)?;
             message.input.context = self.service.context(self.caller, self.original).await?;
+            if let To::Context(session) = to {
+                files::store_inline(
+                    self.service,
+                    self.caller,
+                    session,
+                    &mut message.files,
+                    attachments,
+                )
+                .await?;
+            }
         }
         SessionCall::A2a(binding.clone(), Box::new(operation))
             .send(self.service, self.caller, to)
@@ -115,7 +129,11 @@ impl Endpoint<'_> {
             return Ok(Some(a2a::listed_task(&listed)));
         }
         let response = self
-            .forward(&Binding::default(), Operation::Get(listed.task.to_string(), shape))
+            .forward(
+                &Binding::default(),
+                Operation::Get(listed.task.to_string(), shape),
+                Attachments::default(),
+            )
             .await?;
         match response.status {
             200 => remote::answer(self.service, response).await.map(Some),

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::files::Attachments;
 use super::{erasure, export, routes};
 use crate::domain::{ActionId, Address, Caller};
 use crate::json::Json;
@@ -18,6 +19,8 @@ pub enum Act {
     Route {
         method: String,
         path: Vec<String>,
+        #[serde(default)]
+        query: String,
         body: Option<Json>,
         idempotency_key: Option<String>,
         context: Option<Json>,
@@ -33,11 +36,16 @@ pub enum Act {
     EraseTenant,
 }
 
-/// Returns the result as JSON, or an empty body if there is none.
-pub async fn perform(service: &Service, caller: &Caller, act: Act) -> Result<Response, Refusal> {
+/// Returns the result as JSON or a download, or an empty body if there is none.
+pub async fn perform(
+    service: &Service,
+    caller: &Caller,
+    act: Act,
+    attachments: Attachments,
+) -> Result<Response, Refusal> {
     let done = |()| Response::new(204, Body::Empty);
     match act {
-        Act::Route { method, path, body, idempotency_key, context } => {
+        Act::Route { method, path, query, body, idempotency_key, context } => {
             let (body, limits) =
                 (body.as_ref().map_or("", Json::text).as_bytes(), service.limits());
             if body.len() + context.as_ref().map_or(0, |it| it.text().len()) > limits.body_bytes {
@@ -47,14 +55,14 @@ pub async fn perform(service: &Service, caller: &Caller, act: Act) -> Result<Res
             let path: Vec<&str> = path.iter().map(String::as_str).collect();
             match Route::parse(
                 &path,
-                &Request { method: &method, query: "", header: &header, body, limits },
+                &Request { method: &method, query: &query, header: &header, body, limits },
             )? {
                 Route::Session { name, operation: Operation::Submit(mut message) } => {
                     message.context = context;
                     let address = Address::of_session(&caller.actor_id, &name);
                     SessionCall::Enqueue { name, message }.send(service, caller, address).await
                 }
-                route => routes::serve(service, caller, route).await,
+                route => routes::serve(service, caller, route, attachments).await,
             }
         }
         Act::Settle { action_id, outcome } => {

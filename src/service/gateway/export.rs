@@ -88,6 +88,8 @@ impl Page<'_> {
         let address = Address::of_session(&self.caller.actor_id, &name);
         self.text(&format!(r#"{},"messages":"#, unclosed(listing))).await?;
         self.ask(address, SessionCall::Messages(name)).await?;
+        self.text(r#","files":"#).await?;
+        self.ask(address, SessionCall::Files).await?;
         self.text(r#","log":"#).await?;
         self.ask(address, SessionCall::Export).await?;
         self.text("}").await

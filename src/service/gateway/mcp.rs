@@ -4,15 +4,18 @@ use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
 
-use crate::domain::{Caller, DirectCall, Terms};
+use async_trait::async_trait;
+
+use super::files::Inlined;
+use crate::domain::{Caller, DirectCall, FileId, Part, Terms};
 use crate::engine::{CheckResult, ToolOutcome};
 use crate::hooks::{Context, Hook, Signal};
 use crate::json::Json;
-use crate::protocol::http::{Refusal, Request, Response};
+use crate::protocol::http::{Bytes, Refusal, Request, Response};
 use crate::protocol::mcp::{self, Backend, Catalog, Progress, Server};
 use crate::protocol::task::Tasks;
 use crate::service::agent::Service;
-use crate::service::tools::{Invocation, Toolbox};
+use crate::service::tools::{Invocation, Keeper, Toolbox};
 
 const SHORTEST_SECRET: usize = 32;
 
@@ -21,6 +24,7 @@ struct RequestTools {
     service: Service,
     caller: Caller,
     request: Rc<dyn Any>,
+    inlined: Inlined,
     /// An unused signal from work that ended in time, kept because creating one is costly.
     spare: Cell<Option<Rc<dyn Signal>>>,
 }
@@ -38,14 +42,22 @@ pub async fn serve(
     service: &Service,
     catalog: Rc<Catalog>,
     caller: Caller,
-    tasks: Box<dyn Tasks>,
+    (tasks, inlined): (Box<dyn Tasks>, Inlined),
     request: &Request<'_>,
     original: Rc<dyn Any>,
 ) -> Result<Response, Refusal> {
     request.expect("POST")?;
     let (service, limits, spare) = (service.clone(), service.limits().clone(), Cell::default());
-    let backend = RequestTools { tasks, service, caller: caller.clone(), request: original, spare };
-    Ok(mcp::serve(Server { catalog, limits, caller, backend }, request).await)
+    let backend = RequestTools {
+        tasks,
+        service,
+        caller: caller.clone(),
+        request: original,
+        inlined: inlined.clone(),
+        spare,
+    };
+    Ok(inlined
+        .into_response(mcp::serve(Server { catalog, limits, caller, backend }, request).await))
 }
 
 impl RequestTools {
@@ -65,12 +77,31 @@ impl RequestTools {
             client_capabilities: Some(client),
             ..caller.into()
         };
-        let toolbox =
-            Toolbox { service, context, signal: &**guard.0.as_ref()?, progress, messages: None };
+        let toolbox = Toolbox {
+            service,
+            context,
+            signal: &**guard.0.as_ref()?,
+            progress,
+            messages: None,
+            files: None,
+            keeper: self,
+            is_direct: true,
+        };
         let timeout = timeout_ms.unwrap_or(service.limits().tool_timeout_ms);
         let done = service.within(timeout, work(toolbox)).await?;
         self.spare.set(guard.0.take());
         Some(done)
+    }
+}
+
+#[async_trait(?Send)]
+impl Keeper for RequestTools {
+    async fn keep(&self, name: String, bytes: Bytes) -> Result<Part, Refusal> {
+        self.inlined.unstored(&self.service, &name, bytes).await
+    }
+
+    fn find(&self, _: FileId) -> Result<Part, Refusal> {
+        Err(Refusal::not_found())
     }
 }
 

@@ -4,6 +4,7 @@ pub mod a2a;
 pub mod application;
 mod erasure;
 pub(super) mod export;
+mod files;
 pub mod mcp;
 mod routes;
 mod tasks;
@@ -11,11 +12,14 @@ mod tasks;
 use std::any::Any;
 use std::rc::Rc;
 
+pub use self::files::{Attachments, Inlined, follow};
 use self::tasks::RemoteTasks;
 use super::agent::Service;
 use super::platform::Class;
 use crate::domain::Caller;
+use crate::protocol::a2a::{Binding, Call, Card, Error};
 use crate::protocol::http::{Refusal, Request, Response};
+use crate::protocol::mcp::Catalog;
 use crate::protocol::routes::Route;
 
 /// Where the agent's routes are, as its clients see them.
@@ -27,38 +31,66 @@ pub struct Site<'a> {
     pub a2a_url: &'a dyn Fn() -> String,
 }
 
-/// `path` begins after the `basePath`. `original` is the runtime's request, for the agent's hooks.
+/// A request that has been parsed, so that its body can be dropped before any waiting.
+pub enum Routed<'a> {
+    /// This protocol parses as it goes.
+    Mcp(Rc<Catalog>),
+    A2a(&'a Card, Binding, Result<Call, Error>),
+    Route(Route),
+}
+
+/// `path` begins after the `basePath`.
+pub fn route<'a>(
+    service: &'a Service,
+    caller: &Caller,
+    path: &[&str],
+    request: &Request,
+) -> Result<Routed<'a>, Refusal> {
+    Ok(match path {
+        ["mcp"] if let Some(catalog) = service.agent.mcp.clone() => Routed::Mcp(catalog),
+        ["a2a", path @ ..] if let Some(card) = &service.agent.a2a => {
+            if path.is_empty() {
+                request.expect("POST")?;
+            }
+            let may_push = |url: &str| service.platform.may_push(url);
+            let (binding, call) = Binding::parse(card, caller, path, request, &may_push);
+            Routed::A2a(card, binding, call)
+        }
+        _ => Routed::Route(Route::parse(path, request)?),
+    })
+}
+
+/// Only MCP reads `request`. `original` is the runtime's request, for the agent's hooks.
 pub async fn serve(
     service: &Service,
     site: Site<'_>,
     caller: Caller,
-    path: &[&str],
+    (routed, attachments): (Routed<'_>, Attachments),
     request: &Request<'_>,
     original: Rc<dyn Any>,
 ) -> Result<Response, Refusal> {
-    match path {
-        ["mcp"] if let Some(catalog) = service.agent.mcp.clone() => {
-            let tasks = Box::new(RemoteTasks { service: service.clone(), caller: caller.clone() });
-            mcp::serve(service, catalog, caller, tasks, request, original).await
+    match routed {
+        Routed::Mcp(catalog) => {
+            let tasks = RemoteTasks::new(service, &caller);
+            let (inlined, tasks) = (tasks.inlined.clone(), Box::new(tasks));
+            mcp::serve(service, catalog, caller, (tasks, inlined), request, original).await
         }
-        ["a2a", path @ ..] if let Some(card) = &service.agent.a2a => {
+        Routed::A2a(card, binding, call) => {
             let url = (site.a2a_url)();
-            a2a::Endpoint { service, card, caller: &caller, url, original: &*original }
-                .serve(path, request)
-                .await
+            let endpoint =
+                a2a::Endpoint { service, card, caller: &caller, url, original: &*original };
+            Ok(endpoint.serve(binding, call, attachments).await)
         }
-        _ => match Route::parse(path, request)? {
-            Route::OpenApi => {
-                Ok(crate::protocol::openapi::serve(site.public_origin, site.base_path))
+        Routed::Route(Route::OpenApi) => {
+            Ok(crate::protocol::openapi::serve(site.public_origin, site.base_path))
+        }
+        Routed::Route(mut route) => {
+            if let Some(context) = route.context() {
+                // A missing directory would otherwise show only later, and only in the log.
+                service.platform.check_binding(Class::Directory)?;
+                *context = service.context(&caller, &*original).await?;
             }
-            mut route => {
-                if let Some(context) = route.context() {
-                    // A missing directory would otherwise show only later, and only in the log.
-                    service.platform.check_binding(Class::Directory)?;
-                    *context = service.context(&caller, &*original).await?;
-                }
-                routes::serve(service, &caller, route).await
-            }
-        },
+            routes::serve(service, &caller, route, attachments).await
+        }
     }
 }

@@ -2,10 +2,13 @@
 
 use serde::Deserialize;
 
+use super::files::{self, Attachments};
 use super::tasks::RemoteTasks;
 use crate::directory::Listed;
 use crate::domain::{Ack, Address, Caller, Depth, OPERATOR, TaskId};
 use crate::json::{self, Json};
+use crate::protocol::chat;
+use crate::protocol::files::Upload;
 use crate::protocol::http::{Refusal, Response};
 use crate::protocol::rest::me::Me;
 use crate::protocol::rest::tasks;
@@ -15,22 +18,35 @@ use crate::service::directories::{Directories, DirectoryCall};
 use crate::service::handlers::SessionCall;
 use crate::service::remote;
 
-pub async fn serve(service: &Service, caller: &Caller, route: Route) -> Result<Response, Refusal> {
+pub async fn serve(
+    service: &Service,
+    caller: &Caller,
+    route: Route,
+    mut attachments: Attachments,
+) -> Result<Response, Refusal> {
     let named = |name: &str| Address::of_session(&caller.actor_id, name);
     let (address, call) = match route {
         Route::Session { name, operation } => {
             (named(&name), SessionCall::Session { name, operation })
         }
-        Route::Chat { name, operation } => (named(&name), SessionCall::Chat { name, operation }),
+        Route::Chat { name, mut operation } => {
+            if let chat::Operation::Submit(message, _) = &mut operation {
+                files::store_inline(service, caller, &name, &mut message.files, attachments)
+                    .await?;
+            }
+            (named(&name), SessionCall::Chat { name, operation })
+        }
+        Route::Upload { session, name } => {
+            let file =
+                files::upload(service, caller, &session, name, attachments.take("")?).await?;
+            return Ok(Response::json(&Upload::from(&*file)));
+        }
+        Route::Download { session, id } => (named(&session), SessionCall::Download(id)),
         Route::DeleteSession(name) => (named(&name), SessionCall::Delete(Depth::Messages)),
         Route::Item(id) => (id.task().address, SessionCall::Item(id)),
         Route::Decide(id, decision) => (id.task().address, SessionCall::Decide(id, decision)),
         Route::Task(operation) => {
-            return tasks::serve(
-                &RemoteTasks { service: service.clone(), caller: caller.clone() },
-                operation,
-            )
-            .await;
+            return tasks::serve(&RemoteTasks::new(service, caller), operation).await;
         }
         Route::Directory(query) => return ask(service, caller, query).await,
         Route::Me => return Ok(me(service, caller)),

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
+use super::files::Inlined;
 use crate::directory::Route;
 use crate::domain::{Address, Caller, TaskId};
 use crate::engine::{NewWork, TaskStatus};
@@ -16,11 +17,24 @@ use crate::service::platform::Class;
 use crate::service::remote;
 
 pub struct RemoteTasks {
-    pub service: Service,
-    pub caller: Caller,
+    service: Service,
+    caller: Caller,
+    /// The files of the snapshots that it has given.
+    pub inlined: Inlined,
 }
 
 impl RemoteTasks {
+    pub fn new(service: &Service, caller: &Caller) -> Self {
+        Self { service: service.clone(), caller: caller.clone(), inlined: Inlined::default() }
+    }
+
+    fn inline(&self, mut snapshot: Snapshot) -> Snapshot {
+        if let Some(output) = &mut snapshot.output {
+            self.inlined.stored(&self.service, &self.caller, &mut output.parts);
+        }
+        snapshot
+    }
+
     async fn send<T: DeserializeOwned>(&self, to: Address, call: TaskCall) -> Result<T, Refusal> {
         let response = SessionCall::Task(call).send(&self.service, &self.caller, to).await?;
         remote::answer(&self.service, response).await
@@ -64,10 +78,10 @@ impl Tasks for RemoteTasks {
             others.into_iter().map(|name| (name, search.clone())).chain([(home, task)])
         {
             let address = Address::of_standalone(&self.caller.actor_id, &name);
-            if let Some(started) =
+            if let Some(Started { snapshot, repeated }) =
                 self.send(address, TaskCall::Start { name, task: Box::new(task), wait }).await?
             {
-                return Ok(started);
+                return Ok(Started { snapshot: self.inline(snapshot), repeated });
             }
         }
         Err(Refusal::not_found())
@@ -78,7 +92,7 @@ impl Tasks for RemoteTasks {
     }
 
     async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
-        self.about(id, |id| TaskCall::Snapshot(id, wait)).await
+        Ok(self.inline(self.about(id, |id| TaskCall::Snapshot(id, wait)).await?))
     }
 
     async fn cancel(&self, id: &str) -> Result<(TaskStatus, bool), Refusal> {

@@ -21,7 +21,9 @@ impl Backend for CallerSession {
         message: Message,
         webhook: Option<Webhook>,
     ) -> Result<String, Refusal> {
-        let admitted = self.submit(self.origin(name)?, message.into_submit(webhook)).await;
+        let admitted = self
+            .submit(self.origin(name)?, message.into_submit(webhook.map(|it| located(self, it))))
+            .await;
         logged(self, admitted).map(|admitted| admitted.task.to_string())
     }
 
@@ -34,10 +36,11 @@ impl Backend for CallerSession {
     async fn follow_up(
         &self,
         task: &str,
-        Message { id, input, key }: Message,
+        Message { id, input, key, .. }: Message,
         responses: Responses,
         webhook: Option<Webhook>,
     ) -> Result<(), Refusal> {
+        let webhook = webhook.map(|it| located(self, it));
         let follow_up = Some(Box::new(FollowUp { message_id: id, input, key, webhook }));
         let (task, answers) = (Some(task_id(task)?), tasks::given(responses));
         run(self, CallerCommand::Answer(Answers { task, answers, skip_closed: false, follow_up }))
@@ -77,12 +80,16 @@ impl Backend for CallerSession {
     }
 
     async fn subscribe(&self, task: &str, webhook: Webhook) -> Result<(), Refusal> {
-        run(self, CallerCommand::Subscribe(task_id(task)?, webhook)).await
+        run(self, CallerCommand::Subscribe(task_id(task)?, located(self, webhook))).await
     }
 
     async fn unsubscribe(&self, task: &str, id: &str) -> Result<(), Refusal> {
         run(self, CallerCommand::Unsubscribe(task_id(task)?, id.to_owned())).await
     }
+}
+
+fn located(session: &CallerSession, webhook: Webhook) -> Webhook {
+    Webhook { site: session.links().site.to_string(), ..webhook }
 }
 
 async fn run(session: &CallerSession, command: CallerCommand) -> Result<(), Refusal> {

@@ -2,8 +2,9 @@
 
 use crate::domain::PromptId;
 use crate::engine::{self, Answers, CallerCommand, GivenAnswer, Target};
-use crate::protocol::chat::{self, Chunks, Operation, Transcript, TurnReader};
+use crate::protocol::chat::{self, Chunks, Operation, Style, Transcript, TurnReader};
 use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::pages::Pages;
 use crate::service::session::CallerSession;
 
 pub async fn serve(
@@ -11,6 +12,7 @@ pub async fn serve(
     name: &str,
     operation: Operation,
 ) -> Result<Response, Refusal> {
+    let style = Style { depth: session.service().limits().json_depth, links: session.links() };
     let (reader, answered) = match operation {
         Operation::Submit(message, answers) => {
             session.expect_stream();
@@ -29,8 +31,9 @@ pub async fn serve(
             (reader, Vec::new())
         }
         Operation::Messages => {
-            let turns = session.pages(Transcript::new, Transcript::next, |turn| turn.task)?;
-            return Ok(chat::messages(turns, session.service().limits()));
+            let turns =
+                session.pages(|view| Transcript::new(view, style).map(Pages::array)).await?;
+            return Ok(Response::new(200, turns));
         }
         Operation::Stop => {
             return session
@@ -40,7 +43,7 @@ pub async fn serve(
         }
     };
     let task = reader.task;
-    let chunks = Chunks::new(reader, answered, session.service().limits().json_depth);
+    let chunks = Chunks::new(reader, answered, style);
     Ok(chat::stream(session.stream(task, Box::new(chunks), false).await?, task))
 }
 

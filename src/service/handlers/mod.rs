@@ -6,9 +6,9 @@ mod commands;
 mod rest;
 mod tasks;
 
+use std::any::Any;
 use std::rc::Rc;
 
-use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use self::rest::NamedSession;
@@ -17,12 +17,16 @@ use super::agent::Service;
 use super::platform::{Class, Object};
 use super::remote;
 use super::session::{CallerSession, Driver};
-use crate::domain::{ActionId, Address, Caller, Decision, Depth, ItemId, TaskId};
-use crate::engine::{CallerCommand, Page};
+use crate::domain::{ActionId, Address, Caller, Decision, Depth, Entry, FileId, ItemId, TaskId};
+use crate::engine::{self, CallerCommand, Page, SessionView};
 use crate::json;
-use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::http::{Refusal, Response};
 use crate::protocol::rest::{inbox, sessions};
-use crate::protocol::{self, http};
+use crate::protocol::{
+    self,
+    files::{Links, Ticket},
+    pages::{Pages, Piece},
+};
 
 /// Built from the parsed request, so nothing that a client sent reaches the object unvalidated.
 #[derive(Serialize, Deserialize)]
@@ -47,8 +51,15 @@ pub enum SessionCall {
     MayRead(TaskId, String),
     Decide(ItemId, Decision),
     Settle(ActionId, Result<String, String>),
+    /// Begins an upload of this many bytes to the session with this name.
+    Upload(String, u64),
+    Download(FileId),
+    /// It comes with no caller.
+    Link(Ticket),
     Delete(Depth),
     Export,
+    /// Links to all the files, for an export.
+    Files,
     /// The messages of the session with this name, for an export.
     Messages(String),
 }
@@ -61,13 +72,17 @@ impl SessionCall {
         caller: &Caller,
         to: Address,
     ) -> Result<Response, Refusal> {
-        let (name, message) = (to.object_name(&caller.tenant_id), json::encode(&(caller, &self)));
-        service.platform.call(Class::Session, &name, &message, self.is_idempotent()).await
+        let (name, is_idempotent) = (to.object_name(&caller.tenant_id), self.is_idempotent());
+        let message = json::encode(&(caller, self, &service.site));
+        service.platform.call(Class::Session, &name, message, is_idempotent).await
     }
 
     /// False where the application may pass a caller saved long ago, or one with no roles.
     fn has_fresh_roles(&self) -> bool {
-        !matches!(self, Self::Settle(..) | Self::Delete(_) | Self::Export | Self::Messages(_))
+        !matches!(
+            self,
+            Self::Settle(..) | Self::Delete(_) | Self::Export | Self::Files | Self::Messages(_)
+        )
     }
 
     /// Whether the call is safe to retry.
@@ -91,9 +106,17 @@ impl SessionObject {
 
     /// Serves a [`SessionCall`] and its caller.
     pub async fn receive(&self, message: String) -> Result<Response, Refusal> {
-        let (caller, call) = remote::parse(&message)?;
+        let (caller, call, site): (_, _, String) = remote::parse(&message)?;
         drop(message);
-        serve(&CallerSession::new(&self.0, Rc::new(caller)), call).await
+        if let SessionCall::Link(ticket) = &call {
+            return self.0.follow_link(ticket);
+        }
+        serve(&CallerSession::new(&self.0, Rc::new(caller), site.into()), call).await
+    }
+
+    /// Takes the bytes that follow a [`SessionCall::Upload`].
+    pub async fn receive_file(&self, message: &str, body: &dyn Any) -> Result<Response, Refusal> {
+        self.0.receive_file(message, body).await
     }
 
     pub fn alarm(&self) {
@@ -128,23 +151,47 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
             return Ok(Response::field("taskId", &admitted.task));
         }
         SessionCall::Task(call) => return tasks::serve(session, call).await,
-        SessionCall::A2a(binding, operation) => {
+        SessionCall::Upload(name, bytes) => {
+            return Ok(Response::json(&session.begin_upload(&name, bytes).await?));
+        }
+        SessionCall::Download(id) => return session.download(id).await,
+        // Served in `receive`, since it has no caller.
+        SessionCall::Link(_) => return Err(Refusal::not_found()),
+        SessionCall::A2a(mut binding, operation) => {
+            binding.links = session.links();
             let patience_ms = session.service().limits().stream_ms;
             return Ok(protocol::a2a::serve(session, binding, *operation, patience_ms).await);
         }
         SessionCall::Item(id) => {
-            let (item, messages) = session.item(id).await?;
-            return Ok(inbox::detail(&item, &messages));
+            let detail = session.item(id, |item| inbox::detail(item, session.links())).await?;
+            return Ok(Response::new(200, detail));
         }
         SessionCall::MayRead(task, actor_id) => {
             return Ok(Response::json(&session.may_see_rows(task, &actor_id).await?));
         }
-        SessionCall::Export => {
-            let pages = session.export()?.map(|page| Ok(page?.iter().map(json::encode).collect()));
-            return Ok(Response::new(200, Body::Pieces(http::array(pages.boxed_local()))));
+        SessionCall::Export => return Ok(Response::new(200, session.pages(log).await?)),
+        SessionCall::Files => {
+            let files = session.pages(|view| files(view, &session.links())).await?;
+            return Ok(Response::new(200, files));
         }
     };
     session.handle(command).await?;
     session.await_directories().await;
     Ok(Response::ok())
+}
+
+/// The whole log. The application's export of its owner's data is not narrowed by `authorize`.
+fn log(view: SessionView) -> engine::Result<Pages> {
+    let mut history = view.history(Page::default())?;
+    let element = |entry: &Entry| Piece::Element(None, json::encode(entry));
+    Ok(Pages::array(move |view: SessionView| {
+        Ok(view.export(&mut history)?.map(|page| page.iter().map(element).collect()))
+    }))
+}
+
+fn files(view: SessionView, links: &Links) -> engine::Result<Pages> {
+    let mut links = links.all(&view.files_and_uploads()?).into_iter();
+    Ok(Pages::array(move |_: SessionView| {
+        Ok(links.next().map(|link| vec![Piece::Element(None, json::encode(&link))]))
+    }))
 }

@@ -5,8 +5,7 @@ use async_trait::async_trait;
 use super::commands;
 use crate::domain::Answer;
 use crate::engine::{
-    self, Admitted, Answers, CallerCommand, Feed, GivenAnswer, History, Page, Resume, SessionView,
-    Target,
+    self, Admitted, Answers, CallerCommand, Feed, GivenAnswer, Page, Resume, SessionView, Target,
 };
 use crate::json::Json;
 use crate::protocol::http::{Body, Refusal};
@@ -35,7 +34,9 @@ impl Session for NamedSession<'_> {
         let feed = session
             .read_task(task, |view, _| Ok(Feed::of_turn(view, task, 0, with_prompts)))
             .await?;
-        let reader = session.stream(task, Box::new(EventStream::from(feed)), is_attached).await?;
+        let reader = session
+            .stream(task, Box::new(EventStream::new(feed, session.links())), is_attached)
+            .await?;
         Ok(Submitted { task: Some(task), reader: Some(reader) })
     }
 
@@ -52,8 +53,9 @@ impl Session for NamedSession<'_> {
     }
 
     async fn messages(&self, page: Page) -> Result<Body, Refusal> {
-        let next = |history: &mut History, view: SessionView| view.read_history(history);
-        Ok(sessions::messages(self.session.pages(|view| view.history(page), next, |it| it.task)?))
+        self.session
+            .pages(|view| Ok(sessions::messages(view.history(page)?, self.session.links())))
+            .await
     }
 
     async fn context(&self) -> Result<Json, Refusal> {
@@ -66,7 +68,11 @@ impl Session for NamedSession<'_> {
 
     async fn pending(&self) -> Result<Option<String>, Refusal> {
         let next = |view: SessionView| {
-            Ok(view.queue().find_map(|task| Some((task.id(), task.queued()?.text().into()))))
+            let Some((task, input)) = view.queue().find_map(|it| Some((it.id(), it.queued()?)))
+            else {
+                return Ok(None);
+            };
+            Ok(Some((task, view.whole_input(input)?.text().into())))
         };
         match self.session.find(next).await {
             Err(engine::Error::NotFound) => Ok(None),
@@ -100,6 +106,10 @@ impl Session for NamedSession<'_> {
         };
         let Some((task, feed)) = self.session.find(open).await? else { return Ok(None) };
 
-        Ok(Some(self.session.stream(task, Box::new(EventStream::from(feed)), false).await?))
+        Ok(Some(
+            self.session
+                .stream(task, Box::new(EventStream::new(feed, self.session.links())), false)
+                .await?,
+        ))
     }
 }

@@ -73,7 +73,7 @@ async fn snapshot(session: &CallerSession, id: TaskId, wait: Wait) -> engine::Re
         // So that an approval which the client is sent to look for is in the inbox.
         session.await_directories().await;
     }
-    session.read_task(id, |view, task| Ok(mcp::snapshot(task, view.limits()))).await
+    session.read_task(id, mcp::snapshot).await
 }
 
 /// Drops answers whose prompt ids are not ours.

@@ -6,20 +6,21 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use futures::{StreamExt, TryStreamExt, stream};
-
 use super::driver::Driver;
 use super::reader::ReaderSlot;
+use super::{files, pages};
 use crate::domain::{
-    Ack, Answer, Caller, ContextState, Depth, Entry, GrantScope, InboxItem, ItemId, OpenPrompt,
+    Ack, Answer, Blob, Caller, ContextState, Depth, File, FileId, GrantScope, ItemId, OpenPrompt,
     TaskId, TaskState,
 };
 use crate::engine::{
-    self, Admitted, Answers, CallerCommand, Command, Dedupe, Error, GivenAnswer, Handled, Origin,
-    Page, Result, SessionView, StoredMessage, Submit, Target, TaskStatus, TaskView,
+    self, Admitted, Answers, CallerCommand, Command, Dedupe, Error, GivenAnswer, Handled, ItemView,
+    Origin, Result, SessionView, Submit, Target, TaskStatus, TaskView,
 };
 use crate::hooks::{Access, Authorization, Identity, TaskRecord};
-use crate::protocol::http::{Lazy, Refusal};
+use crate::protocol::files::Links;
+use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::pages::Pages;
 use crate::protocol::stream::{Fold, Reader};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
@@ -27,6 +28,8 @@ use crate::service::directories::{Directories, DirectoryCall};
 pub struct CallerSession {
     driver: Rc<Driver>,
     caller: Rc<Caller>,
+    /// The URL that the agent's routes follow, for this caller.
+    site: Rc<str>,
     /// Caches the last answer for each kind of access, so that one request does not ask twice.
     answers: RefCell<Vec<(Access, TaskId, bool)>>,
     expects_stream: Cell<bool>,
@@ -34,9 +37,10 @@ pub struct CallerSession {
 }
 
 impl CallerSession {
-    pub fn new(driver: &Rc<Driver>, caller: Rc<Caller>) -> Self {
+    pub fn new(driver: &Rc<Driver>, caller: Rc<Caller>, site: Rc<str>) -> Self {
+        driver.visitors.update(|visitors| visitors + 1);
         let (answers, expects_stream, slot) = Default::default();
-        Self { driver: driver.clone(), caller, answers, expects_stream, slot }
+        Self { driver: driver.clone(), caller, site, answers, expects_stream, slot }
     }
 
     pub fn service(&self) -> &Service {
@@ -45,6 +49,11 @@ impl CallerSession {
 
     pub fn caller(&self) -> &Caller {
         &self.caller
+    }
+
+    pub fn links(&self) -> Links {
+        let service = self.service();
+        Links::new(self.site.clone(), &self.caller.tenant_id, service.now(), service.limits())
     }
 
     /// Where a new task begins, in the session that has this name.
@@ -60,6 +69,9 @@ impl CallerSession {
     pub async fn handle(&self, mut command: CallerCommand) -> Result<Option<Admitted>, Refusal> {
         if self.service().agent.has.authorize {
             self.authorize(&mut command).await?;
+        }
+        if matches!(command, CallerCommand::Submit(..)) {
+            self.driver.admit(&self.caller)?;
         }
         self.reserve_reader(&command)?;
         if let CallerCommand::Answer(Answers { answers, .. }) = &command {
@@ -94,9 +106,14 @@ impl CallerSession {
             CallerCommand::Submit(origin, submit) => {
                 submit.answers = self.answerable(std::mem::take(&mut submit.answers)).await?;
                 origin.may_start = origin.may_start && self.may_submit().await;
+                for id in &submit.files {
+                    self.file(*id).await?.ok_or(Error::UnknownFile(*id))?;
+                }
                 (self.read(|view| engine::displaced_by(view, submit))?, Access::Cancel)
             }
-            CallerCommand::Clear(origin) | CallerCommand::Compact(origin) => {
+            CallerCommand::Clear(origin)
+            | CallerCommand::Compact(origin)
+            | CallerCommand::Upload(origin, _) => {
                 origin.may_start = origin.may_start && self.may_submit().await;
                 return Ok(());
             }
@@ -149,6 +166,31 @@ impl CallerSession {
                 stored.map_err(|cause| Refusal::new(409, "not_taken", why).caused_by(cause))?;
         }
         Ok(())
+    }
+
+    /// Makes room for a file. It is for a message, so the caller must be allowed to send one.
+    pub async fn begin_upload(&self, session: &str, bytes: u64) -> Result<Blob, Refusal> {
+        let may_start = !self.service().agent.has.authorize || self.may_submit().await;
+        files::begin_upload(
+            &self.driver,
+            &self.caller,
+            Origin { may_start, ..self.origin(session)? },
+            bytes,
+        )
+    }
+
+    pub async fn download(&self, id: FileId) -> Result<Response, Refusal> {
+        files::download(&self.driver, &*self.file(id).await?.ok_or(Error::NotFound)?)
+    }
+
+    /// A file of the caller's, unless they may not read the task that last used it.
+    async fn file(&self, id: FileId) -> Result<Option<Rc<File>>> {
+        let Some((file, task)) = self.read(|view| Ok(view.file(id)?))? else { return Ok(None) };
+        let Some(task) = task.filter(|_| self.service().agent.has.authorize) else {
+            return Ok(Some(file));
+        };
+        let task = self.read(|view| Ok(view.task_at(task)?.ok_or(Error::NotFound)?.id()))?;
+        Ok(self.may(task, Access::Read).await?.then_some(file))
     }
 
     /// Cancels one task. Returns its status, which has no content and so needs no read access.
@@ -209,31 +251,22 @@ impl CallerSession {
     }
 
     /// Reads pages lazily, leaving out the tasks that the caller may not read.
-    pub fn pages<S: 'static, T: 'static>(
+    pub async fn pages(
         &self,
-        open: impl FnOnce(SessionView) -> Result<S>,
-        next: fn(&mut S, SessionView) -> Result<Option<Vec<T>>>,
-        task_of: fn(&T) -> TaskId,
-    ) -> Result<Lazy<Vec<T>>> {
-        let (driver, caller) = (self.driver.clone(), self.caller.clone());
-        let filter = move |page| {
-            // `authorize` is asked afresh for each page, since a download may be slow.
-            let session = Self::new(&driver, caller.clone());
-            async move { session.permitted(page, Access::Read, task_of).await }
-        };
-        Ok(self.all_pages(self.read(open)?, next).and_then(filter).boxed_local())
+        open: impl FnOnce(SessionView) -> Result<Pages>,
+    ) -> Result<Body, Refusal> {
+        pages::body(&self.driver, self.caller.clone(), self.read(open)?).await
     }
 
-    /// The whole log, for the application's export of its owner's data.
-    pub fn export(&self) -> Result<Lazy<Vec<Entry>>> {
-        let history = self.read(|view| view.history(Page::default()))?;
-        Ok(self.all_pages(history, |history, view| view.export(history)))
-    }
-
-    /// An inbox item that the caller may decide, in anyone's session, with its task's messages.
-    pub async fn item(&self, id: ItemId) -> Result<(InboxItem, Vec<StoredMessage>)> {
+    /// An inbox item that the caller may decide, in anyone's session.
+    pub async fn item(
+        &self,
+        id: ItemId,
+        write: impl FnOnce(ItemView) -> Pages,
+    ) -> Result<Body, Refusal> {
         self.require(id.task(), Access::Read).await?;
-        self.driver.read(|view| view.item(&self.caller, id))
+        let item = self.driver.read(|view| view.item(&self.caller, id))?;
+        pages::body(&self.driver, self.caller.clone(), write(item)).await
     }
 
     /// Whether the caller may see a directory's rows about this actor's task. The audit outlives
@@ -266,7 +299,7 @@ impl CallerSession {
         let is_new =
             matches!(command, CallerCommand::Submit(_, it) if matches!(it.dedupe, Dedupe::Never));
         if self.expects_stream.take() && !(is_new && self.is_executing()?) {
-            self.slot.set(Some(ReaderSlot::take(&self.driver)?));
+            self.slot.set(Some(ReaderSlot::take(&self.driver, &self.caller)?));
         }
         Ok(())
     }
@@ -279,8 +312,9 @@ impl CallerSession {
         is_attached: bool,
     ) -> Result<Box<dyn Reader>, Refusal> {
         self.require(task, Access::Read).await?;
-        let slot = self.slot.take().map_or_else(|| ReaderSlot::take(&self.driver), Ok)?;
-        Ok(slot.open(fold, is_attached.then(|| (task, self.caller.clone()))))
+        let slot =
+            self.slot.take().map_or_else(|| ReaderSlot::take(&self.driver, &self.caller), Ok)?;
+        Ok(slot.open(fold, &self.caller, is_attached.then(|| (task, self.caller.clone()))))
     }
 
     /// Waits briefly for the outbox, so that listings agree with the response about to be sent.
@@ -291,17 +325,6 @@ impl CallerSession {
     /// Reads the session, if the caller owns it.
     fn read<T>(&self, read: impl FnOnce(SessionView) -> Result<T>) -> Result<T> {
         self.driver.read(|view| view.check_owner(&self.caller).and_then(|()| read(view)))
-    }
-
-    fn all_pages<S: 'static, T: 'static>(
-        &self,
-        mut state: S,
-        next: fn(&mut S, SessionView) -> Result<Option<T>>,
-    ) -> Lazy<T> {
-        let driver = self.driver.clone();
-        let pages =
-            std::iter::from_fn(move || driver.read(|view| next(&mut state, view)).transpose());
-        stream::iter(pages).boxed_local()
     }
 
     /// Leaves out the items whose tasks `authorize` refuses.
@@ -385,5 +408,12 @@ impl CallerSession {
         let allowed =
             service.hooks.authorize(&Authorization { caller: &self.caller, task, operation }).await;
         allowed.map_err(|error| service.report("authorize.threw", error)).unwrap_or(false)
+    }
+}
+
+impl Drop for CallerSession {
+    fn drop(&mut self) {
+        self.driver.visitors.update(|visitors| visitors - 1);
+        self.driver.trim();
     }
 }

@@ -1,14 +1,16 @@
-//! Delivering outbox messages: to directories, webhooks and the agent's `onEvent`.
+//! Delivering outbox messages: to directories, the blob store, webhooks and the agent's `onEvent`.
 
 use std::rc::Rc;
 
 use super::access::CallerSession;
+use super::blobs;
 use super::driver::Driver;
 use crate::directory::Place;
 use crate::domain::{Ack, Caller, Destination, OutboxMessage, Push};
 use crate::engine::{self, Delivery};
 use crate::hooks::{Access, Signal};
 use crate::protocol::a2a;
+use crate::protocol::files::Links;
 use crate::protocol::http::Refusal;
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
@@ -34,8 +36,9 @@ async fn send(
             OutboxMessage::Action(report) => reports.push(*report),
             OutboxMessage::Release(release) => releases.push(release),
             OutboxMessage::Task(listing) => tasks.push(listing),
+            OutboxMessage::Discard(it) => blobs::discard(driver, &owner.tenant_id, it).await?,
             OutboxMessage::Push(it) if !may_read(driver, &it).await? => {}
-            OutboxMessage::Push(it) => return Ok(push(service, &it, signal).await),
+            OutboxMessage::Push(it) => return Ok(push(service, &owner, &it, signal).await),
             OutboxMessage::Event(event) => {
                 if let Err(error) = service.hooks.event(&event, signal).await {
                     service.report("onEvent.failed", error);
@@ -53,7 +56,7 @@ async fn send(
         Destination::Subject(subject) => {
             directories.at(Place::Subject(&subject), DirectoryCall::Releases(releases)).await
         }
-        Destination::Hook | Destination::Webhook(..) => Ok(Ack::Taken),
+        Destination::Blobs | Destination::Hook | Destination::Webhook(..) => Ok(Ack::Taken),
     }
 }
 
@@ -65,17 +68,19 @@ async fn may_read(driver: &Rc<Driver>, push: &Push) -> engine::Result<bool> {
     let task =
         driver.read(|view| Ok(view.task_at(push.task)?.map(|it| (it.id(), it.caller.clone()))))?;
     let Some((task, owner)) = task else { return Ok(false) };
-    CallerSession::new(driver, owner).may(task, Access::Read).await
+    CallerSession::new(driver, owner, Rc::default()).may(task, Access::Read).await
 }
 
-async fn push(service: &Service, push: &Push, signal: &dyn Signal) -> Ack {
+async fn push(service: &Service, owner: &Caller, push: &Push, signal: &dyn Signal) -> Ack {
     // A deploy may have taken the origin off the list since the webhook was added.
     if !service.platform.may_push(&push.webhook.url) {
         let why = Refusal::misconfigured("a webhook's origin is no longer in a2a.pushOrigins");
         service.note("delivery.abandoned", &why);
         return Ack::Taken;
     }
-    let (headers, body) = a2a::push_request(push);
+    let site = push.webhook.site.as_str().into();
+    let links = Links::new(site, &owner.tenant_id, service.now(), service.limits());
+    let (headers, body) = a2a::push_request(push, &links);
     let is_taken = service.platform.push(&push.webhook.url, &headers, body.text(), signal).await;
     if is_taken { Ack::Taken } else { Ack::Failed }
 }

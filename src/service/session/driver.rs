@@ -8,11 +8,15 @@ use futures::FutureExt;
 
 use super::effects;
 use super::notify::Waiters;
-use crate::domain::Millis;
-use crate::engine::{self, Alarm, Command, Draft, Effect, EffectId, Engine, Handled, SessionView};
+use crate::domain::{Caller, Cause, Millis};
+use crate::engine::{
+    self, Alarm, Command, Draft, Effect, EffectId, Engine, Failure, Handled, Report, SessionView,
+};
 use crate::hooks::{Signal, Thrown};
+use crate::protocol::http::Refusal;
 use crate::protocol::stream::Wake;
 use crate::service::agent::Service;
+use crate::service::memory::{Pool, Reservation, SMALL_BYTES};
 use crate::service::platform::Object;
 use crate::store::SqlLog;
 
@@ -24,8 +28,10 @@ pub struct Driver {
     pub(super) object: Rc<dyn Object>,
     pub(super) waiters: Waiters,
     pub(super) readers: Cell<usize>,
-    /// The bytes that readers have encoded and not yet sent.
-    pub(super) unsent: Cell<usize>,
+    /// The requests and effects that are using the session.
+    pub(super) visitors: Cell<usize>,
+    /// The memory of the loaded tasks, while the session is in use.
+    held: RefCell<Option<Reservation>>,
     /// Borrowed only within synchronous calls that run none of the application's code.
     engine: RefCell<Engine>,
     effects: RefCell<Vec<(EffectId, Rc<dyn Signal>)>>,
@@ -38,13 +44,14 @@ pub struct Driver {
 impl Driver {
     pub fn new(service: Service, object: Rc<dyn Object>) -> Self {
         let engine = Engine::new(Box::new(SqlLog(object.clone())), service.agent.policy.clone());
-        let (waiters, readers, unsent, effects, alarm, synced) = Default::default();
+        let (waiters, readers, visitors, held, effects, alarm, synced) = Default::default();
         Self {
             service,
             object,
             waiters,
             readers,
-            unsent,
+            visitors,
+            held,
             engine: engine.into(),
             effects,
             alarm,
@@ -143,9 +150,39 @@ impl Driver {
     }
 
     /// Lets `write` add to the reply that `effect` is streaming, unless that call was abandoned.
-    pub(super) fn draft(&self, effect: EffectId, write: &mut dyn FnMut(&mut Draft)) {
-        self.engine.borrow_mut().draft(effect, self.service.now(), write);
+    pub(super) fn draft(self: &Rc<Self>, effect: EffectId, write: &mut dyn FnMut(&mut Draft)) {
+        let has_grown = self.engine.borrow_mut().draft(effect, self.service.now(), |draft| {
+            let before = draft.bytes() / SMALL_BYTES;
+            write(draft);
+            draft.bytes() / SMALL_BYTES > before
+        });
         self.waiters.notify(Wake::Any);
+        if has_grown == Some(true) {
+            self.trim();
+            if self.held.borrow().as_ref().is_some_and(Reservation::is_crowded_out) {
+                let failure = Failure::new(Cause::Memory, "the reply outgrew the memory budget");
+                self.tell(Command::Report(effect, Report::Replied(Err(failure))));
+            }
+        }
+    }
+
+    /// Whether the memory budget lets `caller` give this session more to do.
+    pub(super) fn admit(&self, caller: &Caller) -> Result<(), Refusal> {
+        match &*self.held.borrow() {
+            Some(held) => held.admit(),
+            None => Reservation::new(&self.service, Pool::Sessions, caller.into()).admit(),
+        }
+    }
+
+    /// An empty reservation for the session's owner.
+    pub(super) fn reservation(self: &Rc<Self>, pool: Pool) -> engine::Result<Reservation> {
+        let holder = self.read(|view| Ok(view.owner().map(Into::into)))?;
+        Ok(Reservation::new(&self.service, pool, holder.unwrap_or_default()))
+    }
+
+    /// Whether the next event of a loaded task may be large.
+    pub(super) fn is_large(&self) -> bool {
+        self.engine.borrow().footprint().is_some_and(|it| it.is_large)
     }
 
     pub(super) fn is_durable(&self) -> bool {
@@ -163,10 +200,21 @@ impl Driver {
         Ok(())
     }
 
-    /// Frees what only readers need, if there are none.
+    /// Frees what only readers and requests need, if there are none, and accounts for the rest.
     pub(super) fn trim(&self) {
-        if self.readers.get() == 0 {
-            self.engine.borrow_mut().trim();
+        let (mut engine, mut held) = (self.engine.borrow_mut(), self.held.borrow_mut());
+        let is_used = self.readers.get() + self.visitors.get() > 0;
+        if !is_used {
+            engine.trim();
+            engine.unload(self.service.now());
+        }
+        match engine.footprint().filter(|it| is_used || !it.is_at_rest) {
+            Some(it) => held
+                .get_or_insert_with(|| {
+                    Reservation::new(&self.service, Pool::Sessions, it.owner.into())
+                })
+                .set(it.bytes),
+            None => *held = None,
         }
     }
 

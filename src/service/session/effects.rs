@@ -4,13 +4,15 @@ use std::rc::Rc;
 
 use super::access::CallerSession;
 use super::driver::Driver;
-use super::{delivery, holds};
-use crate::domain::{ActionId, Approver, Cause, Terms};
+use super::files::TaskFiles;
+use super::{blobs, delivery, holds};
+use crate::domain::{ActionId, Approver, Cause, File, Terms, Work};
 use crate::engine::{
     Check, CheckResult, Command, Completion, Draft, Effect, EffectId, Failure, Handled, LogRecord,
     ModelRequest, Report, TaskScope, TokenBudget,
 };
 use crate::hooks::{Access, Context, Signal};
+use crate::protocol::http::Lazy;
 use crate::service::agent::Service;
 use crate::service::directories::Directories;
 use crate::service::platform::{Attempt, ModelOutcome};
@@ -25,12 +27,13 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
         driver.service.storage_failed(error);
         return None;
     }
+    let files = |scope| Rc::new(TaskFiles { driver: driver.clone(), scope });
     Some(match effect {
         Effect::CallModel(id, scope) => {
             Report::Replied(call_model(driver, id, &scope, signal).await?)
         }
         Effect::Check(_, scope, it) => {
-            Report::Checked(it.action, check(driver, &scope, &it, signal).await)
+            Report::Checked(it.action, check(&files(scope), &it, signal).await)
         }
         Effect::Claim(_, scope, claim) => Report::Claimed(
             claim.action,
@@ -38,11 +41,11 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
         ),
         Effect::Run(_, scope, run) => Report::Ran(
             run.action,
-            toolbox(driver, &scope, run.action, signal).run((&run).into()).await,
+            toolbox(&files(scope), run.action, signal).run((&run).into()).await,
         ),
         Effect::Reconcile(_, scope, run) => Report::Reconciled(
             run.action,
-            toolbox(driver, &scope, run.action, signal).reconcile((&run).into()).await,
+            toolbox(&files(scope), run.action, signal).reconcile((&run).into()).await,
         ),
         Effect::Deliver(_, it) => Report::Delivered(delivery::deliver(driver, it, signal).await),
         Effect::Stop(_) => return None,
@@ -55,6 +58,15 @@ struct ModelCall {
 }
 
 impl Attempt for ModelCall {
+    fn expected_bytes(&self) -> usize {
+        let tokens = self.driver.read(|view| Ok(view.context().used)).unwrap_or(0);
+        usize::try_from(tokens.saturating_mul(4)).unwrap_or(usize::MAX)
+    }
+
+    fn open(&self, file: &File) -> Lazy<Vec<u8>> {
+        blobs::read(&self.driver, file)
+    }
+
     fn request(&self, budget: TokenBudget) -> ModelOutcome<ModelRequest> {
         match self.driver.handle(Command::Report(self.effect, Report::ModelReady(budget))) {
             Ok(Handled::ModelRequest(request)) => Ok(Some(request)),
@@ -74,32 +86,29 @@ async fn call_model(
     scope: &TaskScope,
     signal: &dyn Signal,
 ) -> Option<Result<Completion, Failure>> {
-    let (Service { agent, hooks, platform }, attempt) =
+    let (service, attempt) =
         (&driver.service, Rc::new(ModelCall { driver: driver.clone(), effect }));
-    let result = platform.call_model((agent, &**hooks), attempt, scope.into(), signal).await;
+    let result = service.platform.call_model(service, attempt, scope.into(), signal).await;
     let result = result.transpose().filter(|_| !signal.is_aborted())?;
     if let Err(Failure { cause, detail, quote, .. }) = &result {
         let about = LogRecord::about(&scope.task, "model.failed");
         let record = LogRecord { cause: Some(*cause), detail: Some(detail.clone()), ..about };
-        hooks.log(&record, Some(format!("The model call failed: {detail}. {quote}").into()));
+        service
+            .hooks
+            .log(&record, Some(format!("The model call failed: {detail}. {quote}").into()));
     }
     Some(result)
 }
 
-async fn check(
-    driver: &Rc<Driver>,
-    scope: &TaskScope,
-    check: &Check,
-    signal: &dyn Signal,
-) -> CheckResult {
+async fn check(files: &Rc<TaskFiles>, check: &Check, signal: &dyn Signal) -> CheckResult {
+    let TaskFiles { driver, scope } = &**files;
     let Check { action, tool, input, validated, .. } = check;
-    let mut result =
-        toolbox(driver, scope, *action, signal).check(tool, input, *validated, true).await;
+    let mut result = toolbox(files, *action, signal).check(tool, input, *validated, true).await;
     if let CheckResult::Ready { terms, granted } = &mut result {
         *granted =
             check.wants_grant(terms) && is_granted(&driver.service, scope, tool, terms).await;
         // Authorized last, since the dispatch may follow at once.
-        let owner = CallerSession::new(driver, scope.caller.clone());
+        let owner = CallerSession::new(driver, scope.caller.clone(), Rc::default());
         if terms.writes() && !owner.may(scope.task.id, Access::Dispatch).await.unwrap_or(false) {
             terms.approver = Approver::Refused("The user may not do this.".into());
         }
@@ -114,13 +123,17 @@ async fn is_granted(service: &Service, scope: &TaskScope, tool: &str, terms: &Te
     grants.is_ok_and(|grants| grants.iter().any(|grant| grant.covers(tool, terms)))
 }
 
-fn toolbox<'a>(
-    driver: &'a Rc<Driver>,
-    scope: &'a TaskScope,
-    action: ActionId,
-    signal: &'a dyn Signal,
-) -> Toolbox<'a> {
-    let (context, reader) = (Context { action_id: Some(action), ..scope.into() }, driver.clone());
-    let messages = Rc::new(move || reader.read(|view| view.messages_before(action)).ok());
-    Toolbox { service: &driver.service, context, signal, progress: None, messages: Some(messages) }
+fn toolbox<'a>(files: &'a Rc<TaskFiles>, action: ActionId, signal: &'a dyn Signal) -> Toolbox<'a> {
+    let TaskFiles { driver, scope } = &**files;
+    let (has_files, reader) = (driver.read(|view| Ok(view.has_files())), driver.clone());
+    Toolbox {
+        service: &driver.service,
+        context: Context { action_id: Some(action), ..scope.into() },
+        signal,
+        progress: None,
+        messages: Some(Rc::new(move || reader.read(|view| view.messages_before(action)).ok())),
+        files: has_files.unwrap_or(true).then(|| files.clone() as _),
+        keeper: &**files,
+        is_direct: scope.task.work == Work::Call,
+    }
 }

@@ -11,20 +11,21 @@ use super::notify::Notify;
 use crate::domain::{Caller, TaskId};
 use crate::engine::{self, CallerCommand, Command, Target};
 use crate::protocol::http::Refusal;
-use crate::protocol::stream::{Fold, Reader, Stopped, Wake, Wrote};
+use crate::protocol::stream::{Fold, Reader, SLICE_BYTES, Stopped, Wake, Wrote};
+use crate::service::memory::{Pool, Reservation, SMALL_BYTES};
 
 /// The most events in one write, so that a long replay waits for its client.
 const BATCH: usize = 16;
 
-/// Each reader encodes its own copy of an event. While a session's readers hold more than this,
-/// they all pause, or one large answer to many readers would fill the isolate.
-const UNSENT_BYTES: usize = 4 << 20;
+/// The room that a reader of a large task waits for. It then holds as much as it wrote.
+const EVENT_BYTES: usize = 256 * 1024;
 
 /// One of a session's `readers`, until it is dropped.
 pub struct ReaderSlot(Rc<Driver>);
 
 impl ReaderSlot {
-    pub fn take(driver: &Rc<Driver>) -> Result<Self, Refusal> {
+    pub fn take(driver: &Rc<Driver>, caller: &Caller) -> Result<Self, Refusal> {
+        driver.admit(caller)?;
         let limit = driver.service.limits().readers;
         if driver.readers.get() >= limit {
             let why = format!("this session is at its readers limit of {limit}");
@@ -38,9 +39,11 @@ impl ReaderSlot {
     pub fn open(
         self,
         fold: Box<dyn Fold>,
+        caller: &Caller,
         attached: Option<(TaskId, Rc<Caller>)>,
     ) -> Box<dyn Reader> {
         let waiter = self.0.waiters.add();
+        let unsent = Reservation::new(&self.0.service, Pool::Responses, caller.into());
         Box::new(SessionReader {
             slot: self,
             fold,
@@ -48,7 +51,7 @@ impl ReaderSlot {
             attached,
             last: None,
             has_stage: false,
-            unsent: 0,
+            unsent,
         })
     }
 }
@@ -68,8 +71,8 @@ struct SessionReader {
     last: Option<Wrote>,
     /// A change of stage was read, and must reach the directory before the client sees it.
     has_stage: bool,
-    /// This reader's share of the driver's `unsent`.
-    unsent: usize,
+    /// Each reader encodes its own copy of an event.
+    unsent: Reservation,
 }
 
 impl Reader for SessionReader {
@@ -79,9 +82,7 @@ impl Reader for SessionReader {
 
     fn read(&mut self, out: &mut String) -> engine::Result<bool> {
         self.waiter.reset();
-        if self.slot.0.unsent.get() > UNSENT_BYTES {
-            return Ok(false);
-        }
+
         self.slot.0.read(|view| {
             for _ in 0..BATCH {
                 let Some(wrote) = self.fold.next(view, out)? else {
@@ -89,6 +90,9 @@ impl Reader for SessionReader {
                 };
                 self.has_stage |= wrote == Wrote::Stage;
                 self.last = Some(wrote);
+                if out.len() > SLICE_BYTES {
+                    break;
+                }
             }
             self.waiter.notify(Wake::Stored);
             Ok(false)
@@ -115,16 +119,17 @@ impl Reader for SessionReader {
         is_needed.then(|| durable.boxed_local())
     }
 
+    fn has_room(&mut self) -> bool {
+        !self.slot.0.is_large() || self.unsent.try_take(EVENT_BYTES).is_ok()
+    }
+
     fn set_unsent(&mut self, bytes: usize) {
-        let Driver { unsent, waiters, .. } = &*self.slot.0;
-        let before = unsent.get();
-        unsent.set(before - std::mem::replace(&mut self.unsent, bytes) + bytes);
-        if before > UNSENT_BYTES && unsent.get() <= UNSENT_BYTES {
-            waiters.notify(Wake::Stored);
-        }
+        self.unsent.set(if bytes > SMALL_BYTES { bytes } else { 0 });
     }
 
     fn is_current(&self) -> bool {
+        // Asked at each heartbeat, which keeps the lease of a session that only its readers hold.
+        self.slot.0.trim();
         self.slot.0.object.is_current()
     }
 
@@ -132,11 +137,5 @@ impl Reader for SessionReader {
         if let Some((task, owner)) = &self.attached {
             self.slot.0.tell(Command::Caller(owner, CallerCommand::Cancel(Target::TurnOf(*task))));
         }
-    }
-}
-
-impl Drop for SessionReader {
-    fn drop(&mut self) {
-        self.set_unsent(0);
     }
 }

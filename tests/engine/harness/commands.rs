@@ -95,7 +95,10 @@ impl Session {
     /// The model is chosen, and has a window of so many tokens.
     #[track_caller]
     pub fn ready(&mut self, window: u64) -> Output {
-        self.report("model", Report::ModelReady(TokenBudget { window, overhead: 0 }))
+        self.report(
+            "model",
+            Report::ModelReady(TokenBudget { window, overhead: 0, ..TokenBudget::default() }),
+        )
     }
 
     /// Streams into the model's reply. This is no command, and stores nothing.

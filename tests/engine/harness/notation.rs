@@ -151,6 +151,9 @@ impl Notation {
                 let inbox = flag(it.item.is_some(), " inbox");
                 format!("action({} {audit}{inbox})", self.action(it.action))
             }
+            OutboxMessage::Discard(it) => {
+                format!("discard({} {})", it.blob.number, variant(&it.what))
+            }
             OutboxMessage::Release(it) => {
                 let kind = if self.slots.contains(&it.subject) { "slot" } else { "subject" };
                 format!("release({} {kind} {})", self.action(it.action), variant(&it.key))

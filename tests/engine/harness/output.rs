@@ -119,7 +119,7 @@ impl Output {
             Message::User(input) => notation::start(&input.text()),
             Message::Assistant(reply) => notation::parts(&reply.parts),
             Message::Tool(result) => result.outcome.name().into(),
-            Message::Note(_) => "note".into(),
+            Message::Note(..) => "note".into(),
         };
         Vec::from_iter(self.model_request().messages.iter().map(text)).join(" | ")
     }
@@ -133,7 +133,7 @@ impl Output {
     /// Our own words to the model, at the start of that request.
     #[track_caller]
     pub fn note(&self) -> String {
-        let Message::Note(note) = &self.model_request().messages[0] else { panic!("no note") };
+        let Message::Note(note, _) = &self.model_request().messages[0] else { panic!("no note") };
         note.clone()
     }
 }

@@ -136,6 +136,7 @@ pub fn write() -> Terms {
         summary: None,
         version: None,
         timeout_ms: None,
+        files: Vec::new(),
     }
 }
 
@@ -178,7 +179,7 @@ pub fn confirmed() -> ReconcileResult {
 
 pub fn webhook(id: &str) -> Webhook {
     let (url, token) = ("http://127.0.0.1/".into(), Some("hunter2".into()));
-    Webhook { id: id.into(), url, token, scheme: None, credentials: None }
+    Webhook { id: id.into(), url, token, scheme: None, credentials: None, site: String::new() }
 }
 
 /// Gives the tool `pay` a `reconcile`.

@@ -59,7 +59,7 @@ fn shown(request: &ModelRequest) -> String {
 }
 
 fn notes(request: &ModelRequest, words: &str) -> bool {
-    matches!(request.messages.first(), Some(Message::Note(note)) if note.contains(words))
+    matches!(request.messages.first(), Some(Message::Note(note, _)) if note.contains(words))
 }
 
 fn has_overflowed(evidence: &Evidence, stored: Seq) -> bool {

@@ -53,7 +53,7 @@ fn the_last_turn_works(last: &TaskLog, budget: u64) {
 }
 
 fn is_well_formed(ModelRequest { messages, .. }: &ModelRequest) {
-    assert!(matches!(messages.first(), Some(Message::User(_) | Message::Note(_))));
+    assert!(matches!(messages.first(), Some(Message::User(_) | Message::Note(..))));
     assert!(!matches!(messages.last(), Some(Message::Assistant(_))), "it asks for nothing");
     let mut ids = BTreeSet::new();
     let mut messages = messages.iter();

@@ -5,12 +5,13 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::wire::{PromptEvent, WireContext, WireMessage, WirePrompt};
+use super::wire::{PromptEvent, WireContext, WireMessage, WirePrompt, journaled};
 use crate::domain::{
     ActionId, Ending, Message, Millis, Outcome, PromptId, TaskId, ToolCall, ToolResult, UsageParts,
-    text_of,
+    files_of, text_of,
 };
-use crate::engine::{self, Cursor, Event, Feed, SessionView, TurnSummary};
+use crate::engine::{self, Cursor, Event, Feed, SessionView, StoredMessage, TurnSummary};
+use crate::protocol::files::{FileLink, Links};
 use crate::protocol::stream::{Fold, Stopped, Wrote};
 use crate::{json, text};
 
@@ -21,11 +22,21 @@ pub struct EventStream {
     encoder: Encoder,
     /// Whether the current turn's `: task` comment has been sent.
     has_named_task: bool,
+    /// A turn's last event holds all its messages, so it is written a message at a time.
+    unfinished: Option<Unfinished>,
+}
+
+struct Unfinished {
+    messages: std::vec::IntoIter<StoredMessage>,
+    separator: &'static str,
+    /// All that follows the messages.
+    end: String,
 }
 
 #[derive(Default)]
 pub struct Encoder {
     last: Option<Cursor>,
+    links: Links,
 }
 
 #[derive(Serialize)]
@@ -48,6 +59,8 @@ enum Data<'a> {
         result: Option<&'static str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         tool_result_data: Option<Cow<'a, str>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        files: Vec<FileLink>,
     },
     Waiting {
         task_id: TaskId,
@@ -96,7 +109,20 @@ struct WireUsage {
 
 impl Fold for EventStream {
     fn next(&mut self, view: SessionView, out: &mut String) -> engine::Result<Option<Wrote>> {
-        let Some((cursor, event)) = self.feed.next(view)? else { return Ok(None) };
+        if let Some(Unfinished { messages, separator, end }) = &mut self.unfinished {
+            match messages.next() {
+                Some(stored) => {
+                    let message = journaled(view, stored, &self.encoder.links)?;
+                    out.extend([std::mem::replace(separator, ","), &message]);
+                }
+                None => {
+                    out.push_str(end);
+                    self.unfinished = None;
+                }
+            }
+            return Ok(Some(Wrote::Other));
+        }
+        let Some((cursor, mut event)) = self.feed.next(view)? else { return Ok(None) };
         // `stayline/client` follows one task past the turns of others by this comment.
         if !self.has_named_task
             && let Some(task) = view.task_at(cursor.task())?
@@ -104,8 +130,21 @@ impl Fold for EventStream {
             let _infallible = write!(out, ": task {}\n\n", task.id());
         }
         self.has_named_task = !matches!(event, Event::TurnEnded(_));
+        if let Event::ToolEnded(_, _, result) = &mut event {
+            *result = view.whole_result(result)?;
+        }
+        let start = out.len();
         self.encoder.event(Some(cursor), &event, out);
         let is_delta = matches!(event, Event::Text(_) | Event::Reasoning(_));
+        // No string can hold this, since its quotes would be escaped.
+        const HISTORY: &str = r#""history":["#;
+        if let Event::TurnEnded(TurnSummary { messages, .. }) = event
+            && let Some(at) = out.get(start..).and_then(|written| written.find(HISTORY))
+        {
+            let end = out.split_off(start + at + HISTORY.len());
+            self.unfinished =
+                Some(Unfinished { messages: messages.into_iter(), separator: "", end });
+        }
         Ok(Some(if is_delta { Wrote::Delta } else { Wrote::Other }))
     }
 
@@ -120,9 +159,14 @@ impl Fold for EventStream {
     }
 }
 
-impl From<Feed> for EventStream {
-    fn from(feed: Feed) -> Self {
-        Self { feed, encoder: Encoder::default(), has_named_task: false }
+impl EventStream {
+    pub fn new(feed: Feed, links: Links) -> Self {
+        Self {
+            feed,
+            encoder: Encoder { last: None, links },
+            has_named_task: false,
+            unfinished: None,
+        }
     }
 }
 
@@ -140,8 +184,10 @@ impl Encoder {
             Event::ReasoningBegan => ("thinking", Data::Thinking { is_thinking: true }),
             Event::Reasoning(_) => return,
             Event::ReasoningEnded => ("thinking", Data::Thinking { is_thinking: false }),
-            Event::ToolBegan(id, call) => ("tool_start", tool(*id, call, None)),
-            Event::ToolEnded(id, call, result) => ("tool_end", tool(*id, call, Some(result))),
+            Event::ToolBegan(id, call) => ("tool_start", tool(*id, call, None, &self.links)),
+            Event::ToolEnded(id, call, result) => {
+                ("tool_end", tool(*id, call, Some(result), &self.links))
+            }
             Event::Waiting { action, tool, role, expires_at } => (
                 "waiting",
                 Data::Waiting {
@@ -184,7 +230,12 @@ impl Encoder {
     }
 }
 
-fn tool<'a>(id: ActionId, call: &'a ToolCall, result: Option<&'a ToolResult>) -> Data<'a> {
+fn tool<'a>(
+    id: ActionId,
+    call: &'a ToolCall,
+    result: Option<&'a ToolResult>,
+    links: &Links,
+) -> Data<'a> {
     let first = first_argument(&json::unquoted(&call.arguments)).unwrap_or_default();
     Data::Tool {
         tool_name: &call.tool,
@@ -198,9 +249,12 @@ fn tool<'a>(id: ActionId, call: &'a ToolCall, result: Option<&'a ToolResult>) ->
             Outcome::Unknown | Outcome::Waiting => "unknown",
         }),
         tool_result_data: result.map(|result| text_of(&result.parts)),
+        files: links
+            .all(&Vec::from_iter(result.into_iter().flat_map(|it| files_of(&it.parts)).cloned())),
     }
 }
 
+/// Without its `history`, which [`EventStream`] fills in.
 fn turn(summary: &TurnSummary) -> Data<'_> {
     let (mut response, usage, mut tool_summaries) = (Cow::default(), summary.usage, Vec::new());
     for stored in &summary.messages {
@@ -213,7 +267,7 @@ fn turn(summary: &TurnSummary) -> Data<'_> {
     }
     Data::Turn {
         response,
-        history: summary.messages.iter().map(WireMessage::from).collect(),
+        history: Vec::new(),
         tool_summaries,
         context_state: summary.context.into(),
         usage: WireUsage {

@@ -8,21 +8,22 @@ mod supplied;
 mod wire;
 
 use async_trait::async_trait;
-use futures::StreamExt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{Answer, TaskId};
-use crate::engine::{Page, Resume, StoredMessage};
+use crate::engine::{History, Page, Resume, SessionView, StoredMessage};
 use crate::json::Json;
-use crate::protocol::http;
-use crate::protocol::http::{Body, Lazy, Refusal, Response};
+use crate::protocol::files::Links;
+use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::pages::{Pages, Piece};
 use crate::protocol::stream::Reader;
 use crate::{json, text};
 
 pub use self::events::{Encoder, EventStream};
 pub use self::operation::{NewMessage, Operation};
 pub use self::supplied::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
-pub use self::wire::{AskResponse, WireContext, WireMessage, WirePrompt};
+pub use self::wire::{AskResponse, WireContext, WireMessage, WirePrompt, journaled};
 
 /// One session, as one caller may use it: ours, or one that the application supplies.
 #[async_trait(?Send)]
@@ -111,10 +112,11 @@ fn stream(reader: Box<dyn Reader>) -> Response {
     Response::new(200, Body::Events(reader))
 }
 
-/// Pages of messages, as one array.
-pub fn messages(messages: Lazy<Vec<StoredMessage>>) -> Body {
-    let encode = |stored: &StoredMessage| json::encode(&WireMessage::from(stored));
-    Body::Pieces(http::array(
-        messages.map(move |page| Ok(page?.iter().map(encode).collect())).boxed_local(),
-    ))
+pub fn messages(mut history: History, links: Links) -> Pages {
+    Pages::array(move |view: SessionView| {
+        let element = |stored: &StoredMessage| {
+            Piece::Element(Some(stored.task), json::encode(&WireMessage::new(stored, &links)))
+        };
+        Ok(view.read_history(&mut history)?.map(|page| page.iter().map(element).collect()))
+    })
 }

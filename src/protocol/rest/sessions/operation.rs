@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::domain::{Answer, GrantScope, Input, Part, RequestKey};
+use crate::domain::{Answer, FileId, GrantScope, Input, Part, RequestKey};
 use crate::engine::{Dedupe, NewWork, Page, Resume, Submit};
 use crate::json::{self, Json};
 use crate::protocol::exact;
+use crate::protocol::files;
 use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,7 +27,9 @@ pub enum Operation {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NewMessage {
+    /// It may be empty if there are files.
     pub text: String,
+    pub files: Vec<FileId>,
     /// What the agent's `context` option picked. It never comes from the client.
     pub context: Option<Json>,
     pub receive_prompts: bool,
@@ -42,9 +45,11 @@ impl NewMessage {
     }
 
     pub fn into_submit(self) -> Submit {
-        let input = Input { parts: vec![Part::Text(self.text)], context: self.context };
+        let text = (!self.text.is_empty()).then_some(Part::Text(self.text));
+        let input = Input { parts: Vec::from_iter(text), context: self.context };
         Submit {
             dedupe: self.key.map_or(Dedupe::Never, Dedupe::Key),
+            files: self.files,
             queue: self.queue,
             attended: self.receive_prompts || self.detach,
             ..Submit::new(NewWork::Message(input))
@@ -87,6 +92,7 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
     #[serde(rename_all = "camelCase", bound = "'de: 'a")]
     struct Body<'a> {
         prompt: Field<'a>,
+        files: Field<'a>,
         receive_prompts: Field<'a>,
         detach: Field<'a>,
         queue: Field<'a>,
@@ -94,8 +100,18 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
 
     let body: Body = request.json()?;
     let flag = |raw, problem| field(raw, problem).map(Option::unwrap_or_default);
+    let files: Vec<FileId> =
+        field(body.files, "files must be a list of the ids that uploads gave")?.unwrap_or_default();
+    files::check_count(files.len())?;
+    let text = match files.is_empty() {
+        true => required_text(body.prompt, "prompt is required")?,
+        false => field::<String>(body.prompt, "prompt must be a string")?
+            .filter(|it| !it.trim().is_empty())
+            .unwrap_or_default(),
+    };
     let mut submit = NewMessage {
-        text: required_text(body.prompt, "prompt is required")?,
+        text,
+        files,
         context: None,
         receive_prompts: flag(body.receive_prompts, "receivePrompts must be a boolean")?,
         detach: flag(body.detach, "detach must be a boolean")?,
@@ -103,8 +119,10 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
         key: None,
     };
     if let Some(key) = request.idempotency_key()? {
-        let NewMessage { text, receive_prompts, detach, queue, .. } = &submit;
-        let fingerprint = json::digest(&format!("{receive_prompts} {detach} {queue} {text}"));
+        let NewMessage { text, files, receive_prompts, detach, queue, .. } = &submit;
+        let files: String = files.iter().map(|id| format!("{id} ")).collect();
+        let fingerprint =
+            json::digest(&format!("{files}{receive_prompts} {detach} {queue} {text}"));
         submit.key = Some(RequestKey { key, fingerprint });
     }
     Ok(Operation::Submit(submit))

@@ -8,8 +8,9 @@ use crate::domain::{
     ActionId, Answer, Ask, ContextState, Ending, Finish, Message, Millis, OpenPrompt, Outcome,
     PromptId, Question, TaskId, text_of,
 };
-use crate::engine::{MessageId, StoredMessage};
-use crate::json::Json;
+use crate::engine::{self, MessageId, SessionView, StoredMessage};
+use crate::json::{self, Json};
+use crate::protocol::files::{FileLink, Links};
 use crate::protocol::http::timestamp;
 
 #[derive(Serialize)]
@@ -24,6 +25,8 @@ pub struct WireMessage<'a> {
     #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["user", "assistant", "tool", "system"])))]
     role: &'static str,
     content: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<FileLink>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<WireCall<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,8 +60,9 @@ struct WireFunction<'a> {
     arguments: &'a str,
 }
 
-impl<'a> From<&'a StoredMessage> for WireMessage<'a> {
-    fn from(StoredMessage { id, task, at, message, result, ending }: &'a StoredMessage) -> Self {
+impl<'a> WireMessage<'a> {
+    pub fn new(stored: &'a StoredMessage, links: &Links) -> Self {
+        let StoredMessage { id, task, at, message, result, ending } = stored;
         let plain = |role, content| Self {
             id: *id,
             task_id: *task,
@@ -66,6 +70,7 @@ impl<'a> From<&'a StoredMessage> for WireMessage<'a> {
             state: "complete",
             role,
             content,
+            files: links.all(&message.files()),
             tool_calls: Vec::new(),
             tool_call_id: result.as_ref().map(|(_, result)| result.call_id.as_str()),
             action_id: result.as_ref().map(|(action, _)| *action),
@@ -75,7 +80,7 @@ impl<'a> From<&'a StoredMessage> for WireMessage<'a> {
         };
         match message {
             Message::User(input) => plain("user", input.text()),
-            Message::Note(note) => plain("system", note.into()),
+            Message::Note(note, _) => plain("system", note.into()),
             Message::Tool(result) => plain("tool", text_of(&result.parts)),
             Message::Assistant(reply) => {
                 let calls = reply.calls().map(|call| WireCall {
@@ -193,4 +198,13 @@ impl From<Answer> for AskResponse {
             _ => Self::Cancelled,
         }
     }
+}
+
+/// A message from a task's journal, as JSON.
+pub fn journaled(
+    view: SessionView,
+    stored: StoredMessage,
+    links: &Links,
+) -> engine::Result<String> {
+    Ok(json::encode(&WireMessage::new(&view.whole_message(stored)?, links)))
 }
