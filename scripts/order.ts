@@ -11,7 +11,7 @@ declare const WebAssembly: {
 };
 
 /** Functions resemble each other by the runs of this many bytes that they share. */
-const RUN_BYTES = 8;
+const RUN_BYTES = 6;
 /** How much of the code before it a function is compared with. */
 const WINDOW_BYTES = 16_000;
 /** A run in more functions than this is within gzip's reach in any order. */
