@@ -19,8 +19,9 @@ use stayline::store::{FORMAT, Row, Sql, SqlLog, Value};
 use self::sqlite::{Cost, Sqlite};
 
 const NOW: u64 = 1_800_000_000_000;
-const BUDGET: TokenBudget =
-    TokenBudget { window: 10_000_000, overhead: 0, ..TokenBudget::default() };
+fn budget() -> TokenBudget {
+    TokenBudget { window: 10_000_000, overhead: 0, ..TokenBudget::default() }
+}
 
 struct Session {
     sqlite: Sqlite,
@@ -83,7 +84,7 @@ impl Session {
             panic!("a turn begins with one model call");
         };
         assert!(matches!(
-            self.report(effect, Report::ModelReady(BUDGET)),
+            self.report(effect, Report::ModelReady(budget())),
             Handled::ModelRequest(_)
         ));
         self.engine.draft(effect, NOW, |draft| draft.push_text(answer)).unwrap();

@@ -9,7 +9,6 @@ use stayline::engine::{
     Answers, CallerCommand, Command, Effect, Engine, Feed, GivenAnswer, LogError, NewWork, Origin,
     Page, Policy, Report, Result, Resume, SessionView, Submit, TokenBudget, ToolPolicy,
 };
-use stayline::limits::Limits;
 use stayline::protocol::stream::Fold;
 use stayline::protocol::{a2a, chat, mcp};
 use stayline::store::{Row, Sql, SqlLog, Value, migrate};
