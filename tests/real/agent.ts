@@ -5,16 +5,19 @@ interface Server {
   baseUrl: string;
   model: string;
   contextWindow: number;
+  maxTokens: number;
 }
 
 const MODELS: Record<string, (server: Server) => Model> = {
-  openai: (server) => openai({ ...server, body: { temperature: 0, seed: 1, max_tokens: 200 } }),
-  anthropic: (server) => anthropic({ ...server, body: { temperature: 0, max_tokens: 200 } }),
-  openaiResponses: (server) =>
-    openaiResponses({ ...server, body: { temperature: 0, max_output_tokens: 200 } }),
-  aiSdk({ baseUrl: baseURL, model, contextWindow }) {
+  openai: ({ maxTokens, ...server }) =>
+    openai({ ...server, body: { temperature: 0, seed: 1, max_tokens: maxTokens } }),
+  anthropic: ({ maxTokens, ...server }) =>
+    anthropic({ ...server, body: { temperature: 0, max_tokens: maxTokens } }),
+  openaiResponses: ({ maxTokens, ...server }) =>
+    openaiResponses({ ...server, body: { temperature: 0, max_output_tokens: maxTokens } }),
+  aiSdk({ baseUrl: baseURL, model, contextWindow, maxTokens }) {
     const ollama = createOpenAICompatible({ name: "ollama", baseURL, includeUsage: true });
-    return aiSdk(ollama(model), { contextWindow, temperature: 0, maxOutputTokens: 200 });
+    return aiSdk(ollama(model), { contextWindow, temperature: 0, maxOutputTokens: maxTokens });
   },
 };
 
@@ -24,7 +27,12 @@ const agent = createAgent({
   system: "You are a helpful assistant.",
   // The caller's name says which provider to use.
   model: ({ env, caller }) =>
-    MODELS[caller.actorId]({ baseUrl: env.MODEL_URL, model: env.MODEL, contextWindow: 4096 }),
+    MODELS[caller.actorId]({
+      baseUrl: env.MODEL_URL,
+      model: env.MODEL,
+      contextWindow: 4096,
+      maxTokens: Number(env.MAX_TOKENS ?? 200),
+    }),
   authenticate: ({ headers }, { env }) =>
     headers.get("authorization") === `Bearer ${env.TOKEN}`
       ? { tenantId: "real", actorId: headers.get("x-provider") ?? "" }

@@ -6,10 +6,13 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { atExit } from "../support/exit.ts";
 
-export interface SmolLM {
-  size: string;
+interface Weights {
   revision: string;
   sha256: Record<string, string>;
+}
+
+export interface SmolLM extends Weights {
+  size: string;
 }
 
 const SHARED = {
@@ -46,9 +49,12 @@ const TRIES = 3;
 export const nameOf = ({ size, revision }: SmolLM): string =>
   `smollm2-${size.toLowerCase()}-${revision.slice(0, 8)}`;
 
+export const downloadSmolLM = (model: SmolLM, folder: string): Promise<void> =>
+  downloadModel(`SmolLM2-${model.size}-Instruct`, model, folder);
+
 /** Downloads the files that `folder` lacks. */
-export async function downloadSmolLM(model: SmolLM, folder: string): Promise<void> {
-  const repository = `https://huggingface.co/HuggingFaceTB/SmolLM2-${model.size}-Instruct`;
+export async function downloadModel(id: string, model: Weights, folder: string): Promise<void> {
+  const repository = `https://huggingface.co/HuggingFaceTB/${id}`;
   await mkdir(folder, { recursive: true });
   for (const [name, sha256] of Object.entries(model.sha256)) {
     const [url, path] = [`${repository}/resolve/${model.revision}/${name}`, join(folder, name)];
