@@ -21,8 +21,9 @@ export function folderBucket(folder) {
       const path = join(partial, randomUUID());
       const file = await open(path, "w");
       try {
-        for await (const chunk of body.getReader ? body : new Blob([body]).stream()) {
-          await file.writeFile(chunk);
+        const reader = (body.getReader ? body : new Blob([body]).stream()).getReader();
+        for (let read = await reader.read(); !read.done; read = await reader.read()) {
+          await file.writeFile(read.value);
         }
         await rename(path, pathOf(key));
         return { key };
