@@ -111,8 +111,8 @@ export const truncate = (): Step => raw("");
 /** Breaks the connection once what was written has left. */
 export const cut = (): Step => async (completion) => {
   completion.cut = true;
-  // Node holds this tick's writes back until the next one.
-  await sleep(0);
+  // Node holds this tick's writes back until the next one. Bun drops what it has yet to hand over.
+  await sleep(process.env.STAYLINE_HOST === "bun" ? 50 : 0);
   completion.response.socket?.destroySoon();
   await hang()(completion);
 };
