@@ -46,6 +46,10 @@ export interface Run {
 /** What a tool does: return, throw `ToolError`, throw anything else, ask, or start a job. */
 export type Act =
   | { result: unknown }
+  /** The arguments of `content()`. A number is an index into the context's `files`. */
+  | { content: unknown[] }
+  /** Reads each of the context's `files` in every way, and returns their hashes. */
+  | { digests: true }
   | { refuse: string }
   | { crash: string }
   | { asks: object; state?: unknown }
@@ -63,8 +67,10 @@ export class Chat extends Client {
   rule: (input: Json, caller: Required<Caller>) => unknown = () => false;
   /** What the `reconcile` of `refund` gives. */
   reconcile: (asked: Json) => object = () => ({ outcome: "unknown" });
-  /** More options for the model, or another `provider`. */
+  /** More options for the model, or another `provider`, or the `version` of an AI SDK model. */
   model: object = {};
+  /** That AI SDK model. It is given each prompt, and may make a call. */
+  prompted: (prompt: Json[]) => Call | undefined = () => undefined;
 
   /** Its owner, on the routes that are not a session's. */
   readonly owner: Person;
@@ -262,6 +268,7 @@ async function serve({ topic, ...run }: Run, hooks: Hooks, chat?: Chat): Promise
   }
   assert(chat, "a tool ran for no chat");
   if (topic === "rule") return { approval: await chat.rule(run.input, run.caller) };
+  if (topic === "prompt") return { call: chat.prompted(run.prompt) };
   if (topic === "reconcile") return chat.reconcile(run);
   if (topic === "signal") return { count: chat.signalled.push(run.actionId) };
   chat.runs.push(run);

@@ -85,6 +85,7 @@ export const lines = (messages: Json[]): string[] =>
 function describe({ type, text, state, data }: Json): string[] {
   if (type === "step-start") return [];
   if (type === "text") return [text];
+  if (type === "file") return [type];
   return [type === "reasoning" ? `(${text})` : `${type} ${state ?? data.state}`];
 }
 

@@ -3,9 +3,10 @@
 
 import { env } from "cloudflare:workers";
 import type { AgentOptions, Model, ToolContext } from "stayline";
-import { createAgent, jwt, needsInput, pending, ToolError, tool } from "stayline";
+import { content, createAgent, jwt, needsInput, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
-import { backstage, counted, freezing, tapped } from "./backstage.ts";
+import { digests, relayedModel } from "../files/inside.ts";
+import { backstage, counted, freezing, revive, tapped } from "./backstage.ts";
 import { PROVIDERS, type Provider } from "./providers.ts";
 import { service } from "./service.ts";
 
@@ -20,6 +21,8 @@ export interface Settings
   payVersion?: string | null;
   /** Adds `store_credit` and `transfer`. */
   moreTools?: boolean;
+  /** Adds `snap`, a tool of the AI SDK whose result is its output for the model. */
+  snap?: boolean;
   /** Logs "Frozen", and hangs the process for the test to kill, after this many SQL writes. */
   freezeAfter?: number;
   /** In place of `authenticate`. The audience is `contract`. */
@@ -43,6 +46,7 @@ const {
   hooks = [],
   tap,
   moreTools,
+  snap,
   freezeAfter,
   bucket,
   a2a,
@@ -50,16 +54,23 @@ const {
 } = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
-  const { taskId, actionId, idempotencyKey, answers, state, signal } = context;
+  const { taskId, actionId, idempotencyKey, answers, state, signal, files } = context;
   let told: Promise<unknown> | undefined;
   signal.addEventListener("abort", () => {
     told = service("signal", context, { actionId });
   });
   const run = { tool: name, input, taskId, actionId, idempotencyKey, answers, state };
-  const reply = await service("run", context, run);
+  const reply = await service("run", context, { ...run, ...(files.length > 0 && { files }) });
   // So that once a result is in, a test knows whether there was a signal before it.
   await told;
   if (reply.refuse) throw new ToolError(reply.refuse);
+  if (reply.digests) return digests(files);
+  if (reply.content) {
+    const parts = reply.content.map((it: never) =>
+      typeof it === "number" ? files[it] : revive(it),
+    );
+    return content(...parts);
+  }
   if (reply.pending) return pending({ timeoutMs: reply.pending });
   return reply.asks ? needsInput(reply.asks, reply.state) : reply.result;
 };
@@ -105,6 +116,16 @@ const MORE_TOOLS = {
   }),
 };
 
+const SNAP = {
+  snap: {
+    description: "Take a picture",
+    inputSchema: z.object({}),
+    effect: "read",
+    execute: execute("snap"),
+    toModelOutput: ({ output }) => output,
+  },
+} satisfies AgentOptions["tools"];
+
 const note = tool({
   description: "Keep a note",
   inputSchema: { type: "object", properties: { text: { type: "string" } }, required: ["text"] },
@@ -140,7 +161,8 @@ const agent = createAgent({
   name: "contract",
   system: ({ context }) => Object(context).system ?? "You are under test.",
   async model(context) {
-    const { provider: name = provider, ...given } = await service("model", context);
+    const { provider: name = provider, version, ...given } = await service("model", context);
+    if (version) return relayedModel(version, (prompt) => service("prompt", context, { prompt }));
     return PROVIDERS[name as Provider]?.({ baseUrl: env.MODEL_URL, ...given }) as Model;
   },
   ...(admission ? { admission: () => admission as { token: string } } : { authenticate }),
@@ -153,10 +175,11 @@ const agent = createAgent({
     hasty_refund: { ...refund, timeoutMs: 200 },
     hasty_look: { ...look, timeoutMs: 200 },
     ...(moreTools && MORE_TOOLS),
+    ...(snap && SNAP),
     ...(payVersion !== null && { pay, hasty_pay: { ...pay, timeoutMs: 200 } }),
   },
   askUser: true,
-  ...(bucket && { files: { bucket: ({ env }: { env: { FILES: never } }) => env.FILES } }),
+  ...(bucket && { files: { bucket: ({ env }) => env.FILES } }),
   a2a: a2a && served(a2a),
   commands: {
     echo: { description: "Say it back", run: (args) => args },

@@ -1,6 +1,7 @@
 // Test hooks inside the Worker: `agent.as` calls, and interception of calls to directories.
 
 import type { Agent, AgentAs, Caller } from "stayline";
+import { fromBase64, sha256 } from "../files/inside.ts";
 import { service } from "./service.ts";
 
 interface Cursor {
@@ -102,9 +103,22 @@ export const freezing = (Base: Agent["Session"], limit?: number): Agent["Session
         }
       };
 
+/** Turns what `blob` of `files/fixture.ts` made into a `File`, or a `Blob` if it has no name. */
+export function revive<T>(value: T): T | Blob {
+  const { base64, name, type } = Object(value);
+  if (typeof base64 !== "string") return value;
+  const bytes = [fromBase64(base64)];
+  return name ? new File(bytes, name, { type }) : new Blob(bytes, { type });
+}
+
 const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unknown> => ({
   async as(caller: Caller, method: keyof AgentAs, ...args: [never, never]) {
     const host = agent.as(env, caller);
+    if (method === "download") {
+      const response = await host.download(...args);
+      const { status, headers } = response;
+      return { status, headers: Object.fromEntries(headers), sha256: await sha256(response) };
+    }
     if (method !== "fetch") return host[method](...args);
     const response = await host.fetch(new Request(...args));
     return { status: response.status, body: await response.json() };
@@ -143,7 +157,8 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
 export async function backstage(agent: Agent, request: Request, env: Env): Promise<Response> {
   const act = acts(agent, env)[request.headers.get("x-backstage") ?? ""];
   try {
-    return Response.json({ value: await act(...((await request.json()) as never[])) });
+    const args: never[] = JSON.parse(await request.text(), (_, value) => revive(value));
+    return Response.json({ value: await act(...args) });
   } catch (error) {
     const { name, message } = error as Error;
     return Response.json({ thrown: { ...(error as object), name, message } });

@@ -55,7 +55,7 @@ export function openAiImage(url: string, detail: unknown): Part {
   demand(details.includes(detail as string), `Invalid image detail: ${detail}`);
   const [part, { data, pages = 1 }] = imagePart(url);
   demand(pages === 1, "You uploaded an unsupported image: a GIF must not be animated");
-  demand(data.length <= 20_000_000, "You uploaded an unsupported image: it is over 20 MB");
+  demand(data.length <= 20 * 2 ** 20, "You uploaded an unsupported image: it is over 20 MB");
   return part;
 }
 

@@ -6,7 +6,7 @@ import type { Completion, Format, Writer } from "./completion.ts";
 import { demand } from "./rules.ts";
 
 /** The binding throws an error's code and description, and drops its status. */
-const CODES: Record<number, number> = { 400: 5006, 401: 10_000, 429: 3040 };
+const CODES: Record<number, number> = { 400: 5006, 401: 10_000, 413: 3006, 429: 3040 };
 
 export const workersAI: Format = {
   path: /\/run\?version=3$/,
