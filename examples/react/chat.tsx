@@ -2,7 +2,7 @@ import { useChat } from "@ai-sdk/react";
 import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
 import { type ReactNode, useEffect, useMemo, useState } from "react";
 import { chatTransport } from "stayline/chat";
-import { Line } from "./line.tsx";
+import { Composer } from "./composer.tsx";
 import { type Message, Part } from "./part.tsx";
 
 export function Chat({ id, token }: { id: string; token: string }): ReactNode {
@@ -24,6 +24,7 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
   const isBusy = status === "submitted" || status === "streaming";
   return (
     <>
+      <h1>The shop</h1>
       {messages.map(({ id, role, parts }) => (
         <article key={id} className={role}>
           {parts.map((part, index) => (
@@ -33,10 +34,9 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
         </article>
       ))}
       {problem instanceof Error && <p role="alert">{problem.message}</p>}
-      <Line
-        label="Refund $5 of order 1001"
-        action="Send"
-        onSubmit={(text) => void chat.sendMessage({ text })}
+      <Composer
+        transport={transport}
+        onSend={(text, files) => void chat.sendMessage(text ? { text, files } : { files })}
       >
         <button
           type="button"
@@ -45,7 +45,7 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
         >
           {isBusy ? "Stop" : "Regenerate"}
         </button>
-      </Line>
+      </Composer>
     </>
   );
 }

@@ -4,16 +4,14 @@ interface Props {
   label: string;
   action: string;
   onSubmit(text: string): void;
-  children?: ReactNode;
 }
 
 /** A form of one line. */
-export function Line({ label, action, onSubmit, children }: Props): ReactNode {
+export function Line({ label, action, onSubmit }: Props): ReactNode {
   return (
     <form action={(form) => onSubmit(String(form.get("text")).trim())}>
       <input name="text" aria-label={label} placeholder={label} autoComplete="off" required />
       <button type="submit">{action}</button>
-      {children}
     </form>
   );
 }

@@ -2,6 +2,7 @@ import type { UseChatHelpers } from "@ai-sdk/react";
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { ReactNode } from "react";
 import type { ChatData } from "stayline/chat";
+import { isImage } from "stayline/client";
 
 export type Message = UIMessage<unknown, ChatData>;
 
@@ -12,6 +13,14 @@ interface Props {
 
 export function Part({ part, chat }: Props): ReactNode {
   if (part.type === "text") return <p>{part.text}</p>;
+  if (part.type === "file") {
+    const { url, mediaType, filename = "file" } = part;
+    return (
+      <a href={url} download={filename}>
+        {isImage(mediaType) ? <img src={url} alt={filename} draggable={false} /> : filename}
+      </a>
+    );
+  }
   if (part.type === "data-waiting" && part.data.state === "waiting") {
     return <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
   }

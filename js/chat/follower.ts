@@ -18,6 +18,8 @@ export interface ChatPart {
   approval?: unknown;
   input?: unknown;
   data?: unknown;
+  url?: string;
+  providerMetadata?: unknown;
 }
 
 /** What `useChat` returns, or a `Chat` of any framework. */
@@ -34,6 +36,9 @@ export interface FollowOptions extends Pick<PollOptions, "pollMs"> {
 /** How a stream ended: `stale` needs a reload, `broken` a resume, and `dropped` was abandoned. */
 export type Ending = "done" | "stale" | "broken" | "dropped";
 
+/** A file's link lasts at least 45 minutes. */
+const RELINK_MS = 30 * 60_000;
+
 export class Follower {
   readonly #transport: Transport;
   readonly #load: (signal: AbortSignal) => Promise<ChatMessage[]>;
@@ -43,6 +48,8 @@ export class Follower {
   #begun = 0;
   #lastEnding: Ending = "done";
   #isStale = false;
+  /** When to reload, for the links that the page shows. */
+  #relinkAt = Infinity;
   #following: AbortController | undefined;
   #rest = new AbortController();
 
@@ -85,6 +92,7 @@ export class Follower {
   }
 
   see(part: ChatPart): void {
+    if (isFile(part)) this.#relinkAt = Math.min(this.#relinkAt, Date.now() + RELINK_MS);
     const taskId = awaitedBy(part);
     if (taskId && !this.#waiting.has(taskId)) this.#waiting.set(taskId, 0);
   }
@@ -140,12 +148,15 @@ export class Follower {
     this.#isStale = false;
     if ("setMessages" in page) page.setMessages(messages as never[]);
     else page.messages = messages;
-    const awaited = messages.flatMap(({ parts }) => parts).flatMap((it) => awaitedBy(it) ?? []);
+    const shown = messages.flatMap(({ parts }) => parts);
+    this.#relinkAt = shown.some(isFile) ? Date.now() + RELINK_MS : Infinity;
+    const awaited = shown.flatMap((it) => awaitedBy(it) ?? []);
     this.#waiting = new Map(awaited.map((id) => [id, this.#waiting.get(id) ?? 0]));
     if (messages.some(({ parts }) => parts.length === 0)) await page.resumeStream();
   }
 
   async #poll(signal: AbortSignal): Promise<void> {
+    this.#isStale ||= Date.now() >= this.#relinkAt;
     const tasks = new Tasks(this.#transport);
     for (const [id, seen] of this.#waiting) {
       const task = await tasks.get(id, { signal }).catch((error) => {
@@ -157,6 +168,8 @@ export class Follower {
     }
   }
 }
+
+const isFile = ({ type }: ChatPart): boolean => type === "file";
 
 /** The task whose progress this part waits for. */
 function awaitedBy({ type, data }: ChatPart): string | undefined {

@@ -3,7 +3,7 @@ import { Transport } from "../client/transport.ts";
 import { ChatTransport } from "./transport.ts";
 
 export type { ChatMessage, ChatPage, ChatPart, FollowOptions } from "./follower.ts";
-export type { ChatData, ChatTransport } from "./transport.ts";
+export type { ChatData, ChatTransport, FilePart } from "./transport.ts";
 
 export interface ChatOptions extends ClientOptions, Pick<CallOptions, "onConnection"> {
   /** The session's name. Give `useChat` the same. */

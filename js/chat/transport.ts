@@ -1,4 +1,5 @@
 import { disconnected, isTransient } from "../client/failure.ts";
+import { Files, localUrl, type UploadOptions } from "../client/files.ts";
 import type { CallOptions } from "../client/options.ts";
 import { readEvents } from "../client/sse.ts";
 import type { Route, Transport } from "../client/transport.ts";
@@ -32,6 +33,16 @@ export type ChatData = {
   unknown: { taskId: string; toolCallId: string; toolName: string; state: "unknown" | "settled" };
 };
 
+/** An upload, as a part for `sendMessage({ files })`. */
+export interface FilePart {
+  type: "file";
+  mediaType: string;
+  filename: string;
+  /** A `blob:` URL, for this page to show. The agent is sent the id instead. */
+  url: string;
+  providerMetadata: { stayline: { id: string } };
+}
+
 interface Reconnect {
   abortSignal?: AbortSignal;
   headers?: Record<string, string> | Headers;
@@ -57,17 +68,29 @@ export class ChatTransport {
   readonly #name: string;
   readonly #options: CallOptions;
   readonly #follower: Follower;
+  readonly #files: Files;
 
   constructor(transport: Transport, name: string, options: CallOptions = {}) {
     this.#transport = transport;
     this.#name = name;
     this.#options = options;
+    this.#files = new Files(transport, name);
     this.#follower = new Follower(transport, (signal) => this.messages({ ...options, signal }));
   }
 
   /** The stored conversation. An answer that is under way has no parts: resume its stream. */
   messages<UIMessage = ChatMessage>(options?: CallOptions): Promise<UIMessage[]> {
     return this.#transport.json({ path: ["chat", this.#name, "messages"] }, options);
+  }
+
+  /** Uploads a file ahead of its message, so that it has progress and is sent only once. */
+  async upload(blob: Blob, options?: UploadOptions): Promise<FilePart> {
+    const { id, name, mediaType } = await this.#files.upload(blob, {
+      ...this.#options,
+      ...options,
+    });
+    const url = localUrl(blob, mediaType);
+    return { type: "file", mediaType, filename: name, url, providerMetadata: { stayline: { id } } };
   }
 
   /** Stops the turn itself. The `stop()` of `useChat` only drops the connection. */
@@ -87,7 +110,8 @@ export class ChatTransport {
 
   async sendMessages(send: Send): Promise<Chunks> {
     const { trigger, messageId, messages } = send;
-    const body = { ...send.body, id: this.#name, trigger, messageId, messages: whatIsNew(send) };
+    const news = whatIsNew(send, this.#files);
+    const body = { ...send.body, id: this.#name, trigger, messageId, messages: news };
     const once = trigger === "regenerate-message" || undefined;
     const chunks = await this.#open({ method: "POST", path: ["chat"], body, once }, send);
     // The previous answer may still change on the server, and no stream will carry that.
@@ -161,7 +185,7 @@ export class ChatTransport {
 }
 
 /** The agent keeps the history, and reads only the newest message and the answered approvals. */
-function whatIsNew({ trigger, messageId, messages }: Send): ChatMessage[] {
+function whatIsNew({ trigger, messageId, messages }: Send, files: Files): ChatMessage[] {
   const newest = (role: string) => messages.findLast((message) => message.role === role);
   const user = trigger === "regenerate-message" ? newest("user") : messages.at(-1);
   const wanted = [user, newest("assistant"), messages.find(({ id }) => id === messageId)];
@@ -170,8 +194,14 @@ function whatIsNew({ trigger, messageId, messages }: Send): ChatMessage[] {
     .map(({ id, role, parts }) => ({
       id,
       role,
-      parts: role === "assistant" ? parts.flatMap(answered) : parts,
+      parts: role === "assistant" ? parts.flatMap(answered) : parts.map((it) => named(it, files)),
     }));
+}
+
+/** Gives a `FilePart` the URL by which the agent knows its upload. */
+function named(part: ChatPart, files: Files): ChatPart {
+  const id = Object(part.providerMetadata).stayline?.id;
+  return id ? { ...part, url: files.url(id), providerMetadata: undefined } : part;
 }
 
 const answered = ({ type, state, approval, input }: ChatPart): ChatPart[] =>

@@ -1,4 +1,5 @@
 import { StaylineError } from "../shared/error.ts";
+import { retryAfterMs } from "./failure.ts";
 import type { CallOptions, RetryOptions } from "./options.ts";
 
 /** Counts one call's consecutive failures, and waits between its retries. */
@@ -15,12 +16,13 @@ export class Backoff {
 
   /** Waits to try again. Throws `error` if it is not retryable, or the attempts have run out. */
   async after(error: unknown, isRetryable: (error: StaylineError) => boolean): Promise<void> {
-    const { attempts } = this.#retry;
+    const { attempts, maxMs } = this.#retry;
     const { signal, onConnection } = this.#options;
     signal?.throwIfAborted();
     const attempt = ++this.#failures;
     if (!(error instanceof StaylineError && isRetryable(error)) || attempt >= attempts) throw error;
-    const delayMs = delayAfter(attempt, this.#retry);
+    const askedMs = retryAfterMs.get(error) ?? 0;
+    const delayMs = Math.min(askedMs + delayAfter(attempt, this.#retry), maxMs);
     this.#reconnecting = true;
     onConnection?.({ state: "reconnecting", attempt, delayMs, error });
     await sleep(delayMs, signal);

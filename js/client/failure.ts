@@ -4,6 +4,9 @@ import type { Refusal } from "../protocols/wire.ts";
 import { StaylineError } from "../shared/error.ts";
 import { readJson } from "./body.ts";
 
+/** The wait that a refusal's `Retry-After` asked for. */
+export const retryAfterMs = new WeakMap<StaylineError, number>();
+
 export function disconnected(cause: unknown): StaylineError {
   const error = "the connection to the agent failed";
   return new StaylineError({ status: 0, code: "network", error }, { cause });
@@ -20,10 +23,18 @@ export async function refusal(response: Response, silenceMs: number): Promise<St
     await readJson(response, silenceMs).catch(() => null),
   );
   if (typeof error !== "string" || typeof code !== "string") return unexpected(response);
-  return new StaylineError({ status: response.status, code, error });
+  const refused = new StaylineError({ status: response.status, code, error });
+  const seconds = Number(response.headers.get("retry-after"));
+  if (seconds > 0) retryAfterMs.set(refused, seconds * 1000);
+  return refused;
 }
 
 /** Whether a retry of the same request is likely to work. */
-export function isTransient({ status, code }: StaylineError): boolean {
-  return [0, 502, 503, 504].includes(status) || code === "too_many_readers";
+export function isTransient(error: StaylineError): boolean {
+  return [0, 502, 503, 504].includes(error.status) || isTurnedAway(error);
+}
+
+/** Whether the agent had no room for the request, and so did nothing. */
+export function isTurnedAway({ code }: StaylineError): boolean {
+  return ["too_many_readers", "memory_share"].includes(code);
 }

@@ -1,8 +1,12 @@
 export type * from "../protocols/wire.ts";
 export type { Json } from "../shared/context.ts";
 export { StaylineError } from "../shared/error.ts";
+export { type Attachment, Attachments, type AttachmentsView } from "./attachments.ts";
 export { type Client, createClient, type Grants, type Inbox } from "./client.ts";
+export { isImage, type UploadOptions } from "./files.ts";
 export type { List, Page, PageOptions } from "./list.ts";
 export type { CallOptions, ClientOptions, Connection, RetryOptions } from "./options.ts";
+export { fetchWithProgress, type ProgressInit } from "./progress.ts";
 export type { Session, SubmitOptions, Submitted } from "./session.ts";
+export { shrinkImage } from "./shrink.ts";
 export type { PollOptions, Tasks } from "./tasks.ts";

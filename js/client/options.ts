@@ -1,5 +1,6 @@
 import type { Awaitable } from "../shared/context.ts";
 import type { StaylineError } from "../shared/error.ts";
+import type { ProgressInit } from "./progress.ts";
 
 export interface ClientOptions {
   /** The agent's URL, with its `basePath`. In a browser it may be relative. */
@@ -9,8 +10,8 @@ export interface ClientOptions {
   /** `"include"` sends a browser's cookies to an agent on another origin. */
   credentials?: "omit" | "same-origin" | "include";
   headers?: Record<string, string>;
-  /** Replaces the global `fetch`, as with a service binding's. */
-  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  /** Replaces the global `fetch`, as with a service binding's. See `fetchWithProgress`. */
+  fetch?: (url: string, init: ProgressInit) => Promise<Response>;
   retry?: Partial<RetryOptions>;
 }
 

@@ -11,15 +11,19 @@ import type {
   Prompts,
   SessionEvent,
   Submission,
+  Upload,
 } from "../protocols/wire.ts";
 import type { Exact } from "../shared/exact.ts";
 import { unexpected } from "./failure.ts";
 import { Feed } from "./feed.ts";
+import { Files, type UploadOptions } from "./files.ts";
 import type { CallOptions } from "./options.ts";
 import { type PollOptions, Tasks } from "./tasks.ts";
 import type { Route, Transport } from "./transport.ts";
 
 export interface SubmitOptions extends PollOptions {
+  /** At most 20: uploads, their ids, or blobs to upload first. With any, the prompt may be empty. */
+  files?: Iterable<string | Upload | Blob>;
   /** Waits behind a running turn, where it would otherwise be refused as `busy`. */
   queue?: boolean;
   /** Goes on past the first turn, as `follow` does. */
@@ -36,16 +40,19 @@ export interface Submitted {
 export class Session {
   readonly name: string;
   readonly #transport: Transport;
+  readonly #files: Files;
 
   constructor(transport: Transport, name: string) {
     this.name = name;
     this.#transport = transport;
+    this.#files = new Files(transport, name);
   }
 
   /** Resolves once the message is stored. Its turn then runs, whether or not you read on. */
-  submit(prompt: string, options: SubmitOptions = {}): Promise<Submitted> {
+  async submit(prompt: string, options: SubmitOptions = {}): Promise<Submitted> {
     const { queue, follow, idempotencyKey = randomKey() } = options;
-    const body: Submission = { prompt, detach: true, receivePrompts: true, queue };
+    const files = await this.#idsOf(options);
+    const body: Submission = { prompt, files, detach: true, receivePrompts: true, queue };
     const headers = { "idempotency-key": idempotencyKey };
     const route = this.#route(["submit"], { method: "POST", body, headers });
     return this.#transport.request(route, options, async (response) => {
@@ -58,6 +65,16 @@ export class Session {
         : this.#feed(options, taskId).turnOf(taskId, opened);
       return { taskId, events };
     });
+  }
+
+  /** Stores a file for `submit`. It expires after a day, unless a message uses it. */
+  upload(blob: Blob, options?: UploadOptions): Promise<Upload> {
+    return this.#files.upload(blob, options);
+  }
+
+  /** The bytes of an upload, or of a file that a tool returned. */
+  download(id: string, options?: CallOptions): Promise<Blob> {
+    return this.#files.download(id, options);
   }
 
   /** One task's events from its start, through each wait and later turn, until it ends. */
@@ -123,6 +140,16 @@ export class Session {
 
   async delete(options?: CallOptions): Promise<void> {
     await this.#once("DELETE", [], options);
+  }
+
+  async #idsOf({ files = [], signal, onConnection }: SubmitOptions): Promise<string[] | undefined> {
+    const ids = new Set<string>();
+    // A copy, since a file input's list empties when its form is reset.
+    for (const file of [...files]) {
+      const named = file instanceof Blob ? await this.upload(file, { signal, onConnection }) : file;
+      ids.add(typeof named === "string" ? named : named.id);
+    }
+    return ids.size > 0 ? [...ids] : undefined;
   }
 
   async *#turns(

@@ -2,18 +2,25 @@ import { assert } from "../shared/assert.ts";
 import { stringify } from "../shared/json.ts";
 import { Backoff } from "./backoff.ts";
 import { readJson } from "./body.ts";
-import { disconnected, isTransient, refusal, unexpected } from "./failure.ts";
+import { disconnected, isTransient, isTurnedAway, refusal, unexpected } from "./failure.ts";
 import type { CallOptions, ClientOptions, RetryOptions } from "./options.ts";
+import { fetchWithProgress, type ProgressInit } from "./progress.ts";
 
 const RETRY: RetryOptions = { attempts: 10, minMs: 250, maxMs: 10_000, silenceMs: 45_000 };
+
+/** `fetch` does not show a body's progress, so each part of this size gets `silenceMs` to go. */
+const UNSEEN_BYTES = 256 * 1024;
 
 export interface Route {
   method?: "POST" | "DELETE";
   path: string[];
   query?: Record<string, string | number | undefined>;
   headers?: Record<string, string>;
+  /** A `Blob` is sent as it is, and anything else as JSON. */
   body?: object;
-  /** The request is not idempotent, so it is never retried or timed out. */
+  /** Called as the body goes, where that can be seen. */
+  onSent?(bytes: number): void;
+  /** The request is not idempotent, so it is not timed out, or retried if it may have run. */
   once?: true;
 }
 
@@ -50,38 +57,55 @@ export class Transport {
         backoff.connected();
         return await read(response);
       } catch (error) {
-        await backoff.after(error, (failure) => !route.once && isTransient(failure));
+        await backoff.after(error, route.once ? isTurnedAway : isTransient);
       }
     }
   }
 
   /** One try. It throws unless the status is a success. */
   async send(route: Route, signal?: AbortSignal): Promise<Response> {
-    const { fetch = globalThis.fetch, credentials } = this.#options;
-    const { method = "GET", body, once } = route;
-    const [url, headers] = [this.#url(route), await this.#headers(route)];
+    const { fetch = fetchWithProgress, credentials } = this.#options;
+    const { method = "GET", once, onSent } = route;
+    const [url, headers] = [this.url(route), await this.#headers(route)];
+    const body = route.body instanceof Blob ? route.body : route.body && stringify(route.body);
     const silence = new AbortController();
-    const init: RequestInit = {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    let isWaiting = !once;
+    const allow = (silences: number): void => {
+      clearTimeout(timer);
+      // A timer set for longer than this fires at once.
+      const ms = Math.min(silences * this.retry.silenceMs, 2 ** 31 - 1);
+      if (isWaiting) timer = setTimeout(() => silence.abort(), ms);
+    };
+    const init: ProgressInit = {
       method,
       headers,
-      body: body && stringify(body),
+      body,
       signal: signal ? AbortSignal.any([signal, silence.signal]) : silence.signal,
       ...(credentials && { credentials }),
+      ...(onSent && {
+        onUploadProgress(bytes) {
+          allow(1);
+          onSent(bytes);
+        },
+      }),
     };
-    const timer = once ? undefined : setTimeout(() => silence.abort(), this.retry.silenceMs);
+    allow(1 + (body instanceof Blob ? body.size : (body?.length ?? 0)) / UNSEEN_BYTES);
     let response: Response;
     try {
       response = await fetch(url, init);
     } catch (error) {
+      if (body instanceof Blob) await assertReadable(body);
       throw disconnected(error);
     } finally {
+      isWaiting = false;
       clearTimeout(timer);
     }
     if (!response.ok) throw await refusal(response, this.retry.silenceMs);
     return response;
   }
 
-  #url({ path, query = {} }: Route): string {
+  url({ path, query = {} }: Route): string {
     // A URL drops these segments however they are encoded, and would reach another route.
     const isKept = (segment: string): boolean => !["", ".", ".."].includes(segment);
     assert(path.every(isKept), 'A name or id cannot be empty, "." or ".."');
@@ -96,7 +120,20 @@ export class Transport {
     const headers = new Headers({ ...common, ...route.headers });
     const bearer = typeof token === "function" ? await token() : token;
     if (bearer) headers.set("authorization", `Bearer ${bearer}`);
-    if (route.body) headers.set("content-type", "application/json");
+    // Not a file's own type, which a body parser in front of the agent might act on.
+    const type = route.body instanceof Blob ? "application/octet-stream" : "application/json";
+    if (route.body) headers.set("content-type", type);
     return headers;
+  }
+}
+
+/** A folder, or a file that changed on disk, fails as a lost connection does, but for good. */
+async function assertReadable(blob: Blob): Promise<void> {
+  try {
+    const reader = blob.stream().getReader();
+    await reader.read();
+    await reader.cancel();
+  } catch (cause) {
+    throw new Error("the file cannot be read: it has changed, or is a folder", { cause });
   }
 }

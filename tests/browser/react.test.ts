@@ -6,16 +6,24 @@ import { after, test } from "node:test";
 import { build, preview } from "vite";
 import { hold, Person, startModel, textOf } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
+import { inspect } from "../support/console.ts";
 import { tempFolder } from "../support/exit.ts";
+import { jpeg, pdf } from "../support/media.ts";
+import { mediaOf } from "../support/model/media.ts";
 import { shop } from "../support/model/shop.ts";
 import { wranglerDev } from "../support/wrangler.ts";
+import { choose, drawn, fire, given } from "./attach.ts";
 
 const ROOT = join(import.meta.dirname, "../..");
 
 const middle = hold();
-const model = await startModel((request) =>
-  textOf(request.messages.at(-1)) === "Count." ? ["One two", middle, " three."] : shop(request),
-);
+const model = await startModel((request) => {
+  const media = mediaOf(...request.messages.slice(-1)).map(({ mediaType }) => mediaType);
+  if (media.length > 0) return `I see ${media.join(" and ")}.`;
+  return textOf(request.messages.at(-1)) === "Count."
+    ? ["One two", middle, " three."]
+    : shop(request);
+});
 after(() => model.stop());
 const agent = await wranglerDev({
   config: join(ROOT, "wrangler.toml"),
@@ -88,5 +96,27 @@ test("the page sees a large refund finish once staff approve it", async () => {
   assert.equal(await page.getByText("Waiting for staff").count(), 0);
   assert.equal(await page.getByText("Done", { exact: true }).count(), 2);
   assert.equal((await ledger()).length, 2);
+  assert.deepEqual([thrown, await page.getByRole("alert").count()], [[], 0]);
+});
+
+test("files are attached in each way, and outlast a failure and a reload", async () => {
+  const photo = given("chair.jpg", "image/jpeg", jpeg({ width: 3000, height: 1500 }));
+  await choose(page, () => button("Attach").click(), photo);
+  await fire(page, "paste", given("receipt.pdf", "application/pdf", pdf()));
+  await fire(page, "drop", given("empty.txt", "text/plain", ""));
+  await page.getByRole("alert").waitFor();
+  await enter("It broke");
+  await inspect(page, "react-attached");
+  await button("Remove empty.txt").click();
+  await page.keyboard.press("Enter");
+
+  const answer = page.getByText("I see image/jpeg and application/pdf.");
+  await answer.waitFor();
+  assert.deepEqual(await drawn(page, "chair.jpg"), [2000, 1000]);
+  await page.reload();
+  await answer.waitFor();
+  assert.deepEqual(await drawn(page, "chair.jpg"), [2000, 1000]);
+  assert.equal(await page.locator("article.user").last().textContent(), "receipt.pdfIt broke");
+  await inspect(page, "react-sent");
   assert.deepEqual([thrown, await page.getByRole("alert").count()], [[], 0]);
 });

@@ -20,7 +20,7 @@ test("it bundles for a browser, with no wasm and no Node", async () => {
   );
   const code = Buffer.from(modules[0].contents).toString();
   assert.doesNotMatch(code, /WebAssembly|wasm|\bprocess\.|\bBuffer\b/);
-  assert(code.length < 15_000, `${code.length} bytes`);
+  assert(code.length < 22_000, `${code.length} bytes`);
 });
 
 test("an answer that stalls part-way is asked for again", async () => {

@@ -1,6 +1,6 @@
 // Checks the caller before requests, since another tab can change the cookie without notice.
 
-import type { ClientOptions, Me } from "stayline/client";
+import { type ClientOptions, fetchWithProgress, type Me } from "stayline/client";
 import { callerOf } from "./caller.ts";
 import { credentials, signIn } from "./token.ts";
 
@@ -23,6 +23,6 @@ export function fetchAs(me: Me, meUrl: string): ClientOptions["fetch"] {
       throw new Error("the caller has changed");
     }
     checkedAt = Date.now();
-    return url === meUrl ? answer : fetch(url, init);
+    return url === meUrl ? answer : fetchWithProgress(url, init);
   };
 }

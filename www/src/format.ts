@@ -22,6 +22,12 @@ export function duration(ms: number): string {
   return `${Math.floor(hours / 24)} days`;
 }
 
+export function size(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  if (bytes < 1000 * 1024) return `${Math.round(bytes / 1024)} KiB`;
+  return `${(bytes / 1024 ** 2).toFixed(1)} MiB`;
+}
+
 /** Our errors are clauses, which a person should get as sentences. */
 export function sentence(clause: string): string {
   return clause

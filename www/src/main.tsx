@@ -4,6 +4,7 @@ import { takeTokenFromAddress } from "./token.ts";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/chat.css";
+import "./styles/files.css";
 import "./styles/screens.css";
 
 takeTokenFromAddress();

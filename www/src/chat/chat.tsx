@@ -8,6 +8,7 @@ import { recall, remember } from "../memory.ts";
 import { hrefOf } from "../route.ts";
 import { useStore } from "../store.ts";
 import { Exact } from "../ui/exact.tsx";
+import { RelinkContext } from "../ui/files.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Empty, Loading, Problem } from "../ui/states.tsx";
 import { Composer } from "./composer.tsx";
@@ -54,6 +55,7 @@ interface RoomProps {
 function Room({ name, toggle, onHasReply }: RoomProps): VNode {
   const { client } = useAgent();
   const conversation = useMemo(() => new Conversation(client.session(name)), [client, name]);
+  const relink = useMemo(() => conversation.readAround.bind(conversation), [conversation]);
   const view = useStore(conversation);
   const { messages, prompts, context } = view;
   const following = useLoad<void>(
@@ -117,7 +119,9 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
           )}
           {messages && (
             <div role="log" aria-label="Messages" class="messages">
-              <Transcript messages={messages} isOwn />
+              <RelinkContext.Provider value={relink}>
+                <Transcript messages={messages} isOwn />
+              </RelinkContext.Provider>
               {prompts.map((prompt) => (
                 <PromptCard key={prompt.event.id} prompt={prompt} answer={answer} />
               ))}

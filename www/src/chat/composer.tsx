@@ -6,6 +6,7 @@ import { useAction, useLoad } from "../hooks.ts";
 import { recall, remember } from "../memory.ts";
 import { useStore } from "../store.ts";
 import { Problem, Underway } from "../ui/states.tsx";
+import { Attach, Attached, useAttachments } from "./attaching.tsx";
 import type { Conversation } from "./conversation.ts";
 
 /** A path such as `/etc/hosts` is no command. */
@@ -25,6 +26,10 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
   const [result, setResult] = useState<CommandResult>();
   const [sending, stopping] = [useAction(), useAction()];
   const isOffline = useStore(reconnecting) > 0;
+  const attachments = useAttachments(session);
+  const { items, isDragging } = attachments.view();
+  const isEmpty = !text.trim() && items.length === 0;
+  const isUploading = items.some(({ state }) => state !== "ready");
 
   function write(value: string): void {
     setText(value);
@@ -36,7 +41,7 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
     setResult(undefined);
     stopping.clearError();
     if (name) setResult(await session.command(name, args, options));
-    else await conversation.send(text, options);
+    else await attachments.send((files) => conversation.send(text, files, options), options.signal);
     write("");
     onSent();
     if (name || running) await conversation.refresh();
@@ -44,7 +49,7 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
 
   function submit(event: Event): void {
     event.preventDefault();
-    if (text.trim()) void sending.run(send);
+    if (!isEmpty) void sending.run(send);
     field.current?.focus();
   }
 
@@ -56,19 +61,26 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
     });
   }
 
+  function refocus(): void {
+    sending.clearError();
+    field.current?.focus();
+  }
+
   function choose(name: string): void {
     write(`/${name} `);
     field.current?.focus();
   }
 
   return (
-    <div class="composer">
+    <div class={isDragging ? "composer dropping" : "composer"}>
       <div role="status">
         {result && <p class={`notice ${result.success ? "" : "bad"}`}>{result.message}</p>}
-        {sending.busy && isOffline && <Underway cancel={sending.cancel}>Sending…</Underway>}
+        {sending.busy && (isOffline || isUploading) && (
+          <Underway cancel={sending.cancel}>Sending…</Underway>
+        )}
         {queued !== null && (
           <p class="notice">
-            <span class="gist">Next: {queued}</span>
+            <span class="gist">Next: {queued || "your files"}</span>
             <button type="button" onClick={() => stop("cancelQueue")}>
               Withdraw
             </button>
@@ -76,11 +88,13 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
         )}
       </div>
       <Problem error={sending.error ?? stopping.error} />
+      <Attached attachments={attachments} refocus={refocus} />
       <form onSubmit={submit} aria-busy={sending.busy}>
+        <Attach attachments={attachments} />
         <textarea
           ref={field}
           aria-label="Message"
-          placeholder="Message, or / for commands"
+          placeholder={isDragging ? "Drop to attach" : "Message, or / for commands"}
           rows={1}
           dir="auto"
           value={text}
@@ -98,7 +112,7 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
             Stop
           </button>
         )}
-        <button type="submit" class="primary" disabled={!text.trim()} hidden={running && !text}>
+        <button type="submit" class="primary" disabled={isEmpty} hidden={running && isEmpty}>
           {running ? "Queue" : "Send"}
         </button>
       </form>

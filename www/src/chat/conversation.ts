@@ -8,6 +8,7 @@ import type {
   OpenPrompt,
   Session,
   SessionEvent,
+  Upload,
 } from "stayline/client";
 import { call, hasCode, type Options } from "../agent.ts";
 import { pause } from "../pause.ts";
@@ -78,12 +79,13 @@ export class Conversation extends Store<View> {
     }
   }
 
-  async send(text: string, options: Options): Promise<void> {
+  async send(text: string, files: Upload[], options: Options): Promise<void> {
     const queue = this.value.running;
     const sent = new AbortController();
     try {
       const { taskId } = await this.session.submit(text, {
         ...options,
+        files,
         queue,
         signal: AbortSignal.any([sent.signal, options.signal]),
       });
@@ -108,6 +110,13 @@ export class Conversation extends Store<View> {
     const { messages = [] } = this.value;
     if (messages[0]?.id !== before) return;
     this.#update({ messages: [...older, ...messages], hasOlder: older.length === PAGE });
+  }
+
+  /** Reads the newest message that has this file again, with a few around it. */
+  readAround(fileId: string, options: CallOptions): Promise<Message[]> {
+    const { messages = [] } = this.value;
+    const at = messages.findLastIndex(({ files }) => files?.some(({ id }) => id === fileId));
+    return this.session.messages({ ...options, limit: TAIL, before: messages[at + 1]?.id });
   }
 
   get #last(): string | undefined {

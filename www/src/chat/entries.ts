@@ -1,12 +1,18 @@
 // Messages, as a person reads them: each tool call joined to what came of it.
 
-import type { Message, Outcome } from "stayline/client";
+import type { FileLink, Message, Outcome } from "stayline/client";
 
 export interface Entry {
   key: string;
   message: Message;
   /** Present if this entry is a tool call. Its arguments may be on a page that is not loaded. */
-  call?: { name: string; arguments?: string; outcome?: Outcome; result?: string };
+  call?: {
+    name: string;
+    arguments?: string;
+    outcome?: Outcome;
+    result?: string;
+    files?: FileLink[];
+  };
 }
 
 export function entriesOf(messages: Message[]): Entry[] {
@@ -21,11 +27,12 @@ export function entriesOf(messages: Message[]): Entry[] {
   }
 
   for (const message of messages) {
-    const { role, content, outcome, taskId, toolCallId, actionId, name = "" } = message;
+    const { role, content, outcome, taskId, toolCallId, actionId, name = "", files } = message;
     if (role === "tool") {
       const call = unanswered.get(`${taskId} ${toolCallId}`) ?? add(message, toolCallId, { name });
       unanswered.delete(`${taskId} ${toolCallId}`);
       byAction.set(actionId, call);
+      call.files = files;
     }
     const call = actionId && byAction.get(actionId);
     if (call) Object.assign(call, { outcome, result: content });

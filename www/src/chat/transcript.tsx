@@ -4,6 +4,7 @@ import type { Message, Outcome } from "stayline/client";
 import { hrefOf } from "../route.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Exact } from "../ui/exact.tsx";
+import { Files } from "../ui/files.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Time } from "../ui/time.tsx";
 import { type Entry, entriesOf } from "./entries.ts";
@@ -37,13 +38,14 @@ export function Transcript({ messages, isOwn }: Props): VNode {
 }
 
 function Said({ message, isOwn }: { message: Message; isOwn: boolean }): VNode {
-  const { role, content, state, taskId, name, outcome } = message;
+  const { role, content, state, taskId, name, outcome, files } = message;
   const time = <Time at={Date.parse(message.timestamp)} />;
   if (role === "user") {
     return (
       <div class="said user">
         <span class="unseen">{isOwn ? "You:" : "The caller:"}</span>
-        <p dir="auto">{content}</p>
+        <Files files={files} />
+        {content && <p dir="auto">{content}</p>}
         <small>
           {time} {isOwn && <a href={hrefOf("task", taskId)}>Timeline</a>}
         </small>
@@ -52,9 +54,12 @@ function Said({ message, isOwn }: { message: Message; isOwn: boolean }): VNode {
   }
   if (role === "system") {
     return (
-      <p class="late" title={content}>
-        <code>{name}</code> {outcome && <Badge state={outcome} />} {time}
-      </p>
+      <>
+        <p class="late" title={content}>
+          <code>{name}</code> {outcome && <Badge state={outcome} />} {time}
+        </p>
+        <Files files={files} />
+      </>
     );
   }
   return (
@@ -93,6 +98,7 @@ function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolea
           </dd>
         </dl>
       </details>
+      <Files files={call.files} />
       {advice && <p class="hint">{advice}</p>}
     </div>
   );

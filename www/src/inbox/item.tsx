@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useId, useRef, useState } from "preact/hooks";
+import { useCallback, useId, useRef, useState } from "preact/hooks";
 import type { Decision, InboxItem } from "stayline/client";
 import { hasCode, hasStatus, isTransient, useAgent } from "../agent.ts";
 import { Transcript } from "../chat/transcript.tsx";
@@ -8,10 +8,14 @@ import { useAction, useLoad } from "../hooks.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Deciding } from "../ui/deciding.tsx";
 import { Arguments, Exact } from "../ui/exact.tsx";
+import { Files, type Relink, RelinkContext } from "../ui/files.tsx";
 import { Fact } from "../ui/page.tsx";
 import { single } from "../ui/single.ts";
 import { Loading, Problem, Underway } from "../ui/states.tsx";
 import { Time, TimeLeft } from "../ui/time.tsx";
+
+/** Only an item whose arguments have one is read for its files. */
+const FILE_ID = /file_[0-9a-f]{32}/;
 
 interface Choice {
   label: string;
@@ -80,6 +84,14 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
   const isApproval = item.kind === "approval";
   const question = isApproval ? `Allow ${item.toolName}?` : `Did ${item.toolName} happen?`;
 
+  const relink = useCallback<Relink>(
+    async (_, options) => {
+      const detail = await client.inbox.get(item.id, options);
+      return [detail, ...detail.messages];
+    },
+    [client, item.id],
+  );
+
   const mayBeMine = useRef(false);
   const lost = () => ({ text: whyGone(item, mayBeMine.current), isAsChosen: false });
   const closed = ending ?? (isGone && !busy ? lost() : undefined);
@@ -139,7 +151,10 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
         </Fact>
       </dl>
       <Arguments value={item.toolArgs} />
-      <Background id={item.id} />
+      <RelinkContext.Provider value={relink}>
+        {FILE_ID.test(JSON.stringify(item.toolArgs)) && <Named id={item.id} />}
+        <Background id={item.id} />
+      </RelinkContext.Provider>
       <div class="decision">
         <div class="controls" inert={Boolean(closed || busy || error)}>
           <label>
@@ -178,6 +193,15 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
       </div>
     </article>
   );
+}
+
+/** The files that the arguments name, which are part of what is decided. */
+function Named({ id }: { id: string }): VNode | null {
+  const { client } = useAgent();
+  const { value, error, retry } = useLoad((options) => client.inbox.get(id, options), [id]);
+  if (hasStatus(error, 404)) return null;
+  if (error) return <Problem error={error} retry={retry} />;
+  return value ? <Files files={value.files} /> : <Loading>Loading files…</Loading>;
 }
 
 /** The task's messages, which are read only for someone who asks. */
