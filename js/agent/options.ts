@@ -31,7 +31,7 @@ export interface Command<Env = AnyEnv> {
 
 /** What we use of an R2 bucket. */
 export interface Bucket {
-  put(key: string, bytes: never): Promise<unknown>;
+  put(key: string, bytes: never, options: never): Promise<unknown>;
   get(key: string): Promise<{ body: unknown } | null>;
   delete(keys: string[]): Promise<unknown>;
   list(options: {

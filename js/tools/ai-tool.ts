@@ -141,8 +141,8 @@ export function resultOf({ type, value, reason }: ModelOutput): unknown {
   const [texts, files]: [string[], File[]] = [[], []];
   for (const part of value as Record<string, unknown>[]) {
     // Specification 4 tags a file's data.
-    const { data = part.data, text = part.text } = Object(part.data);
-    const file = fileOf(data, part.filename as string | undefined);
+    const { data = part.data, url = part.url, text = part.text } = Object(part.data);
+    const file = fileOf(/^data:/.test(url) ? `${url}` : data, part.filename as string | undefined);
     if (file) files.push(file);
     else texts.push(render(text ?? part));
   }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::{Checkpoint, ContextState};
 use super::ending::{Cause, Ending};
+use super::file::File;
 use super::hold::HoldKind;
 use super::ids::{ActionId, Millis, Seq};
 use super::message::{Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of};
@@ -222,6 +223,14 @@ impl Fact {
     pub fn parts(&self) -> &[Part] {
         let parts = self.input().map(|input| &input.parts).or(self.result().map(|it| &it.parts));
         parts.map_or(&[], Vec::as_slice)
+    }
+
+    /// The files among those parts, or that a call's arguments name.
+    pub fn files(&self) -> Vec<&Rc<File>> {
+        match self {
+            Self::Prepared { terms, .. } => terms.files.iter().collect(),
+            _ => files_of(self.parts()).collect(),
+        }
     }
 
     /// About how much memory the fact takes.

@@ -58,9 +58,12 @@ impl Incoming<'_> {
             Content::File => received.attachments = Attachments::of_upload(text.into_bytes()),
             _ => received.body = text.into_vec(),
         }
+        if !files.is_empty() {
+            received.attachments.held = Some(received.held.split_off(received.body.len()));
+        }
         for Lifted { marker, bytes } in files {
             let bytes = bytes.map(JsSpool::into_bytes).map_err(|why| self.unlifted(why));
-            received.attachments.0.push((marker, bytes));
+            received.attachments.files.push((marker, bytes));
         }
         Ok(received)
     }

@@ -18,7 +18,10 @@ pub fn of(binding: JsValue) -> Box<dyn Bucket> {
 impl Bucket for Foreign {
     async fn put(&self, key: &str, Bytes { length, body }: Bytes) -> Result<()> {
         let stream = bytes::sized(&bytes::stream_of(&*body)?, length as f64)?;
-        Ok(self.ask("put", &[&key.into(), &stream]).await.map(drop)?)
+        // R2 ignores this, and S3 needs it.
+        let options = js_sys::Object::new();
+        js_sys::Reflect::set(&options, &"size".into(), &(length as f64).into())?;
+        Ok(self.ask("put", &[&key.into(), &stream, &options]).await.map(drop)?)
     }
 
     async fn get(&self, key: &str) -> Result<Option<Box<dyn Any>>> {

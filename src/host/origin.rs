@@ -96,7 +96,8 @@ pub fn share(response: &Response, origin: &str) -> Result<Response, JsValue> {
     let headers = Headers::new_with_headers(&response.headers())?;
     headers.set("access-control-allow-origin", origin)?;
     headers.set("access-control-allow-credentials", "true")?;
-    headers.set("access-control-expose-headers", "x-task-id, www-authenticate, a2a-extensions")?;
+    let exposed = "x-task-id, www-authenticate, a2a-extensions, retry-after, content-disposition";
+    headers.set("access-control-expose-headers", exposed)?;
     headers.append("vary", "origin")?;
     let init = ResponseInit::new();
     init.set_status(response.status());

@@ -12,8 +12,8 @@ impl Model {
     pub fn media_rules(&self) -> MediaRules {
         let name = self.options.name();
         let is_claude = self.provider == Provider::Anthropic || self.options.is_claude();
-        let is_tiled =
-            name.contains("gpt-4o") || name.contains("gpt-4.1") && !name.contains("4.1-");
+        let is_small = name.contains("-mini") || name.contains("-nano");
+        let is_tiled = name.contains("gpt-4o") || name.contains("gpt-4.1") && !is_small;
         MediaRules {
             // Claude takes 10 MB of Base64 from Anthropic, and 5 MB on other clouds.
             image_bytes: match self.provider {

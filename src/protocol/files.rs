@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use super::http::{Body, Lazy, Refusal, Request, Response};
-use crate::domain::{Address, File, FileId, MOST_FILES, Media, Millis, markup};
+use crate::domain::{Address, Entry, Fact, File, FileId, MOST_FILES, Media, Millis, markup};
+use crate::json;
 use crate::limits::Limits;
 
 const NAME_BYTES: usize = 255;
@@ -118,6 +119,14 @@ impl Links {
         let signature = URL_SAFE_NO_PAD.encode(signature.unwrap_or_default());
         let tenant = URL_SAFE_NO_PAD.encode(&*self.tenant_id);
         format!("{site}/files/{id}?ticket={tenant}.{}.{expires_at}.{signature}", blob.address)
+    }
+
+    /// An entry's JSON, with a link in place of each file's secret, which could sign any link.
+    pub fn exported(&self, entry: &Entry) -> String {
+        entry.facts.iter().flat_map(Fact::files).fold(json::encode(entry), |text, file| {
+            let link = format!(r#""url":{}"#, json::encode(&self.url(file)));
+            text.replace(&format!(r#""secret":"{}""#, file.secret), &link)
+        })
     }
 
     pub fn all(&self, files: &[Rc<File>]) -> Vec<FileLink> {

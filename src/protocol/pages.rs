@@ -15,6 +15,13 @@ pub enum Piece {
     More(String),
 }
 
+impl Piece {
+    pub fn bytes(&self) -> usize {
+        let (Self::Element(_, text) | Self::More(text)) = self;
+        text.len()
+    }
+}
+
 impl<F: FnMut(SessionView) -> engine::Result<Option<Vec<Piece>>>> Pager for F {
     fn next(&mut self, view: SessionView) -> engine::Result<Option<Vec<Piece>>> {
         self(view)

@@ -59,10 +59,8 @@ impl Fault {
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        Self::new(
-            if refusal.status < 500 { INVALID_PARAMS } else { INTERNAL_ERROR },
-            refusal.message.clone(),
-        )
+        let is_final = refusal.status < 500 && refusal.code != "memory_share";
+        Self::new(if is_final { INVALID_PARAMS } else { INTERNAL_ERROR }, refusal.message.clone())
     }
 }
 

@@ -112,7 +112,19 @@ impl Reservation {
     }
 
     pub fn renew(&mut self) {
-        self.set(self.lease.as_ref().map_or(0, |lease| lease.bytes.get()));
+        self.set(self.bytes());
+    }
+
+    /// Keeps at most `bytes`, and returns the rest.
+    pub fn split_off(&mut self, bytes: usize) -> Self {
+        let (all, mut rest) = (self.bytes(), Self::new(&self.service, self.pool, self.holder));
+        self.set(all.min(bytes));
+        rest.set(all.saturating_sub(bytes));
+        rest
+    }
+
+    fn bytes(&self) -> usize {
+        self.lease.as_ref().map_or(0, |lease| lease.bytes.get())
     }
 
     /// Holds `bytes` if there is room. A caller gets half of a pool, and the last quarter is for

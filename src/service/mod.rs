@@ -19,5 +19,6 @@ pub use self::agent::{Agent, Service};
 pub use self::directories::DirectoryCall;
 pub use self::directory_object::DirectoryObject;
 pub use self::handlers::{SessionCall, SessionObject, TaskCall};
+pub use self::inspect::Inspector;
 pub use self::platform::{Attempt, Class, ModelOutcome, Object, Platform};
 pub use self::session::{Driver, Notify};

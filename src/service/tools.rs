@@ -10,7 +10,7 @@ use crate::engine::{CheckResult, LogRecord, Run, ToolOutcome};
 use crate::hooks::{
     Block, CheckCall, Context, Files, Hook, Returned, RunCall, Signal, Thrown, ToolRuntime,
 };
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::protocol::files;
 use crate::protocol::http::{Bytes, Refusal};
 use crate::protocol::mcp::Progress;
@@ -90,6 +90,12 @@ impl Toolbox<'_> {
         let files =
             blocks.iter_mut().filter(|it| matches!(it, Block::File { .. } | Block::Stored(_)));
         for (count, block) in files.enumerate() {
+            let name = match block {
+                Block::File { name, .. } if !name.is_empty() => {
+                    json::encode(&files::clean_name(name))
+                }
+                _ => "A file".into(),
+            };
             let kept = match block {
                 _ if count >= MOST_FILES => {
                     Err(Refusal::invalid(format!("a result takes at most {MOST_FILES} files")))
@@ -103,7 +109,7 @@ impl Toolbox<'_> {
             };
             *block = Block::Kept(kept.unwrap_or_else(|refusal| {
                 self.service.note("file.failed", &refusal);
-                Part::Text(format!("\n[A file of this result is lost: {}.]", refusal.message))
+                Part::Text(format!("\n[{name} of this result is lost: {}.]", refusal.message))
             }));
         }
     }

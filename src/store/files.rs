@@ -36,7 +36,9 @@ pub(super) fn update(sql: &dyn Sql, commit: &Commit) -> LogResult {
 pub(super) fn read(sql: &dyn Sql, id: Option<FileId>) -> LogResult<Vec<(Rc<File>, Seq)>> {
     let rows = match id {
         Some(id) => sql.run("SELECT file, task FROM files WHERE id = ?", &[id.to_string().into()]),
-        None => sql.run("SELECT file, task FROM files ORDER BY file ->> '$.blob.number'", &[]),
+        None => {
+            sql.run("SELECT file, task FROM files ORDER BY task, file ->> '$.blob.number'", &[])
+        }
     };
     let mut files = Vec::new();
     for row in rows? {

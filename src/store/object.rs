@@ -12,7 +12,7 @@ pub const FORMAT: u64 = 2;
 
 /// The object's state. None if it was never written.
 pub fn load<T: DeserializeOwned>(sql: &dyn Sql) -> Result<Option<T>, LogError> {
-    if sql.run("SELECT 1 FROM sqlite_master WHERE name = 'object'", &[])?.is_empty() {
+    if sql.run("SELECT 1 FROM sqlite_master WHERE name = 'object' LIMIT 1", &[])?.is_empty() {
         return Ok(None);
     }
     match only(&sql.run("SELECT * FROM object", &[])?) {

@@ -191,7 +191,10 @@ test("an allowed Origin may preflight, stream and read refusals", async () => {
 
   const stream = await chat.submit("Hi", {}, origin);
   assert.equal((await stream.all()).at(-1)?.event, "complete");
-  assert.match(stream.response.headers.get("access-control-expose-headers") ?? "", /x-task-id/i);
+  assert.match(
+    stream.response.headers.get("access-control-expose-headers") ?? "",
+    /x-task-id.*retry-after/i,
+  );
   for (const { headers } of [
     preflight,
     stream.response,

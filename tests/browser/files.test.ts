@@ -28,7 +28,7 @@ const app = await startConsoleApp({ limits: { fileBytes: 1_000_000 } });
 const browser = await startBrowser();
 const [client] = await bundle(new URL(import.meta.resolve("stayline/client")), {
   format: "iife",
-  globalName: "globalThis.stayline",
+  globalName: "stayline",
 });
 
 const open = (chat: Chat): Promise<Page> =>

@@ -100,7 +100,11 @@ test("the page sees a large refund finish once staff approve it", async () => {
 });
 
 test("files are attached in each way, and outlast a failure and a reload", async () => {
-  const photo = given("chair.jpg", "image/jpeg", jpeg({ width: 3000, height: 1500 }));
+  const photo = given(
+    "chair.jpg",
+    "image/jpeg",
+    jpeg({ width: 3000, height: 1500, bytes: 200_000 }),
+  );
   await choose(page, () => button("Attach").click(), photo);
   await fire(page, "paste", given("receipt.pdf", "application/pdf", pdf()));
   await fire(page, "drop", given("empty.txt", "text/plain", ""));

@@ -34,11 +34,11 @@ test("a message takes ids, uploads and blobs, and needs no text", async () => {
   const [first, second, third] = [png(), pdf(), png()];
   const progress: unknown[] = [];
   const upload = await session.upload(new File([first], "ignored", { type: "text/html" }), {
-    name: "chair & ü/?.png",
+    name: "chair & ü#?.png",
     onProgress: (it) => progress.push(it),
   });
   const { id, ...about } = upload;
-  assert.deepEqual(about, { name: "chair & ü/?.png", mediaType: "image/png", bytes: 2000 });
+  assert.deepEqual(about, { name: "chair & ü#?.png", mediaType: "image/png", bytes: 2000 });
   assert.deepEqual(progress, [{ sent: 2000, total: 2000 }]);
 
   const receipt = await session.upload(new File([second], "receipt.pdf"));

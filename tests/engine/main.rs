@@ -19,6 +19,7 @@ mod dedupe;
 mod delivery;
 mod edit;
 mod erasure;
+mod files;
 mod hold;
 mod index;
 mod outcome;

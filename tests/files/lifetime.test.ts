@@ -14,7 +14,7 @@ import {
   until,
 } from "../support/app.ts";
 import { SDKS, stockPage } from "../support/chat.ts";
-import { holdingBytes } from "../support/disk.ts";
+import { holdingBytes, storedObjects } from "../support/disk.ts";
 import { HOST } from "../support/hosts.ts";
 import { userOf } from "../support/mcp.ts";
 import { jpeg, png } from "../support/media.ts";
@@ -232,6 +232,40 @@ test("an export has links to a session's files, used or not", async () => {
     await assertGives(follow(app, session.files[at].url), photo);
 });
 
+test("an export's logs have a link to each file, and nothing that could sign another", async () => {
+  const app = await startApp();
+  const [chat, photo] = [chatIn(app), png()];
+  const [{ id }] = await attach(chat, photo);
+  chat.act = () => ({ content: [0] });
+  await chat.call("refund", { order: id, cents: 1 });
+  const log = JSON.stringify((await app.as(chat.owner.caller).export()).sessions[0].log);
+  const links = [...log.matchAll(/"url":"(.*?)"/g)].map(([, url]) => url);
+  assert.doesNotMatch(log, /secret/);
+  // In the message, the terms and the result.
+  assert.equal(links.length, 3);
+  for (const url of links) await assertGives(follow(app, url), photo);
+});
+
+test("an erasure fails until the bucket has deleted the files", async () => {
+  const [app, mark] = [await startApp({ bucket: true }), randomUUID()];
+  const chat = chatIn(app);
+  await attach(chat, png({ mark }));
+  const erase = () => app.as(chat.owner.caller).erase();
+  await app.deploy({ bucket: false });
+  await assert.rejects(erase(), { code: "bucket_failed" });
+  await assert.rejects(erase(), { code: "bucket_failed" });
+  await app.deploy();
+  await until(
+    () =>
+      erase().then(
+        () => true,
+        () => false,
+      ),
+    { everyMs: 200 },
+  );
+  assert.deepEqual(holders(app, mark), []);
+});
+
 test("a session with 200 photos wakes reading as many rows as one with none", async (t) => {
   const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
   const [plain, rich] = [chatIn(app), chatIn(app)];
@@ -248,11 +282,29 @@ test("a session with 200 photos wakes reading as many rows as one with none", as
   };
   for (const [name, work] of Object.entries({
     waking: (chat: Chat) => chat.executing(),
-    "a page of history": (chat: Chat) => chat.messages(),
+    "its last answer": (chat: Chat) => chat.get("/messages?limit=1"),
   })) {
     const rows = [await rowsReadBy(() => work(plain)), await rowsReadBy(() => work(rich))];
     t.diagnostic(`${name}: ${rows[0]} rows with no photo, and ${rows[1]} with 200`);
     assert(rows[0] > 0);
     assert.equal(rows[1], rows[0], name);
   }
+});
+
+test("a turn with no file writes no row for files, whether or not its session has any", async (t) => {
+  const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
+  const [plain, rich] = [chatIn(app), chatIn(app)];
+  await plain.turn("Look at this");
+  await attach(rich, png());
+  const rows = [];
+  for (const chat of [plain, rich]) {
+    const before = await app.backstage("rowsWritten");
+    await chat.turn("And now?");
+    rows.push((await app.backstage("rowsWritten")) - before);
+  }
+  t.diagnostic(`${rows} rows`);
+  // The message, and the answer.
+  assert.deepEqual(rows, [2, 2]);
+  const withTables = Object.values(storedObjects(app.server.disk)).filter((it) => "files" in it);
+  assert.equal(withTables.length, 1);
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
-import { assertRefused, Client, hold, startApp } from "../support/app.ts";
+import { assertRefused, Client, hold, STAFF, startApp } from "../support/app.ts";
 import { jpeg, pdf, png } from "../support/media.ts";
 import {
   ARCHIVE,
@@ -255,6 +255,16 @@ describe("a link", { concurrency: 4 }, () => {
     assert.equal(await statusOf(follow(app, url)), 404);
     await attach(chat, photo);
     assert.equal(await statusOf(follow(app, url)), 404);
+  });
+
+  test("works while its session is too large to stay loaded", async () => {
+    const chat = app.tenant().customer(STAFF);
+    const photo = png();
+    chat.script.otherwise(() => "Noted.");
+    await attach(chat, photo);
+    await chat.call("refund", { order: "x".repeat(20_000), cents: 1 });
+    const [{ files }] = await chat.messages();
+    await assertGives(follow(app, files[0].url), photo);
   });
 
   test("is under basePath", async () => {

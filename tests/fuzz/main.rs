@@ -2,6 +2,7 @@
 //! a hundred times as many, and `SEED=n` only that one.
 
 mod envelopes;
+mod files;
 mod ids;
 mod json;
 mod mutate;

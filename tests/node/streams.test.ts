@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { answerOf, hang, text } from "../support/app.ts";
-import { NEEDS_BACKPRESSURE } from "../support/hosts.ts";
 import { startHosted } from "./app.ts";
 
 test("a stream's headers do not wait for its first event or heartbeat", async () => {
@@ -20,25 +19,21 @@ test("a stream that opens with an event of many writes has it whole", async () =
   assert(answerOf(await (await chat.events(first.taskId)).all()) === answer);
 });
 
-test(
-  "a reader of history that takes nothing is cut off, and sees a broken body",
-  NEEDS_BACKPRESSURE,
-  async () => {
-    const chat = (await startHosted({ limits: { heartbeatMs: 100 } })).chat();
-    chat.model = { contextWindow: 2_000_000 };
-    // More than the sockets between the two sides can hold.
-    chat.act = () => ({ result: "x".repeat(1_000_000) });
-    const calls = Array.from({ length: 8 }, (_, at) => ({
-      name: "look",
-      args: { order: `${at}` },
-    }));
-    for (let turn = 0; turn < 3; turn++) await (await chat.begin(calls)).all();
+test("a reader of history that takes nothing is cut off, and sees a broken body", async () => {
+  const chat = (await startHosted({ limits: { heartbeatMs: 100 } })).chat();
+  chat.model = { contextWindow: 2_000_000 };
+  // More than the sockets between the two sides can hold.
+  chat.act = () => ({ result: "x".repeat(1_000_000) });
+  const calls = Array.from({ length: 8 }, (_, at) => ({
+    name: "look",
+    args: { order: `${at}` },
+  }));
+  for (let turn = 0; turn < 3; turn++) await (await chat.begin(calls)).all();
 
-    const path = `/chat/${chat.script.id}/messages`;
-    // Deno would compress it to nothing.
-    const stalled = await chat.owner.fetch(path, { headers: { "accept-encoding": "identity" } });
-    await sleep(1500);
-    await assert.rejects(stalled.text(), { name: "TypeError" });
-    assert.equal((await chat.owner.get(path)).body.length, 6);
-  },
-);
+  const path = `/chat/${chat.script.id}/messages`;
+  // Deno would compress it to nothing.
+  const stalled = await chat.owner.fetch(path, { headers: { "accept-encoding": "identity" } });
+  await sleep(1500);
+  await assert.rejects(stalled.text(), { name: "TypeError" });
+  assert.equal((await chat.owner.get(path)).body.length, 6);
+});

@@ -18,7 +18,6 @@ import {
   truncate,
   until,
 } from "../support/app.ts";
-import { NEEDS_BACKPRESSURE } from "../support/hosts.ts";
 
 const app = await startApp({ limits: { heartbeatMs: 100, readers: 100 } });
 const brief = await startApp({ limits: { streamMs: 100 } });
@@ -206,27 +205,23 @@ describe("readers", () => {
     for (const stream of streams) assert.equal(answerOf(await stream.all()), "One two");
   });
 
-  test(
-    "are cut off when they take nothing, and lose nothing by it",
-    NEEDS_BACKPRESSURE,
-    async () => {
-      const limits = {
-        heartbeatMs: 100,
-        readers: 1,
-        replyBytes: 16 * 1024 * 1024,
-        taskTokens: 2 ** 30,
-      };
-      // More than the sockets between the two sides can hold.
-      const pieces = Array.from({ length: 56 }, (_, index) => `${index}`.padEnd(256 * 1024, "."));
-      const gate = hold();
-      const chat = (await startApp({ limits })).chat([text(pieces, { everyMs: 10 }), gate]);
-      const slow = await chat.submit("Go");
-      // There is room for another reader only once the slow one has been cut off.
-      await (await chat.eventsWhenFree()).drop();
-      gate.release();
-      const events = await readOn(chat, slow);
-      assert(answerOf(events) === pieces.join(""));
-      assert.equal(events.at(-1)?.event, "complete");
-    },
-  );
+  test("are cut off when they take nothing, and lose nothing by it", async () => {
+    const limits = {
+      heartbeatMs: 100,
+      readers: 1,
+      replyBytes: 16 * 1024 * 1024,
+      taskTokens: 2 ** 30,
+    };
+    // More than the sockets between the two sides can hold.
+    const pieces = Array.from({ length: 56 }, (_, index) => `${index}`.padEnd(256 * 1024, "."));
+    const gate = hold();
+    const chat = (await startApp({ limits })).chat([text(pieces, { everyMs: 10 }), gate]);
+    const slow = await chat.submit("Go");
+    // There is room for another reader only once the slow one has been cut off.
+    await (await chat.eventsWhenFree()).drop();
+    gate.release();
+    const events = await readOn(chat, slow);
+    assert(answerOf(events) === pieces.join(""));
+    assert.equal(events.at(-1)?.event, "complete");
+  });
 });

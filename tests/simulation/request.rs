@@ -83,7 +83,6 @@ pub struct Call {
     /// What `authorize` was asked, about which task, and whether it agreed.
     pub asked: Vec<(Access, String, bool)>,
     pub is_authorizing: bool,
-    pub is_reading_pages: bool,
     /// The object's status and its JSON, unless the connection broke.
     pub answer: Option<(u16, String)>,
 }
@@ -198,11 +197,10 @@ impl Exchange {
         let (call, generation) =
             (Rc::new(RefCell::new(call)), sim.world().session(seat).generation);
         self.calls.borrow_mut().push((seat, call.clone()));
-        let (object, message, own) = (sim.object(seat), message.to_owned(), call.clone());
+        let (object, message) = (sim.object(seat), message.to_owned());
         let serve = async move {
             let mut response = object.receive(message).await?;
             if let Body::Pieces(pieces) = response.body {
-                own.borrow_mut().is_reading_pages = true;
                 response.body = Body::Json(String::from_utf8(pieces.try_concat().await?).unwrap());
             }
             Ok(response)
@@ -241,6 +239,10 @@ impl Call {
             Role::Staff => is_away,
             Role::Application => false,
         }
+    }
+
+    pub fn is_for_history(&self) -> bool {
+        self.message.contains(r#""Messages""#)
     }
 
     pub fn note_timer(&mut self) {

@@ -100,7 +100,7 @@ impl Runtime {
                     world.see_beyond(Seen::MaySubmit { nonce: call.nonce.unwrap(), allowed });
                 }
                 // A history is read a page at a time, and can be judged only if no time passes.
-                longest *= Millis::from(!call.is_reading_pages);
+                longest *= Millis::from(*operation != Access::Read || !call.is_for_history());
             }
             Owner::Effect(seat, effect) if *operation == Access::Dispatch => {
                 world
@@ -115,7 +115,7 @@ impl Runtime {
 #[async_trait(?Send)]
 impl Platform for Runtime {
     fn now(&self) -> Millis {
-        self.sim.world().clock.now
+        self.sim.now_if_free().unwrap_or_default()
     }
 
     fn nonce(&self) -> Result<Nonce, Refusal> {

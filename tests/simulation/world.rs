@@ -126,6 +126,11 @@ impl Sim {
         self.0.borrow_mut()
     }
 
+    /// None while the world drops a dead process, whose last readers ask the time as they go.
+    pub fn now_if_free(&self) -> Option<Millis> {
+        Some(self.0.try_borrow().ok()?.clock.now)
+    }
+
     /// Runs every future that can go on without time passing.
     pub fn run_ready(&self) {
         loop {

@@ -67,7 +67,7 @@ export function followedPage(
     token: owner.access.token,
     retry: { attempts, minMs: 10, maxMs: 50 },
     async fetch(url, init) {
-      if (init.body) posted.push(JSON.parse(init.body as string));
+      if (typeof init.body === "string") posted.push(JSON.parse(init.body));
       const response = await fetch(url, init);
       if (/\/messages$/.test(`${url}`)) await network.deliverHistory();
       return response;

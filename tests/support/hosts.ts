@@ -1,7 +1,6 @@
 // The host that the contract tests run on: `STAYLINE_HOST`, or else workerd.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { bundle, type Module } from "./bundle.ts";
 import { bundleForRuntime, RUNTIMES, Runtime, type RuntimeName } from "./runtime.ts";
 import { Workerd, type WorkerOptions } from "./workerd.ts";
@@ -25,12 +24,3 @@ export function startServer(
 export const onlyOnWorkerd = (reason: string): { skip: string | false } => ({
   skip: HOST !== "workerd" && reason,
 });
-
-/** Whether the host is a Bun before 1.4. */
-export const IS_OLD_BUN: boolean =
-  HOST === "bun" && /^1\.3\./.test(execFileSync("bun", ["--version"], { encoding: "utf8" }));
-
-/** The options of a test in which a reader stalls. */
-export const NEEDS_BACKPRESSURE = {
-  skip: IS_OLD_BUN && "before 1.4, Bun.serve buffers a whole stream, so no reader looks slow",
-};

@@ -24,7 +24,8 @@ export type RuntimeName = keyof typeof RUNTIMES;
 /** Turns off the update checks and telemetry of Deno and Bun. */
 export const QUIET = { DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1", NO_COLOR: "1" };
 
-export interface RuntimeOptions extends Pick<WorkerOptions, "vars" | "objects" | "bucket"> {
+export interface RuntimeOptions
+  extends Pick<WorkerOptions, "vars" | "objects" | "bucket" | "v8Flags"> {
   /** From `bundleForRuntime`. */
   entry: Module[];
   /** Arguments for `ulimit`. A write past `-f` fails, as on a full disk. */
@@ -122,7 +123,8 @@ export class Runtime {
     const limited = ulimit
       ? ["bash", "-c", `trap "" XFSZ; ulimit ${ulimit} && exec "$@"`, "bash"]
       : [];
-    const [command, ...args] = [...limited, ...RUNTIMES[this.#name], script];
+    const flags = this.#name === "node" ? (this.#options.v8Flags ?? []) : [];
+    const [command, ...args] = [...limited, ...RUNTIMES[this.#name], ...flags, script];
     const buckets = bucket ? { [bucket]: this.bucketDisk } : {};
     const SERVER = JSON.stringify({ port: this.#port, dataDir, vars, objects, buckets, skewMs });
     const env = { ...process.env, ...QUIET, DENO_DIR: join(this.#folder, "deno"), SERVER };

@@ -6,6 +6,7 @@ import { service } from "./service.ts";
 
 interface Cursor {
   rowsRead: number;
+  rowsWritten: number;
 }
 
 interface State {
@@ -138,6 +139,7 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
     reads
       .filter((it) => it.kind === kind && it.name.includes(part))
       .reduce((sum, { cursor }) => sum + cursor.rowsRead, 0),
+  rowsWritten: () => reads.reduce((sum, { cursor }) => sum + cursor.rowsWritten, 0),
   async bucketKeys() {
     const keys: string[] = [];
     let cursor: string | undefined;

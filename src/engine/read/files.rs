@@ -22,7 +22,7 @@ impl<'a> SessionView<'a> {
         }
     }
 
-    /// The files that messages and results have used, oldest first.
+    /// The files that messages and results have used, in the order of their last use.
     pub fn files(self) -> LogResult<Vec<Rc<File>>> {
         let files = if self.has_files() { self.log.store.files(None)? } else { Vec::new() };
         Ok(files.into_iter().map(|(file, _)| file).collect())
@@ -40,6 +40,13 @@ impl<'a> SessionView<'a> {
     /// False if the session has never had a file, and so has no tables for them.
     pub fn has_files(self) -> bool {
         self.log.head.files.is_some()
+    }
+
+    /// Whether a deleted generation's bytes are still in their store.
+    pub fn is_deleting_files(self) -> bool {
+        self.outbox.entries.iter().any(|entry| {
+            matches!(&*entry.message, OutboxMessage::Discard(it) if it.what == Discarded::Generation)
+        })
     }
 
     /// Whether bytes may still be written to `blob`.

@@ -141,10 +141,10 @@ fn fail(
     cause: Cause,
     retry_after: Option<u64>,
 ) -> LogResult {
-    use Cause::{Context, Credentials, Quota, Rate, Rejected, Setup};
+    use Cause::{Context, Credentials, Memory, Quota, Rate, Rejected, Setup};
     let is_untouched = |it: &mut Calling| it.draft.bytes() == 0 && it.draft.counted.is_none();
     // The provider rejects these unprocessed. Any other failure may have been billed.
-    let is_free = matches!(cause, Credentials | Quota | Rate | Context | Rejected | Setup)
+    let is_free = matches!(cause, Credentials | Quota | Rate | Context | Rejected | Setup | Memory)
         && task.calling().is_some_and(is_untouched);
     // The provider may still be writing, and billing for it.
     task.calling().into_iter().for_each(|calling| tx.stop(calling.effect));

@@ -37,7 +37,8 @@ pub fn begin<'a>(
         tx.head.files.get_or_insert_default().has_bucket |= in_bucket;
         tx.store_head();
         let blob = Blob { address, epoch, number: tx.head.last, in_bucket };
-        discard(tx, tx.limits.stream_ms + LAST_WRITE_MS, blob, Discarded::Unfinished(bytes));
+        let after_ms = tx.limits.stream_ms + LAST_WRITE_MS.min(tx.limits.stream_ms);
+        discard(tx, after_ms, blob, Discarded::Unfinished(bytes));
         Ok(Handled::Upload(blob))
     }))
 }

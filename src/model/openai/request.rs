@@ -155,27 +155,33 @@ fn messages(conversation: Conversation<'_>, dialect: Dialect) -> Vec<WireMessage
                 if !returned.is_empty()
                     && !matches!(messages.get(place + 1), Some(Message::Tool(_)))
                 {
-                    say(&mut wire, FROM_TOOLS.into(), &std::mem::take(&mut returned));
+                    say(&mut wire, FROM_TOOLS.into(), &std::mem::take(&mut returned), dialect);
                 }
             }
-            _ => say(&mut wire, text, &message.files()),
+            _ => say(&mut wire, text, &message.files(), dialect),
         }
     }
     wire
 }
 
 /// Adds to the user's last message if it is the last, since many chat templates insist on turns.
-fn say<'a>(wire: &mut Vec<WireMessage<'a>>, mut text: Cow<'a, str>, files: &[Rc<File>]) {
+fn say<'a>(
+    wire: &mut Vec<WireMessage<'a>>,
+    mut text: Cow<'a, str>,
+    files: &[Rc<File>],
+    dialect: Dialect,
+) {
     let part =
         |kind, value: &json::Object| json::object().with("type", kind).with(kind, value).done();
     let text_part = |text: &str| json::object().with("type", "text").with("text", text).done();
+    // `auto` may send a photo at its full size, for five times the tokens.
+    let detail = (dialect == Dialect::OpenAi).then_some("high");
     let mut media = Vec::new();
     for attached in attached(files) {
         match attached {
-            // `auto` may send a photo at its full size, for five times the tokens.
             Attached::Image(file) => media.push(part(
                 "image_url",
-                &json::object().with("url", &data_url(file)).with("detail", "high"),
+                &json::object().with("url", &data_url(file)).maybe("detail", detail),
             )),
             Attached::Pdf(file) => media.push(part(
                 "file",

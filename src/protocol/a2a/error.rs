@@ -110,7 +110,7 @@ impl From<Refusal> for Error {
             (_, "not_found") => return Kind::TaskNotFound.because("no such task"),
             (_, "unsupported") => Kind::UnsupportedOperation,
             (_, "invalid_json") => Kind::Unparsable,
-            (429, _) | (_, "queue_full") => Kind::Exhausted,
+            (429, _) | (_, "queue_full" | "memory_full") => Kind::Exhausted,
             (..500, _) => Kind::InvalidParams,
             _ => Kind::Internal,
         };

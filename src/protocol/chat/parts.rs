@@ -7,6 +7,7 @@ use crate::protocol::files::Links;
 use crate::protocol::rest::sessions::WirePrompt;
 
 /// How one response writes parts.
+#[derive(Clone)]
 pub struct Style {
     /// The deepest JSON that the client may post back.
     pub depth: usize,

@@ -14,6 +14,7 @@ use crate::protocol::mcp;
 use crate::service::agent::Service;
 use crate::service::handlers::SessionCall;
 use crate::service::inspect::Inspector;
+use crate::service::memory::Reservation;
 use crate::service::platform::Class;
 use crate::service::remote;
 use crate::service::session::Transfer;
@@ -21,16 +22,20 @@ use crate::service::splice::{Insert, splice};
 
 /// The files of a request by their markers, or why each cannot be had. An upload's marker is empty.
 #[derive(Default)]
-pub struct Attachments(pub Vec<(String, Result<Bytes, Refusal>)>);
+pub struct Attachments {
+    pub files: Vec<(String, Result<Bytes, Refusal>)>,
+    /// Their memory, which is free once they are stored.
+    pub held: Option<Reservation>,
+}
 
 impl Attachments {
     pub fn of_upload(bytes: Bytes) -> Self {
-        Self(vec![(String::new(), Ok(bytes))])
+        Self { files: vec![(String::new(), Ok(bytes))], held: None }
     }
 
     pub fn take(&mut self, marker: &str) -> Result<Bytes, Refusal> {
-        let place = self.0.iter().position(|(it, _)| it == marker);
-        self.0.swap_remove(place.ok_or_else(|| Refusal::invalid("a file has no bytes"))?).1
+        let place = self.files.iter().position(|(it, _)| it == marker);
+        self.files.swap_remove(place.ok_or_else(|| Refusal::invalid("a file has no bytes"))?).1
     }
 }
 

@@ -31,8 +31,9 @@ pub async fn serve(
             (reader, Vec::new())
         }
         Operation::Messages => {
-            let turns =
-                session.pages(|view| Transcript::new(view, style).map(Pages::array)).await?;
+            let turns = session
+                .pages(|view| Transcript::new(view, style.clone()).map(Pages::array))
+                .await?;
             return Ok(Response::new(200, turns));
         }
         Operation::Stop => {

@@ -135,7 +135,8 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
     let command = match call {
         SessionCall::Decide(item, decision) => CallerCommand::Decide(item, decision),
         SessionCall::Settle(action, result) => CallerCommand::Settle(action, result),
-        SessionCall::Delete(depth) => CallerCommand::Delete(depth),
+        SessionCall::Delete(Depth::Messages) => CallerCommand::Delete(Depth::Messages),
+        SessionCall::Delete(depth) => return session.erase(depth).await.map(|()| Response::ok()),
         SessionCall::Session { name, operation } => {
             return sessions::serve(&NamedSession { session, name }, operation).await;
         }
@@ -169,7 +170,10 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
         SessionCall::MayRead(task, actor_id) => {
             return Ok(Response::json(&session.may_see_rows(task, &actor_id).await?));
         }
-        SessionCall::Export => return Ok(Response::new(200, session.pages(log).await?)),
+        SessionCall::Export => {
+            let log = session.pages(|view| log(view, session.links())).await?;
+            return Ok(Response::new(200, log));
+        }
         SessionCall::Files => {
             let files = session.pages(|view| files(view, &session.links())).await?;
             return Ok(Response::new(200, files));
@@ -181,10 +185,10 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
 }
 
 /// The whole log. The application's export of its owner's data is not narrowed by `authorize`.
-fn log(view: SessionView) -> engine::Result<Pages> {
+fn log(view: SessionView, links: Links) -> engine::Result<Pages> {
     let mut history = view.history(Page::default())?;
-    let element = |entry: &Entry| Piece::Element(None, json::encode(entry));
     Ok(Pages::array(move |view: SessionView| {
+        let element = |entry: &Entry| Piece::Element(None, links.exported(entry));
         Ok(view.export(&mut history)?.map(|page| page.iter().map(element).collect()))
     }))
 }

@@ -193,6 +193,13 @@ impl CallerSession {
         Ok(self.may(task, Access::Read).await?.then_some(file))
     }
 
+    /// Deletes the session for an erasure, which is not done while a file's bytes remain.
+    pub async fn erase(&self, depth: Depth) -> Result<(), Refusal> {
+        self.handle(CallerCommand::Delete(depth)).await?;
+        self.await_directories().await;
+        files::await_deletion(&self.driver).await
+    }
+
     /// Cancels one task. Returns its status, which has no content and so needs no read access.
     pub async fn cancel(&self, task: TaskId) -> Result<TaskStatus, Refusal> {
         let status = || self.read(|view| Ok(view.task(task)?.status()));
@@ -253,20 +260,21 @@ impl CallerSession {
     /// Reads pages lazily, leaving out the tasks that the caller may not read.
     pub async fn pages(
         &self,
-        open: impl FnOnce(SessionView) -> Result<Pages>,
+        open: impl Fn(SessionView) -> Result<Pages>,
     ) -> Result<Body, Refusal> {
-        pages::body(&self.driver, self.caller.clone(), self.read(open)?).await
+        let open = |view: SessionView| view.check_owner(&self.caller).and_then(|()| open(view));
+        pages::body(&self.driver, &self.caller, &open).await
     }
 
     /// An inbox item that the caller may decide, in anyone's session.
     pub async fn item(
         &self,
         id: ItemId,
-        write: impl FnOnce(ItemView) -> Pages,
+        write: impl Fn(ItemView) -> Pages,
     ) -> Result<Body, Refusal> {
         self.require(id.task(), Access::Read).await?;
-        let item = self.driver.read(|view| view.item(&self.caller, id))?;
-        pages::body(&self.driver, self.caller.clone(), write(item)).await
+        let open = |view: SessionView| view.item(&self.caller, id).map(&write);
+        pages::body(&self.driver, &self.caller, &open).await
     }
 
     /// Whether the caller may see a directory's rows about this actor's task. The audit outlives

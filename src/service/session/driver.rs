@@ -101,8 +101,10 @@ impl Driver {
         self: &Rc<Self>,
         read: impl FnOnce(SessionView) -> engine::Result<T>,
     ) -> engine::Result<T> {
-        let now = self.catch_up()?;
-        let result = self.engine.borrow().read(now).and_then(read);
+        // As a visitor, or the tick's own trim could unload what it has just loaded.
+        self.visitors.update(|visitors| visitors + 1);
+        let result = self.catch_up().and_then(|now| self.engine.borrow().read(now).and_then(read));
+        self.visitors.update(|visitors| visitors - 1);
         self.trim();
         result
     }

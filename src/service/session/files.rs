@@ -9,11 +9,13 @@ use super::blobs::{self, Transfer};
 use super::driver::Driver;
 use super::pages;
 use crate::domain::{Blob, Caller, File, FileId, Part};
-use crate::engine::{CallerCommand, Command, Error, Handled, NewUpload, Origin, TaskScope};
+use crate::engine::{
+    CallerCommand, Command, Error, Handled, NewUpload, Origin, SessionView, TaskScope,
+};
 use crate::hooks::{Files, Thrown};
 use crate::protocol::files::{self, Ticket};
 use crate::protocol::http::{Bytes, Refusal, Response};
-use crate::service::memory::Pool;
+use crate::service::memory::{PATIENCE_MS, Pool};
 use crate::service::remote;
 use crate::service::tools::Keeper;
 
@@ -43,6 +45,18 @@ impl Driver {
 pub fn download(driver: &Rc<Driver>, file: &File) -> Result<Response, Refusal> {
     let (held, bytes) = (driver.reservation(Pool::Responses)?, blobs::read(driver, file));
     Ok(files::download(file, pages::paced(held, Vec::new(), bytes)))
+}
+
+/// Waits for the bytes of a deleted session's files to leave their store.
+pub async fn await_deletion(driver: &Rc<Driver>) -> Result<(), Refusal> {
+    let is_over =
+        |view: SessionView| Ok(!view.is_deleting_files() || !view.is_updating_directories());
+    driver.wait(Some(PATIENCE_MS), &is_over).await;
+    let why = "the bucket has not yet deleted the files; erase again";
+    match driver.read(|view| Ok(view.is_deleting_files()))? {
+        true => Err(Refusal::new(503, "bucket_failed", why)),
+        false => Ok(()),
+    }
 }
 
 pub fn begin_upload(

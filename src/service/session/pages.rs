@@ -8,12 +8,12 @@ use super::access::CallerSession;
 use super::driver::Driver;
 use super::reader::ReaderSlot;
 use crate::domain::Caller;
-use crate::engine::{self, LogError, PAGE_BYTES};
+use crate::engine::{self, LogError, PAGE_BYTES, SessionView};
 use crate::hooks::Access;
 use crate::protocol::http::{Body, Lazy, Refusal};
 use crate::protocol::pages::{Pages, Piece};
 use crate::protocol::stream::SLICE_BYTES;
-use crate::service::memory::{PATIENCE_MS, Pool, Reservation};
+use crate::service::memory::{PATIENCE_MS, Pool, Reservation, SMALL_BYTES};
 
 struct Pagination {
     driver: Rc<Driver>,
@@ -27,32 +27,58 @@ struct Pagination {
 
 /// `pages` as a body, without the tasks that `caller` may not read. One that takes more than a page
 /// counts as a reader.
-pub async fn body(driver: &Rc<Driver>, caller: Rc<Caller>, pages: Pages) -> Result<Body, Refusal> {
-    let mut held = Reservation::new(&driver.service, Pool::Responses, (&*caller).into());
-    held.take(PAGE_BYTES, PATIENCE_MS).await?;
-    let (driver, separator) = (driver.clone(), "");
-    let mut it = Pagination { driver, caller, pages, separator, is_allowed: true, is_done: false };
-    let first = it.page().await?;
+pub async fn body(
+    driver: &Rc<Driver>,
+    caller: &Rc<Caller>,
+    open: &dyn Fn(SessionView) -> engine::Result<Pages>,
+) -> Result<Body, Refusal> {
+    let mut held = Reservation::new(&driver.service, Pool::Responses, (&**caller).into());
+    if held.try_take(PAGE_BYTES).is_err() {
+        // A small body never waits.
+        if let Some(whole) = Pagination::new(driver, caller, open)?.page(SMALL_BYTES).await? {
+            return Ok(Body::Json(whole));
+        }
+        held.take(PAGE_BYTES, PATIENCE_MS).await?;
+    }
+    let mut it = Pagination::new(driver, caller, open)?;
+    let first = it.next().await?;
     if it.is_done && first.len() <= SLICE_BYTES {
         return Ok(Body::Json(first));
     }
     let slot = ReaderSlot::take(&it.driver, &it.caller)?;
     let rest = stream::try_unfold((it, slot), async |(mut it, slot)| {
-        Ok(if it.is_done { None } else { Some((it.page().await?.into_bytes(), (it, slot))) })
+        Ok(if it.is_done { None } else { Some((it.next().await?.into_bytes(), (it, slot))) })
     });
     Ok(Body::Pieces(paced(held, first.into_bytes(), rest.boxed_local())))
 }
 
 impl Pagination {
-    async fn page(&mut self) -> engine::Result<String> {
+    fn new(
+        driver: &Rc<Driver>,
+        caller: &Rc<Caller>,
+        open: &dyn Fn(SessionView) -> engine::Result<Pages>,
+    ) -> engine::Result<Self> {
+        let (pages, driver, caller) = (driver.read(open)?, driver.clone(), caller.clone());
+        Ok(Self { driver, caller, pages, separator: "", is_allowed: true, is_done: false })
+    }
+
+    async fn next(&mut self) -> engine::Result<String> {
+        self.page(usize::MAX).await.map(Option::unwrap_or_default)
+    }
+
+    /// The next page, unless it passes `most_bytes`.
+    async fn page(&mut self, most_bytes: usize) -> engine::Result<Option<String>> {
         // `authorize` is asked afresh for each page, since a download may be slow.
         let session = CallerSession::new(&self.driver, self.caller.clone(), Rc::default());
         let mut page = std::mem::take(&mut self.pages.start);
         while page.len() < PAGE_BYTES {
             let Some(pieces) = self.driver.read(|view| self.pages.pager.next(view))? else {
                 self.is_done = true;
-                return Ok(page + self.pages.end);
+                return Ok(Some(page + self.pages.end));
             };
+            if page.len() + pieces.iter().map(Piece::bytes).sum::<usize>() > most_bytes {
+                return Ok(None);
+            }
             for piece in pieces {
                 let (separator, text) = match piece {
                     Piece::More(text) => ("", text),
@@ -70,7 +96,7 @@ impl Pagination {
                 }
             }
         }
-        Ok(page)
+        Ok(Some(page).filter(|page| page.len() <= most_bytes))
     }
 }
 

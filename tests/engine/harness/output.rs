@@ -94,6 +94,10 @@ impl Output {
         result.expect("it stored no result")
     }
 
+    pub fn handled(&self) -> &Handled {
+        self.reply.as_ref().unwrap()
+    }
+
     /// What the attempt that it ended cost.
     pub fn usage(&self) -> Usage {
         self.stored().find_map(Fact::spent).expect("it ended no attempt").0

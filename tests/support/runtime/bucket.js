@@ -17,7 +17,7 @@ export function folderBucket(folder) {
   const pathOf = (key) => join(whole, encodeURIComponent(key));
 
   return {
-    async put(key, body) {
+    async put(key, body, { size }) {
       const path = join(partial, randomUUID());
       const file = await open(path, "w");
       try {
@@ -25,6 +25,7 @@ export function folderBucket(folder) {
         for (let read = await reader.read(); !read.done; read = await reader.read()) {
           await file.writeFile(read.value);
         }
+        if ((await file.stat()).size !== size) throw new Error("put was given the wrong size");
         await rename(path, pathOf(key));
         return { key };
       } finally {
