@@ -4,5 +4,5 @@ import { defineConfig } from "vite";
 const agent = { target: process.env.AGENT_URL ?? "http://127.0.0.1:8787", changeOrigin: false };
 
 export default defineConfig({
-  server: { proxy: { "/chat/": agent, "^/chat$": agent, "/sessions/": agent, "/tasks/": agent } },
+  server: { proxy: { "^/(chat|files|sessions|tasks)(/|$)": agent } },
 });

@@ -95,7 +95,9 @@ impl Incoming<'_> {
         let reader = ChunkReader::new(&body).map_err(|_| bytes::cut_off())?;
         let (mut read, mut is_held) = (0, declared.is_some_and(|it| it > SMALL_BYTES as u64));
         let refusal = loop {
-            let Some(chunk) = reader.read().await? else { return Ok(lifter) };
+            // One byte past the limit is refused, however slow the rest is in coming.
+            let wanted = if read <= text { text + 1 - read } else { u64::MAX };
+            let Some(chunk) = reader.read(wanted).await? else { return Ok(lifter) };
             read += chunk.len() as u64;
             lifter.feed(&chunk);
             drop(chunk);

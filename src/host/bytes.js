@@ -27,20 +27,21 @@ export class ChunkReader {
 
   /**
    * @param {number} patienceMs A chunk that takes longer fails.
+   * @param {number} mostBytes
    * @returns {Promise<Uint8Array>} It is empty at the end.
    */
-  async next(patienceMs) {
-    const chunk = new Uint8Array(CHUNK_BYTES);
+  async next(patienceMs, mostBytes) {
+    const chunk = new Uint8Array(Math.min(CHUNK_BYTES, mostBytes));
     let [length, isLate] = [0, false];
     const timer = setTimeout(() => {
       isLate = true;
       this.cancel();
     }, patienceMs);
     try {
-      while (length < CHUNK_BYTES) {
+      while (length < chunk.length) {
         const bytes = this.#rest.length > 0 ? this.#rest : (await this.#reader.read()).value;
         if (!bytes) break;
-        const taken = bytes.subarray(0, CHUNK_BYTES - length);
+        const taken = bytes.subarray(0, chunk.length - length);
         chunk.set(taken, length);
         [length, this.#rest] = [length + taken.length, bytes.subarray(taken.length)];
       }

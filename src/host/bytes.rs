@@ -31,7 +31,7 @@ extern "C" {
     #[wasm_bindgen(constructor, catch)]
     pub fn new(source: &JsValue) -> Result<ChunkReader, JsValue>;
     #[wasm_bindgen(method)]
-    fn next(this: &ChunkReader, patience_ms: f64) -> Promise;
+    fn next(this: &ChunkReader, patience_ms: f64, most_bytes: f64) -> Promise;
     #[wasm_bindgen(method, catch)]
     fn cancel(this: &ChunkReader) -> Result<(), JsValue>;
     #[wasm_bindgen(method)]
@@ -40,8 +40,9 @@ extern "C" {
 
 impl ChunkReader {
     /// None at the end.
-    pub async fn read(&self) -> engine::Result<Option<Vec<u8>>> {
-        let chunk = js::settled(Ok(self.next(PATIENCE_MS as f64))).await.map_err(|_| cut_off())?;
+    pub async fn read(&self, most_bytes: u64) -> engine::Result<Option<Vec<u8>>> {
+        let chunk = self.next(PATIENCE_MS as f64, most_bytes as f64);
+        let chunk = js::settled(Ok(chunk)).await.map_err(|_| cut_off())?;
         Ok(Some(chunk.unchecked_into::<Uint8Array>().to_vec()).filter(|it| !it.is_empty()))
     }
 }
@@ -67,7 +68,7 @@ pub fn stream_of(body: &dyn Any) -> Result<ReadableStream, JsValue> {
 pub fn chunks(body: &dyn Any) -> Lazy<Vec<u8>> {
     let reader = stream_of(body).and_then(|it| ChunkReader::new(&it)).ok().map(Cancelling);
     let next = async |reader: Option<Cancelling>| {
-        Ok(reader.as_ref().ok_or_else(cut_off)?.0.read().await?.zip(Some(reader)))
+        Ok(reader.as_ref().ok_or_else(cut_off)?.0.read(u64::MAX).await?.zip(Some(reader)))
     };
     stream::try_unfold(reader, next).boxed_local()
 }

@@ -128,7 +128,7 @@ overBoth((binding) => {
         [/RequestMalformed/, () => client.listTasks(listing({ pageSize: 101 }))],
         [
           /ContentTypeNotSupported/,
-          () => drain(client.sendMessageStream(sending([{ raw: "aGk=" }]))),
+          () => drain(client.sendMessageStream(sending([{ url: "http://127.0.0.1/a.png" }]))),
         ],
         [/UnsupportedOperation/, () => drain(client.resubscribeTask(ended))],
         [/401/, () => nobody.listTasks(listing({}))],

@@ -369,7 +369,10 @@ for (const [version, sdk] of Object.entries(SDKS)) {
       const { page } = followedPage(sdk, app.chat());
       const file = { type: "file" as const, mediaType: "image/png", url: "data:," };
       await page.sendMessage({ text: "See.", files: [file] });
-      assert.equal(page.error?.message, "a file part is not supported: a message holds only text");
+      assert.equal(
+        page.error?.message,
+        "a file part's url must be a Base64 data URL or one of this session's links; no other is fetched",
+      );
     });
   });
 }

@@ -51,7 +51,9 @@ fn shown(s: &mut Session, window: u64) -> String {
         ..MediaRules::default()
     };
     let budget = TokenBudget { window, media, ..TokenBudget::default() };
-    let output = s.report("model", Report::ModelReady(budget)).skip();
+    // An attempt that finds no room ends, and the next has a smaller view.
+    let mut outputs = (0..9).map(|_| s.report("model", Report::ModelReady(budget)).skip());
+    let output = outputs.find(|it| matches!(it.handled(), Handled::ModelRequest(_))).unwrap();
     let files = output.model_request().messages.iter().flat_map(Message::files);
     Vec::from_iter(files.map(|file| file.name.clone())).join(" ")
 }

@@ -17,7 +17,7 @@ const CHANGES: [from: string, to: string][] = [
   [" pause,", " rest,"],
   [" run }", " start }"],
   [" drain,", " pump,"],
-  [" discard,", " discard as drop,"],
+  [" sized,", " sized as fixed,"],
   ["drain, StreamWriter }", "drain, Outlet2 }"],
   ["export class TasksHandle", "class TasksHandle"],
   ["export class RoutesHandle", "class RoutesHandle"],

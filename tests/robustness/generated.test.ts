@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { generateSync } from "json-schema-faker";
+import { upload } from "../files/fixture.ts";
 import { A2a, ABOUT, decision, message, promptsIn, startReceiver } from "../support/a2a.ts";
 import { type Json, STAFF, startApp } from "../support/app.ts";
 import { history, partsOf, userMessage } from "../support/chat.ts";
@@ -50,6 +51,7 @@ async function stage() {
     hash: approval.preparedHash,
     events: [done.taskId, ...events.map(({ id }) => id as string)],
     message: (await chat.messages())[1].id,
+    file: (await upload(chat, "A note")).id as string,
     page: `00${Date.now()}.${approval.id}`,
   };
   return { chat, ids, prompt, known: [...Object.values(ids).flat(), approval.actionId] };
@@ -89,10 +91,11 @@ async function bombard(
 describe("a route, with input from the OpenAPI document", { concurrency: 4 }, () => {
   function parameter({ name }: Json, path: string, { ids }: Stage, draw: Draw): string {
     const isTask = path.startsWith("/tasks");
+    const other = path.includes("/files") ? ids.file : ids.prompt;
     const cursors = isTask ? ["0", "3"] : ids.events;
     const choices: Record<string, string[]> = {
       name: [ids.session, ids.session, "unused"],
-      id: isTask ? ids.tasks : [path.startsWith("/inbox") ? ids.item : ids.prompt],
+      id: isTask ? ids.tasks : [path.startsWith("/inbox") ? ids.item : other],
       limit: ["1", "200"],
       cursor: [ids.page],
       before: [ids.message],
@@ -103,10 +106,12 @@ describe("a route, with input from the OpenAPI document", { concurrency: 4 }, ()
   }
 
   function body({ content }: Json, { ids }: Stage, draw: Draw): Buffer {
+    if (!content["application/json"]) return draw.body(draw.json({ any: "bytes" }));
     const { components } = document;
     const schema = { ...content["application/json"].schema, components };
     const value: Json = generateSync(schema, { seed: draw.below(2 ** 30) });
     if (value.preparedHash !== undefined) value.preparedHash = ids.hash;
+    if (value.files?.length) value.files[0] = ids.file;
     if (value.name !== undefined) value.name = draw.pick(["echo", "clear", "compact", value.name]);
     return draw.body(draw.json(value));
   }

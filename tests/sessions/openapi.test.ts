@@ -69,7 +69,9 @@ test("every response and event that it describes comes from workerd, and fits", 
 
   const ask = toolCalls({ name: "ask_user", args: { question: "Which?", options: ["a"] } });
   chat.script.reply([reasoning("Hm."), "Half", cut()], ask, pay(1), "Paid.");
-  const first = await session.submit("Pay", { follow: true });
+  const file = await session.upload(new File(["A note"], "note.txt"));
+  await session.download(file.id);
+  const first = await session.submit("Pay", { follow: true, files: [file] });
   const asked = await reach(first.events, "ask_request");
   await session.prompts();
   await session.answer(asked.data.id, { type: "answer", values: ["a"] });

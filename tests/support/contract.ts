@@ -59,7 +59,7 @@ export class Contract {
         name,
       );
     }
-    if (body && response.ok) {
+    if (typeof body === "string" && response.ok) {
       this.assertFits(requestBody.content["application/json"].schema, JSON.parse(`${body}`));
     }
 
@@ -72,6 +72,8 @@ export class Contract {
         this.assertFits(content[type].schema, event);
         this.seen.add(event.event);
       }
+    } else if (response.headers.has("content-disposition")) {
+      assert.deepEqual(Object.keys(content), ["*/*"]);
     } else if (type) {
       this.assertFits(content[type].schema, await response.json());
     }

@@ -262,8 +262,7 @@ impl CallerSession {
         &self,
         open: impl Fn(SessionView) -> Result<Pages>,
     ) -> Result<Body, Refusal> {
-        let open = |view: SessionView| view.check_owner(&self.caller).and_then(|()| open(view));
-        pages::body(&self.driver, &self.caller, &open).await
+        pages::body(&self.driver, &self.caller, &|view| open(self.own(view)?)).await
     }
 
     /// An inbox item that the caller may decide, in anyone's session.
@@ -332,7 +331,11 @@ impl CallerSession {
 
     /// Reads the session, if the caller owns it.
     fn read<T>(&self, read: impl FnOnce(SessionView) -> Result<T>) -> Result<T> {
-        self.driver.read(|view| view.check_owner(&self.caller).and_then(|()| read(view)))
+        self.driver.read(|view| read(self.own(view)?))
+    }
+
+    fn own<'a>(&self, view: SessionView<'a>) -> Result<SessionView<'a>> {
+        view.check_owner(&self.caller).map(|()| view)
     }
 
     /// Leaves out the items whose tasks `authorize` refuses.
