@@ -33,7 +33,8 @@ export class Alarms {
 
   start(ring: Ring): void {
     this.#ring = ring;
-    this.#wakeBy(this.clock.peek());
+    // Read at once, so that the clock has caught up before the first request.
+    this.#wakeBy(this.#orLater(() => this.#next()));
   }
 
   /** Makes sure, durably, that the object is rung at `at` or before. It re-arms if that is early. */
@@ -87,6 +88,10 @@ export class Alarms {
       if (next === undefined) this.cancel(key);
       else this.#database.run("INSERT OR REPLACE INTO alarms VALUES (?, ?)", key, next);
     }
+    return this.#next();
+  }
+
+  #next(): number {
     const [first] = this.#database.run("SELECT at FROM alarms ORDER BY at LIMIT 1") as [number][];
     if (!first) this.clock.catchUp();
     return first?.[0] ?? this.clock.peek() + LONGEST_WAIT_MS;

@@ -44,14 +44,7 @@ export class LoadedObject {
   fetch(request: Request): Promise<Response> {
     return this.#work(async () => {
       const response = await this.#inside().fetch(request);
-      const stream = streamOf(response);
-      if (stream) {
-        this.#streams.add(stream);
-        void stream.ended.then(() => {
-          this.#streams.delete(stream);
-          this.usedAt = performance.now();
-        });
-      }
+      this.#follow(streamOf(response));
       this.#storage.commit();
       return response;
     });
@@ -72,6 +65,16 @@ export class LoadedObject {
     queueMicrotask(() => {
       for (const stream of this.#streams) stream.cut();
       this.#object?.free();
+    });
+  }
+
+  /** Apart from `fetch`, where this closure would keep the request's body until the stream ends. */
+  #follow(stream: Stream | undefined): void {
+    if (!stream) return;
+    this.#streams.add(stream);
+    void stream.ended.then(() => {
+      this.#streams.delete(stream);
+      this.usedAt = performance.now();
     });
   }
 

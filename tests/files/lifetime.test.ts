@@ -15,7 +15,7 @@ import {
 } from "../support/app.ts";
 import { SDKS, stockPage } from "../support/chat.ts";
 import { holdingBytes, storedObjects } from "../support/disk.ts";
-import { HOST } from "../support/hosts.ts";
+import { HOST, onlyOnWorkerd } from "../support/hosts.ts";
 import { userOf } from "../support/mcp.ts";
 import { jpeg, png } from "../support/media.ts";
 import {
@@ -266,45 +266,55 @@ test("an erasure fails until the bucket has deleted the files", async () => {
   assert.deepEqual(holders(app, mark), []);
 });
 
-test("a session with 200 photos wakes reading as many rows as one with none", async (t) => {
-  const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
-  const [plain, rich] = [chatIn(app), chatIn(app)];
-  for (let turn = 0; turn < 10; turn++) {
-    await plain.turn("Look at this");
-    const files = await Promise.all(Array.from({ length: 20 }, () => upload(rich, png())));
-    await rich.turn("Look at this", { files: files.map(({ id }: Json) => id) });
-  }
-  await app.deploy();
-  const rowsReadBy = async (work: () => Promise<unknown>): Promise<number> => {
-    const before = await app.backstage("rowsRead", "Session");
-    await work();
-    return (await app.backstage("rowsRead", "Session")) - before;
-  };
-  for (const [name, work] of Object.entries({
-    waking: (chat: Chat) => chat.executing(),
-    "its last answer": (chat: Chat) => chat.get("/messages?limit=1"),
-  })) {
-    const rows = [await rowsReadBy(() => work(plain)), await rowsReadBy(() => work(rich))];
-    t.diagnostic(`${name}: ${rows[0]} rows with no photo, and ${rows[1]} with 200`);
-    assert(rows[0] > 0);
-    assert.equal(rows[1], rows[0], name);
-  }
-});
+const COUNTS_ROWS = onlyOnWorkerd("only workerd counts rows");
 
-test("a turn with no file writes no row for files, whether or not its session has any", async (t) => {
-  const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
-  const [plain, rich] = [chatIn(app), chatIn(app)];
-  await plain.turn("Look at this");
-  await attach(rich, png());
-  const rows = [];
-  for (const chat of [plain, rich]) {
-    const before = await app.backstage("rowsWritten");
-    await chat.turn("And now?");
-    rows.push((await app.backstage("rowsWritten")) - before);
-  }
-  t.diagnostic(`${rows} rows`);
-  // The message, and the answer.
-  assert.deepEqual(rows, [2, 2]);
-  const withTables = Object.values(storedObjects(app.server.disk)).filter((it) => "files" in it);
-  assert.equal(withTables.length, 1);
-});
+test(
+  "a session with 200 photos wakes reading as many rows as one with none",
+  COUNTS_ROWS,
+  async (t) => {
+    const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
+    const [plain, rich] = [chatIn(app), chatIn(app)];
+    for (let turn = 0; turn < 10; turn++) {
+      await plain.turn("Look at this");
+      const files = await Promise.all(Array.from({ length: 20 }, () => upload(rich, png())));
+      await rich.turn("Look at this", { files: files.map(({ id }: Json) => id) });
+    }
+    await app.deploy();
+    const rowsReadBy = async (work: () => Promise<unknown>): Promise<number> => {
+      const before = await app.backstage("rowsRead", "Session");
+      await work();
+      return (await app.backstage("rowsRead", "Session")) - before;
+    };
+    for (const [name, work] of Object.entries({
+      waking: (chat: Chat) => chat.executing(),
+      "its last answer": (chat: Chat) => chat.get("/messages?limit=1"),
+    })) {
+      const rows = [await rowsReadBy(() => work(plain)), await rowsReadBy(() => work(rich))];
+      t.diagnostic(`${name}: ${rows[0]} rows with no photo, and ${rows[1]} with 200`);
+      assert(rows[0] > 0);
+      assert.equal(rows[1], rows[0], name);
+    }
+  },
+);
+
+test(
+  "a turn with no file writes no row for files, whether or not its session has any",
+  COUNTS_ROWS,
+  async (t) => {
+    const app = await startApp({ tap: true, limits: { watchdogMs: 3_600_000 } });
+    const [plain, rich] = [chatIn(app), chatIn(app)];
+    await plain.turn("Look at this");
+    await attach(rich, png());
+    const rows = [];
+    for (const chat of [plain, rich]) {
+      const before = await app.backstage("rowsWritten");
+      await chat.turn("And now?");
+      rows.push((await app.backstage("rowsWritten")) - before);
+    }
+    t.diagnostic(`${rows} rows`);
+    // The message, and the answer.
+    assert.deepEqual(rows, [2, 2]);
+    const withTables = Object.values(storedObjects(app.server.disk)).filter((it) => "files" in it);
+    assert.equal(withTables.length, 1);
+  },
+);

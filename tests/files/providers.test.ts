@@ -16,6 +16,7 @@ import {
   textOf,
   toolCalls,
 } from "../support/app.ts";
+import { onlyOnWorkerd } from "../support/hosts.ts";
 import { dataUrl, gif, jpeg, pdf, png } from "../support/media.ts";
 import { CLAUDE, EVERY } from "../support/providers.ts";
 import type { Provider } from "../workers/providers.ts";
@@ -134,7 +135,8 @@ const OFFICIAL: Partial<Record<Provider, (files: Sample[]) => Promise<Json>>> = 
 const MEDIA = /^(image|document|file|image_url|input_image|input_file)$/;
 
 for (const provider of EVERY) {
-  describe(provider, { concurrency: 4 }, () => {
+  const host = provider === "workersAI" && onlyOnWorkerd("it needs the AI binding");
+  describe(provider, { concurrency: 4, ...host }, () => {
     const taken = (files: Sample[]) =>
       files
         .filter(({ type }) => provider !== "workersAI" || type !== PDF)

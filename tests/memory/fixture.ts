@@ -46,14 +46,16 @@ export function gathering(count: number): Step & { most: number } {
   return step;
 }
 
-/** Reads a body without keeping it. Gives its length and its end. */
-export async function skim({ body }: Response): Promise<{ bytes: number; end: string }> {
-  let [bytes, end] = [0, Buffer.alloc(0)];
+/** Reads a body without keeping it, asserts that it says "Done.", and gives its length. */
+export async function skim({ body }: Response): Promise<number> {
+  let [bytes, isDone, end] = [0, false, Buffer.alloc(0)];
   for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    end = Buffer.concat([end, chunk.subarray(-2000)]).subarray(-2000);
+    const text = Buffer.concat([end, chunk]);
+    [bytes, end] = [bytes + chunk.length, text.subarray(-300)];
+    isDone ||= text.includes("Done.");
   }
-  return { bytes, end: `${end}` };
+  assert(isDone, `it ends in ${end}`);
+  return bytes;
 }
 
 /** `respond` answers the load's model calls, apart from those for a summary. */
@@ -122,9 +124,7 @@ export async function startCapped(t: TestContext, respond: (request: ChatRequest
     async turn(session: Client, prompt: string, fields?: object): Promise<number> {
       const body = JSON.stringify({ prompt, ...fields });
       const response = await persist(() => session.fetch("/submit", { method: "POST", body }));
-      const { bytes, end } = await skim(response);
-      assert.match(end, /Done\./, server.logs);
-      return bytes;
+      return skim(response);
     },
 
     /** Runs `load` beside the bystander, and reports the memory that it took. */

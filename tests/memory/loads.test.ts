@@ -35,7 +35,7 @@ async function postHistory({ caller, persist }: Capped, name: string): Promise<v
     const body = ReadableStream.from(pieces);
     return caller(name).fetch("/chat", { method: "POST", headers, body, duplex: "half" });
   });
-  assert.match((await skim(response)).end, /Done\./);
+  await skim(response);
 }
 
 /** Asks for a history, and takes none of it. */
@@ -82,8 +82,8 @@ for (const scale of [1, 10]) {
       await app.bear(async () => {
         await app.turn(app.caller("bob", "s"), "Go");
         for (let reload = 0; reload < 3; reload++) {
-          const { bytes, end } = await skim(await app.caller("bob").fetch("/chat/s/messages"));
-          assert(bytes > 24_000_000 * scale && end.includes("Done."), `${bytes}: ${end}`);
+          const bytes = await skim(await app.caller("bob").fetch("/chat/s/messages"));
+          assert(bytes > 24_000_000 * scale, `${bytes} bytes`);
         }
       });
     });
@@ -119,7 +119,7 @@ for (const scale of [1, 10]) {
         if (outside) t.diagnostic(`${(outside / MIB).toFixed(1)} MiB outside the heap`);
         assert(!outside || outside <= 64 * MIB, `${outside} bytes outside the heap`);
         const again = await app.persist(() => app.caller("c0", "s").fetch("/messages"));
-        assert((await skim(again)).bytes > 10_000_000);
+        assert((await skim(again)) > 10_000_000);
       });
     });
   });

@@ -62,5 +62,5 @@ for (const way of WAYS) {
 test("a read is left to the runtime", async () => {
   await call("look", "text", "/ok");
   const { requests } = await call("look", "text", "/close");
-  assert.equal(requests.length, HOST === "deno" || HOST === "bun" ? 2 : 1);
+  assert.equal(requests.length, HOST === "deno" ? 2 : 1);
 });
