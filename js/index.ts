@@ -1,7 +1,15 @@
 export { type Agent, type AgentObject, type AgentObjectClass, createAgent } from "./agent/agent.ts";
-export type { AgentAs, FileOptions, Message } from "./agent/direct.ts";
+export type { AgentAs, AsOptions, FileOptions, Message } from "./agent/direct.ts";
 export { type JwtOptions, jwt, type Verifier } from "./agent/jwt.ts";
-export type { Admission, AgentOptions, Bucket, Command, CommandResult } from "./agent/options.ts";
+export type {
+  Admission,
+  AgentOptions,
+  Bucket,
+  Budget,
+  Command,
+  CommandResult,
+  FailureContext,
+} from "./agent/options.ts";
 export {
   type AdmissionConfig,
   type ResolvedAdmission,
@@ -46,6 +54,7 @@ export type {
   AiSdkOptions,
   HttpModelOptions,
   Model,
+  Price,
   ProviderModel,
   WorkersAIOptions,
 } from "./models/model.ts";
@@ -53,7 +62,21 @@ export { aiSdk, anthropic, openai, openaiResponses, workersAI } from "./models/m
 export type { A2aOptions, About, Skill } from "./protocols/a2a.ts";
 export type { McpOptions } from "./protocols/mcp.ts";
 export type * from "./protocols/records.ts";
-export type { FileLink, Grant, ItemKind, Outcome, Settlement, Upload } from "./protocols/wire.ts";
+export type {
+  AuditStep,
+  Change,
+  Decided,
+  EndedTurn,
+  FileLink,
+  Grant,
+  ItemKind,
+  OpenedPrompt,
+  Outcome,
+  Rejection,
+  Settlement,
+  Upload,
+  Verdict,
+} from "./protocols/wire.ts";
 export type {
   AnyEnv,
   Awaitable,
@@ -89,6 +112,9 @@ export type {
   ActionContext,
   AiSdkTool,
   Approval,
+  ApprovalStep,
+  Preview,
+  Quota,
   Reconciled,
   Tool,
   ToolContext,

@@ -12,8 +12,22 @@ const BANNER = "// Generated from the Rust types by scripts/generate.";
 const PUBLIC = ["Limits", "TaskRecord"];
 /** The types of the hooks that are on the wire too. */
 const FROM_WIRE = ["AgentEvent", "TaskState"];
-/** What only those refer to, and what is written by hand. */
-const UNUSED = ["InboxItem", "Json"];
+/** The messages' types that only those refer to. An answer may have a type of the same name. */
+const IN_EVENTS = [
+  "Ask",
+  "Change",
+  "Choice",
+  "EndedTurn",
+  "Excess",
+  "InboxItem",
+  "ItemKind",
+  "OpenedPrompt",
+  "Preview",
+  "Progress",
+  "Quota",
+  "ShownSpend",
+];
+const BY_HAND = ["Json"];
 
 /** The library would otherwise write out a union again wherever it is used. */
 function byName(_: string, value?: JSONSchema): unknown {
@@ -77,9 +91,9 @@ async function contract({ hooks, messages, answers }: Contract): Promise<string[
     const answered = answer.type === "null" ? "void" : await type(map(answer, read));
     return `${name}: Hook<${await type(message)}, ${object}, ${answered}>;`;
   });
-  const declareAll = (schemas: Schemas, change: typeof read) =>
+  const declareAll = (schemas: Schemas, change: typeof read, unused: string[] = []) =>
     Object.entries(schemas)
-      .filter(([name]) => ![...FROM_WIRE, ...UNUSED].includes(name))
+      .filter(([name]) => ![...FROM_WIRE, ...BY_HAND, ...unused].includes(name))
       .map(async ([name, it]) => {
         if (PUBLIC.includes(name)) return declare(name, map(it, change));
         const bare = await declare(name, map(map(it, undocumented), change));
@@ -94,7 +108,7 @@ async function contract({ hooks, messages, answers }: Contract): Promise<string[
     'import type { Caller, Json } from "../shared/context.ts";',
     'import type { Hook, ToolRuntime } from "./dispatcher.ts";\n',
     `export interface Hooks {\n${(await Promise.all(members)).join("\n")}\n}\n`,
-    ...(await Promise.all(declareAll(messages, written))),
+    ...(await Promise.all(declareAll(messages, written, IN_EVENTS))),
     ...(await Promise.all(declareAll(answers, read))).map((it) =>
       it.replace(/: (string\[\])/g, ": readonly $1"),
     ),

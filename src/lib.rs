@@ -53,4 +53,7 @@ pub use self::agent::{
     InboxItem, Mcp, Model, Reconciled, Refusal, Task, Tool, ToolError, settle,
 };
 #[doc(inline)]
-pub use self::{domain::Caller, limits::Limits};
+pub use self::{
+    domain::{Budget, Caller, Escalation, Preview, Price, Quota, Step},
+    limits::Limits,
+};

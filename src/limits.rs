@@ -4,7 +4,7 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 const SECOND: u64 = 1000;
 const MINUTE: u64 = 60 * SECOND;
-const DAY: u64 = 24 * 60 * MINUTE;
+pub const DAY: u64 = 24 * 60 * MINUTE;
 
 /// Timers count milliseconds in 31 bits.
 const LONGEST_TIMER: u64 = 24 * DAY;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use stayline::directory::{CallerDirectory, Key, Listed, Paging, TaskFilter, TenantDirectory};
 use stayline::domain::{
     Ack, ActionId, ActionReport, Address, AuditRow, Caller, Depth, InboxItem, ItemId, ItemKind,
-    Listing, PromptId, TaskId, TaskListing, TaskStage,
+    Listing, Progress, PromptId, TaskId, TaskListing, TaskStage,
 };
 use stayline::engine::Policy;
 use stayline::json::Json;
@@ -63,6 +63,12 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
         tool_name: "refund".into(),
         tool_args: Some(arguments.clone()),
         summary: None,
+        preview: None,
+        changes: Vec::new(),
+        editable: Vec::new(),
+        over_quota: Vec::new(),
+        progress: None,
+        escalated_to: None,
         role: Some(role.into()),
         prepared_hash: "hash".into(),
         idempotency_key: None,
@@ -87,6 +93,9 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
         outcome: "awaiting_approval".into(),
         result: None,
         settlements: Vec::new(),
+        preview: None,
+        steps: Vec::new(),
+        rejection: None,
     };
     let (actor_id, item, audit) = (actor.into(), Some(item), Some(audit));
     ActionReport { action, actor_id, asked_at: at, created_at: at, version: 1, item, audit }
@@ -154,6 +163,29 @@ fn items_that_a_caller_cannot_decide_take_no_room_on_its_pages() {
     let tenant = Tenant::with(own.chain(expired).chain((60..65).map(|it| approval(it, "staff"))));
 
     assert_eq!(tenant.numbers(&staff(&["staff"]), 2), [60, 61, 62, 63, 64]);
+}
+
+#[test]
+fn an_escalated_item_is_shown_once_to_either_role_and_not_to_those_who_approved_it() {
+    let mut report = approval(0, "staff");
+    let item = report.item.as_mut().unwrap();
+    item.escalated_to = Some("manager".into());
+    item.progress =
+        Some(Progress { step: 1, steps: 1, needed: 1, approved_by: vec!["sue".into()] });
+    let tenant = Tenant::with([report.clone()]);
+
+    for roles in [&["staff"][..], &["manager"], &["manager", "staff"]] {
+        assert_eq!(tenant.numbers(&staff(roles), 1), [0]);
+        for barred in ["sue", "ada"] {
+            assert!(
+                tenant.numbers(&Caller { actor_id: barred.into(), ..staff(roles) }, 1).is_empty()
+            );
+        }
+    }
+    TenantDirectory(&tenant.0)
+        .receive(&[ActionReport { version: 2, item: None, ..report }])
+        .unwrap();
+    assert!(tenant.numbers(&staff(&["manager"]), 1).is_empty());
 }
 
 #[test]

@@ -197,7 +197,7 @@ fn the_mcp_method_of_a_question_becomes_its_kind() {
         let params = raw(r#"{"n": 1.0}"#).unwrap();
         let question = Rc::new(Question::Request { key: "k".into(), kind, params });
         let facts = migrated(&format_1(&entries));
-        assert_eq!(facts[1..], [Fact::Prompted { action: 2, question, expires_at: 9 }]);
+        assert_eq!(facts[1..], [Fact::Prompted { action: 2, question, expires_at: 9, step: 0 }]);
     }
 }
 

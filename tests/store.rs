@@ -102,16 +102,7 @@ impl Session {
         self.report(effect, Report::Replied(Ok(done)));
         // A role's approval takes a slot before the subject.
         let claims = if approver == Approver::Nobody { 1 } else { 2 };
-        let terms = Terms {
-            input: input.clone(),
-            effect: ToolEffect::Write,
-            approver,
-            subject: None,
-            summary: None,
-            version: None,
-            timeout_ms: None,
-            files: Vec::new(),
-        };
+        let terms = Terms { approver, ..Terms::new(input.clone(), ToolEffect::Write) };
         let effect = self.effects()[0].id();
         self.report(effect, Report::Checked(action, CheckResult::Ready { terms, granted: false }));
         for _ in 0..claims {

@@ -9,7 +9,7 @@ import { catalog } from "../protocols/mcp.ts";
 import type { AnyEnv, Caller } from "../shared/context.ts";
 import { askUser } from "../tools/ask.ts";
 import { CompiledTool } from "../tools/toolbox.ts";
-import { type AgentAs, as, erase, serve } from "./direct.ts";
+import { type AgentAs, type AsOptions, as, erase, serve } from "./direct.ts";
 import { inspect } from "./inspect.ts";
 import type { AgentOptions } from "./options.ts";
 
@@ -31,7 +31,7 @@ export interface Agent<Env = AnyEnv> {
   readonly bindings: { session: string; directory: string };
   fetch(request: Request, env: Env): Promise<Response>;
   /** For the host's own code: middleware, a cron job, a webhook. */
-  as(env: Env, caller: Caller): AgentAs;
+  as(env: Env, caller: Caller, options?: AsOptions): AgentAs;
   /** Erases every caller of a tenant, and its audit. If it throws, call it again. */
   eraseTenant(env: Env, tenantId: string): Promise<void>;
   Session: AgentObjectClass<Env>;
@@ -55,7 +55,7 @@ export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env
     basePath: options.basePath ?? "",
     bindings: bindings(options),
     fetch: (request, env) => serve(agent, env, request),
-    as: (env, caller) => as(agent, env, caller),
+    as: (env, caller, options) => as(agent, env, caller, options),
     eraseTenant: (env, tenantId) => erase(agent, env, { tenantId, actorId: "host" }, "eraseTenant"),
     Session: objectClass(agent, "session"),
     Directory: objectClass(agent, "directory"),
@@ -77,6 +77,7 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
       authorize: !!options.authorize,
       event: !!options.onEvent,
       bucket: !!options.files,
+      budgets: !!options.budgets,
     },
     sessionBinding: bindings(options).session,
     directoryBinding: bindings(options).directory,
@@ -90,8 +91,11 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
       name,
       version: tool.version,
       hasSubject: tool.subject !== undefined,
+      hasPreview: tool.preview !== undefined,
       reconciles: tool.reconcile !== undefined,
     })),
+    events: options.events,
+    usage: options.usage,
     commands: Object.fromEntries(commands.map(([name, { description }]) => [name, description])),
   };
 }

@@ -4,8 +4,8 @@ import { coreFor, unavailable } from "../ffi/core.ts";
 import { encode } from "../ffi/dispatcher.ts";
 import type { Open } from "../ffi/instance.ts";
 import type { CallerExport, CallerExportPage, Decision, TaskStatus } from "../protocols/records.ts";
-import type { Upload } from "../protocols/wire.ts";
-import { asRequest, assert } from "../shared/assert.ts";
+import type { Decided, Upload } from "../protocols/wire.ts";
+import { asRequest, assert, refuseUnknown } from "../shared/assert.ts";
 import type { Caller, Json } from "../shared/context.ts";
 import { StaylineError } from "../shared/error.ts";
 import type { Exact } from "../shared/exact.ts";
@@ -29,6 +29,11 @@ export interface FileOptions {
   session?: string;
 }
 
+export interface AsOptions {
+  /** Where the caller is, such as `slack`. The audit keeps it with their decisions. */
+  surface?: string;
+}
+
 /** The agent, for the host's own code, acting as a caller that the host vouches for. */
 export interface AgentAs {
   /** Serves a request without `authenticate`. */
@@ -39,8 +44,8 @@ export interface AgentAs {
   upload(file: Blob, options?: FileOptions & { name?: string }): Promise<Upload>;
   download(id: string, options?: FileOptions): Promise<Response>;
   task(taskId: string): Promise<TaskStatus>;
-  /** Decides an inbox item. */
-  decide(itemId: string, decision: Exact<Decision>): Promise<void>;
+  /** Decides an inbox item, and says what became of that. */
+  decide(itemId: string, decision: Exact<Decision>): Promise<Decided>;
   /** Ends a `pending` action, as its owner or an operator. A repeat changes nothing. */
   settle(actionId: string, outcome: JobOutcome): Promise<void>;
   /** All that is stored about this caller. */
@@ -59,9 +64,10 @@ export function serve(
   env: unknown,
   request: Request,
   caller?: string,
+  surface?: string,
 ): Promise<Response> {
   const [core, { method }] = [coreFor(env), asRequest(request)];
-  const served = core.respond(agent, (it) => it.fetch(request, env, caller));
+  const served = core.respond(agent, (it) => it.fetch(request, env, caller, surface));
   if (method !== "DELETE") return served;
   return served.then((response) =>
     response.ok ? core.scrub().then(() => response, unavailable) : response,
@@ -84,12 +90,17 @@ async function act<T>(
   env: unknown,
   caller: Caller,
   what: unknown,
-  { blob, isDownload = false }: { blob?: Blob; isDownload?: boolean } = {},
+  {
+    blob,
+    isDownload = false,
+    surface = "host",
+  }: AsOptions & { blob?: Blob; isDownload?: boolean } = {},
 ): Promise<T> {
   try {
     const args = [
       env,
       JSON.stringify(identity(caller)),
+      surface,
       encode(what) ?? "",
       blob,
       isDownload,
@@ -100,8 +111,14 @@ async function act<T>(
   }
 }
 
-export function as(agent: Opener, env: unknown, caller: Caller): AgentAs {
+export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptions = {}): AgentAs {
   assert(identity(caller), "agent.as needs a caller");
+  refuseUnknown(options, ["surface"]);
+  const { surface } = options;
+  assert(
+    surface === undefined || (typeof surface === "string" && /^.{1,64}$/.test(surface)),
+    "surface must be 1 to 64 characters",
+  );
   const run = <T>(what: unknown) => act<T>(agent, env, caller, what);
   const route = <T>(method: string, path: string[], rest?: object, bytes?: object) =>
     act<T>(
@@ -109,7 +126,7 @@ export function as(agent: Opener, env: unknown, caller: Caller): AgentAs {
       env,
       caller,
       { route: { method, path: path.map(encodeURIComponent), ...rest } },
-      bytes,
+      { ...bytes, surface },
     );
   const upload: AgentAs["upload"] = async (blob, { session = "default", name } = {}) => {
     assert(blob instanceof Blob, "A file must be a Blob or a File");
@@ -119,7 +136,7 @@ export function as(agent: Opener, env: unknown, caller: Caller): AgentAs {
   };
   const exportPage = (cursor?: string) => run<CallerExportPage>({ export: { cursor } });
   return {
-    fetch: (request) => serve(agent, env, request, JSON.stringify(identity(caller))),
+    fetch: (request) => serve(agent, env, request, JSON.stringify(identity(caller)), surface),
     submit: async ({ prompt, files = [], session = "default", idempotencyKey, context }) => {
       assert(session, "A session needs a name");
       storable("context", context);
@@ -137,7 +154,7 @@ export function as(agent: Opener, env: unknown, caller: Caller): AgentAs {
     task: (taskId) => route("GET", ["tasks", taskId]),
     async decide(itemId, decision) {
       const body = JSON.parse(stringify(decision) ?? "null");
-      await route("POST", ["inbox", itemId], { body });
+      return route("POST", ["inbox", itemId], { body });
     },
     async settle(actionId, outcome) {
       await run({ settle: { actionId, outcome: settlement(outcome) } });

@@ -1,4 +1,5 @@
 import { resolveAdmission } from "../embed/admission.ts";
+import { budgetsOf } from "../models/budgets.ts";
 import { providerOf } from "../models/model.ts";
 import { assert, refuseUnknown } from "../shared/assert.ts";
 import type { Admission, AgentOptions } from "./options.ts";
@@ -25,6 +26,9 @@ const OPTIONS: (keyof AgentOptions)[] = [
   "mcp",
   "a2a",
   "files",
+  "events",
+  "budgets",
+  "usage",
 ];
 
 const isFunction = (value: unknown) => typeof value === "function";
@@ -44,8 +48,17 @@ const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
   [["tools", "commands", "bindings", "limits"], isRecord, "an object that holds each by name"],
   [["mcp", "a2a", "files"], isRecord, "an object"],
   [["basePath", "publicUrl"], isString, "a string"],
-  [["allowedOrigins"], (it) => Array.isArray(it) && it.every(isString), "a list of strings"],
-  [["askUser"], (it) => typeof it === "boolean", "true or false"],
+  [
+    ["allowedOrigins", "events"],
+    (it) => Array.isArray(it) && it.every(isString),
+    "a list of strings",
+  ],
+  [
+    ["budgets"],
+    (it) => Array.isArray(it) || isFunction(it),
+    "a list, or a function that gives one",
+  ],
+  [["askUser", "usage"], (it) => typeof it === "boolean", "true or false"],
 ];
 
 /** Throws at an option that cannot work, and names the remedy. */
@@ -57,6 +70,13 @@ export function inspect(options: AgentOptions): void {
     for (const name of names) {
       assert(options[name] === undefined || fits(options[name]), `${name} must be ${kind}`);
     }
+  }
+  if (Array.isArray(options.budgets)) {
+    const needsPrice = budgetsOf(options.budgets).some((it) => it.maxDollars !== undefined);
+    assert(
+      !needsPrice || typeof options.model === "function" || providerOf(options.model).options.price,
+      "A budget has maxDollars, so the model needs a price",
+    );
   }
   if (options.files) {
     refuseUnknown(options.files, ["bucket"]);

@@ -12,6 +12,7 @@ import type {
   EnvContext,
   TaskContext,
 } from "../shared/context.ts";
+import type { Exact } from "../shared/exact.ts";
 import type { AiSdkTool, Tool } from "../tools/tool.ts";
 
 /** One shared bearer token, or none, with the reason why that is safe. */
@@ -40,6 +41,25 @@ export interface Bucket {
   }): Promise<{ objects: { key: string }[]; truncated: boolean; cursor?: string }>;
 }
 
+/** A bound on what a tenant's model calls may spend. Calls share it by `key` and `windowMs`. */
+export type Budget = Exact<{
+  key: string;
+  /** Input and output together. */
+  maxTokens?: number;
+  /** It needs a model with a `price`. */
+  maxDollars?: number;
+  /** How long each call counts. */
+  windowMs: number;
+}>;
+
+/** What is known of where a failure happened. */
+export interface FailureContext<Env = AnyEnv> extends EnvContext<Env> {
+  caller?: Pick<Caller, "tenantId" | "actorId">;
+  session?: string;
+  taskId?: string;
+  toolName?: string;
+}
+
 export interface AgentOptions<Env = AnyEnv> {
   name: string;
   system?: Dynamic<string, TaskContext<Env>>;
@@ -61,7 +81,7 @@ export interface AgentOptions<Env = AnyEnv> {
     caller: Required<Caller>,
     task: TaskRecord,
     operation: Access,
-    context: EnvContext<Env>,
+    context: EnvContext<Env> & { session?: string },
   ): Awaitable<boolean>;
   /** Refuses with 429, before any object wakes, by giving `false` or `{ success: false }`. */
   limit?(
@@ -70,6 +90,12 @@ export interface AgentOptions<Env = AnyEnv> {
   ): Awaitable<boolean | { success: boolean }>;
   /** Told, at least once, of what happens in the inbox. If it throws, it is tried again for a day. */
   onEvent?(event: AgentEvent, context: EnvContext<Env> & { signal: AbortSignal }): unknown;
+  /** Also tells `onEvent` of these. */
+  events?: readonly ("turn.ended" | "prompt.opened")[];
+  /** What each model call counts against. Past any of them, its task is stopped. */
+  budgets?: Dynamic<readonly (Budget | false)[], TaskContext<Env>>;
+  /** Keeps daily totals by model and by caller, for `GET /usage`. */
+  usage?: boolean;
   /** Picks facts from a request, such as its locale. The model sees them beside the message. */
   context?(request: Request, context: CallerContext<Env>): unknown;
   /** Keeps new files in a bucket, and not in their sessions' own storage. */
@@ -88,5 +114,5 @@ export interface AgentOptions<Env = AnyEnv> {
   bindings?: { session?: string; directory?: string };
   limits?: Partial<Limits>;
   /** Gets each failure in full. The log leaves that out, since it may quote prompts or secrets. */
-  onStreamFailure?(error: unknown, context: EnvContext<Env>): unknown;
+  onStreamFailure?(error: unknown, context: FailureContext<Env>): unknown;
 }

@@ -1,11 +1,14 @@
 import type {
   AuditRow,
+  Decided,
   Decision,
   Grant,
   InboxDetail,
   InboxItem,
   Me,
+  Meter,
   SessionItem,
+  UsageTotal,
 } from "../protocols/wire.ts";
 import type { Exact } from "../shared/exact.ts";
 
@@ -30,6 +33,19 @@ export interface Client {
   audit: List<AuditRow>;
   /** The tools that the caller allowed with `allow-project`. */
   grants: Grants;
+  /** The 100 fullest quotas and budgets. It needs the role `operator`. */
+  meters: List<Meter>;
+  /** Daily totals, newest first. It needs the role `operator`, and an agent with `usage: true`. */
+  usage(filter?: UsageFilter): List<UsageTotal>;
+}
+
+export interface UsageFilter {
+  /** `model` unless you say. */
+  by?: "model" | "caller";
+  /** The first day, in UTC, such as `2027-01-31`. */
+  from?: string;
+  /** The last day. */
+  to?: string;
 }
 
 /** A client for one agent, as one caller. */
@@ -44,6 +60,8 @@ export function createClient(options: ClientOptions): Client {
     inbox: new Inbox(transport, "inbox"),
     audit: new List(transport, "audit"),
     grants: new Grants(transport, "grants"),
+    meters: new List(transport, "meters"),
+    usage: (filter) => new List(transport, "usage", { ...filter }),
   };
 }
 
@@ -53,8 +71,9 @@ export class Inbox extends List<InboxItem> {
     return this.transport.json({ path: ["inbox", id] }, options);
   }
 
-  async decide(id: string, decision: Exact<Decision>, options?: CallOptions): Promise<void> {
-    await this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
+  /** Says what became of the decision. */
+  decide(id: string, decision: Exact<Decision>, options?: CallOptions): Promise<Decided> {
+    return this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
   }
 }
 

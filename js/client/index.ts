@@ -2,7 +2,7 @@ export type * from "../protocols/wire.ts";
 export type { Json } from "../shared/context.ts";
 export { StaylineError } from "../shared/error.ts";
 export { type Attachment, Attachments, type AttachmentsView } from "./attachments.ts";
-export { type Client, createClient, type Grants, type Inbox } from "./client.ts";
+export { type Client, createClient, type Grants, type Inbox, type UsageFilter } from "./client.ts";
 export { isImage, type UploadOptions } from "./files.ts";
 export type { List, Page, PageOptions } from "./list.ts";
 export type { CallOptions, ClientOptions, Connection, RetryOptions } from "./options.ts";

@@ -1,5 +1,5 @@
 import type { CallOptions } from "./options.ts";
-import type { Transport } from "./transport.ts";
+import type { Route, Transport } from "./transport.ts";
 
 export interface Page<Item> {
   items: Item[];
@@ -16,14 +16,19 @@ export interface PageOptions extends CallOptions {
 export class List<Item> {
   protected readonly transport: Transport;
   readonly #name: string;
+  readonly #filter: Route["query"];
 
-  constructor(transport: Transport, name: string) {
+  constructor(transport: Transport, name: string, filter?: Route["query"]) {
     this.transport = transport;
     this.#name = name;
+    this.#filter = filter;
   }
 
   page({ limit, cursor, ...options }: PageOptions = {}): Promise<Page<Item>> {
-    return this.transport.json({ path: [this.#name], query: { limit, cursor } }, options);
+    return this.transport.json(
+      { path: [this.#name], query: { ...this.#filter, limit, cursor } },
+      options,
+    );
   }
 
   /** Every item, fetching each page when it is reached. */

@@ -2,6 +2,7 @@ import type {
   AskResponse,
   CommandResult,
   ContextState,
+  Decided,
   Executing,
   Message,
   OpenPrompt,
@@ -13,6 +14,7 @@ import type {
   Submission,
   Upload,
 } from "../protocols/wire.ts";
+import type { Json } from "../shared/context.ts";
 import type { Exact } from "../shared/exact.ts";
 import { unexpected } from "./failure.ts";
 import { Feed } from "./feed.ts";
@@ -103,7 +105,13 @@ export class Session {
   ): Promise<void> {
     const body: PromptAnswer =
       typeof answer === "object" ? { response: answer } : { result: answer };
-    await this.#once("POST", ["prompts", id], options, body);
+    await this.#transport.json(this.#route(["prompts", id], { method: "POST", body }), options);
+  }
+
+  /** Approves a `permission_request` with new values for arguments that are `editable`. */
+  amend(id: string, input: Record<string, Json>, options?: CallOptions): Promise<Decided> {
+    const body: PromptAnswer = { result: true, input };
+    return this.#transport.json(this.#route(["prompts", id], { method: "POST", body }), options);
   }
 
   /** The newest `limit` messages before the message `before`, oldest first. */

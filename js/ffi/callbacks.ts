@@ -2,6 +2,7 @@
 
 import type { Verifier } from "../agent/jwt.ts";
 import type { AgentOptions } from "../agent/options.ts";
+import { budgetsOf } from "../models/budgets.ts";
 import { providerOf } from "../models/model.ts";
 import { assert } from "../shared/assert.ts";
 import type { AnyEnv, Awaitable, Caller, Dynamic, TaskContext } from "../shared/context.ts";
@@ -30,8 +31,11 @@ export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): 
     },
     secret: (_, env) => resolve(options.mcp?.secret, { env }),
     extendedCard: (context, env) => options.a2a?.extendedCard?.({ ...context, env }),
-    authorize: ({ caller, task, operation }, env) =>
-      then(options.authorize?.(caller, task, operation, { env }), (allowed) => allowed === true),
+    authorize: ({ caller, task, operation, session }, env) =>
+      then(
+        options.authorize?.(caller, task, operation, { env, session }),
+        (allowed) => allowed === true,
+      ),
     async command({ name, args, context }, env) {
       const result = await options.commands?.[name]?.run(args, { ...context, env });
       return typeof result === "string"
@@ -42,6 +46,8 @@ export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): 
       then(resolve(options.model, { ...context, env, signal }), providerOf),
     system: (context, env, signal) =>
       resolve(options.system ?? "", { ...context, env, signal } as TaskContext),
+    budgets: (context, env, signal) =>
+      then(resolve(options.budgets, { ...context, env, signal } as TaskContext), budgetsOf),
     async bucket(_, env) {
       const bucket = await resolve(options.files?.bucket, { env });
       assert(

@@ -16,6 +16,7 @@ export interface Hooks {
   command: Hook<CommandCall, undefined, CommandResult>;
   model: Hook<Context, AbortSignal | undefined, Model & { handle?: object }>;
   system: Hook<Context, AbortSignal, string>;
+  budgets: Hook<Context, AbortSignal, Budget[]>;
   bucket: Hook<null, undefined, object>;
   event: Hook<AgentEvent, AbortSignal, void>;
   check: Hook<CheckCall, ToolRuntime, Checked>;
@@ -26,7 +27,12 @@ export interface Hooks {
 export type Access = "read" | "cancel" | "input" | "wake" | "submit" | "dispatch";
 export type AskResponse =
   { text?: string; type: "answer"; values: string[] } | { type: "cancelled" };
-export type Authorization = { caller: Required<Caller>; operation: Access; task: TaskRecord };
+export type Authorization = {
+  caller: Required<Caller>;
+  operation: Access;
+  session?: string;
+  task: TaskRecord;
+};
 export type CheckCall = {
   context: Context;
   input: Json;
@@ -41,9 +47,9 @@ export type Context = {
   caller: Required<Caller>;
   clientCapabilities?: Json;
   context?: Json;
+  session?: string;
   taskId?: string;
 };
-export type ItemKind = "approval" | "unknown";
 /** The bounds of an agent, with times in ms. `docs/limits.md` says what happens at each. */
 export interface Limits {
   /** Rounds of questions from one tool call. 16. */ askRounds: number;
@@ -136,7 +142,11 @@ export interface TaskRecord {
 
 export type Admission = { open?: boolean; openReason?: string; token?: string };
 export type Approval =
-  "nobody" | "caller" | { role: { role: string; summary?: string } } | { deny: string };
+  | "nobody"
+  | "caller"
+  | { role: { role: string; summary?: string } }
+  | { steps: Step[] }
+  | { deny: string };
 export type Ask = {
   allowEmpty?: boolean;
   allowFreeText?: boolean;
@@ -154,6 +164,7 @@ export type Block =
   | { fault: unknown }
   | { file: { name: string } }
   | { stored: string };
+export type Budget = { key: string; maxDollars?: number; maxTokens?: number; windowMs: number };
 export type Card = {
   about: unknown;
   extensions: { declaration: unknown; required: boolean; uri: string }[];
@@ -177,14 +188,23 @@ export type Config = {
   basePath?: string;
   commands?: { [k: string]: string };
   directoryBinding?: string;
+  events?: readonly string[];
   has?: Implemented;
   mcp?: Catalog;
-  policies?: { name: string; version?: string; hasSubject: boolean; reconciles: boolean }[];
+  policies?: {
+    name: string;
+    version?: string;
+    hasSubject: boolean;
+    hasPreview: boolean;
+    reconciles: boolean;
+  }[];
   publicUrl?: string;
   sessionBinding?: string;
   tools?: ToolSpec[];
+  usage?: boolean;
 };
 export type Effect = "read" | "write";
+export type Escalation = { afterMs: number; role: string };
 export type Exposed = {
   description: string;
   effect: Effect;
@@ -199,6 +219,7 @@ export type Implemented = {
   admission?: boolean;
   authorize?: boolean;
   bucket?: boolean;
+  budgets?: boolean;
   context?: boolean;
   event?: boolean;
   limit?: boolean;
@@ -215,15 +236,22 @@ export type ModelConfig = {
   contextWindow?: number;
   headers?: { [k: string]: string };
   model?: string;
+  price?: Price;
 };
 export type Prepared = {
   approval: Approval;
+  editable?: readonly string[];
   effect: Effect;
   input: unknown;
+  preview?: Preview;
+  quotas?: Quota[];
   subject?: string;
   timeoutMs?: number;
   version?: string;
 };
+export type Preview = { facts: [string, string][]; title: string };
+export type Price = { cacheRead?: number; cacheWrite?: number; input: number; output: number };
+export type Quota = { amount: number; key: string; max: number; over?: string; windowMs: number };
 export type Reconciled = { confirmed: string } | "absent" | "unknown";
 export type Resource = { issuers: readonly string[]; scopes?: readonly string[] };
 export type Returned =
@@ -232,6 +260,13 @@ export type Returned =
   | { needsInput: { questions: ToolQuestion[]; state?: unknown } }
   | { needsTask: unknown }
   | { pending: number };
+export type Step = {
+  count: number;
+  escalate?: Escalation;
+  expiresMs?: number;
+  role?: string;
+  summary?: string;
+};
 export type ToolQuestion =
   | { ask: { ask: Ask; key: string } }
   | { request: { key: string; method: InputMethod; params: unknown } };

@@ -1,8 +1,9 @@
 // Takes the wasm module's calls to JavaScript; `src/host/hooks.rs` is its other side. Data crosses
 // as JSON, beside `env` and one of the runtime's objects.
 
+import type { FailureContext } from "../agent/options.ts";
 import { assert } from "../shared/assert.ts";
-import type { AnyEnv, Awaitable, EnvContext } from "../shared/context.ts";
+import type { AnyEnv, Awaitable } from "../shared/context.ts";
 
 /** An answer of `undefined` is read as `null`. */
 export type Hook<Message, Beside, Answer> = (
@@ -31,7 +32,7 @@ export interface Dispatcher {
 
 export function dispatcher<Callbacks extends Partial<Record<keyof Callbacks, AnyHook>>>(
   callbacks: Callbacks,
-  onFailure?: (error: unknown, context: EnvContext) => unknown,
+  onFailure?: (error: unknown, context: FailureContext) => unknown,
 ): Dispatcher {
   return {
     call(name, message, env, object) {
@@ -43,12 +44,22 @@ export function dispatcher<Callbacks extends Partial<Record<keyof Callbacks, Any
     },
     log(line, env, error) {
       if (error === undefined) return console.log(line);
-      console.error(JSON.stringify({ ...JSON.parse(line), ...outline(error) }));
+      const record = JSON.parse(line);
+      console.error(JSON.stringify({ ...record, ...outline(error) }));
+      const { tenantId, actorId, session, taskId, toolName } = record;
+      const caller = actorId === undefined ? undefined : { tenantId, actorId };
       // Later, so that the hook never runs inside a call into the engine.
       Promise.resolve()
-        .then(() => onFailure?.(error, { env }))
+        .then(() => onFailure?.(error, { env, caller, session, taskId, toolName }))
         .catch((thrown) =>
-          console.error(JSON.stringify({ event: "onStreamFailure.threw", ...outline(thrown) })),
+          console.error(
+            JSON.stringify({
+              event: "onStreamFailure.threw",
+              ...caller,
+              session,
+              ...outline(thrown),
+            }),
+          ),
         );
     },
   };

@@ -1,12 +1,27 @@
 import type { Model as Resolved } from "../ffi/contract.ts";
 import { assert } from "../shared/assert.ts";
 import type { Json } from "../shared/context.ts";
+import { storable } from "../shared/json.ts";
 import { Bridge, type CallSettings, isLanguageModel, type LanguageModel } from "./bridge.ts";
+
+/** Dollars for a million tokens. */
+export interface Price {
+  /** For input that no cache has a part in. */
+  input: number;
+  /** For output, reasoning included. */
+  output: number;
+  /** For input that is read from the provider's cache. `input` unless you say. */
+  cacheRead?: number | undefined;
+  /** For input that is written to that cache. `input` unless you say. */
+  cacheWrite?: number | undefined;
+}
 
 interface ModelOptions {
   model: string;
   /** In tokens. A session compacts as it nears this. */
   contextWindow?: number | undefined;
+  /** What its tokens cost, for events, totals and budgets in dollars. */
+  price?: Price | undefined;
   /** More fields for each request, such as `temperature`. `null` removes one of our defaults. */
   body?: Record<string, Json> | undefined;
 }
@@ -28,6 +43,8 @@ export interface WorkersAIOptions extends ModelOptions {
 export interface AiSdkOptions extends CallSettings {
   /** In tokens; 128,000 unless you say. A session compacts as it nears this. */
   contextWindow?: number | undefined;
+  /** What its tokens cost, for events, totals and budgets in dollars. */
+  price?: Price | undefined;
 }
 
 /** A provider and its options. */
@@ -71,10 +88,12 @@ export function workersAI({ binding, options: more, ...options }: WorkersAIOptio
 /** A language model of the AI SDK, with settings. One that needs none can be given as it is. */
 export function aiSdk(
   model: LanguageModel,
-  { contextWindow, ...settings }: AiSdkOptions = {},
+  { contextWindow, price, ...settings }: AiSdkOptions = {},
 ): ProviderModel {
   const handle = new Bridge(model, settings);
-  const options = { model: `${model.provider} ${model.modelId}`, contextWindow };
+  const { maxOutputTokens } = settings;
+  const body = maxOutputTokens === undefined ? undefined : { maxOutputTokens };
+  const options = { model: `${model.provider} ${model.modelId}`, contextWindow, price, body };
   return { provider: "aiSdk", options, handle };
 }
 
@@ -86,6 +105,7 @@ export function providerOf(model: Model): ProviderModel {
     "An agent needs a model, such as openai({ apiKey, model }), or a language model of the AI " +
       'SDK. In place of the name "vendor/model", pass its gateway("vendor/model").',
   );
+  storable("price", model.options.price);
   return model;
 }
 

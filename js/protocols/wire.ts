@@ -3,18 +3,42 @@
 import type { Json } from "../shared/context.ts";
 
 export interface AgentEvent {
-  /** The same on every delivery. */ id: string;
+  /** The task's owner. */ actorId: string;
+  /** The same on every delivery. */
+  id: string;
   item?: InboxItem;
-  /** The outcome of the approval, action or task. */
+  /** The outcome of the approval, action, turn or task. */
   outcome?: string;
+  prompt?: OpenedPrompt;
+  /** Absent for an MCP task, and once the session is deleted. */
+  session?: string;
   taskId: string;
   tenantId: string;
+  turn?: EndedTurn;
   type:
     | "approval.opened"
+    | "approval.escalated"
     | "approval.closed"
     | "outcome.unknown"
     | "outcome.settled"
-    | "task.ended";
+    | "task.ended"
+    | "turn.ended"
+    | "prompt.opened";
+}
+
+/** An answer with `input` is told what became of it. */
+export type Answered = Decided | Done;
+
+export interface Ask {
+  allowEmpty?: boolean;
+  allowFreeText?: boolean;
+  description?: string;
+  masked?: boolean;
+  maxSelect?: number;
+  minSelect?: number;
+  options?: Choice[];
+  placeholder?: string;
+  title: string;
 }
 
 export interface AskPrompt {
@@ -49,13 +73,18 @@ export interface AuditRow {
   idempotencyKey: string | null;
   outcome: string;
   preparedHash: string;
+  preview?: Preview;
   reason: string | null;
+  /** Why it never ran. */
+  rejection?: Rejection;
   requestedAt: number;
   requestedBy: string;
   result: string | null;
   role: string | null;
   /** Each outcome that the action has had, oldest first. */
   settlements: Settlement[];
+  /** What happened on the way to its approval, oldest first. */
+  steps?: AuditStep[];
   taskId: string;
   toolArgs: Json | null;
   toolName: string;
@@ -65,6 +94,30 @@ export interface AuditRowPage {
   items: AuditRow[];
   /** The cursor of the next page, if there is one. */
   next?: string;
+}
+
+export interface AuditStep {
+  at: number;
+  by: string | null;
+  /** For `edited` and `void`: how the terms changed. */
+  changes?: Change[];
+  /** The terms that it was about. For `edited` and `void`, the new ones. */
+  preparedHash: string;
+  /** For `over_quota`, the quotas' keys. */
+  reason: string | null;
+  /** The role that was asked, or was escalated to. Null for the caller. */
+  role: string | null;
+  /** `http`, `chat`, `a2a`, `mcp`, `host`, or what `agent.as` was given. */
+  surface: string | null;
+  type:
+    | "approved"
+    | "edited"
+    | "denied"
+    | "expired"
+    | "withdrawn"
+    | "escalated"
+    | "void"
+    | "over_quota";
 }
 
 /** Why a model call failed, in words that are safe to show a client. */
@@ -83,7 +136,18 @@ export type Cause =
   | "setup"
   | "restarts"
   | "memory"
+  | "meters"
   | "tool";
+
+/** One difference from the terms that people were asked about before. */
+export interface Change {
+  after: string | null;
+  /** The start of each value, or null where there is none. An argument's is JSON. */
+  before: string | null;
+  /** The fact's label or the argument's name. */
+  name: string;
+  of: "title" | "fact" | "argument";
+}
 
 export interface Choice {
   description?: string;
@@ -116,19 +180,53 @@ export interface CursorGap {
   latest: number;
 }
 
+/** What became of a decision. */
+export interface Decided {
+  /** Who decided first, if the status is `preempted` and that was a person. */ decidedBy?: string;
+  ok: true;
+  status: Verdict;
+}
+
 export type Decision =
-  | { approved: boolean; preparedHash: string; reason?: string; outcome?: never; result?: never }
+  | {
+      approved: boolean;
+      /** New values for arguments that are editable. Only an approval takes it. */
+      input?: { [k: string]: Json };
+      preparedHash: string;
+      reason?: string;
+      outcome?: never;
+      result?: never;
+    }
   | {
       outcome: "confirmed";
       reason?: string;
       result?: unknown;
       approved?: never;
+      input?: never;
       preparedHash?: never;
     }
-  | { outcome: "absent"; reason?: string; approved?: never; preparedHash?: never };
+  | { outcome: "absent"; reason?: string; approved?: never; input?: never; preparedHash?: never };
 
 export interface Done {
   ok: true;
+}
+
+/** A turn's answer and what it cost, with its summaries and failed attempts. */
+export interface EndedTurn {
+  /** Absent once its caller is erased. */ answer?: string;
+  /** Why it failed or was stopped, in words for the caller. */
+  error?: string;
+  /** Absent if the model has no price. */
+  microdollars?: number;
+  /** With the last model that it called. */
+  usage: ShownSpend;
+}
+
+/** A quota that a write would pass. */
+export interface Excess {
+  quota: Quota;
+  /** By other writes. */
+  used: number;
 }
 
 export interface Executing {
@@ -162,7 +260,13 @@ export interface GrantPage {
 /** An item, with the messages of its task, so that staff see what was asked. */
 export interface InboxDetail {
   actionId: string;
+  /** What differs from the terms that people were last asked about. */
+  changes?: Change[];
   createdAt: number;
+  /** The arguments that a decision may change. */
+  editable?: string[];
+  /** A second role that may decide the item. */
+  escalatedTo?: string;
   expiresAt?: number;
   /** The files that the arguments name. */
   files?: FileLink[];
@@ -171,7 +275,12 @@ export interface InboxDetail {
   idempotencyKey?: string;
   kind: ItemKind;
   messages: Message[];
+  /** The quotas that the call would pass. */
+  overQuota?: Excess[];
   preparedHash: string;
+  preview?: Preview;
+  /** Absent if one person's approval is all that the call needs. */
+  progress?: Progress;
   requestedBy: string;
   /** The role that may decide the item. Without one, its requester does. */
   role?: string;
@@ -183,13 +292,24 @@ export interface InboxDetail {
 
 export interface InboxItem {
   actionId: string;
+  /** What differs from the terms that people were last asked about. */
+  changes?: Change[];
   createdAt: number;
+  /** The arguments that a decision may change. */
+  editable?: string[];
+  /** A second role that may decide the item. */
+  escalatedTo?: string;
   expiresAt?: number;
   id: string;
   /** For an unknown outcome: what to look for at the service that was called. */
   idempotencyKey?: string;
   kind: ItemKind;
+  /** The quotas that the call would pass. */
+  overQuota?: Excess[];
   preparedHash: string;
+  preview?: Preview;
+  /** Absent if one person's approval is all that the call needs. */
+  progress?: Progress;
   requestedBy: string;
   /** The role that may decide the item. Without one, its requester does. */
   role?: string;
@@ -209,6 +329,8 @@ export type ItemKind = "approval" | "unknown";
 
 export interface Me {
   actorId: string;
+  /** Whether `/usage` has totals. */
+  hasUsage: boolean;
   /** Whether the caller may settle unknown outcomes and read the audit. A single user may. */
   isOperator: boolean;
   roles: string[];
@@ -235,9 +357,36 @@ export interface Message {
   toolCalls?: ToolCall[];
 }
 
+/** A quota or a budget that is in use. */
+export interface Meter {
+  key: string;
+  max: number;
+  unit: Unit;
+  /** For a budget, with what sessions hold and have yet to spend. */
+  used: number;
+  windowMs: number;
+}
+
+export interface MeterPage {
+  items: Meter[];
+  /** The cursor of the next page, if there is one. */
+  next?: string;
+}
+
 export type OpenPrompt =
   | { event: PermissionPrompt; type: "permission_request" }
   | { event: AskPrompt; type: "ask_request" };
+
+/** A prompt for the task's owner: an `ask`, or else an approval of the call. */
+export interface OpenedPrompt {
+  ask?: Ask;
+  changes?: Change[];
+  expiresAt: number;
+  id: string;
+  preview?: Preview;
+  toolArgs: Json;
+  toolName: string;
+}
 
 export type Outcome =
   | "confirmed"
@@ -261,16 +410,45 @@ export interface PendingMessage {
 
 export type Permission = boolean | "allow-session" | "allow-project";
 
+/** What an approver is shown besides the arguments. */
 export interface PermissionPrompt {
+  /** What differs from the terms that people were last asked about. */ changes?: Change[];
+  /** The arguments that an answer may change. */
+  editable?: string[];
   expiresAt: number;
   id: string;
   preparedHash: string;
+  preview?: Preview;
   requesterDriverId: string;
   toolArgs: Json;
   toolName: string;
 }
 
-export type PromptAnswer = { result: Permission } | { response: AskResponse };
+/** What a call would do, by the system of record. */
+export interface Preview {
+  /** Labels and their values, in order. */ facts: [string, string][];
+  /** One line, such as "Refund $12.00 of order A1". */
+  title: string;
+}
+
+/** How far an approval has come. */
+export interface Progress {
+  /** Those whose approvals count so far, in any step. */ approvedBy: string[];
+  /** How many more people this step needs. */
+  needed: number;
+  /** Counts from 1. */
+  step: number;
+  steps: number;
+}
+
+export type PromptAnswer =
+  | { result: Permission }
+  | {
+      /** New values for arguments that are editable. */ input: { [k: string]: Json };
+      result: true;
+      response?: never;
+    }
+  | { response: AskResponse };
 
 export interface PromptResolved {
   answererDriverId?: string;
@@ -285,11 +463,40 @@ export interface Queued {
   taskId: string;
 }
 
+/** A bound on what a tenant's writes may add up to under one key. */
+export interface Quota {
+  /** What this write adds. */ amount: number;
+  /** Writes of any tool share a quota if they give the same key and window. */
+  key: string;
+  /** The most that the amounts may add up to. */
+  max: number;
+  /** The role that may approve a write past `max`. Without one, the write is rejected. */
+  over?: string;
+  /** How long each amount counts. */
+  windowMs: number;
+}
+
 /** A request that we will not serve, and why. */
 export interface Refusal {
   code: string;
   error: string;
 }
+
+/** Why a call never ran. */
+export type Rejection =
+  | "over_quota"
+  /** A person said no. */
+  | "denied"
+  /** No one decided in time. */
+  | "expired"
+  /** Its task was canceled, or its caller was not there to ask. */
+  | "withdrawn"
+  /** Its terms would not stay the same. */
+  | "void"
+  /** Another write had its subject. */
+  | "held"
+  /** Its approval rule or `authorize` said no. */
+  | "refused";
 
 export type SessionEvent =
   | { data: PermissionPrompt; event: "permission_request"; id?: string }
@@ -322,6 +529,21 @@ export interface Settlement {
   outcome: Outcome;
   reason: string | null;
   source: "tool" | "reconcile" | "host" | "operator";
+}
+
+/** A cost as the timeline and the log show it. A part that is zero is left out. */
+export interface ShownSpend {
+  /** Of the input: written to that cache. */ cacheWriteTokens?: number;
+  /** Of the input: read from the provider's cache. */
+  cachedTokens?: number;
+  /** Some of the counts are estimates. */
+  estimated?: boolean;
+  inputTokens?: number;
+  model?: string;
+  outputTokens?: number;
+  provider?: string;
+  /** Of the output. */
+  reasoningTokens?: number;
 }
 
 export interface Submission {
@@ -443,6 +665,12 @@ export interface TurnSummary {
   usage: Usage;
 }
 
+export type Unit =
+  | "tokens"
+  | "microdollars"
+  /** A quota's own. */
+  | "amount";
+
 /** A stored file. */
 export interface Upload {
   bytes: number;
@@ -465,6 +693,48 @@ export interface Usage {
   reasoningTokens?: number;
   totalTokens: number;
 }
+
+/** What one model or one caller used in one day. */
+export interface UsageTotal {
+  actorId?: string;
+  /** Of the input: written to that cache. */
+  cacheWriteTokens: number;
+  /** Of the input: read from the provider's cache. */
+  cachedTokens: number;
+  /** In UTC, such as 2027-01-31. */
+  day: string;
+  inputTokens: number;
+  /** Of the calls whose model had a price. */
+  microdollars?: number;
+  model?: string;
+  outputTokens: number;
+  /** Absent by caller, and for attempts that a restart cut off. */
+  provider?: string;
+  turns: number;
+}
+
+export interface UsageTotalPage {
+  items: UsageTotal[];
+  /** The cursor of the next page, if there is one. */
+  next?: string;
+}
+
+/** What became of a decision. */
+export type Verdict =
+  | "dispatched"
+  | "denied"
+  /** The terms are still being read again. */
+  | "checking"
+  /** It counts, and the call waits for others. */
+  | "waiting"
+  /** The terms have changed, so it does not count. */
+  | "void"
+  /** It counted, but the call did not run, for some other reason. */
+  | "rejected"
+  /** It settled an unknown outcome. */
+  | "settled"
+  /** Someone else decided the same first. */
+  | "preempted";
 
 export interface Waiting {
   actionId: string;

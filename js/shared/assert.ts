@@ -16,6 +16,14 @@ export function refuseUnknownIn(what: string, given: object, known: readonly str
   }
 }
 
+export function wholeNumber(what: string, given: unknown): number {
+  assert(
+    Number.isSafeInteger(given) && (given as number) >= 0,
+    `${what} must be a whole number that is not negative`,
+  );
+  return given as number;
+}
+
 export function assert(condition: unknown, remedy: string): asserts condition {
   if (!condition) throw new TypeError(remedy);
 }

@@ -22,6 +22,8 @@ export interface EnvContext<Env = AnyEnv> {
 
 export interface CallerContext<Env = AnyEnv> extends EnvContext<Env> {
   caller: Required<Caller>;
+  /** The conversation's name. Absent outside one, as over MCP, and once it is deleted. */
+  session?: string;
 }
 
 export interface TaskContext<Env = AnyEnv> extends CallerContext<Env> {

@@ -5,10 +5,45 @@ import type { AskResponse } from "./ask.ts";
 import type { ConversationFile } from "./files.ts";
 import type { AiSdkSchema, FlexibleSchema, JsonSchema, StandardSchema } from "./schema.ts";
 
-/** Who must agree before a call runs: no one, its caller, or a holder of a role. */
-export type Approval = Exact<
-  false | "caller" | { role: string; summary?: string } | { deny: string }
+/** One step of an approval: the caller, or holders of a role. `false` is skipped. */
+export type ApprovalStep = Exact<
+  | false
+  | "caller"
+  | { caller: true; expiresMs?: number }
+  | {
+      role: string;
+      summary?: string;
+      /** How many different people must approve. One unless you say. */
+      count?: number;
+      /** How long they have, in place of `limits.promptMs`. */
+      expiresMs?: number;
+      /** Opens the step to a second role after a time. */
+      escalate?: { afterMs: number; role: string };
+    }
+  | { deny: string }
 >;
+
+/** Who must agree before a call runs. The steps of a list are asked in order. */
+export type Approval = ApprovalStep | readonly ApprovalStep[];
+
+/** What a call would do, by the system of record. */
+export type Preview = Exact<{
+  title: string;
+  /** Values by label. If any differs just before the call runs, its approvals are void. */
+  facts?: Record<string, string | number | bigint | boolean>;
+}>;
+
+/** A bound on what a tenant's writes may add up to. Writes share it by `key` and `windowMs`. */
+export type Quota = Exact<{
+  key: string;
+  /** What this write adds, as a whole number. */
+  amount: number;
+  max: number;
+  /** How long each amount counts. */
+  windowMs: number;
+  /** Who may approve a write past `max`. Without it, the write is rejected. */
+  over?: { role: string };
+}>;
 
 /** A plain read that an MCP client calls has no task, and so none of these ids. */
 export interface ActionContext<Env = AnyEnv> extends TaskContext<Env>, CallOptions {
@@ -44,6 +79,12 @@ interface Safeguards<Input, Env> {
   subject?(input: Input, context: ActionContext<Env>): Awaitable<string | number>;
   /** Runs when the call is prepared, and again just before it is dispatched. */
   approval?: Approval | ((input: Input, context: ActionContext<Env>) => Awaitable<Approval>);
+  /** What everyone who is asked sees first. Runs whenever `approval` does, if anyone may be asked. */
+  preview?(input: Input, context: ActionContext<Env>): Awaitable<Preview>;
+  /** The arguments that an approver may change. */
+  editable?: readonly string[];
+  /** What a write counts against. All are reserved, or none, just before it is dispatched. */
+  quotas?(input: Input, context: ActionContext<Env>): Awaitable<readonly (Quota | false)[]>;
   /** Change this when the tool's meaning changes, to void the approvals given so far. */
   version?: string;
   timeoutMs?: number;

@@ -18,6 +18,7 @@ import {
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { blocksOf, ConversationFile } from "./files.ts";
 import { Content, NeedsTask, Pending, ProtocolError, render, ToolError } from "./results.ts";
+import { approvalOf, previewOf, quotasOf } from "./rules.ts";
 import { compile, type InputSchema, type Validate, validator } from "./schema.ts";
 import type { ActionContext, AiSdkTool, Tool, ToolContext } from "./tool.ts";
 
@@ -32,11 +33,15 @@ const FIELDS = [
   "subject",
   "reconcile",
   "task",
+  "preview",
+  "editable",
+  "quotas",
   ...AI_SDK_FIELDS,
 ];
 const SHOWN_PROBLEMS = 10;
-const LINE_LENGTH = 2000;
 const DAY_MS = 86_400_000;
+
+type Rules = Pick<hooks.Prepared, "approval" | "quotas" | "preview">;
 
 /** The names that a tool may have, and the same in words. */
 export type Naming = [RegExp, string];
@@ -58,6 +63,7 @@ export class CompiledTool {
       assert(pattern.test(name), `its name must be ${rule}`);
       inspect(definition);
       this.#schema = compile(definition.inputSchema, definition.strict);
+      inspectEditable(definition.editable ?? [], this.#schema.json);
       this.#validateContext = definition.contextSchema && validator(definition.contextSchema);
     } catch (cause) {
       throw new TypeError(`The tool ${name}: ${(cause as Error).message}`, { cause });
@@ -104,10 +110,11 @@ export class CompiledTool {
         // The rule gets a copy, so it sees what will be stored and cannot change it.
         const input = JSON.stringify(value);
         return then(this.#admit(context), () => {
-          if (!withRule) return this.#terms(input, context, false);
+          if (!withRule) return this.#terms(input, context, { approval: "nobody" });
           const hook = validated ? undefined : this.#tool.onInputAvailable;
           const told = hook?.({ ...context, input: this.#read(input) });
-          return then(told, () => this.#terms(input, context, this.#rule(input, context)));
+          const rules = then(told, () => this.#rules(input, context));
+          return then(rules, (rules) => this.#terms(input, context, rules));
         });
       },
     );
@@ -126,33 +133,37 @@ export class CompiledTool {
     });
   }
 
-  #rule(input: string, context: ActionContext): Awaitable<unknown> {
+  #approval(input: string, context: ActionContext): Awaitable<hooks.Approval> {
     const { approval, needsApproval = false } = this.#tool;
     const rule = approval ?? needsApproval;
     const given = typeof rule === "function" ? rule(this.#read(input), context) : rule;
-    return approval === undefined ? then(given, approverFor) : given;
+    return then<unknown, hooks.Approval>(
+      approval === undefined ? then(given, approverFor) : given,
+      approvalOf,
+    );
   }
 
-  #terms(
-    input: string,
-    context: ActionContext,
-    approval: Awaitable<unknown>,
-  ): Awaitable<hooks.Checked> {
-    const { effect, version, timeoutMs } = this.#tool;
-    return then(then(approval, decide), (approval) => {
-      const named =
-        this.#tool.subject && then(this.#tool.subject(this.#read(input), context), nameOf);
-      return then(named, (subject) => ({
-        ready: {
-          approval,
-          input: JSON.parse(input),
-          effect,
-          subject,
-          version,
-          timeoutMs,
-        },
-      }));
+  /** A call that is denied has no quotas, and one about which no one is asked has no preview. */
+  #rules(input: string, context: ActionContext): Awaitable<Rules> {
+    const { preview, quotas: count } = this.#tool;
+    return then(this.#approval(input, context), (approval): Awaitable<Rules> => {
+      if (typeof approval === "object" && "deny" in approval) return { approval };
+      return then(count && then(count(this.#read(input), context), quotasOf), (quotas) => {
+        const mayAsk = approval !== "nobody" || quotas?.some(({ over }) => over);
+        const read =
+          preview && mayAsk ? then(preview(this.#read(input), context), previewOf) : undefined;
+        return then(read, (preview) => ({ approval, quotas, preview }));
+      });
     });
+  }
+
+  #terms(input: string, context: ActionContext, rules: Rules): Awaitable<hooks.Checked> {
+    const { effect, version, timeoutMs, editable } = this.#tool;
+    const named =
+      this.#tool.subject && then(this.#tool.subject(this.#read(input), context), nameOf);
+    return then(named, (subject) => ({
+      ready: { ...rules, input: JSON.parse(input), effect, subject, version, timeoutMs, editable },
+    }));
   }
 
   /** A tool that answers at once costs no promise, and so no timer. */
@@ -244,7 +255,14 @@ function inspect(tool: Tool<unknown>): void {
     [undefined, true, false, "required"].includes(tool.task),
     'its task must be true or "required"',
   );
-  for (const field of ["subject", "reconcile", "onInputAvailable", "toModelOutput"] as const) {
+  for (const field of [
+    "subject",
+    "reconcile",
+    "preview",
+    "quotas",
+    "onInputAvailable",
+    "toModelOutput",
+  ] as const) {
     assert(
       tool[field] === undefined || typeof tool[field] === "function",
       `its ${field} must be a function`,
@@ -253,24 +271,18 @@ function inspect(tool: Tool<unknown>): void {
   for (const field of ["subject", "reconcile"] as const) {
     assert(tool[field] === undefined || effect === "write", `only a write has a ${field}`);
   }
-  if (approval !== undefined && typeof approval !== "function") decide(approval);
+  assert(tool.quotas === undefined || effect === "write", "only a write has quotas");
+  if (approval !== undefined && typeof approval !== "function") approvalOf(approval);
 }
 
-function decide(approval: unknown): hooks.Approval {
-  if (approval === false) return "nobody";
-  if (approval === "caller") return "caller";
-  const { role, summary, deny } = Object(approval);
-  if (typeof deny === "string") {
-    refuseUnknownIn("A denial", Object(approval), ["deny"]);
-    return { deny: deny.slice(0, LINE_LENGTH) };
-  }
+/** A misspelt name would leave approvers unable to edit, and no one would be told. */
+function inspectEditable(editable: unknown, { properties }: { properties?: unknown }): void {
   assert(
-    typeof role === "string" && role !== "" && deny === undefined,
-    'an approval must be false, "caller", { role } or { deny: reason }',
+    Array.isArray(editable) && editable.every((name) => typeof name === "string"),
+    "its editable must be a list of its arguments' names",
   );
-  refuseUnknownIn("An approval", Object(approval), ["role", "summary"]);
-  assert(summary == null || typeof summary === "string", "an approval's summary must be a string");
-  return { role: { role, ...(summary && { summary: summary.slice(0, LINE_LENGTH) }) } };
+  const stranger = editable.find((name) => properties && !Object.hasOwn(properties, name));
+  assert(stranger === undefined, `its editable names ${stranger}, which its inputSchema lacks`);
 }
 
 function returned(result: unknown, call: hooks.RunCall, runtime: ToolRuntime): hooks.Returned {

@@ -11,7 +11,7 @@ use super::{A2a, Access, Context, Effect, Event, Mcp, Model, Task, Tool, toolbox
 use crate::engine::ToolPolicy;
 use crate::hooks::Config;
 use crate::host::AgentHandle;
-use crate::{Caller, Limits};
+use crate::{Budget, Caller, Limits};
 
 /// An agent: a model, its tools, and who may call it.
 ///
@@ -130,6 +130,27 @@ impl Agent {
         self
     }
 
+    /// Also sends [`on_event`](Self::on_event) these: `turn.ended` or `prompt.opened`.
+    pub fn events(mut self, events: &[&str]) -> Self {
+        self.config.events.extend(events.iter().copied().map(String::from));
+        self
+    }
+
+    /// Gives the budgets that each model call counts against. An error fails the call.
+    pub fn budgets(
+        mut self,
+        budgets: impl AsyncFn(&Context) -> worker::Result<Vec<Budget>> + 'static,
+    ) -> Self {
+        self.callbacks.budgets = callback(async move |context| budgets(&context).await);
+        self
+    }
+
+    /// Keeps daily totals for `GET /usage`.
+    pub fn usage(mut self) -> Self {
+        self.config.usage = true;
+        self
+    }
+
     /// Adds a command for `POST /command`. `run` takes its arguments and gives its message.
     pub fn command(
         mut self,
@@ -170,6 +191,7 @@ impl Agent {
             name: T::NAME.into(),
             version: T::VERSION.map(String::from),
             has_subject: writes,
+            has_preview: writes,
             reconciles: writes,
         });
         self
@@ -295,6 +317,8 @@ mod tests {
             (guarded().mcp(Mcp::new("shop").tool::<Sound>()), "add it with Agent::tool"),
             (guarded().a2a(A2a::new("shop", "")), "a2a needs a name, a description"),
             (guarded().a2a(A2a::new("shop", "Sells").skill("a", "b", "c", &[])), "some tags"),
+            (guarded().events(&["turn.began"]), "may list only turn.ended and prompt.opened"),
+            (guarded().events(&["turn.ended"]), "needs an onEvent"),
             (guarded().command("help", "", async |_, _| Ok(String::new())), "is built in"),
         ] {
             assert!(agent.into_handle().err().unwrap().contains(remedy), "{remedy}");

@@ -19,13 +19,21 @@ pub struct Context {
     pub env: Env,
     /// Whose task or request this is.
     pub caller: Caller,
+    /// The conversation's name. None outside one, and once it is deleted.
+    pub session: Option<String>,
     /// What [`Agent::context`](crate::Agent::context) picked for this task, or null.
     pub context: Value,
 }
 
 impl Context {
     pub(super) fn new(env: &Env, given: &hooks::Context) -> Self {
-        Self { env: env.clone(), caller: given.caller.clone(), context: value(given.context) }
+        let session = given.session.as_deref().map(String::from);
+        Self {
+            env: env.clone(),
+            caller: given.caller.clone(),
+            session,
+            context: value(given.context),
+        }
     }
 }
 
@@ -38,6 +46,8 @@ pub struct Action {
     pub env: Env,
     /// Whose task this is.
     pub caller: Caller,
+    /// The conversation's name. None outside one, and once it is deleted.
+    pub session: Option<String>,
     /// What [`Agent::context`](crate::Agent::context) picked for this task, or null.
     pub context: Value,
     /// The task that made the call.
@@ -58,10 +68,11 @@ impl Action {
     pub(super) fn new(env: &Env, call: &RunCall, signal: &dyn Signal) -> hooks::Result<Self> {
         let signal =
             Abort::signal_of(signal).ok_or_else(|| "the signal is not the runtime's".to_owned())?;
-        let Context { env, caller, context } = Context::new(env, &call.context);
+        let Context { env, caller, session, context } = Context::new(env, &call.context);
         Ok(Self {
             env,
             caller,
+            session,
             context,
             task_id: call.context.task_id.map(|id| id.to_string()).unwrap_or_default(),
             id: call.context.action_id.map(|id| id.to_string()).unwrap_or_default(),

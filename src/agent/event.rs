@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Preview;
+
 /// Something that happened in the inbox, or to a task that waited.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,12 +17,20 @@ pub struct Event {
     pub kind: EventKind,
     /// The tenant of the task's owner.
     pub tenant_id: String,
+    /// The task's owner.
+    pub actor_id: String,
+    /// None for an MCP task, and once the session is deleted.
+    pub session: Option<String>,
     /// The task that the event is about.
     pub task_id: String,
     /// The approval or unknown outcome that the event is about.
     pub item: Option<InboxItem>,
-    /// The outcome of the approval, action or task.
+    /// The outcome of the approval, action, turn or task.
     pub outcome: Option<String>,
+    /// For [`EventKind::TurnEnded`]: its `answer`, `error`, `usage` and `microdollars`.
+    pub turn: Option<Value>,
+    /// For [`EventKind::PromptOpened`]: its `id`, `toolName` and `toolArgs`, and any `ask` or `preview`.
+    pub prompt: Option<Value>,
 }
 
 /// The kinds of [`Event`].
@@ -30,6 +40,9 @@ pub enum EventKind {
     /// An approval entered the inbox.
     #[serde(rename = "approval.opened")]
     ApprovalOpened,
+    /// An approval was opened to its second role.
+    #[serde(rename = "approval.escalated")]
+    ApprovalEscalated,
     /// An approval left the inbox, as `approved`, `denied` or `lapsed`.
     #[serde(rename = "approval.closed")]
     ApprovalClosed,
@@ -42,6 +55,12 @@ pub enum EventKind {
     /// A task that had a deferred action has ended.
     #[serde(rename = "task.ended")]
     TaskEnded,
+    /// A turn has ended. Opt in with [`Agent::events`](crate::Agent::events).
+    #[serde(rename = "turn.ended")]
+    TurnEnded,
+    /// A task's owner was asked something. Opt in with [`Agent::events`](crate::Agent::events).
+    #[serde(rename = "prompt.opened")]
+    PromptOpened,
 }
 
 /// An approval or an unknown outcome, as `GET /inbox` lists it. Times are epoch milliseconds.
@@ -61,6 +80,10 @@ pub struct InboxItem {
     pub tool_args: Value,
     /// The approval rule's line for whoever decides.
     pub summary: Option<String>,
+    /// What the call would do.
+    pub preview: Option<Preview>,
+    /// A second role that may decide the item.
+    pub escalated_to: Option<String>,
     /// The role that may decide the item. If None, its requester does.
     pub role: Option<String>,
     /// What a decision must quote.

@@ -14,7 +14,7 @@ use worker::{Env, Request, console_error, console_log};
 use super::toolbox::AnyTool;
 use super::{Access, Action, Context, Event, Mcp, Model, Task, protocols};
 use crate::Caller;
-use crate::domain::HookEvent;
+use crate::domain::{Budget, HookEvent};
 use crate::engine::LogRecord;
 use crate::hooks::{
     self, Authorization, CheckCall, Checked, CommandCall, Config, Hook, Hooks, Identified,
@@ -56,6 +56,7 @@ type FailureListener = Box<dyn Fn(&str)>;
 pub struct Callbacks {
     pub model: Callback<Context, Model>,
     pub system: Callback<Context, String>,
+    pub budgets: Callback<Context, Vec<Budget>>,
     pub authenticate: Callback<(Request, Env), Option<Caller>>,
     pub admission: Callback<Env, String>,
     pub limit: Callback<(Request, Context), bool>,
@@ -79,6 +80,7 @@ impl Callbacks {
             authorize: self.authorize.is_some(),
             event: self.event.is_some(),
             bucket: self.bucket.is_some(),
+            budgets: self.budgets.is_some(),
         };
         let callbacks = Rc::new(self);
         let bind = move |env: JsValue| -> Rc<dyn Hooks> {
@@ -143,7 +145,8 @@ impl Hooks for RustHooks {
     }
 
     async fn authorize(&self, asked: &Authorization<'_>) -> Result<bool> {
-        let context = self.context_of(&asked.caller.into());
+        let context = self
+            .context_of(&hooks::Context { session: asked.session.clone(), ..asked.caller.into() });
         let input = (context, Task::new(&asked.task), asked.operation);
         call(Hook::Authorize, &self.callbacks.authorize, input).await
     }
@@ -176,6 +179,10 @@ impl Hooks for RustHooks {
 
     async fn system(&self, context: &hooks::Context<'_>, _: &dyn Signal) -> Result<String> {
         call(Hook::System, &self.callbacks.system, self.context_of(context)).await
+    }
+
+    async fn budgets(&self, context: &hooks::Context<'_>, _: &dyn Signal) -> Result<Vec<Budget>> {
+        call(Hook::Budgets, &self.callbacks.budgets, self.context_of(context)).await
     }
 
     async fn check(&self, call: &CheckCall<'_>, _: ToolRuntime<'_>) -> Result<Checked> {

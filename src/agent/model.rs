@@ -5,6 +5,7 @@ use std::any::Any;
 use serde_json::Value;
 use wasm_bindgen::JsValue;
 
+use crate::Price;
 use crate::hooks::{ResolvedModel, Result};
 use crate::json::Json;
 use crate::model::{self, Config, Provider};
@@ -81,6 +82,12 @@ impl Model {
     /// Sets the context window, in tokens. A session compacts as it nears this.
     pub fn context_window(mut self, tokens: u64) -> Self {
         self.context_window = Some(tokens);
+        self
+    }
+
+    /// Sets what its tokens cost, for events, totals and budgets in dollars.
+    pub fn price(mut self, price: Price) -> Self {
+        self.options.price = Some(price);
         self
     }
 

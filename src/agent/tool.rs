@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Action, Approval, Ask, Context, Effect, Reconciled};
+use crate::{Preview, Quota};
 
 /// Something that the model may do.
 ///
@@ -62,6 +63,8 @@ pub trait Tool: 'static {
     const VERSION: Option<&str> = None;
     /// Overrides [`Limits::tool_timeout_ms`](crate::Limits::tool_timeout_ms), up to a day.
     const TIMEOUT: Option<Duration> = None;
+    /// The arguments that an approver may change.
+    const EDITABLE: &[&str] = &[];
 
     /// A struct, whose schema the model is shown. Deserializing is the only validation, so put
     /// each constraint in a type. What it serializes to is what is stored, approved and executed.
@@ -73,6 +76,21 @@ pub trait Tool: 'static {
     /// error rejects the call.
     async fn approval(&self, input: &Self::Input, context: &Context) -> worker::Result<Approval> {
         Ok(Approval::Nobody)
+    }
+
+    /// What the call would do, by the system of record. Everyone who is asked sees it. It is read
+    /// again before the tool runs, and any change voids their approvals.
+    async fn preview(
+        &self,
+        input: &Self::Input,
+        context: &Context,
+    ) -> worker::Result<Option<Preview>> {
+        Ok(None)
+    }
+
+    /// The quotas that a write counts against.
+    async fn quotas(&self, input: &Self::Input, context: &Context) -> worker::Result<Vec<Quota>> {
+        Ok(Vec::new())
     }
 
     /// What a write is about. Across the tenant, no second write starts on a subject while the

@@ -72,14 +72,21 @@ impl<T: Tool> AnyTool for T {
             true => bounded(self.approval(&input, context).await?)?,
             false => Approval::Nobody,
         };
-        Ok(Checked::Ready(Prepared {
+        let is_ruled = call.with_rule && !matches!(approval, Approval::Deny(_));
+        let quotas = if is_ruled { self.quotas(&input, context).await? } else { Vec::new() };
+        let may_ask = approval != Approval::Nobody || quotas.iter().any(|it| it.over.is_some());
+        let preview = if is_ruled && may_ask { self.preview(&input, context).await? } else { None };
+        Ok(Checked::Ready(Box::new(Prepared {
+            preview,
+            editable: T::EDITABLE.iter().copied().map(String::from).collect(),
+            quotas,
             input: stored,
             effect: T::EFFECT,
             approval,
             subject: if T::EFFECT == Effect::Write { self.subject(&input) } else { None },
             version: T::VERSION.map(String::from),
             timeout_ms: T::TIMEOUT.map(|timeout| timeout.as_millis() as u64),
-        }))
+        })))
     }
 
     async fn run(&self, input: &Json, action: &Action) -> Result<Returned> {
@@ -127,6 +134,10 @@ fn bounded(approval: Approval) -> Result<Approval> {
         Approval::Role { role, .. } if role.is_empty() => Err("a role is empty".to_owned())?,
         Approval::Role { role, summary } => {
             Approval::Role { role, summary: summary.as_deref().map(line) }
+        }
+        Approval::Steps(mut steps) => {
+            steps.iter_mut().for_each(|step| step.summary = step.summary.as_deref().map(line));
+            Approval::Steps(steps)
         }
         Approval::Deny(reason) => Approval::Deny(line(&reason)),
         Approval::Nobody | Approval::Caller => approval,

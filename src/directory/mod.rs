@@ -1,24 +1,29 @@
-//! What spans sessions: one directory for each caller, each tenant and each held subject.
+//! What spans sessions: a directory for each caller and each held subject, and a tenant's inbox,
+//! meters and usage.
 //!
 //! Like the engine, these are synchronous and take the time as an input. Sessions feed them through
 //! their outboxes, so a message may arrive twice, or after a later one.
 
 mod caller;
 mod calls;
+mod meters;
 mod page;
 mod subject;
 mod tasks;
 mod tenant;
+mod usage;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::caller::{CallerDirectory, Grant, SessionItem};
 pub use self::calls::Route;
+pub use self::meters::{MeterDirectory, Totals};
 pub use self::page::{Key, Listed, Paging};
 pub use self::subject::SubjectDirectory;
 pub use self::tasks::{ListedTask, TaskFilter, TaskPage};
 pub use self::tenant::TenantDirectory;
+pub use self::usage::{UsageDirectory, UsageFilter};
 use crate::engine::LogError;
 use crate::json;
 use crate::store::{Sql, object};
@@ -31,6 +36,8 @@ pub enum Place<'a> {
     Caller(&'a str),
     Tenant,
     Subject(&'a str),
+    Meters,
+    Usage,
 }
 
 impl Place<'_> {
@@ -39,6 +46,8 @@ impl Place<'_> {
             Self::Caller(actor_id) => format!("caller:{}:{tenant_id}", json::digest(actor_id)),
             Self::Tenant => format!("tenant:{tenant_id}"),
             Self::Subject(hash) => format!("subject:{hash}:{tenant_id}"),
+            Self::Meters => format!("meters:{tenant_id}"),
+            Self::Usage => format!("usage:{tenant_id}"),
         }
     }
 }

@@ -14,6 +14,8 @@ const SCHEMA: &[&str] = &[
     "CREATE TABLE actions (key TEXT NOT NULL UNIQUE, actor TEXT NOT NULL, version INTEGER NOT NULL, \
      place TEXT, audit TEXT)",
     "CREATE INDEX actions_of_actor ON actions (actor, key)",
+    // `barred` lists the queues whose readers are not shown the row. An escalated item has a second
+    // row, in its second role's queue, with `+` after its place.
     "CREATE TABLE inbox (place TEXT NOT NULL UNIQUE, queue TEXT NOT NULL, barred TEXT, \
      expires INTEGER, item TEXT NOT NULL)",
     // A queue for each role, so that no role's items are hidden behind another's.
@@ -67,9 +69,10 @@ impl TenantDirectory<'_> {
             &self.0.run("SELECT version, place FROM actions WHERE key = ?", &[(&key).into()])?,
         ) {
             [Value::Integer(filed), _] if *filed >= report.version => return Ok(()),
-            [_, place @ Value::Text(_)] => {
-                drop(self.0.run("DELETE FROM inbox WHERE place = ?", std::slice::from_ref(place))?)
-            }
+            [_, place @ Value::Text(_)] => drop(self.0.run(
+                "DELETE FROM inbox WHERE place IN (?1, ?1 || '+')",
+                std::slice::from_ref(place),
+            )?),
             _ => {}
         }
         let erased = "SELECT 1 FROM callers WHERE actor = ? AND erased_at >= ?";
@@ -96,19 +99,27 @@ impl TenantDirectory<'_> {
 
     fn enqueue(&self, item: &InboxItem) -> Result<Key> {
         let place = Key::numbered(item.created_at, item.id);
-        // No one approves their own request.
-        let barred = (item.kind == ItemKind::Approval && item.role.is_some())
-            .then_some(item.requested_by.as_str());
+        let mut barred = Vec::new();
+        // No one approves their own request, or the same call twice.
+        if item.kind == ItemKind::Approval && item.role.is_some() {
+            let approvers = item.progress.iter().flat_map(|it| &it.approved_by);
+            barred.extend(approvers.chain([&item.requested_by]).map(|it| queue_of_actor(it)));
+        }
         let queue =
             item.role.as_deref().map_or_else(|| queue_of_actor(&item.requested_by), queue_of_role);
-        let row = [
-            (&place).into(),
-            queue.into(),
-            barred.into(),
-            item.expires_at.into(),
-            json::encode(item).into(),
-        ];
-        self.0.run("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", &row)?;
+        let second = item.escalated_to.as_deref().map(|role| (queue_of_role(role), "+"));
+        for (queue, suffix) in [(queue, "")].into_iter().chain(second) {
+            let row = [
+                (&place).into(),
+                suffix.into(),
+                queue.as_str().into(),
+                json::encode(&barred).into(),
+                item.expires_at.into(),
+                json::encode(item).into(),
+            ];
+            self.0.run("INSERT INTO inbox VALUES (? || ?, ?, ?, ?, ?)", &row)?;
+            barred.push(queue);
+        }
         Ok(place)
     }
 
@@ -125,17 +136,21 @@ impl TenantDirectory<'_> {
         }
         let query = "SELECT place FROM (SELECT place, barred, expires FROM inbox \
             WHERE queue = ? AND place > ? ORDER BY place LIMIT ?) \
-            WHERE barred IS NOT ? AND (expires IS NULL OR expires > ?) LIMIT ?";
+            WHERE NOT EXISTS (SELECT 1 FROM json_each(barred) WHERE value IN (SELECT value FROM json_each(?))) \
+            AND (expires IS NULL OR expires > ?) LIMIT ?";
         let last_scanned = "SELECT place FROM inbox WHERE queue = ? AND place > ? ORDER BY place LIMIT 1 OFFSET ? - 1";
         let (mut places, mut edges) = (Vec::new(), Vec::new());
         let roles =
             caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR));
-        for queue in roles.map(queue_of_role).chain([queue_of_actor(&caller.actor_id)]) {
+        let queues =
+            Vec::from_iter(roles.map(queue_of_role).chain([queue_of_actor(&caller.actor_id)]));
+        let all_queues = json::encode(&queues);
+        for queue in queues {
             let parameters = [
                 queue.into(),
                 paging.after(),
                 SCAN.into(),
-                caller.actor_id.as_str().into(),
+                all_queues.as_str().into(),
                 now.into(),
                 paging.keys_wanted(),
             ];
@@ -188,7 +203,7 @@ impl TenantDirectory<'_> {
                 self.rewrite(key, read, update, AuditRow::strip)?;
                 let (read, update) = (
                     "SELECT item FROM inbox WHERE place = ?",
-                    "UPDATE inbox SET item = ? WHERE place = ?",
+                    "UPDATE inbox SET item = ?1 WHERE place IN (?2, ?2 || '+')",
                 );
                 self.rewrite(place, read, update, InboxItem::strip)?;
             }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::{Change, Preview, Rejection};
 use super::ids::{ActionId, Millis, Seq, TaskId};
 use super::inbox::InboxItem;
 use super::message::Outcome;
@@ -45,6 +46,36 @@ pub struct AuditRow {
     pub result: Option<String>,
     /// Each outcome that the action has had, oldest first.
     pub settlements: Vec<Settlement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Rc<Preview>>,
+    /// What happened on the way to its approval, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<AuditStep>,
+    /// Why it never ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct AuditStep {
+    #[serde(rename = "type")]
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["approved", "edited", "denied", "expired", "withdrawn", "escalated", "void", "over_quota"])))]
+    pub kind: String,
+    pub at: Millis,
+    /// The terms that it was about. For `edited` and `void`, the new ones.
+    pub prepared_hash: Rc<str>,
+    /// The role that was asked, or was escalated to. Null for the caller.
+    pub role: Option<String>,
+    pub by: Option<String>,
+    /// For `over_quota`, the quotas' keys.
+    pub reason: Option<String>,
+    /// `http`, `chat`, `a2a`, `mcp`, `host`, or what `agent.as` was given.
+    pub surface: Option<String>,
+    /// For `edited` and `void`: how the terms changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,7 +99,8 @@ impl ActionReport {
 
 impl AuditRow {
     pub fn strip(&mut self) {
-        (self.tool_args, self.result, self.reason) = (None, None, None);
+        (self.tool_args, self.result, self.reason, self.preview) = Default::default();
+        self.steps.iter_mut().for_each(|step| (step.reason, step.changes) = Default::default());
         self.settlements.iter_mut().for_each(|settlement| settlement.reason = None);
     }
 }

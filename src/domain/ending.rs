@@ -11,7 +11,7 @@ pub enum Ending {
     Completed,
     Canceled,
     Failed(Cause),
-    Stopped(Budget),
+    Stopped(StopCause),
 }
 
 impl Ending {
@@ -28,7 +28,7 @@ impl Ending {
     pub fn failure(self) -> Option<String> {
         match self {
             Self::Failed(cause) => Some(cause.to_string()),
-            Self::Stopped(budget) => Some(budget.to_string()),
+            Self::Stopped(cause) => Some(cause.to_string()),
             Self::Completed | Self::Canceled => None,
         }
     }
@@ -71,6 +71,8 @@ pub enum Cause {
     Restarts,
     #[error("the server had no memory to spare for this answer; try again later")]
     Memory,
+    #[error("the usage limit could not be checked; try again later")]
+    Meters,
     #[error("the tool gave a protocol error")]
     Tool,
 }
@@ -78,7 +80,10 @@ pub enum Cause {
 impl Cause {
     /// Whether a retry of the same request may succeed.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::Rate | Self::Outage | Self::Silence | Self::Garbled | Self::Memory)
+        matches!(
+            self,
+            Self::Rate | Self::Outage | Self::Silence | Self::Garbled | Self::Memory | Self::Meters
+        )
     }
 
     /// Whether the provider refused the request for its content or its size.
@@ -89,11 +94,13 @@ impl Cause {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "snake_case")]
-pub enum Budget {
+pub enum StopCause {
     #[error("the task was stopped at its modelCalls limit")]
     ModelCalls,
     #[error("the task was stopped at its taskTokens limit")]
     Tokens,
+    #[error("the usage limit has been reached for now; please try again later")]
+    Budget,
     #[error("the outcome of the call is unknown")]
     UnknownOutcome,
 }

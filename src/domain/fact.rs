@@ -5,16 +5,18 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::{Consent, Decider, Rejection};
 use super::checkpoint::{Checkpoint, ContextState};
 use super::ending::{Cause, Ending};
 use super::file::File;
 use super::hold::HoldKind;
 use super::ids::{ActionId, Millis, Seq};
 use super::message::{Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of};
+use super::meter::{Excess, Reservation};
 use super::question::{Answer, Question};
 use super::task::{Accepted, DirectCall, TaskStage};
 use super::terms::Terms;
-use super::usage::{ModelName, Spend, Usage};
+use super::usage::{ModelName, Spend, Usage, is_default};
 use crate::json::Json;
 
 /// Something that happened to a task. Actions and prompts are numbered within it, in order.
@@ -96,13 +98,28 @@ pub enum Fact {
         action: usize,
         question: Rc<Question>,
         expires_at: Millis,
+        /// For an approval: which of its steps this is.
+        #[serde(default, skip_serializing_if = "is_default")]
+        step: usize,
     },
+    /// One of the approvals that a step needs, but not its last. The prompt stays open.
+    Seconded(usize, Rc<Decider>),
+    /// The prompt is open to its step's second role.
+    Escalated(usize),
     Resolved {
         prompt: usize,
         answer: Answer,
         by: Option<String>,
         reason: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        surface: Option<String>,
     },
+    /// Whoever resolved the action's last prompt changed its arguments. New terms follow.
+    Edited(usize, Rc<Edit>),
+    /// Stored before the action's quotas are reserved, so that a crash cannot strand them.
+    Reserving(usize, Rc<Reservation>),
+    /// The action would pass these quotas.
+    OverQuota(usize, Vec<Excess>),
     /// Stored before the tool is called. For a write, this uses up its approval.
     Dispatched {
         action: usize,
@@ -196,6 +213,7 @@ impl Fact {
     pub fn for_model(&self) -> Option<Message> {
         match self {
             Self::Resumed(request) => Some(Message::Note(request.clone(), Vec::new())),
+            Self::Edited(_, edit) => Some(Message::Note(edit.note.clone(), Vec::new())),
             _ => self.message(),
         }
     }
@@ -239,7 +257,10 @@ impl Fact {
         let content = match self {
             Self::Replied(reply) => bytes_of(&reply.parts),
             Self::Called(direct) => direct.call.arguments.len() + size(&direct.state),
-            Self::Prepared { terms, .. } => terms.input.text().len(),
+            Self::Prepared { terms, .. } => {
+                terms.input.text().len() + terms.preview.as_ref().map_or(0, |it| it.bytes())
+            }
+            Self::Edited(_, edit) => edit.fields.text().len() + edit.note.len(),
             Self::Paused { state, .. } => size(state),
             Self::Resolved { answer: Answer::Given { text: Some(text), .. }, .. } => text.len(),
             Self::Resolved { answer: Answer::Response(response), .. } => response.text().len(),
@@ -268,6 +289,9 @@ impl Fact {
         match self {
             Self::Reported { action }
             | Self::Prepared { action, .. }
+            | Self::Edited(action, _)
+            | Self::Reserving(action, _)
+            | Self::OverQuota(action, _)
             | Self::Blocked { action, .. }
             | Self::Claiming { action, .. }
             | Self::Claimed { action, .. }
@@ -282,6 +306,17 @@ impl Fact {
             _ => None,
         }
     }
+}
+
+/// An approver's change to a call's arguments.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    /// Each argument that anyone has changed so far, with its value.
+    pub fields: Json,
+    /// The editor's approval of the new terms. None if those hold more than they asked for.
+    pub consent: Option<Consent>,
+    /// For the model.
+    pub note: String,
 }
 
 /// An action of the same session.
@@ -318,6 +353,8 @@ pub enum Goal {
 pub enum Settler {
     /// The tool, or the engine when the tool gave no result.
     Tool,
+    /// The engine, for an action that never ran.
+    Rule(Rejection),
     Reconcile,
     /// The action never ran: it repeats this write from an answer that an edit discarded.
     Repeat(ActionRef),

@@ -9,7 +9,9 @@ use super::fact::Fact;
 use super::file::FileTotals;
 use super::fingerprint::Signature;
 use super::ids::{Millis, Seq};
+use super::meter::Lease;
 use super::terms::ToolVersion;
+use super::usage::is_default;
 
 /// Facts about one task that were committed together.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -52,6 +54,12 @@ pub struct Head {
     /// An upload began this generation, and no task has followed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_only_uploads: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Box<Lease>>,
+    /// Under a budget: how many fewer tokens than bytes the last request had. The next begins with
+    /// the same text, unless the checkpoint changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spare_bytes: u64,
 }
 
 impl Head {

@@ -2,9 +2,11 @@
 //!
 //! Field names are the stored format, so a `rename` here keeps the name that is on disk.
 
+mod approval;
 mod audit;
 mod checkpoint;
 mod ending;
+mod event;
 mod fact;
 mod file;
 mod fingerprint;
@@ -14,15 +16,18 @@ mod inbox;
 mod log;
 pub mod markup;
 mod message;
+mod meter;
 mod outbox;
 mod question;
 mod task;
 mod terms;
 mod usage;
 
+pub use self::approval::*;
 pub use self::audit::*;
 pub use self::checkpoint::*;
 pub use self::ending::*;
+pub use self::event::*;
 pub use self::fact::*;
 pub use self::file::*;
 pub use self::fingerprint::*;
@@ -31,6 +36,7 @@ pub use self::ids::*;
 pub use self::inbox::*;
 pub use self::log::*;
 pub use self::message::*;
+pub use self::meter::*;
 pub use self::outbox::*;
 pub use self::question::*;
 pub use self::task::*;

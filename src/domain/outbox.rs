@@ -5,11 +5,13 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::audit::ActionReport;
+use super::event::HookEvent;
 use super::file::{Discard, File};
 use super::hold::Release;
 use super::ids::{Address, Millis, Seq, TaskId};
-use super::inbox::InboxItem;
+use super::meter::Reservation;
 use super::task::{StageReport, TaskStage};
+use super::usage::UsageReport;
 
 /// A message that waits in the outbox.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +33,9 @@ pub enum OutboxMessage {
     Task(TaskListing),
     Push(Box<Push>),
     Discard(Discard),
+    /// Corrects a reservation.
+    Correction(Reservation),
+    Usage(UsageReport),
 }
 
 impl OutboxMessage {
@@ -40,6 +45,8 @@ impl OutboxMessage {
             Self::Action(_) => Destination::Tenant,
             Self::Release(release) => Destination::Subject(release.subject.clone()),
             Self::Discard(_) => Destination::Blobs,
+            Self::Correction(_) => Destination::Meters,
+            Self::Usage(_) => Destination::Usage,
             Self::Event(_) => Destination::Hook,
             Self::Push(push) => Destination::Webhook(push.task, push.webhook.id.as_str().into()),
         }
@@ -52,6 +59,8 @@ pub enum Destination {
     Caller,
     Tenant,
     Subject(Rc<str>),
+    Meters,
+    Usage,
     /// The session's blob store.
     Blobs,
     /// The agent's `onEvent`.
@@ -111,24 +120,6 @@ pub struct Listing {
     pub listed: bool,
     /// The session's last entry when this message was enqueued.
     pub last: Seq,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "AgentEvent"))]
-pub struct HookEvent {
-    /// The same on every delivery.
-    pub id: String,
-    #[serde(rename = "type")]
-    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["approval.opened", "approval.closed", "outcome.unknown", "outcome.settled", "task.ended"])))]
-    pub kind: String,
-    pub tenant_id: String,
-    pub task_id: TaskId,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub item: Option<InboxItem>,
-    /// The outcome of the approval, action or task.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub outcome: Option<String>,
 }
 
 /// A URL that is told of each change of a task's stage.

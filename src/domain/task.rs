@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::Briefing;
 use super::ids::{Caller, Millis, PromptId, Seq, TaskId};
 use super::message::ToolCall;
 use super::question::{Answer, InputKind, Question};
@@ -162,6 +163,8 @@ pub struct OpenPrompt {
     /// Exactly what the tool will be given.
     pub input: Json,
     pub hash: Rc<str>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub briefing: Briefing,
     pub requester: String,
     pub expires_at: Millis,
 }

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::{Preview, Step};
 use super::file::File;
+use super::meter::Quota;
 use crate::json::Json;
 
 /// Prepared arguments must fit one row of a directory, whole.
@@ -26,11 +28,61 @@ pub struct Terms {
     /// The session's files that `input` names. The engine finds them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Rc<File>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Rc<Preview>>,
+    /// The arguments that an approver may change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub editable: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quotas: Vec<Quota>,
 }
 
 impl Terms {
+    /// Terms on which no one is asked.
+    pub fn new(input: Json, effect: ToolEffect) -> Self {
+        let (subject, summary, version, timeout_ms, files, preview, editable, quotas) =
+            Default::default();
+        let approver = Approver::Nobody;
+        Self {
+            input,
+            effect,
+            approver,
+            subject,
+            summary,
+            version,
+            timeout_ms,
+            files,
+            preview,
+            editable,
+            quotas,
+        }
+    }
+
+    pub fn steps(&self) -> Vec<Step> {
+        match &self.approver {
+            Approver::Nobody | Approver::Refused(_) => Vec::new(),
+            Approver::Caller => vec![Step::caller()],
+            Approver::Role(role) => {
+                vec![Step { summary: self.summary.clone(), ..Step::role(role) }]
+            }
+            Approver::Steps(steps) => steps.clone(),
+        }
+    }
+
     pub fn writes(&self) -> bool {
         self.effect == ToolEffect::Write
+    }
+
+    /// Checks what the tool's rules gave, and names what is wrong with it.
+    pub fn check_rules(&self) -> Result<(), String> {
+        if let Approver::Steps(steps) = &self.approver {
+            Step::check_all(steps)?;
+        }
+        self.preview.iter().try_for_each(|preview| preview.check())?;
+        if !self.quotas.is_empty() && !self.writes() {
+            return Err("only a write has quotas".into());
+        }
+        Quota::check_all(&self.quotas)
     }
 
     /// Checks that the arguments are small enough to store.
@@ -57,6 +109,7 @@ pub enum Approver {
     Nobody,
     Caller,
     Role(String),
+    Steps(Vec<Step>),
     /// The approval rule refused the call, for this reason.
     Refused(String),
 }

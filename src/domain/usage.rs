@@ -22,6 +22,24 @@ pub struct Usage {
     /// Some counts are estimates, because the provider gave none.
     #[serde(skip_serializing_if = "is_default")]
     pub estimated: bool,
+    /// None if the model has no price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub microdollars: Option<u64>,
+}
+
+/// Dollars for a million tokens, which is microdollars for one.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Price {
+    /// For input that no cache has a part in.
+    pub input: f64,
+    /// For output, reasoning included.
+    pub output: f64,
+    /// For input that is read from the provider's cache. `input` unless you say.
+    pub cache_read: Option<f64>,
+    /// For input that is written to that cache. `input` unless you say.
+    pub cache_write: Option<f64>,
 }
 
 /// The provider and model that were called.
@@ -103,7 +121,36 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+impl Price {
+    fn rates(self) -> [f64; 4] {
+        let Self { input, output, cache_read, cache_write } = self;
+        [input, cache_read.unwrap_or(input), cache_write.unwrap_or(input), output]
+    }
+
+    pub(crate) fn is_sound(self) -> bool {
+        self.rates().iter().all(|rate| (0.0..=1e6).contains(rate))
+    }
+
+    /// This price, with all input at its dearest rate.
+    pub(crate) fn dearest(self) -> Self {
+        let [plain, read, write, _] = self.rates();
+        Self { input: plain.max(read).max(write), ..self }
+    }
+}
+
 impl Usage {
+    /// With its cost, rounded up.
+    pub fn priced(self, price: Option<Price>) -> Self {
+        let plain = self.input.saturating_sub(self.cached.saturating_add(self.cache_write));
+        let counts = [plain, self.cached, self.cache_write, self.output];
+        let cost = |price: Price| {
+            let parts = counts.iter().zip(price.rates()).map(|(count, rate)| *count as f64 * rate);
+            // Less a millionth, so that 10 × 0.1 is not rounded up to 2.
+            (parts.sum::<f64>() - 1e-6).ceil() as u64
+        };
+        Self { microdollars: price.map(cost), ..self }
+    }
+
     pub fn total(self) -> u64 {
         self.input.saturating_add(self.output)
     }
@@ -117,5 +164,20 @@ impl AddAssign for Usage {
         self.output = self.output.saturating_add(other.output);
         self.reasoning = self.reasoning.saturating_add(other.reasoning);
         self.estimated = self.estimated || other.estimated;
+        if let Some(cost) = other.microdollars {
+            self.microdollars = Some(self.microdollars.unwrap_or(0).saturating_add(cost));
+        }
     }
+}
+
+/// What one turn spent, for the tenant's daily totals.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageReport {
+    /// One generation of a session. Its reports are delivered in order of `version`.
+    pub source: String,
+    pub version: u64,
+    pub at: u64,
+    pub actor_id: String,
+    /// One for each model.
+    pub spends: Vec<Spend>,
 }

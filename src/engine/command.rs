@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::commit::Report;
 use super::context::summary::ModelRequest;
 use super::read::Target;
+use super::rules::amend::Amendment;
 use super::state::EffectId;
 use crate::domain::{
     ActionId, Answer, Blob, Caller, Decision, Depth, DirectCall, File, FileId, Input, ItemId,
-    Nonce, PromptId, RequestKey, Signature, TaskId, TaskOptions, Webhook,
+    MeterClaim, Nonce, PromptId, RequestKey, Signature, TaskId, TaskOptions, Webhook,
 };
 use crate::json::Json;
 
@@ -41,6 +42,8 @@ pub enum CallerCommand {
     Compact(Origin),
     /// Decides an inbox item. Repeating the same decision is not an error.
     Decide(ItemId, Decision),
+    /// A decision that changes its call's arguments, with what the tool makes of them.
+    Amend(ItemId, Decision, Box<Amendment>),
     /// The result or the error of an outside job. It may arrive more than once, and even before the
     /// tool has returned `Pending`.
     Settle(ActionId, std::result::Result<String, String>),
@@ -60,6 +63,10 @@ pub enum Handled {
     /// The request to send the model. The reply is `Done` instead if the call was abandoned, or if
     /// the conversation must be compacted first.
     ModelRequest(ModelRequest),
+    /// The budgets cover the model call.
+    Cleared,
+    /// The model call needs a new lease. Send this claim, and report `Leased`.
+    Claim(MeterClaim),
     /// Where to write an upload's bytes.
     Upload(Blob),
     /// What an upload became. The reply is `Done` instead if it failed, or came too late.
@@ -163,6 +170,9 @@ pub struct GivenAnswer {
     /// The arguments that the client says it approves.
     pub input: Option<Json>,
     pub reason: Option<String>,
+    /// Where it came from. The session fills this in.
+    #[serde(skip)]
+    pub surface: Option<String>,
 }
 
 /// A message that answers prompts. It is kept in its task's history, unless an answer is masked.
@@ -178,7 +188,20 @@ pub struct FollowUp {
 impl CallerCommand {
     /// Whether only the session's owner may send this command. The others check access themselves.
     pub fn is_for_owner(&self) -> bool {
-        !matches!(self, Self::Decide(..) | Self::Settle(..) | Self::UpdateRoles)
+        !matches!(self, Self::Decide(..) | Self::Amend(..) | Self::Settle(..) | Self::UpdateRoles)
+    }
+
+    /// Says where its answers or its decision come from.
+    pub fn set_surface(&mut self, surface: &str) {
+        let answers = match self {
+            Self::Submit(_, submit) => &mut submit.answers,
+            Self::Answer(Answers { answers, .. }) => answers,
+            Self::Decide(_, decision) | Self::Amend(_, decision, _) => {
+                return decision.surface = Some(surface.into());
+            }
+            _ => return,
+        };
+        answers.iter_mut().for_each(|given| given.surface = Some(surface.into()));
     }
 }
 
@@ -201,6 +224,6 @@ impl Submit {
 
 impl GivenAnswer {
     pub fn new(prompt: PromptId, answer: Answer) -> Self {
-        Self { prompt, answer, hash: None, input: None, reason: None }
+        Self { prompt, answer, hash: None, input: None, reason: None, surface: None }
     }
 }

@@ -19,8 +19,8 @@ pub use self::command::{
     NewUpload, NewWork, Origin, Submit,
 };
 pub use self::commit::{
-    Check, CheckResult, Completion, Delivery, Effect, Failure, LogRecord, Report, Run, TaskScope,
-    TokenBudget, ToolOutcome,
+    Check, CheckResult, Completion, Delivery, Effect, Failure, LogRecord, Quote, Report, Run,
+    TaskScope, TokenBudget, ToolOutcome,
 };
 use self::commit::{Output, SessionWriter};
 pub use self::context::checkpoint::RESTATED_RESULT_BYTES;
@@ -34,6 +34,7 @@ pub use self::read::{
     Cursor, Details, Event, Feed, History, MessageId, PAGE_BYTES, Page, Resume, SessionView,
     StoredMessage, Target, TaskStatus, TaskView, TimelineEvent, TurnSummary,
 };
+pub use self::rules::amend::{Amendment, Proposal, propose};
 pub use self::rules::answer::grantable;
 pub use self::rules::check::{CHECKS_FAILED, screen};
 pub use self::rules::dedupe::displaced_by;
@@ -119,6 +120,11 @@ impl Engine {
         let (SessionState { owner, head, outbox, tasks, closed }, policy) = (state, &*self.policy);
         let log = LogView { store: &*self.store, head, unstored: &[], limits: &policy.limits };
         Ok(SessionView { log, policy, now, owner: owner.as_ref(), outbox, tasks, closed })
+    }
+
+    /// None while the session is not loaded, or has nothing stored.
+    pub fn owner(&self) -> Option<&Owner> {
+        self.state.as_ref()?.owner.as_ref()
     }
 
     /// The effects of everything committed so far.

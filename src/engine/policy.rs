@@ -13,6 +13,10 @@ pub struct Policy {
     pub tools: Vec<ToolPolicy>,
     /// The agent has an `onEvent`.
     pub has_hook: bool,
+    /// The events that it has opted in to.
+    pub events: Vec<String>,
+    /// Turns report to the tenant's daily totals.
+    pub keeps_usage: bool,
 }
 
 /// What is known of a tool without calling it.
@@ -22,6 +26,7 @@ pub struct ToolPolicy {
     pub name: String,
     pub version: Option<String>,
     pub has_subject: bool,
+    pub has_preview: bool,
     pub reconciles: bool,
 }
 

@@ -33,6 +33,10 @@ pub struct Config {
     pub a2a: Option<Card>,
     /// The agent's own commands, and what each does.
     pub commands: BTreeMap<String, String>,
+    /// The events that it opts in to.
+    pub events: Vec<String>,
+    /// Whether it keeps daily totals.
+    pub usage: bool,
 }
 
 /// Which of the optional hooks an agent has. The others are never called.
@@ -47,6 +51,7 @@ pub struct Implemented {
     pub authorize: bool,
     pub event: bool,
     pub bucket: bool,
+    pub budgets: bool,
 }
 
 impl Config {

@@ -1,6 +1,7 @@
 //! What the hooks about requests and tasks are told, and what they answer.
 
 use std::any::Any;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -10,11 +11,14 @@ use crate::json::Json;
 use crate::model::Model;
 
 /// On whose behalf a hook runs.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Context<'a> {
     pub caller: &'a Caller,
+    /// None outside a conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Rc<str>>,
     /// What the `context` hook picked from the request that began the task.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<&'a Json>,
@@ -29,7 +33,14 @@ pub struct Context<'a> {
 
 impl<'a> From<&'a Caller> for Context<'a> {
     fn from(caller: &'a Caller) -> Self {
-        Self { caller, context: None, task_id: None, action_id: None, client_capabilities: None }
+        Self {
+            caller,
+            session: None,
+            context: None,
+            task_id: None,
+            action_id: None,
+            client_capabilities: None,
+        }
     }
 }
 
@@ -37,7 +48,7 @@ impl<'a> From<&'a TaskScope> for Context<'a> {
     fn from(TaskScope { task, caller, context }: &'a TaskScope) -> Self {
         let client_capabilities = task.options.client.as_ref();
         let (context, task_id) = (context.as_ref(), Some(task.id));
-        Self { caller, context, task_id, action_id: None, client_capabilities }
+        Self { caller, session: None, context, task_id, action_id: None, client_capabilities }
     }
 }
 
@@ -56,6 +67,8 @@ pub struct Authorization<'a> {
     pub caller: &'a Caller,
     pub task: TaskRecord<'a>,
     pub operation: Access,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Rc<str>>,
 }
 
 /// What a caller wants to do to a task.

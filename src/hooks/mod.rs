@@ -22,7 +22,7 @@ pub use self::tools::{
     Approval, Block, CheckCall, Checked, Effect, Files, InputMethod, Prepared, Reconciled,
     Returned, RunCall, ToolQuestion, ToolRuntime,
 };
-use crate::domain::HookEvent;
+use crate::domain::{Budget, HookEvent};
 use crate::engine::LogRecord;
 use crate::json::Json;
 use crate::protocol::admission::Admission;
@@ -97,6 +97,11 @@ pub trait Hooks {
         Ok(String::new())
     }
 
+    /// The budgets that one model call counts against.
+    async fn budgets(&self, context: &Context<'_>, signal: &dyn Signal) -> Result<Vec<Budget>> {
+        Ok(Vec::new())
+    }
+
     /// The bucket for files. It is also asked for the files from before an agent dropped its bucket.
     async fn bucket(&self) -> Result<Box<dyn Bucket>> {
         Err(Hook::Bucket.missing())
@@ -140,6 +145,7 @@ pub enum Hook {
     Command,
     Model,
     System,
+    Budgets,
     Bucket,
     Event,
     Check,
@@ -161,6 +167,7 @@ impl Hook {
             Self::Command => "command",
             Self::Model => "model",
             Self::System => "system",
+            Self::Budgets => "budgets",
             Self::Bucket => "bucket",
             Self::Event => "event",
             Self::Check => "check",

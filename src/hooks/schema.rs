@@ -59,6 +59,7 @@ pub fn generate() -> Value {
     all.add(Hook::Command, "undefined", |hooks, it, _| hooks.command(it));
     all.add(Hook::Model, "AbortSignal | undefined", |hooks, it, _| hooks.model(it, None));
     all.add(Hook::System, "AbortSignal", |hooks, it, signal| hooks.system(it, signal));
+    all.add(Hook::Budgets, "AbortSignal", |hooks, it, signal| hooks.budgets(it, signal));
     all.add(Hook::Bucket, "undefined", |hooks, (), _| hooks.bucket());
     all.add(Hook::Event, "AbortSignal", |hooks, it, signal| hooks.event(it, signal));
     all.add(Hook::Check, "ToolRuntime", |hooks, it, signal| hooks.check(it, bare(signal)));
@@ -106,7 +107,7 @@ described_inline! {
         "allOf": [generator.subschema_for::<Model>(), { "tsType": "{ handle?: object }" }],
     });
     Box<dyn Bucket> = |_| json_schema!({ "tsType": "object" });
-ToolPolicy = |_| json_schema!({
-        "tsType": "{ name: string; version?: string; hasSubject: boolean; reconciles: boolean }",
+    ToolPolicy = |_| json_schema!({
+        "tsType": "{ name: string; version?: string; hasSubject: boolean; hasPreview: boolean; reconciles: boolean }",
     });
 }

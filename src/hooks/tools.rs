@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Thrown;
 use super::{Context, Signal};
 use crate::domain::{
-    Approver, Ask, File, FileId, InputKind, Message, Part, Question, ReconcileResult, Terms,
-    ToolEffect,
+    Approver, Ask, File, FileId, InputKind, Message, Part, Preview, Question, Quota,
+    ReconcileResult, Step, Terms, ToolEffect,
 };
 use crate::engine::{CheckResult, ToolOutcome};
 use crate::json::Json;
@@ -54,7 +54,7 @@ pub struct CheckCall<'a> {
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum Checked {
     Invalid(String),
-    Ready(Prepared),
+    Ready(Box<Prepared>),
 }
 
 /// What would run, and who must agree first.
@@ -69,6 +69,11 @@ pub struct Prepared {
     pub subject: Option<String>,
     pub version: Option<String>,
     pub timeout_ms: Option<u64>,
+    pub preview: Option<Preview>,
+    #[serde(default)]
+    pub editable: Vec<String>,
+    #[serde(default)]
+    pub quotas: Vec<Quota>,
 }
 
 /// Whether a tool changes the world.
@@ -98,6 +103,8 @@ pub enum Approval {
         /// A one-line description for the approver.
         summary: Option<String>,
     },
+    /// Each step is asked in turn, and one denial ends it.
+    Steps(Vec<Step>),
     /// The call is rejected, and the model is told this reason.
     Deny(String),
 }
@@ -203,17 +210,34 @@ pub enum Reconciled<T> {
     Unknown,
 }
 
-impl From<Checked> for CheckResult {
-    fn from(checked: Checked) -> Self {
-        match checked {
+impl TryFrom<Checked> for CheckResult {
+    type Error = String;
+
+    fn try_from(checked: Checked) -> Result<Self, String> {
+        Ok(match checked {
             Checked::Invalid(why) => Self::Invalid(why),
-            Checked::Ready(prepared) => Self::Ready { terms: prepared.into(), granted: false },
-        }
+            Checked::Ready(prepared) => {
+                let terms = Terms::from(*prepared);
+                terms.check_rules()?;
+                Self::Ready { terms, granted: false }
+            }
+        })
     }
 }
 
 impl From<Prepared> for Terms {
-    fn from(Prepared { input, effect, approval, subject, version, timeout_ms }: Prepared) -> Self {
+    fn from(prepared: Prepared) -> Self {
+        let Prepared {
+            input,
+            effect,
+            approval,
+            subject,
+            version,
+            timeout_ms,
+            preview,
+            editable,
+            quotas,
+        } = prepared;
         let effect = match effect {
             Effect::Read => ToolEffect::Read,
             Effect::Write => ToolEffect::Write,
@@ -222,9 +246,24 @@ impl From<Prepared> for Terms {
             Approval::Nobody => (Approver::Nobody, None),
             Approval::Caller => (Approver::Caller, None),
             Approval::Role { role, summary } => (Approver::Role(role), summary),
+            Approval::Steps(steps) if steps.is_empty() => (Approver::Nobody, None),
+            Approval::Steps(steps) => (Approver::Steps(steps), None),
             Approval::Deny(reason) => (Approver::Refused(reason), None),
         };
-        Self { input, effect, approver, subject, summary, version, timeout_ms, files: Vec::new() }
+        let (preview, files) = (preview.map(Rc::new), Vec::new());
+        Self {
+            input,
+            effect,
+            approver,
+            subject,
+            summary,
+            version,
+            timeout_ms,
+            files,
+            preview,
+            editable,
+            quotas,
+        }
     }
 }
 

@@ -66,6 +66,7 @@ async fn serve(incoming: &Incoming<'_>, vouched: Option<String>) -> Result<Respo
         Err(refusal) if is_mcp => return Err(incoming.challenge(refusal).await),
         identified => identified?,
     };
+    service.attribute(&caller.tenant_id, &caller.actor_id, None);
     if service.agent.has.limit && !incoming.is_within_limit(&caller).await? {
         return Err(Refusal::new(429, "rate_limited", "too many requests; try again later"));
     }

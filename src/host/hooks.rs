@@ -13,8 +13,7 @@ use web_sys::{AbortController, AbortSignal};
 use super::bucket;
 use super::bytes;
 use super::js;
-use crate::domain::HookEvent;
-use crate::domain::{File, Media};
+use crate::domain::{Budget, File, HookEvent, Media};
 use crate::engine::LogRecord;
 use crate::hooks::{
     self, Authorization, Block, Bucket, CheckCall, Checked, CommandCall, Context, Files, Hook,
@@ -240,6 +239,14 @@ impl Hooks for JsHooks {
 
     async fn system(&self, context: &Context<'_>, signal: &dyn Signal) -> hooks::Result<String> {
         self.call(Hook::System.name(), &encode(context), js_signal(signal)).await
+    }
+
+    async fn budgets(
+        &self,
+        context: &Context<'_>,
+        signal: &dyn Signal,
+    ) -> hooks::Result<Vec<Budget>> {
+        self.call(Hook::Budgets.name(), &encode(context), js_signal(signal)).await
     }
 
     async fn bucket(&self) -> hooks::Result<Box<dyn Bucket>> {

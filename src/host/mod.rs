@@ -102,8 +102,10 @@ impl AgentHandle {
         request: web_sys::Request,
         env: JsValue,
         caller: Option<String>,
+        surface: Option<String>,
     ) -> Promise {
         let (mut service, deployment) = (self.service(env), self.deployment.clone());
+        service.surface = surface.map(Rc::from);
         js::promise(async move {
             let url = request.url();
             service.site = deployment.site(incoming::origin_of(&url));
@@ -120,11 +122,13 @@ impl AgentHandle {
         &self,
         env: JsValue,
         caller: String,
+        surface: String,
         act: String,
         blob: Option<Blob>,
         is_download: bool,
     ) -> Promise {
-        let service = self.service(env);
+        let mut service = self.service(env);
+        service.surface = Some(surface.into());
         let bytes =
             blob.map(|it| Bytes { length: it.size() as u64, body: Box::new(JsValue::from(it)) });
         let attachments = bytes.map(Attachments::of_upload).unwrap_or_default();
@@ -159,12 +163,12 @@ impl AgentHandle {
 
     fn service(&self, env: JsValue) -> Service {
         let platform = Rc::new(Runtime { deployment: self.deployment.clone(), env: env.clone() });
-        Service {
-            agent: self.agent.clone(),
-            hooks: (self.bind)(env),
+        Service::new(
+            self.agent.clone(),
+            (self.bind)(env),
             platform,
-            site: self.deployment.own_site.clone(),
-        }
+            self.deployment.own_site.clone(),
+        )
     }
 }
 

@@ -11,7 +11,7 @@ use web_sys::{AbortSignal, ReadableStream, Response};
 use super::js::{self, PostError};
 use super::prompt::{Outgoing, Prompt};
 use crate::domain::{Cause, File, Message};
-use crate::engine::{Completion, Failure, TokenBudget};
+use crate::engine::{Completion, Failure, Quote, TokenBudget};
 use crate::hooks::{Context, ResolvedModel, Signal};
 use crate::model::{
     Conversation, Decoder, Exchange, Model, Rejection, Replay, Route, blames_replay, bridge,
@@ -60,7 +60,9 @@ pub struct ModelCall<'a> {
 impl ModelCall<'_> {
     pub async fn make(&self) -> ModelOutcome<Completion> {
         let resolved = self.service.hooks.model(&self.context, Some(self.abort)).await;
-        let ResolvedModel { model, handle } = resolved.map_err(setup)?;
+        let ResolvedModel { mut model, handle } = resolved.map_err(setup)?;
+        let (meters, price) = (self.attempt.meters(), model.options.price);
+        let output_tokens = (!meters.is_empty()).then(|| model.cap_output());
         let handle = handle.and_then(|handle| handle.downcast::<JsValue>().ok());
         let handle: Handle = handle.map(|handle| *handle).unwrap_or_default().unchecked_into();
         let mut replay = Replay::Own;
@@ -72,7 +74,17 @@ impl ModelCall<'_> {
             let Some((exchange, files)) = self.prepare(&model, system, replay)? else {
                 return Ok(None);
             };
-            self.attempt.draft(|draft| draft.model = Some(model.name()));
+            self.attempt.draft(|draft| (draft.model, draft.price) = (Some(model.name()), price));
+            if let Some(output_tokens) = output_tokens {
+                let bytes = model.most_input(&exchange.body, &files);
+                if !self
+                    .attempt
+                    .afford(Quote { meters: meters.to_vec(), bytes, output_tokens, price })
+                    .await?
+                {
+                    return Ok(None);
+                }
+            }
             let failure = match self.send(exchange, &files, &prompt, &handle).await {
                 Ok(completion) => return Ok(completion),
                 Err(failure) => prompt.explain(failure),

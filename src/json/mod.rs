@@ -42,6 +42,21 @@ impl Json {
         self.text().starts_with('{')
     }
 
+    /// An object's fields, in order.
+    pub fn fields(&self) -> Entries<'_> {
+        entries(self.text()).unwrap_or_default()
+    }
+
+    /// An object with the fields of `other` in place of its own.
+    pub fn overlaid(&self, other: &Self) -> Self {
+        object().merge(other).merge(self).done()
+    }
+
+    pub fn without(&self, field: &str) -> Self {
+        let rest = self.fields().into_iter().filter(|(name, _)| name != field);
+        rest.fold(object(), |all, (name, value)| all.with(&name, &value)).done()
+    }
+
     /// `text` was written or read by serde, so it parses.
     fn written(text: &str) -> Self {
         Self::parse(text).unwrap_or_else(|_| RawValue::NULL.into())

@@ -6,6 +6,7 @@ use std::num::NonZeroU64;
 use serde::Deserialize;
 
 use super::Route;
+use crate::domain::Price;
 use crate::json::{self, Json, Object};
 
 const REDACTED: &str = "[key]";
@@ -23,6 +24,7 @@ pub struct Config {
     #[serde(default)]
     pub model: String,
     pub context_window: Option<NonZeroU64>,
+    pub price: Option<Price>,
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
     /// More fields for the request. `null` removes one of ours.
@@ -55,6 +57,11 @@ impl Config {
     pub fn check(&self, reserved: &[&str]) -> Result<(), String> {
         if self.name().is_empty() {
             return Err("model must name a model".into());
+        }
+        if self.price.is_some_and(|price| !price.is_sound()) {
+            return Err(
+                "each price must be in dollars for a million tokens, and not negative".into()
+            );
         }
         match reserved.iter().find(|field| self.sets(field)) {
             Some(field) => Err(format!("body may not set {field}")),

@@ -62,7 +62,7 @@ impl Counts {
             cache_write: most(&[read.cache_write_tokens, self.cache_creation_input_tokens]),
             output: most(&[self.completion_tokens, self.output_tokens]),
             reasoning: most(&[wrote.reasoning_tokens, self.reasoning_tokens]),
-            estimated: false,
+            ..Usage::default()
         };
         // Proxies for Claude may leave the cache out of the input, and Gemini and xAI leave
         // reasoning out of the output. The total shows the gap, or a part exceeds its whole.

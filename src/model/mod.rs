@@ -3,6 +3,7 @@
 mod anthropic;
 mod blocks;
 pub mod bridge;
+mod ceiling;
 mod config;
 mod counts;
 mod decoder;
@@ -60,6 +61,8 @@ struct Adapter {
     name: &'static str,
     /// The context window, in tokens, unless the options say.
     window: u64,
+    /// The output limit under a budget, unless the options say.
+    output: u64,
     /// Fields of the body that the engine and the decoder depend on.
     reserved: &'static [&'static str],
     route: fn(&Config) -> Result<Route, String>,

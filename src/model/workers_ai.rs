@@ -12,6 +12,7 @@ const MAX_TOKENS: u64 = 4096;
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "workersAI",
     window: 24_000,
+    output: MAX_TOKENS,
     reserved: openai::ADAPTER.reserved,
     route: |config| Ok(Route::Binding(config.name().into())),
     body: |config, conversation, window| {

@@ -3,8 +3,8 @@
 use super::chat;
 use super::files;
 use super::http::{Refusal, Request, decode_segment};
-use super::rest::{inbox, sessions, tasks};
-use crate::directory::Paging;
+use super::rest::{inbox, sessions, tasks, usage};
+use crate::directory::{Paging, UsageFilter};
 use crate::domain::{Decision, FileId, ItemId};
 use crate::json::Json;
 
@@ -30,6 +30,8 @@ pub enum Query {
     Sessions(Paging),
     Inbox(Paging),
     Audit(Paging),
+    Meters,
+    Usage(UsageFilter, Paging),
     Grants,
     Revoke(String),
 }
@@ -51,6 +53,10 @@ impl Route {
             ["inbox"] => paging(request).map(Query::Inbox).map(Self::Directory),
             ["inbox", id] => Self::item(&named("the item's id", id)?, request),
             ["audit"] => paging(request).map(Query::Audit).map(Self::Directory),
+            ["meters"] => request.expect("GET").map(|()| Self::Directory(Query::Meters)),
+            ["usage"] => paging(request).and_then(|paging| {
+                Ok(Self::Directory(Query::Usage(usage::filter(request)?, paging)))
+            }),
             ["grants"] => request.expect("GET").map(|()| Self::Directory(Query::Grants)),
             ["grants", tool] => request
                 .expect("DELETE")
@@ -84,6 +90,17 @@ impl Route {
                 operation: sessions::Operation::parse(path, request)?,
             },
         })
+    }
+
+    /// The name of the session that this route is in.
+    pub fn session(&self) -> Option<&str> {
+        match self {
+            Self::Session { name, .. } | Self::Chat { name, .. } | Self::DeleteSession(name) => {
+                Some(name)
+            }
+            Self::Upload { session, .. } | Self::Download { session, .. } => Some(session),
+            _ => None,
+        }
     }
 
     /// The slot for the `context` hook's result, if this route carries a message.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::http::Refusal;
 use crate::domain::{
-    Answer, Millis, OpenPrompt, Part, Question, Signature, TaskOptions, TaskState,
+    Answer, Briefing, Change, Millis, OpenPrompt, Part, Preview, Question, Signature, TaskOptions,
+    TaskState,
 };
 use crate::engine::{NewWork, TaskStatus, TimelineEvent};
 use crate::json::Json;
@@ -93,6 +94,7 @@ pub struct Prompt {
     /// The tool and its arguments. None for a supplied task.
     pub call: Option<(String, Json)>,
     pub hash: Rc<str>,
+    pub briefing: Briefing,
     pub expires_at: Millis,
 }
 
@@ -100,18 +102,34 @@ pub struct Prompt {
 pub type Responses = Vec<(Prompt, Answer)>;
 
 impl From<OpenPrompt> for Prompt {
-    fn from(OpenPrompt { id, question, tool, input, hash, expires_at, .. }: OpenPrompt) -> Self {
-        Self { id: id.to_string(), question, call: Some((tool, input)), hash, expires_at }
+    fn from(
+        OpenPrompt { id, question, tool, input, hash, briefing, expires_at, .. }: OpenPrompt,
+    ) -> Self {
+        Self { id: id.to_string(), question, call: Some((tool, input)), hash, briefing, expires_at }
     }
 }
 
 impl Prompt {
     /// An approval, in words.
     pub fn wording(&self) -> String {
-        match &self.call {
-            Some((tool, input)) => format!("Allow {tool} with {}?", input.text()),
-            None => format!("Allow the action prepared as {}?", self.hash),
+        let Some((tool, input)) = &self.call else {
+            return format!("Allow the action prepared as {}?", self.hash);
+        };
+        let mut lines = Vec::new();
+        if let Some(Preview { title, facts }) = self.briefing.preview.as_deref() {
+            lines.push(title.clone());
+            lines.extend(facts.iter().map(|(label, value)| format!("{label}: {value}")));
         }
+        for Change { of, name, before, after } in &self.briefing.changes {
+            let [before, after] = [before, after].map(|it| it.as_deref().unwrap_or("nothing"));
+            let name = if name.is_empty() { of } else { name };
+            lines
+                .push(format!("Changed since it was last asked: {name}, from {before} to {after}"));
+        }
+        // A value must not pass for a line of its own.
+        let lines: String =
+            lines.iter().map(|line| line.replace(['\n', '\r'], " ") + "\n").collect();
+        format!("{lines}Allow {tool} with {}?", input.text())
     }
 }
 

@@ -12,7 +12,7 @@ use super::memory::Memory;
 use super::platform::Platform;
 use crate::domain::{Caller, Millis};
 use crate::engine::{self, LogRecord, Policy};
-use crate::hooks::{Config, Hook, Hooks, Implemented, Thrown};
+use crate::hooks::{Config, Context, Hook, Hooks, Implemented, Thrown};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
@@ -27,6 +27,8 @@ pub const BUILT_IN_COMMANDS: [(&str, &str); 4] = [
     ("compact", "Replace earlier messages with a summary, for the model"),
     ("context", "Show how full the model's context window is"),
 ];
+
+const OPTIONAL_EVENTS: [&str; 2] = ["turn.ended", "prompt.opened"];
 
 pub struct Agent {
     pub policy: Rc<Policy>,
@@ -51,21 +53,44 @@ pub struct Service {
     pub platform: Rc<dyn Platform>,
     /// The URL that the agent's routes follow, as far as this request or object knows it.
     pub site: Rc<str>,
+    /// Where the application says that its caller is, for the audit.
+    pub surface: Option<Rc<str>>,
+    attribution: Rc<RefCell<Attribution>>,
+}
+
+/// Whose request or session a [`Service`] works for, once that is known.
+#[derive(Default)]
+struct Attribution {
+    tenant_id: Option<String>,
+    actor_id: Option<String>,
+    session: Option<Rc<str>>,
 }
 
 impl Agent {
     /// Validates `config`.
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { has, limits, tools, policies, mcp, a2a, commands, .. } = config;
+        let Config { has, limits, tools, policies, mcp, a2a, commands, events, usage, .. } = config;
         limits.check()?;
         if let Some((name, _)) =
             BUILT_IN_COMMANDS.iter().find(|(name, _)| commands.contains_key(*name))
         {
             return Err(format!("the command {name} is built in; give yours another name"));
         }
+        if events.iter().any(|it| !OPTIONAL_EVENTS.contains(&it.as_str())) {
+            return Err(format!("events may list only {}", OPTIONAL_EVENTS.join(" and ")));
+        }
+        if !events.is_empty() && !has.event {
+            return Err("events needs an onEvent to send them to".into());
+        }
         mcp.iter().try_for_each(|catalog| catalog.check())?;
-        let policy =
-            Policy { limits, single_user: has.admission, tools: policies, has_hook: has.event };
+        let policy = Policy {
+            limits,
+            single_user: has.admission,
+            tools: policies,
+            has_hook: has.event,
+            events,
+            keeps_usage: usage,
+        };
         let (tool_tokens, old_tenants) =
             (tools.iter().map(ToolSpec::tokens).sum(), RefCell::default());
         Ok(Self {
@@ -83,6 +108,44 @@ impl Agent {
 }
 
 impl Service {
+    pub fn new(
+        agent: Rc<Agent>,
+        hooks: Rc<dyn Hooks>,
+        platform: Rc<dyn Platform>,
+        site: Rc<str>,
+    ) -> Self {
+        Self { agent, hooks, platform, site, surface: None, attribution: Rc::default() }
+    }
+
+    /// Names the actor and the session in all later log lines and contexts.
+    pub fn attribute(&self, tenant_id: &str, actor_id: &str, session: Option<&str>) {
+        let mut known = self.attribution.borrow_mut();
+        if (known.actor_id.as_deref(), known.session.as_deref()) != (Some(actor_id), session) {
+            let (tenant_id, actor_id) = (Some(tenant_id.into()), Some(actor_id.into()));
+            *known = Attribution { tenant_id, actor_id, session: session.map(Rc::from) };
+        }
+    }
+
+    pub fn session(&self) -> Option<Rc<str>> {
+        self.attribution.borrow().session.clone()
+    }
+
+    /// `context`, with the session's name.
+    pub fn in_session<'a>(&self, context: Context<'a>) -> Context<'a> {
+        Context { session: self.session(), ..context }
+    }
+
+    /// Writes one line to the log. An `error` may hold secrets, so it stays out of that line.
+    pub fn log(&self, mut record: LogRecord, error: Option<Thrown>) {
+        {
+            let Attribution { tenant_id, actor_id, session } = &*self.attribution.borrow();
+            record.tenant_id = record.tenant_id.or(tenant_id.clone());
+            (record.actor_id, record.session) =
+                (actor_id.clone(), session.as_deref().map(String::from));
+        }
+        self.hooks.log(&record, error);
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.agent.policy.limits
     }
@@ -108,7 +171,7 @@ impl Service {
         if !self.agent.has.context {
             return Ok(None);
         }
-        let picked = self.hooks.context(&caller.into(), request).await;
+        let picked = self.hooks.context(&self.in_session(caller.into()), request).await;
         picked.map_err(|error| self.threw(Hook::Context, error))
     }
 
@@ -128,13 +191,12 @@ impl Service {
 
     /// Logs that `hook` failed, and returns the refusal for the client.
     pub fn threw(&self, hook: Hook, error: Thrown) -> Refusal {
-        self.hooks
-            .log(&LogRecord::new("callback.threw", format!("in {}", hook.name())), Some(error));
+        self.log(LogRecord::new("callback.threw", format!("in {}", hook.name())), Some(error));
         Refusal::internal()
     }
 
     pub fn report(&self, event: &'static str, error: impl Into<Thrown>) {
-        self.hooks.log(&LogRecord { event, ..LogRecord::default() }, Some(error.into()));
+        self.log(LogRecord { event, ..LogRecord::default() }, Some(error.into()));
     }
 
     /// Reports `error`, and returns the refusal for the client.
@@ -161,6 +223,6 @@ impl Service {
             None => detail.clone(),
         };
         let record = LogRecord { event, detail: Some(detail), ..LogRecord::default() };
-        self.hooks.log(&record, Some(error.into()));
+        self.log(record, Some(error.into()));
     }
 }

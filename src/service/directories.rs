@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::agent::Service;
 use super::platform::Class;
 use super::remote;
-use crate::directory::{Grant, Key, Paging, Place, TaskFilter};
+use crate::directory::{Grant, Key, Paging, Place, TaskFilter, UsageFilter};
 use crate::domain::{
-    ActionReport, Caller, Depth, Fingerprint, HoldClaim, Listing, Release, TaskListing, ToolVersion,
+    ActionReport, Caller, Depth, Fingerprint, HoldClaim, Listing, MeterClaim, Release, Reservation,
+    Reserved, TaskListing, ToolVersion, UsageReport,
 };
 use crate::json;
 use crate::protocol::http::{NEWER_FORMAT, Refusal, Response};
@@ -45,6 +46,15 @@ pub enum DirectoryCall {
     Peek(HoldClaim),
     ForgetKey(String),
     Releases(Vec<Release>),
+    // To a tenant's meters.
+    Reserve(MeterClaim),
+    Corrections(Vec<Reservation>),
+    Meters,
+    // To a tenant's usage.
+    Spent(Vec<UsageReport>),
+    Usage(UsageFilter, Paging),
+    /// To either of those.
+    Erase,
 }
 
 /// The directories of one caller and its tenant.
@@ -76,6 +86,14 @@ impl<'a> Directories<'a> {
 
     pub async fn grants(&self) -> Result<Vec<Grant>, Refusal> {
         self.own(DirectoryCall::Grants).await
+    }
+
+    /// A failure is logged, and leaves the claim undecided.
+    pub async fn reserve(&self, claim: &MeterClaim) -> Reserved {
+        let answer = self.at(Place::Meters, DirectoryCall::Reserve(claim.clone())).await;
+        answer
+            .inspect_err(|refusal| self.service.note("claim.failed", refusal))
+            .unwrap_or(Reserved::Undecided)
     }
 
     /// The directory's response, however long it takes.

@@ -7,20 +7,24 @@ use super::directories::{Directories, DirectoryCall};
 use super::gateway::export;
 use super::platform::Object;
 use super::remote;
-use crate::directory::{CallerDirectory, SubjectDirectory, TenantDirectory};
+use crate::directory::{
+    CallerDirectory, MeterDirectory, SubjectDirectory, TenantDirectory, Totals, UsageDirectory,
+};
 use crate::domain::{Ack, Caller, Release};
 use crate::engine::{self, LogError, LogResult};
+use crate::limits::DAY;
 use crate::protocol::http::{Refusal, Response};
 use crate::store::migrate;
 
 pub struct DirectoryObject {
     service: Service,
     object: Rc<dyn Object>,
+    totals: Totals,
 }
 
 impl DirectoryObject {
     pub fn new(service: Service, object: Rc<dyn Object>) -> Self {
-        Self { service, object }
+        Self { service, object, totals: Totals::default() }
     }
 
     /// Serves a [`DirectoryCall`].
@@ -36,9 +40,13 @@ impl DirectoryObject {
         self.migrated(|| self.serve(&call))
     }
 
-    /// Only a subject's directory has an alarm, to drop the keys that it keeps.
+    /// Meters drop their old reservations, and a subject the keys that it keeps.
     pub fn alarm(&self) -> LogResult {
-        self.release(&[])
+        let meters = MeterDirectory(&*self.object, &self.totals);
+        if !meters.exists()? {
+            return self.release(&[]);
+        }
+        meters.sweep(self.service.now())?.map_or(Ok(()), |at| self.object.set_alarm(at))
     }
 
     /// Enrols the owner with the tenant. A failure fails the delivery, so the outbox retries both.
@@ -61,6 +69,8 @@ impl DirectoryObject {
         let (caller, tenant, now) =
             (CallerDirectory(&*self.object), TenantDirectory(&*self.object), self.service.now());
         let subject = SubjectDirectory(&*self.object);
+        let (meters, usage) =
+            (MeterDirectory(&*self.object, &self.totals), UsageDirectory(&*self.object));
         let taken = |()| Response::json(&Ack::Taken);
         Ok(match call {
             DirectoryCall::Listings(_, sessions, tasks) => {
@@ -102,7 +112,27 @@ impl DirectoryObject {
             DirectoryCall::Peek(claim) => Response::json(&subject.peek(claim)?),
             DirectoryCall::ForgetKey(fingerprint) => taken(subject.forget_key(fingerprint)?),
             DirectoryCall::Releases(releases) => taken(self.release(releases)?),
+            DirectoryCall::Reserve(claim) => {
+                self.swept(&|| Ok(Response::json(&meters.claim(claim, now)?)))?
+            }
+            DirectoryCall::Corrections(all) => {
+                self.swept(&|| meters.correct(all, now).map(taken))?
+            }
+            DirectoryCall::Meters => Response::json(&meters.list(now)?),
+            DirectoryCall::Spent(reports) => taken(usage.receive(reports, now)?),
+            DirectoryCall::Usage(filter, paging) => Response::json(&usage.page(*filter, paging)?),
+            DirectoryCall::Erase => taken(meters.erase()?),
         })
+    }
+
+    /// Runs `change` on the meters, and sets their first sweep if that creates them.
+    fn swept(&self, change: &dyn Fn() -> LogResult<Response>) -> LogResult<Response> {
+        let existed = MeterDirectory(&*self.object, &self.totals).exists()?;
+        let response = change()?;
+        if !existed {
+            self.object.set_alarm(self.service.now() + DAY)?;
+        }
+        Ok(response)
     }
 
     fn release(&self, releases: &[Release]) -> LogResult {

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 
 use super::agent::Service;
-use crate::domain::{File, Millis, Nonce};
-use crate::engine::{Completion, Draft, Failure, LogResult, ModelRequest, TokenBudget};
+use crate::domain::{Charge, File, Millis, Nonce};
+use crate::engine::{Completion, Draft, Failure, LogResult, ModelRequest, Quote, TokenBudget};
 use crate::hooks::{Context, Signal, Thrown};
 use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
 use crate::store::Sql;
@@ -91,6 +91,7 @@ pub trait Platform {
 pub type ModelOutcome<T> = Result<Option<T>, Failure>;
 
 /// The session's side of a model call.
+#[async_trait(?Send)]
 pub trait Attempt {
     /// About how large the request will be, before its files.
     fn expected_bytes(&self) -> usize;
@@ -98,6 +99,12 @@ pub trait Attempt {
     fn open(&self, file: &File) -> Lazy<Vec<u8>>;
 
     fn request(&self, budget: TokenBudget) -> ModelOutcome<ModelRequest>;
+
+    /// The meters of its budgets. If there are any, no request is sent without [`afford`](Self::afford).
+    fn meters(&self) -> &[Charge];
+
+    /// Reserves a request's worst case. False if the request must not be sent.
+    async fn afford(&self, quote: Quote) -> Result<bool, Failure>;
 
     /// Lets `write` add to the reply, unless the call was abandoned.
     fn write(&self, write: &mut dyn FnMut(&mut Draft));

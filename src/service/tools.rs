@@ -69,11 +69,11 @@ impl Toolbox<'_> {
                 text::brief(tool, 80)
             ));
         }
-        let (context, max_depth) = (self.context, self.service.limits().json_depth);
+        let (context, max_depth) = (self.context.clone(), self.service.limits().json_depth);
         let call = CheckCall { tool, input, context, validated, with_rule, max_depth };
         let checked = self.service.hooks.check(&call, self.runtime()).await;
-        let checked = checked.map_err(|error| self.threw(Hook::Check, tool, error));
-        checked.map_or(CheckResult::Broken, CheckResult::from)
+        let checked = checked.and_then(|checked| Ok(CheckResult::try_from(checked)?));
+        checked.map_err(|error| self.threw(Hook::Check, tool, error)).unwrap_or(CheckResult::Broken)
     }
 
     pub async fn run(&self, invocation: Invocation<'_>) -> ToolOutcome {
@@ -129,7 +129,8 @@ impl Toolbox<'_> {
                 _ => answers.push((key.as_str(), answer.clone().into())),
             }
         }
-        let (context, max_length) = (self.context, self.service.limits().tool_result_bytes + 1);
+        let (context, max_length) =
+            (self.context.clone(), self.service.limits().tool_result_bytes + 1);
         let is_direct = self.is_direct;
         RunCall {
             tool,
@@ -175,6 +176,6 @@ impl Toolbox<'_> {
             detail: Some(format!("in {}", hook.name())),
             ..LogRecord::default()
         };
-        self.service.hooks.log(&record, Some(error));
+        self.service.log(record, Some(error));
     }
 }

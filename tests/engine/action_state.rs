@@ -60,7 +60,11 @@ fn each_fact_before_the_end_is_allowed_only_in_its_own_states() {
         (Fact::Claiming { action, kind, subject: "".into(), not_after: 0 }, ["c", "c"], None),
         (Fact::Claimed { action, inherited_key: None }, ["c", "c"], None),
         (Fact::Blocked { action, behind: 3 }, ["c", "c"], Some(Blocked { behind: 3 })),
-        (Fact::Prompted { action, question, expires_at: 0 }, ["ca", "ca"], Some(AwaitingAnswer)),
+        (
+            Fact::Prompted { action, question, expires_at: 0, step: 0 },
+            ["ca", "ca"],
+            Some(AwaitingAnswer),
+        ),
         // The central promise: no state allows a write a second dispatch.
         (Fact::Dispatched { action, deadline: 70 }, ["c", ""], Some(Dispatched { deadline: 70 })),
         (Fact::Paused { action, state: None, unanswerable: vec![] }, ["d", ""], Some(Checking)),

@@ -120,7 +120,7 @@ fn a_grant_is_for_the_version_that_its_open_prompt_asked_about() {
     let s = Session::new()
         .checking(&[PAY])
         .prepared(Terms { version: Some("2".into()), ..owner_write() });
-    let grant = grantable(s.view(), &s.given(A0, ALLOW)).unwrap();
+    let grant = grantable(s.view(), &s.given(A0, ALLOW)).unwrap().unwrap();
     assert_eq!(grant, ToolVersion { tool: "pay".into(), version: Some("2".into()) });
     assert!(matches!(grantable(s.view(), &s.given(A1, ALLOW)), Err(Error::NotOpen)));
 }

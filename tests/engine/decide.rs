@@ -81,7 +81,7 @@ fn a_ruling_must_be_of_its_items_kind() {
 fn a_long_reason_is_cut() {
     let mut s = Session::new().awaiting_staff();
     let ((item, ruling), reason) = (approval(&s), Some("x".repeat(70_000)));
-    s.send_as(&sam(), CallerCommand::Decide(item, Decision { ruling, reason })).skip();
+    s.send_as(&sam(), CallerCommand::Decide(item, Decision { reason, ..ruling.into() })).skip();
     assert!(s.stores("only the first 65536 bytes") && !s.stores(&"x".repeat(65_537)));
 }
 

@@ -52,8 +52,10 @@ fn a_restart_makes_a_running_write_unknown_and_never_runs_it_again() {
 #[test]
 fn a_restart_leaves_an_open_prompt_as_it_is() {
     let question = Question::Permission.into();
-    let mut s =
-        after_call(owner_write(), [Fact::Prompted { action: 0, question, expires_at: START + 7 }]);
+    let mut s = after_call(
+        owner_write(),
+        [Fact::Prompted { action: 0, question, expires_at: START + 7, step: 0 }],
+    );
     s.restart().nothing();
     assert_eq!(s.deadline(), Some(7));
 }
@@ -137,7 +139,7 @@ fn a_step_that_the_lifecycle_does_not_have_is_logged_and_fails_its_test() {
     let question = Question::Permission.into();
     let (call_id, tool, parts, wrote) = Default::default();
     let result = ToolResult { call_id, tool, outcome: Outcome::Rejected, parts, wrote }.into();
-    let prompted = Fact::Prompted { action: 0, question, expires_at: START };
+    let prompted = Fact::Prompted { action: 0, question, expires_at: START, step: 0 };
     after_call(write(), [prompted, Fact::Settled { action: 0, result, by: Settler::Tool }])
         .restart()
         .skip();

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use stayline::domain::{
-    Ack, Answer, Approver, Budget, Cause, Ending, Fact, Finish, GrantScope, Hold, ItemId, ItemKind,
-    Message, Outcome, Question, ReconcileResult, Ruling, Settler, TaskState, ToolEffect, Work,
-    text_of,
+    Ack, Answer, Approver, Cause, Ending, Fact, Finish, GrantScope, Hold, ItemId, ItemKind,
+    Message, Outcome, Question, ReconcileResult, Ruling, Settler, StopCause, TaskState, ToolEffect,
+    Work, text_of,
 };
 use stayline::engine::{Event, ToolOutcome};
 use stayline::hooks::Access;
@@ -292,8 +292,8 @@ const IN_THE_ENGINE: &[Situation] = &[
         Fact::Compacting(_),
         Fact::Ended(Ending::Completed)
     ),
-    stored!(Fact::Ended(Ending::Stopped(Budget::ModelCalls))),
-    stored!(Fact::Ended(Ending::Stopped(Budget::Tokens))),
+    stored!(Fact::Ended(Ending::Stopped(StopCause::ModelCalls))),
+    stored!(Fact::Ended(Ending::Stopped(StopCause::Tokens))),
     stored!(Fact::AttemptFailed { .. }, Fact::Ended(Ending::Completed)),
     stored!(Fact::Replied(reply) if reply.finish == Finish::Interrupted, Fact::CancelRequested),
     stored!(

@@ -74,7 +74,7 @@ impl Runtime {
     pub fn into_service(self) -> Service {
         let agent = self.sim.world().agent.deployed();
         let runtime = Rc::new(self);
-        Service { agent, hooks: runtime.clone(), platform: runtime, site: Rc::default() }
+        Service::new(agent, runtime.clone(), runtime, Rc::default())
     }
 
     fn seat(&self) -> Seat {

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use crate::domain::{
-    Accepted, Ack, ActionId, Answer, Approver, Caller, Cause, Destination, Finish, Hold, HoldClaim,
-    Opaque, OutboxMessage, Owner, Part, Question, ReconcileResult, Terms, ToolCall, ToolVersion,
-    Usage,
+    Accepted, Ack, ActionId, Answer, Caller, Cause, Charge, Destination, Finish, Hold, HoldClaim,
+    MeterClaim, Opaque, OutboxMessage, Owner, Part, Price, Question, ReconcileResult, Reserved,
+    Terms, ToolCall, ToolVersion, Usage,
 };
 use crate::engine::context::media::MediaRules;
 use crate::engine::state::{EffectId, Task};
@@ -20,6 +20,8 @@ pub enum Effect {
     Check(EffectId, TaskScope, Check),
     /// Ask the subject's directory, and report `Claimed`.
     Claim(EffectId, TaskScope, HoldClaim),
+    /// Ask the tenant's meters, and report `Reserved`.
+    Reserve(EffectId, TaskScope, ActionId, MeterClaim),
     /// Run the tool, and report `Ran`.
     Run(EffectId, TaskScope, Run),
     /// Run the tool's `reconcile`, and report `Reconciled`.
@@ -34,9 +36,13 @@ pub enum Effect {
 pub enum Report {
     /// The model is chosen, and has this budget. The engine replies with the request to send.
     ModelReady(TokenBudget),
+    /// The request is built, and has budgets. Send it only if the engine replies `Cleared`.
+    Quoted(Rc<Quote>),
+    Leased(Rc<Quote>, MeterClaim, Reserved),
     Replied(std::result::Result<Completion, Failure>),
     Checked(ActionId, CheckResult),
     Claimed(ActionId, Hold),
+    Reserved(ActionId, MeterClaim, Reserved),
     /// A write may report late, after its time-out.
     Ran(ActionId, ToolOutcome),
     Reconciled(ActionId, ReconcileResult),
@@ -71,6 +77,17 @@ pub struct TokenBudget {
     pub media: MediaRules,
 }
 
+/// What a model request could cost, and what it counts against.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    /// Their amounts are not used.
+    pub meters: Vec<Charge>,
+    /// The size of the request. No provider counts more tokens than this.
+    pub bytes: u64,
+    pub output_tokens: u64,
+    pub price: Option<Price>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Check {
     pub action: ActionId,
@@ -86,7 +103,7 @@ impl Check {
     /// Whether to ask the caller's directory if it has a grant for these terms.
     pub fn wants_grant(&self, terms: &Terms) -> bool {
         let is_granted = self.session_grant.as_ref().is_some_and(|it| it.covers(&self.tool, terms));
-        terms.approver == Approver::Caller && !self.approved && !is_granted
+        !self.approved && !is_granted && terms.steps().iter().any(|step| step.role.is_none())
     }
 }
 
@@ -171,6 +188,7 @@ impl Effect {
             Self::CallModel(id, _)
             | Self::Check(id, ..)
             | Self::Claim(id, ..)
+            | Self::Reserve(id, ..)
             | Self::Run(id, ..)
             | Self::Reconcile(id, ..)
             | Self::Deliver(id, _)

@@ -15,6 +15,10 @@ pub struct LogRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenant_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub task_id: Option<TaskId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action_id: Option<ActionId>,
@@ -33,6 +37,8 @@ pub struct LogRecord {
     pub model_calls: Option<u32>,
     #[serde(flatten)]
     pub spend: ShownSpend,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub microdollars: Option<u64>,
 }
 
 impl LogRecord {
@@ -88,6 +94,7 @@ pub fn for_fact(task: &Task, fact: &Fact, now: Millis) -> Option<LogRecord> {
             state: Some(ending.state().name()),
             cause: if let Ending::Failed(cause) = ending { Some(*cause) } else { None },
             model_calls: Some(task.model_calls),
+            microdollars: task.usage.microdollars,
             spend: (task.usage, task.journal.iter().rev().find_map(|it| it.fact.spent()?.1)).into(),
             ..about("task.ended", began)
         },

@@ -7,7 +7,7 @@ use super::effect::Effect;
 use super::log_record::LogRecord;
 use super::{announce, log_record};
 use crate::domain::{
-    Entry, Fact, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq, elided_in,
+    Entry, Fact, Finish, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq, elided_in,
 };
 use crate::engine::error::{LogError, LogResult};
 use crate::engine::policy::Policy;
@@ -94,7 +94,11 @@ impl<'a> Transaction<'a> {
             let about = LogRecord::about(&task.accepted, LogRecord::BROKEN_INVARIANT);
             self.output.records.push(LogRecord { detail, ..about });
         }
-        for message in announce::messages(task, &fact, item, self.policy.has_hook) {
+        if let (Some((usage, _)), Some(lease)) = (fact.spent(), &mut self.head.lease) {
+            let is_whole = matches!(&fact, Fact::Replied(it) if it.finish != Finish::Interrupted);
+            self.head.spare_bytes = lease.charge(usage, is_whole).unwrap_or(self.head.spare_bytes);
+        }
+        for message in announce::messages(self, task, &fact, item) {
             self.enqueue(message);
         }
         self.records.extend(log_record::for_fact(task, &fact, self.now));

@@ -39,7 +39,7 @@ const LEFT: &str = "it was refused, or there is no room for it";
 
 impl MediaRules {
     /// The tokens that `file` costs, or why the model cannot take it.
-    fn cost(&self, file: &File) -> Result<u64, &'static str> {
+    pub fn cost(&self, file: &File) -> Result<u64, &'static str> {
         let (fits, tokens) = match (file.media, self.image_tokens) {
             (Media::Image(width, height), Some(tokens)) => (
                 file.bytes <= self.image_bytes && width.max(height) <= self.image_side,

@@ -240,7 +240,12 @@ pub fn left_turn_at(task: &Task, cursor: &Cursor) -> Option<Seq> {
 /// All of the model's text in a task, with a blank line between replies. Includes the reply that is
 /// streaming, but not failed attempts.
 pub fn answer(task: &Task) -> String {
-    let attempts = task.journal.iter().enumerate();
+    answer_from(task, 0)
+}
+
+/// The part of [`answer`] from `place` in the journal onwards.
+pub fn answer_from(task: &Task, place: usize) -> String {
+    let attempts = task.journal.iter().enumerate().skip(place);
     let attempts = attempts.filter(|(_, record)| record.fact.begins_reply());
     let replies = attempts.filter_map(|(index, _)| match output_of(task, index) {
         Output::Live(parts) | Output::Stored(parts) => Some(text_of(parts)),

@@ -5,7 +5,10 @@ use std::rc::Rc;
 use super::history::StoredMessage;
 use super::task::TaskView;
 use super::{SessionView, history};
-use crate::domain::{Caller, File, InboxItem, ItemId, ItemKind, OPERATOR, Question};
+use crate::domain::{
+    Answer, Briefing, Caller, File, InboxItem, ItemId, ItemKind, OPERATOR, Progress, PromptId,
+    Question, Rejection, Settler, Verdict,
+};
 use crate::engine::error::{Error, Result};
 use crate::engine::state::{ActionState, Prompt, Task};
 
@@ -36,7 +39,7 @@ impl<'a> SessionView<'a> {
         let action = match id {
             ItemId::Approval(id) => {
                 let prompt = task.prompts.get(id.index);
-                prompt.filter(|it| may_approve(caller, owner, &it.question)).map(|it| it.action)
+                prompt.filter(|it| may_approve(caller, owner, it)).map(|it| it.action)
             }
             ItemId::Unknown(id) => {
                 let was_unknown = task.actions.get(id.index).is_some_and(|it| it.was_unknown);
@@ -47,20 +50,78 @@ impl<'a> SessionView<'a> {
     }
 }
 
-fn may_approve(caller: &Caller, owner: &Caller, question: &Question) -> bool {
-    match question {
+impl SessionView<'_> {
+    /// What has become of `caller`'s decision on an item, and who else decided it, if anyone.
+    pub fn verdict(self, caller: &Caller, id: ItemId) -> Result<(Verdict, Option<String>)> {
+        let (task, index) = self.decidable(caller, id)?;
+        let (action, actor_id) = (task.action(index)?, &caller.actor_id);
+        let ItemId::Approval(PromptId { index: prompt, .. }) = id else {
+            return Ok(match task.settlements(index).last() {
+                Some((.., Settler::Operator { actor, .. })) if actor == actor_id => {
+                    (Verdict::Settled, None)
+                }
+                Some((.., Settler::Operator { actor, .. } | Settler::Host { actor })) => {
+                    (Verdict::Preempted, Some(actor.clone()))
+                }
+                _ => (Verdict::Preempted, None),
+            });
+        };
+        let prompt = task.prompt(prompt)?;
+        let own = prompt.resolution.as_ref().filter(|it| it.by.as_ref() == Some(actor_id));
+        let mut consents = action.prepared.iter().flat_map(|it| &it.consents);
+        let verdict = match action.state() {
+            _ if own.is_none() && !prompt.seconders.contains(actor_id) => {
+                return Ok((
+                    Verdict::Preempted,
+                    prompt.resolution.as_ref().and_then(|it| it.by.clone()),
+                ));
+            }
+            _ if own.is_some_and(|it| it.answer == Answer::Deny) => Verdict::Denied,
+            ActionState::Checking if !action.was_dispatched => Verdict::Checking,
+            ActionState::Settled(_) if task.rejection(index) == Some(Rejection::Refused) => {
+                Verdict::Rejected
+            }
+            _ if !consents.any(|it| it.by == *actor_id) => Verdict::Void,
+            _ if action.was_dispatched => Verdict::Dispatched,
+            ActionState::Settled(_) => Verdict::Rejected,
+            _ => Verdict::Waiting,
+        };
+        Ok((verdict, None))
+    }
+}
+
+fn may_approve(caller: &Caller, owner: &Caller, prompt: &Prompt) -> bool {
+    match &*prompt.question {
         Question::Permission => owner.is(caller),
         Question::Approval { role } => {
-            caller.tenant_id == owner.tenant_id && caller.roles.contains(role) && !owner.is(caller)
+            let fits = |it: &String| it == role || Some(&**it) == prompt.escalated_to();
+            caller.tenant_id == owner.tenant_id
+                && caller.roles.iter().any(fits)
+                && !owner.is(caller)
         }
         Question::Ask { .. } | Question::Request { .. } => false,
     }
+}
+
+/// How far the approval that an open prompt is a step of has come.
+pub fn progress(task: &Task, prompt: usize) -> Option<Progress> {
+    let prompt = task.prompts.get(prompt)?;
+    let (place, steps) =
+        (prompt.step.as_ref()?.0, task.actions.get(prompt.action)?.prepared.as_ref()?.steps());
+    let (step, approvers) = steps.get(place)?;
+    Some(Progress {
+        step: place + 1,
+        steps: steps.len(),
+        needed: step.count.saturating_sub(approvers.len()),
+        approved_by: steps.iter().flat_map(|(_, by)| by).map(|it| (*it).to_owned()).collect(),
+    })
 }
 
 /// What the inbox shows for an action now.
 pub fn item(task: &Task, index: usize) -> Option<InboxItem> {
     let action = task.actions.get(index)?;
     let prepared = action.prepared.as_ref()?;
+    let mut asked = None;
     let (id, kind, role, created_at, expires_at) = match action.state() {
         ActionState::Unknown { since, .. } => {
             (ItemId::Unknown(task.action_id(index)), ItemKind::Unknown, Some(OPERATOR), since, None)
@@ -73,23 +134,39 @@ pub fn item(task: &Task, index: usize) -> Option<InboxItem> {
                 Question::Ask { .. } | Question::Request { .. } => false,
             };
             let id = is_item.then(|| ItemId::Approval(task.prompt_id(number)))?;
+            asked = Some((number, prompt));
             let Prompt { question, opened_at, expires_at, .. } = prompt;
             (id, ItemKind::Approval, question.role(), *opened_at, Some(*expires_at))
         }
     };
-    Some(InboxItem {
+    let briefing = asked.and_then(|(number, _)| task.briefing(number));
+    let Briefing { changes, editable, .. } = briefing.unwrap_or_default();
+    let step = asked.and_then(|(_, prompt)| prompt.step.as_ref());
+    let is_plain = |it: &Progress| (it.steps, it.needed, it.approved_by.len()) == (1, 1, 0);
+    let mut item = InboxItem {
+        preview: prepared.terms.preview.clone(),
+        changes,
+        editable,
+        // A tenant's totals are not for its customers.
+        over_quota: if role.is_some() { prepared.excesses.clone() } else { Vec::new() },
+        progress: asked.and_then(|(number, _)| progress(task, number)).filter(|it| !is_plain(it)),
+        escalated_to: asked.and_then(|(_, prompt)| prompt.escalated_to()).map(String::from),
         id,
         kind,
         task_id: task.id(),
         action_id: task.action_id(index),
         requested_by: task.accepted.caller.actor_id.clone(),
         tool_name: action.call.tool.clone(),
-        tool_args: (!task.erased).then(|| prepared.terms.input.clone()),
-        summary: prepared.terms.summary.clone(),
+        tool_args: Some(prepared.terms.input.clone()),
+        summary: step.and_then(|(_, it)| it.summary.clone()).or(prepared.terms.summary.clone()),
         role: role.map(String::from),
         prepared_hash: prepared.hash.clone(),
         idempotency_key: action.is_unknown().then(|| task.idempotency_key(index)),
         created_at,
         expires_at,
-    })
+    };
+    if task.erased {
+        item.strip();
+    }
+    Some(item)
 }

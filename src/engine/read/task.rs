@@ -129,6 +129,7 @@ impl TaskView<'_> {
             tool: self.actions.get(prompt.action)?.call.tool.clone(),
             input: prepared.terms.input.clone(),
             hash: prepared.hash.clone(),
+            briefing: self.briefing(index).unwrap_or_default(),
             requester: self.accepted.caller.actor_id.clone(),
             expires_at: prompt.expires_at,
         })

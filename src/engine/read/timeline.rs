@@ -88,7 +88,9 @@ fn event_of(task: &Task, fact: &Fact) -> Option<(&'static str, Details)> {
         Fact::Prompted { .. } => {
             details.prompt_id = task.prompts.len().checked_sub(1).map(|last| task.prompt_id(last))
         }
-        Fact::Resolved { prompt, .. } => details.prompt_id = Some(task.prompt_id(*prompt)),
+        Fact::Resolved { prompt, .. } | Fact::Seconded(prompt, _) | Fact::Escalated(prompt) => {
+            details.prompt_id = Some(task.prompt_id(*prompt))
+        }
         Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
             details.outcome = Some(result.outcome)
         }
@@ -108,6 +110,10 @@ fn event_of(task: &Task, fact: &Fact) -> Option<(&'static str, Details)> {
         Fact::Settled { .. } | Fact::SettledLate { .. } => "action.settled",
         Fact::Prompted { .. } => "prompt.opened",
         Fact::Resolved { .. } => "prompt.resolved",
+        Fact::Seconded(..) => "prompt.seconded",
+        Fact::Escalated(_) => "prompt.escalated",
+        Fact::Edited(..) => "action.edited",
+        Fact::OverQuota(..) => "action.over_quota",
         Fact::Restarted => "task.restarted",
         _ => return None,
     };

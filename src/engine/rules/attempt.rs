@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::{check, compaction, refusal, retry, turn};
 use crate::domain::{
-    Budget, Cause, ContextState, Ending, Fact, Finish, Part, Reply, Spend, ToolCall, Usage, Work,
-    text_of, tokens_of,
+    Cause, ContextState, Ending, Fact, Finish, Part, Reply, Spend, StopCause, ToolCall, Usage,
+    Work, text_of, tokens_of,
 };
 use crate::engine::commit::{
     Completion, Effect, Failure, SessionWriter, TaskScope, TokenBudget, Transaction,
@@ -41,7 +41,7 @@ pub fn replied(
     }
 }
 
-fn find_calling(tasks: &mut [Task], effect: EffectId) -> Option<&mut Task> {
+pub fn find_calling(tasks: &mut [Task], effect: EffectId) -> Option<&mut Task> {
     tasks.iter_mut().find(|it| matches!(&it.phase, Phase::Calling(Some(it)) if it.effect == effect))
 }
 
@@ -77,9 +77,9 @@ fn reason_to_end(tx: &Transaction, task: &Task) -> Option<Ending> {
     } else if task.accepted.work == Work::Compact && task.compacting.is_none() {
         Some(Ending::Completed)
     } else if task.calls_in_chain() >= tx.limits.model_calls {
-        Some(Ending::Stopped(Budget::ModelCalls))
+        Some(Ending::Stopped(StopCause::ModelCalls))
     } else if task.usage.total() >= tx.limits.task_tokens {
-        Some(Ending::Stopped(Budget::Tokens))
+        Some(Ending::Stopped(StopCause::Tokens))
     } else {
         None
     }
@@ -104,13 +104,14 @@ fn take_draft(task: &mut Task) -> (Vec<Part>, Spend) {
         Some(counted) => Usage { output, estimated: true, ..counted },
         None => Usage { input: *input_tokens, output, estimated: true, ..Usage::default() },
     };
-    (parts, Spend { model: draft.model.take(), usage })
+    (parts, Spend { model: draft.model.take(), usage: usage.priced(draft.price) })
 }
 
 fn complete(tx: &mut Transaction, task: &mut Task, completion: Completion) -> LogResult {
     let Completion { calls, finish, usage: reported, opaque } = completion;
+    let price = task.calling().and_then(|calling| calling.draft.price);
     let (mut parts, Spend { model, usage }) = take_draft(task);
-    let usage = reported.unwrap_or(usage);
+    let usage = reported.map_or(usage, |reported| reported.priced(price));
     let (is_summary, is_blank) = (task.compacting.is_some(), text_of(&parts).trim().is_empty());
     if is_blank && (is_summary || calls.is_empty()) {
         let cause = if finish == Finish::Length { Cause::Length } else { Cause::Garbled };
@@ -135,17 +136,18 @@ fn complete(tx: &mut Transaction, task: &mut Task, completion: Completion) -> Lo
     Ok(())
 }
 
-fn fail(
+pub fn fail(
     tx: &mut Transaction,
     task: &mut Task,
     cause: Cause,
     retry_after: Option<u64>,
 ) -> LogResult {
-    use Cause::{Context, Credentials, Memory, Quota, Rate, Rejected, Setup};
+    use Cause::{Context, Credentials, Memory, Meters, Quota, Rate, Rejected, Setup};
     let is_untouched = |it: &mut Calling| it.draft.bytes() == 0 && it.draft.counted.is_none();
     // The provider rejects these unprocessed. Any other failure may have been billed.
-    let is_free = matches!(cause, Credentials | Quota | Rate | Context | Rejected | Setup | Memory)
-        && task.calling().is_some_and(is_untouched);
+    let is_free =
+        matches!(cause, Credentials | Quota | Rate | Context | Rejected | Setup | Memory | Meters)
+            && task.calling().is_some_and(is_untouched);
     // The provider may still be writing, and billing for it.
     task.calling().into_iter().for_each(|calling| tx.stop(calling.effect));
     let (parts, spend) = take_draft(task);
@@ -209,6 +211,7 @@ fn keep_words(
 /// After a restart: records the interrupted attempt, whose whole input may have been billed.
 pub fn lose_attempt(tx: &mut Transaction, task: &mut Task) {
     if matches!(task.phase, Phase::Calling(_)) {
+        tx.head.lease = None;
         let ContextState { used, window } = tx.head.context;
         let input = if window > 0 { used.min(window) } else { used };
         let spend =

@@ -6,17 +6,23 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use super::{approval, edit, files, hold, outcome, siblings};
-use crate::domain::{ActionId, Approver, Caller, Fact, Finish, Outcome, Settler, Terms};
+use crate::domain::{
+    ActionId, Approver, Caller, Fact, Finish, Outcome, Preview, Rejection, Settler, Terms,
+};
 use crate::engine::commit::{
     Check, CheckResult, Effect, NO_TASK, SessionWriter, TaskScope, Transaction,
 };
 use crate::engine::error::{LogResult, Result};
-use crate::engine::state::{Action, Task};
+use crate::engine::state::{Action, Clearance, Task};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::text;
 
 pub const CHECKS_FAILED: &str = "The tool's checks failed, so it was not run.";
+
+/// Terms that change at every reading would have people approve for ever.
+const MOST_VOIDS: u32 = 3;
+const UNSTABLE: &str = "This was not run: what it would do changed each time that it was approved.";
 
 /// Rejects arguments that must not reach any tool.
 pub fn screen(arguments: &str, limits: &Limits) -> Result<(), String> {
@@ -75,7 +81,7 @@ pub fn start(tx: &mut Transaction, task: &mut Task, index: usize) -> LogResult<b
         tool: action.call.tool.clone(),
         input: action.input(),
         validated: action.prepared.is_some(),
-        approved: action.prepared.as_ref().is_some_and(|prepared| prepared.approved),
+        approved: action.prepared.iter().flat_map(|it| &it.consents).any(|it| it.role.is_none()),
         session_grant: tx.head.grants.iter().find(|it| it.tool == action.call.tool).cloned(),
     };
     let effect = tx.start(|id| Effect::Check(id, TaskScope::of(task), check));
@@ -99,7 +105,9 @@ pub fn checked(session: &mut SessionWriter, id: ActionId, mut result: CheckResul
                         let (terms, hash) = (Rc::new(terms), hash.into());
                         tx.record(task, Fact::Prepared { action: id.index, terms, hash });
                     }
-                    return admit(session, id, approver, granted);
+                    task.action_mut(id.index)?.clearance =
+                        Clearance { is_granted: granted, ..Clearance::default() };
+                    return admit(session, id, approver);
                 }
                 Err(why) => (Outcome::Rejected, why),
             }
@@ -110,7 +118,7 @@ pub fn checked(session: &mut SessionWriter, id: ActionId, mut result: CheckResul
 
 /// The hash that binds an approval to all that its approver agreed to, or why the action must
 /// not run on these terms.
-fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<String, String> {
+pub fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<String, String> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Bound<'a> {
@@ -122,6 +130,8 @@ fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<Str
         approver: &'a Approver,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         files: Vec<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        preview: &'a Option<Rc<Preview>>,
     }
 
     let began = action.has_begun();
@@ -133,41 +143,45 @@ fn hash(task: &Task, index: usize, action: &Action, terms: &Terms) -> Result<Str
         return Err("The tool changed while this was under way.".into());
     }
     terms.check_size()?;
+    // A summary is only a description, which may differ each time that the rule runs.
+    let mut approver = terms.approver.clone();
+    if let Approver::Steps(steps) = &mut approver {
+        steps.iter_mut().for_each(|step| step.summary = None);
+    }
     let bound = Bound {
+        preview: &terms.preview,
         action_id: task.action_id(index),
         tool: &action.call.tool,
         version: &terms.version,
         arguments: &terms.input,
         caller: &task.accepted.caller,
-        approver: &terms.approver,
+        approver: &approver,
         files: terms.files.iter().map(|file| file.sha256.as_str()).collect(),
     };
     json::canonical_digest(&bound).map_err(|_| "The arguments nest too deeply.".into())
 }
 
 /// Lets a prepared action go on, unless it repeats another or its rule refused it.
-fn admit(
-    session: &mut SessionWriter,
-    id: ActionId,
-    approver: Approver,
-    granted: bool,
-) -> LogResult {
+fn admit(session: &mut SessionWriter, id: ActionId, approver: Approver) -> LogResult {
     let (view, index) = (session.view(), id.index);
     let task = view.tasks.iter().find(|task| task.id() == id.task).ok_or(NO_TASK)?;
     let repeated = edit::repeated(view, task, task.action(index)?)?;
     let may_be_reworded = hold::may_be_reworded(view.tasks, id.task, task.action(index)?);
     let (tx, task) = session.task(id.task)?;
-    let why = match (repeated, &approver) {
+    let (rejection, why) = match (repeated, &approver) {
         // A repeat wins over a refusal: the rule may refuse just because the first write ran.
         (Some((first, outcome, parts)), _) => {
             return outcome::settle_as(tx, task, index, outcome, parts, Settler::Repeat(first));
         }
-        (_, Approver::Refused(why)) => why,
-        _ if may_be_reworded => hold::UNSETTLED,
+        (_, Approver::Refused(why)) => (Rejection::Refused, why.as_str()),
+        _ if may_be_reworded => (Rejection::Held, hold::UNSETTLED),
+        _ if task.action(index)?.voids >= MOST_VOIDS => (Rejection::Void, UNSTABLE),
         // The action is checked again once its earlier siblings have been.
         _ if siblings::awaits_check(task, index) => return Ok(()),
-        _ if siblings::is_duplicate(task, index) => siblings::DUPLICATE,
-        _ => return approval::proceed(tx, task, index, granted),
+        _ if siblings::is_duplicate(task, index) => {
+            return outcome::settle(tx, task, index, Outcome::Rejected, siblings::DUPLICATE);
+        }
+        _ => return approval::proceed(tx, task, index),
     };
-    outcome::settle(tx, task, index, Outcome::Rejected, why)
+    outcome::reject(tx, task, index, rejection, why)
 }

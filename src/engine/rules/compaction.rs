@@ -200,5 +200,5 @@ pub fn set_view(tx: &mut Transaction, task: &mut Task, view: ModelView) {
 fn set_checkpoint(tx: &mut Transaction, task: &mut Task, mut checkpoint: Rc<Checkpoint>) {
     Rc::make_mut(&mut checkpoint).previous = tx.head.checkpoint;
     tx.record(task, Fact::Checkpointed { checkpoint, usage: None });
-    tx.head.checkpoint = Some(tx.head.last);
+    (tx.head.checkpoint, tx.head.spare_bytes) = (Some(tx.head.last), 0);
 }

@@ -1,15 +1,15 @@
 //! Decisions on an action by an approver, an operator, or the code that runs its outside job.
 
 use super::change::{Change, change, unchanged};
-use super::{outcome, prompt, reconcile};
+use super::{amend, outcome, prompt, reconcile};
 use crate::domain::{
-    ActionId, Answer, Caller, Decision, GrantScope, ItemId, Outcome, Part, ReconcileResult, Ruling,
-    Settler,
+    ActionId, Answer, Caller, Decider, Decision, GrantScope, ItemId, Outcome, Part,
+    ReconcileResult, Ruling, Settler,
 };
 use crate::engine::command::Handled;
 use crate::engine::error::{Error, Result};
 use crate::engine::read::SessionView;
-use crate::engine::state::{Action, ActionState, Prompt};
+use crate::engine::state::{Action, ActionState, Task};
 use crate::text;
 
 /// A reason must fit in one audit row together with the arguments.
@@ -22,24 +22,27 @@ pub fn decide<'a>(
     decision: Decision,
 ) -> Result<Change<'a>> {
     let (task, _) = view.decidable(caller, id)?;
-    let reason = decision.reason.filter(|_| !task.erased);
-    let reason = reason.map(|reason| text::cut(&reason, REASON_BYTES).into());
+    let decider = decider(&task, caller, &decision);
     match (id, decision.ruling) {
         (ItemId::Approval(id), Ruling::Approval { hash, approved }) => {
-            if is_decided(task.prompt(id.index)?, &hash, approved)? {
+            let is_decided = is_decided(&task, id.index, caller, &hash, approved)?;
+            if let Some(input) = &decision.input {
+                amend::check_unchanged(&task, id.index, input)?;
+            }
+            if is_decided {
                 return unchanged(Handled::Done);
             }
             let answer = if approved { Answer::Allow(GrantScope::Once) } else { Answer::Deny };
             change(move |session| {
                 let (tx, task) = session.task(id.task)?;
-                prompt::answer(tx, task, id.index, answer, caller, reason)
+                prompt::answer(tx, task, id.index, answer, decider)
             })
         }
         (ItemId::Unknown(id), Ruling::Outcome(result)) => {
             if is_settled(view, task.action(id.index)?, &result)? {
                 return unchanged(Handled::Done);
             }
-            let by = Settler::Operator { actor: caller.actor_id.clone(), reason };
+            let by = Settler::Operator { actor: decider.by, reason: decider.reason };
             change(move |session| {
                 let (tx, task) = session.task(id.task)?;
                 reconcile::conclude(tx, task, id.index, result, by)
@@ -54,12 +57,33 @@ pub fn decide<'a>(
     }
 }
 
+pub fn decider(task: &Task, caller: &Caller, decision: &Decision) -> Decider {
+    let reason = decision.reason.as_ref().filter(|_| !task.erased);
+    let reason = reason.map(|reason| text::cut(reason, REASON_BYTES).into());
+    Decider { by: caller.actor_id.clone(), reason, surface: decision.surface.clone() }
+}
+
 /// Whether the approval already has this decision. Fails if the decision conflicts with it.
-fn is_decided(prompt: &Prompt, hash: &str, approved: bool) -> Result<bool> {
+pub fn is_decided(
+    task: &Task,
+    index: usize,
+    caller: &Caller,
+    hash: &str,
+    approved: bool,
+) -> Result<bool> {
+    let prompt = task.prompt(index)?;
     if prompt.prepared.as_ref().is_none_or(|prepared| *prepared.hash != *hash) {
         return Err(Error::Conflict("preparedHash is not that of this approval"));
     }
+    let prepared = task.action(prompt.action)?.prepared.as_ref();
+    let counts = || {
+        prompt.question.role().is_some() && prepared.is_some_and(|it| it.counts(&caller.actor_id))
+    };
     match &prompt.resolution {
+        _ if approved && prompt.seconders.contains(&caller.actor_id) => Ok(true),
+        None if approved && counts() => {
+            Err(Error::Conflict("you have approved this call already, so it needs someone else"))
+        }
         None => Ok(false),
         Some(it) if it.by.is_none() => {
             Err(Error::Conflict("this approval expired, or was withdrawn"))

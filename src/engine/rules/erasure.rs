@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{files, hold, scrub, turn};
+use super::{budget, files, hold, scrub, turn};
 use crate::domain::{
-    ActionReport, Depth, Ending, Fact, Head, InboxItem, Listing, OutboxEntry, OutboxMessage, Seq,
+    ActionReport, Depth, Ending, Fact, Head, Listing, OutboxEntry, OutboxMessage, Seq,
 };
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::error::LogResult;
@@ -28,6 +28,7 @@ pub fn delete(session: &mut SessionWriter, depth: Depth) -> LogResult {
         tx.changes.owner = Some(owner.clone());
         tx.enqueue(OutboxMessage::Session(tx.listing(owner)));
     }
+    budget::close(tx);
     closed.take();
     erase_tasks(tx, tasks, tx.head.last, depth)?;
     tx.changes.forget_clients = true;
@@ -74,6 +75,11 @@ fn erase_tasks(tx: &mut Transaction, tasks: &mut Vec<Task>, last: Seq, depth: De
         }
     }
     tasks.retain(stays);
+    if depth == Depth::Tenant {
+        tx.withdraw(&|it| {
+            matches!(*it.message, OutboxMessage::Correction(_) | OutboxMessage::Usage(_))
+        });
+    }
     if depth > Depth::Messages {
         strip_outbox(tx, last);
     }
@@ -104,7 +110,7 @@ fn strip_outbox(tx: &mut Transaction, last: Seq) {
         let mut message = Rc::unwrap_or_clone(entry.message);
         match &mut message {
             OutboxMessage::Action(report) => report.strip(),
-            OutboxMessage::Event(event) => event.item.iter_mut().for_each(InboxItem::strip),
+            OutboxMessage::Event(event) => event.strip(),
             _ => {}
         }
         tx.enqueue_at(entry.due, message);

@@ -12,10 +12,10 @@ use crate::json;
 
 /// How long a claim stays valid in transit. A later one is refused, so a directory need only
 /// remember a release for this long.
-const CLAIM_MS: u64 = 10_000;
+pub const CLAIM_MS: u64 = 10_000;
 
 /// With backoff, the tries take about a minute.
-const TRIES: u32 = 8;
+pub const TRIES: u32 = 8;
 
 pub const UNSETTLED: &str = "This was not run: an earlier call for the same thing is not settled yet. Do not try it again until it is.";
 

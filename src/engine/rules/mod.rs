@@ -3,9 +3,11 @@
 //! A command is handled in two halves. The first may refuse, but has only a [`SessionView`] and so
 //! cannot write. It returns the second, a [`Change`], which writes but has no way to refuse.
 
+pub mod amend;
 pub mod answer;
 mod approval;
 mod attempt;
+mod budget;
 mod capacity;
 mod change;
 pub mod check;
@@ -19,6 +21,7 @@ mod hold;
 mod index;
 mod outcome;
 mod prompt;
+mod quota;
 mod reconcile;
 mod refusal;
 mod report;
@@ -68,6 +71,7 @@ fn validate_for<'a>(
         Clear(origin) => submit::clear(view, caller, origin),
         Compact(origin) => submit::compact(view, caller, origin),
         Decide(id, decision) => decide::decide(view, caller, id, decision),
+        Amend(id, decision, it) => amend::amend(view, caller, id, decision, *it),
         Settle(id, result) => decide::settle_job(view, caller, id, result),
         Subscribe(task, webhook) => {
             index::check_webhook(view, task, &webhook)?;
@@ -92,13 +96,21 @@ fn take_report(
             let request = attempt::request(session, effect, budget)?;
             return Ok(request.map_or(Handled::Done, Handled::ModelRequest));
         }
+        Report::Quoted(quote) => return Ok(budget::quoted(session, effect, &quote)),
+        Report::Leased(quote, claim, answer) => {
+            return budget::leased(session, effect, &quote, claim, answer);
+        }
         Report::Replied(result) => attempt::replied(session, effect, result)?,
         Report::Ran(id, outcome) => outcome::ran(session, effect, id, outcome)?,
         // A stale report: the action no longer waits for this effect.
-        Report::Checked(id, _) | Report::Claimed(id, _) | Report::Reconciled(id, _)
+        Report::Checked(id, _)
+        | Report::Claimed(id, _)
+        | Report::Reserved(id, ..)
+        | Report::Reconciled(id, _)
             if !session.end_effect(effect, id) => {}
         Report::Checked(id, result) => check::checked(session, id, result)?,
         Report::Claimed(id, hold) => approval::claimed(session, id, hold)?,
+        Report::Reserved(id, claim, answer) => quota::reserved(session, id, &claim, answer)?,
         Report::Reconciled(id, result) => reconcile::reconciled(session, id, result)?,
         Report::Delivered(ack) => {
             if let Ack::Erased { epoch, depth } = ack {

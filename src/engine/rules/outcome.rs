@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
-use super::{files, hold, prompt, siblings};
-use crate::domain::{ActionId, Entry, Fact, Outcome, Part, Settler, ToolResult, bounded};
+use super::{files, hold, prompt, quota, siblings};
+use crate::domain::{
+    ActionId, Entry, Fact, Outcome, Part, Rejection, Settler, ToolResult, bounded,
+};
 use crate::engine::commit::{SessionWriter, ToolOutcome, Transaction};
 use crate::engine::error::LogResult;
 use crate::engine::read::secret;
@@ -58,12 +60,23 @@ pub fn time_out(tx: &mut Transaction, task: &mut Task) -> LogResult {
         _ => action.effect.is_some_and(|(_, deadline)| deadline <= tx.now),
     };
     let overdue = task.actions_where(&is_overdue);
-    overdue.into_iter().try_for_each(|index| lose(tx, task, index, "The tool timed out."))
+    for index in overdue {
+        let action = task.action(index)?;
+        let has_preview = tx.policy.tool(&action.call.tool).is_some_and(|it| it.has_preview);
+        if has_preview && action.state() == ActionState::Checking {
+            let why = "This was not run: what it would do could not be read in time.";
+            reject(tx, task, index, Rejection::Void, why)?;
+        } else {
+            lose(tx, task, index, "The tool timed out.")?;
+        }
+    }
+    Ok(())
 }
 
 pub fn cancel_actions(tx: &mut Transaction, task: &mut Task) -> LogResult {
     for index in task.actions_where(&|it| it.outcome().is_none() && !it.is_dispatched_write()) {
-        settle(tx, task, index, Outcome::Canceled, "The task was stopped before this finished.")?;
+        let why = vec![Part::Text("The task was stopped before this finished.".into())];
+        settle_as(tx, task, index, Outcome::Canceled, why, Settler::Rule(Rejection::Withdrawn))?;
     }
     Ok(())
 }
@@ -108,6 +121,17 @@ pub fn settle(
     settle_as(tx, task, index, outcome, vec![Part::Text(text.into())], Settler::Tool)
 }
 
+pub fn reject(
+    tx: &mut Transaction,
+    task: &mut Task,
+    index: usize,
+    rejection: Rejection,
+    text: &str,
+) -> LogResult {
+    let parts = vec![Part::Text(text.into())];
+    settle_as(tx, task, index, Outcome::Rejected, parts, Settler::Rule(rejection))
+}
+
 pub fn settle_as(
     tx: &mut Transaction,
     task: &mut Task,
@@ -127,6 +151,7 @@ pub fn settle_as(
     parts.retain(|it| !matches!(it, Part::File(_)) || tx.log().is_current(task.id().seq));
     files::keep(tx, task.id().seq, &parts);
     let (result, held) = (result(task, action, outcome, parts), action.is_unsettled());
+    let before = action.outcome();
     let fact = match action.last_result {
         Some(_) => Fact::SettledLate { action: index, result, by },
         None => Fact::Settled { action: index, result, by },
@@ -135,6 +160,7 @@ pub fn settle_as(
     if held && outcome != Outcome::Unknown {
         hold::release_all(tx, task, index)?;
     }
+    quota::settle(tx, task, index, before)?;
     if task.ending().is_some() {
         task.settled_after_end.push(index);
     }

@@ -3,22 +3,27 @@
 use std::rc::Rc;
 
 use super::{outcome, rounds};
-use crate::domain::{Answer, Caller, Fact, Outcome, Question};
+use crate::domain::{Answer, Decider, Fact, Outcome, Part, Question, Settler, Step};
 use crate::engine::commit::Transaction;
 use crate::engine::error::LogResult;
+use crate::engine::read::inbox;
 use crate::engine::state::{Prompt, Task};
 use crate::json::Json;
 
-pub fn open(
+/// Asks one step of an action's approval.
+pub fn open_step(
     tx: &mut Transaction,
     task: &mut Task,
     action: usize,
-    questions: Vec<Question>,
+    question: Question,
+    (step, Step { expires_ms, .. }): (usize, Step),
 ) -> LogResult {
-    let expires_at = tx.now + tx.limits.prompt_ms;
-    for question in questions {
-        tx.record(task, Fact::Prompted { action, question: Rc::new(question), expires_at });
-    }
+    let expires_at = tx.now + expires_ms.unwrap_or(tx.limits.prompt_ms);
+    tx.record(task, Fact::Prompted { action, question: Rc::new(question), expires_at, step });
+    refuse_unattended(tx, task)
+}
+
+fn refuse_unattended(tx: &mut Transaction, task: &mut Task) -> LogResult {
     if task.attended {
         return Ok(());
     }
@@ -37,7 +42,11 @@ pub fn pause(
     match rounds::sort_questions(questions, task.action(action)?.rounds, can_answer, tx.limits) {
         Ok(round) => {
             tx.record(task, Fact::Paused { action, state, unanswerable: round.refused });
-            open(tx, task, action, round.open)
+            let expires_at = tx.now + tx.limits.prompt_ms;
+            for question in round.open.into_iter().map(Rc::new) {
+                tx.record(task, Fact::Prompted { action, question, expires_at, step: 0 });
+            }
+            refuse_unattended(tx, task)
         }
         Err(why) => outcome::settle(tx, task, action, Outcome::Failed, why),
     }
@@ -58,6 +67,14 @@ pub fn expire(tx: &mut Transaction, task: &mut Task) -> LogResult {
     refuse(tx, task, "No one approved this in time.", &|prompt| prompt.expires_at <= now)
 }
 
+pub fn escalate(tx: &mut Transaction, task: &mut Task) {
+    let due =
+        task.open_prompts().filter(|(_, it)| it.escalates_at().is_some_and(|at| at <= tx.now));
+    for index in Vec::from_iter(due.map(|(index, _)| index)) {
+        tx.record(task, Fact::Escalated(index));
+    }
+}
+
 fn is_for_owner(prompt: &Prompt) -> bool {
     prompt.question.role().is_none()
 }
@@ -76,7 +93,7 @@ pub fn refuse(
 /// Closes the prompts of an action that is being settled without them.
 pub fn withdraw(tx: &mut Transaction, task: &mut Task, action: usize) {
     for (prompt, answer) in refusals(task, &|prompt| prompt.action == action) {
-        tx.record(task, Fact::Resolved { prompt, answer, by: None, reason: None });
+        tx.record(task, Fact::Resolved { prompt, answer, by: None, reason: None, surface: None });
     }
 }
 
@@ -85,35 +102,47 @@ fn refusals(task: &Task, test: &dyn Fn(&Prompt) -> bool) -> Vec<(usize, Answer)>
     open.map(|(index, prompt)| (index, prompt.question.refusal())).collect()
 }
 
-/// Closes a prompt with a person's answer.
+/// Takes a person's answer. It closes the prompt, unless its step needs more approvals.
 pub fn answer(
     tx: &mut Transaction,
     task: &mut Task,
     index: usize,
     answer: Answer,
-    by: &Caller,
-    reason: Option<String>,
+    decider: Decider,
 ) -> LogResult {
     let is_own = is_for_owner(task.prompt(index)?);
+    if answer != Answer::Deny
+        && !is_own
+        && inbox::progress(task, index).is_some_and(|it| it.needed > 1)
+    {
+        tx.record(task, Fact::Seconded(index, Rc::new(decider)));
+        return Ok(());
+    }
     let denied = if is_own { "The user denied this." } else { "Staff denied this." };
-    let denial = format!("{denied} {}", reason.as_deref().unwrap_or_default());
-    resolve(tx, task, index, answer, Some((by.actor_id.clone(), reason)), denial.trim_end())
+    let denial = format!("{denied} {}", decider.reason.as_deref().unwrap_or_default());
+    resolve(tx, task, index, answer, Some(decider), denial.trim_end())
 }
 
-/// `denial` is what the model is told if the answer is no.
-fn resolve(
+/// Closes a prompt. `denial` is what the model is told if the answer is no.
+pub fn resolve(
     tx: &mut Transaction,
     task: &mut Task,
     index: usize,
     answer: Answer,
-    by: Option<(String, Option<String>)>,
+    decider: Option<Decider>,
     denial: &str,
 ) -> LogResult {
     let prompt = task.prompt(index)?;
     // The audit must not read as if staff had turned down a request that was withdrawn.
-    let is_withdrawn = task.cancel_requested && !is_for_owner(prompt);
-    let (action, is_denied, (by, reason)) = (prompt.action, answer == Answer::Deny, by.unzip());
-    tx.record(task, Fact::Resolved { prompt: index, answer, by, reason: reason.flatten() });
-    let outcome = if is_withdrawn { Outcome::Canceled } else { Outcome::Rejected };
-    if is_denied { outcome::settle(tx, task, action, outcome, denial) } else { Ok(()) }
+    let is_canceled = task.cancel_requested && !is_for_owner(prompt);
+    let outcome = if is_canceled { Outcome::Canceled } else { Outcome::Rejected };
+    let why = Settler::Rule(prompt.rejection(decider.is_some(), tx.now));
+    let (action, is_denied) = (prompt.action, answer == Answer::Deny);
+    let (by, reason, surface) =
+        decider.map(|it| (Some(it.by), it.reason, it.surface)).unwrap_or_default();
+    tx.record(task, Fact::Resolved { prompt: index, answer, by, reason, surface });
+    if !is_denied {
+        return Ok(());
+    }
+    outcome::settle_as(tx, task, action, outcome, vec![Part::Text(denial.into())], why)
 }

@@ -1,6 +1,8 @@
 //! Running what is due, and computing the next deadline.
 
-use super::{attempt, capacity, index, outcome, prompt, reconcile, report, retention, retry, turn};
+use super::{
+    attempt, budget, capacity, index, outcome, prompt, reconcile, report, retention, retry, turn,
+};
 use crate::domain::{Fact, Millis};
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::error::LogResult;
@@ -39,6 +41,7 @@ pub fn run(session: &mut SessionWriter) -> LogResult {
 fn advance(session: &mut SessionWriter) -> LogResult {
     for task in session.tasks.iter_mut() {
         prompt::expire(&mut session.tx, task)?;
+        prompt::escalate(&mut session.tx, task);
         outcome::time_out(&mut session.tx, task)?;
         reconcile::time_out(&mut session.tx, task);
     }
@@ -56,6 +59,7 @@ fn advance(session: &mut SessionWriter) -> LogResult {
         turn::take(tx, task)?;
         advance_task(tx, task)?;
     }
+    budget::expire(tx, tasks);
     tasks.iter_mut().try_for_each(|task| index::update(tx, task))
 }
 
@@ -75,7 +79,12 @@ pub fn deadline(state: &SessionState, policy: &Policy, now: Millis) -> Option<Mi
     let is_watched =
         outbox.is_in_flight() || tasks.iter().any(|it| it.is_in_flight() || has_effect(it));
     let watchdog = is_watched.then_some(now + policy.limits.watchdog_ms);
-    let own = [retention::expiry(head, tasks, outbox), outbox.deadline(), watchdog];
+    let own = [
+        retention::expiry(head, tasks, outbox),
+        outbox.deadline(),
+        budget::deadline(state),
+        watchdog,
+    ];
     tasks.iter().map(|task| task_deadline(task, policy)).chain(own).flatten().min()
 }
 
@@ -90,7 +99,9 @@ fn task_deadline(task: &Task, policy: &Policy) -> Option<Millis> {
         (None, ActionState::Checking) => action.retry_at,
         (None, _) => reconcile::due_at(task, action, policy),
     };
-    let prompts = task.open_prompts().map(|(_, prompt)| prompt.expires_at);
+    let prompts = task
+        .open_prompts()
+        .map(|(_, it)| it.expires_at.min(it.escalates_at().unwrap_or(Millis::MAX)));
     task.actions.iter().filter_map(of_action).chain(prompts).chain(model).min()
 }
 

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use crate::domain::{
-    Answer, Approver, Ask, DirectCall, Entry, Fact, Input, LateResult, Part, Question, Reply,
-    Settler, Terms, ToolCall, ToolResult,
+    Answer, Ask, DirectCall, Edit, Entry, Fact, Input, LateResult, Part, Question, Reply, Settler,
+    Terms, ToolCall, ToolResult,
 };
 use crate::engine::state::{Action, Task};
 use crate::json::Json;
@@ -55,17 +55,7 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
             *checkpoint = Rc::default()
         }
         Fact::Prepared { terms, .. } if !whole => {
-            let (input, effect, approver) = (Json::empty_object(), terms.effect, Approver::Nobody);
-            *terms = Rc::new(Terms {
-                input,
-                effect,
-                approver,
-                subject: None,
-                summary: None,
-                version: None,
-                timeout_ms: None,
-                files: Vec::new(),
-            });
+            *terms = Rc::new(Terms::new(Json::empty_object(), terms.effect));
         }
         Fact::Prepared { terms, .. } => Rc::make_mut(terms).files.clear(),
         Fact::Prompted { question, .. } if question.key().is_some() => {
@@ -76,6 +66,11 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
             if matches!(answer, Answer::Given { .. } | Answer::Response(_)) {
                 *answer = Answer::Cancelled;
             }
+        }
+        Fact::Seconded(_, decider) if !whole => Rc::make_mut(decider).reason = None,
+        Fact::Edited(_, edit) => {
+            let (fields, consent) = (Json::empty_object(), edit.consent.clone());
+            *edit = Rc::new(Edit { fields, consent, note: String::new() });
         }
         Fact::Paused { state, .. } => *state = None,
         Fact::Deferred { result, .. } => *result = emptied(result),

@@ -1,7 +1,7 @@
 //! The writes of one model message: identical ones run once, and those on one subject in order.
 
 use super::{hold, outcome};
-use crate::domain::{Fact, Outcome};
+use crate::domain::{Fact, Rejection};
 use crate::engine::commit::Transaction;
 use crate::engine::error::LogResult;
 use crate::engine::state::{Action, ActionState, Task};
@@ -41,7 +41,7 @@ pub fn keep_order(tx: &mut Transaction, task: &mut Task, index: usize) -> LogRes
         siblings(task, index).find(|(_, it)| it.subject() == Some(subject) && it.is_unsettled());
     match ahead.map(|(behind, action)| (behind, action.is_unknown())) {
         // Nothing says when an unknown outcome will be settled, and every wait needs a deadline.
-        Some((_, true)) => outcome::settle(tx, task, index, Outcome::Rejected, hold::UNSETTLED)?,
+        Some((_, true)) => outcome::reject(tx, task, index, Rejection::Held, hold::UNSETTLED)?,
         Some((behind, false)) => tx.record(task, Fact::Blocked { action: index, behind }),
         None => return Ok(false),
     }

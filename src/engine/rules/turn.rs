@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{attempt, edit, outcome, prompt};
-use crate::domain::{Accepted, Budget, Cause, Ending, Fact, Input, Part, TaskId, Work};
+use crate::domain::{Accepted, Cause, Ending, Fact, Input, Part, StopCause, TaskId, Work};
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::context::checkpoint::RESTATED_RESULT_BYTES;
 use crate::engine::error::LogResult;
@@ -123,7 +123,7 @@ pub fn conclude(tx: &mut Transaction, task: &mut Task) {
 fn ending_of_call(action: &Action) -> Ending {
     let mut parts = action.last_result.iter().flat_map(|result| &result.parts);
     if action.is_unknown() {
-        Ending::Stopped(Budget::UnknownOutcome)
+        Ending::Stopped(StopCause::UnknownOutcome)
     } else if parts.any(|part| matches!(part, Part::Fault(_))) {
         Ending::Failed(Cause::Tool)
     } else {

@@ -4,8 +4,10 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 
+use super::prepared::Prepared;
 use crate::domain::{
-    Answer, Fact, Fingerprint, HoldKind, Millis, Outcome, Settler, Terms, ToolCall, ToolResult,
+    Answer, Edit, Fact, Fingerprint, HoldKind, Millis, Outcome, Reservation, Settler, Terms,
+    ToolCall, ToolResult,
 };
 use crate::json::Json;
 
@@ -67,9 +69,12 @@ impl ActionState {
             Transition::Fact(fact) => fact,
         };
         match *fact {
-            Fact::Prepared { .. } | Fact::Claiming { .. } | Fact::Claimed { .. } => {
-                (self, is_checking)
-            }
+            Fact::Prepared { .. }
+            | Fact::Edited(..)
+            | Fact::Claiming { .. }
+            | Fact::Claimed { .. }
+            | Fact::Reserving(..)
+            | Fact::OverQuota(..) => (self, is_checking),
             Fact::Blocked { behind, .. } => (Blocked { behind }, is_checking),
             Fact::Prompted { .. } => (AwaitingAnswer, is_checking || self == AwaitingAnswer),
             // The central promise: a write is dispatched at most once.
@@ -121,6 +126,13 @@ pub struct Action {
     pub prepared: Option<Prepared>,
     /// One for each directory asked, oldest first.
     pub claims: Vec<Claim>,
+    /// Each try at reserving its quotas. Only the last can have been spent.
+    pub reservations: Vec<Rc<Reservation>>,
+    pub edits: Vec<Rc<Edit>>,
+    /// The last edit has yet to be followed by its terms.
+    is_being_edited: bool,
+    /// How often its terms changed by themselves after someone had approved them.
+    pub voids: u32,
     pub was_dispatched: bool,
     pub was_blocked: bool,
     pub was_unknown: bool,
@@ -139,16 +151,21 @@ pub struct Action {
     pub effect: Option<(EffectId, Millis)>,
     /// A failed claim is not tried again before this. Not stored.
     pub retry_at: Option<Millis>,
+    /// Not stored.
+    pub clearance: Clearance,
     /// A reconcile is due, but waits for room under `parallelCalls`. Not stored.
     pub is_queued: bool,
     fingerprint: CachedFingerprint,
 }
 
-#[derive(Clone, Debug)]
-pub struct Prepared {
-    pub terms: Rc<Terms>,
-    pub hash: Rc<str>,
-    pub approved: bool,
+/// What has been found since an action's last check.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clearance {
+    /// Its caller has a grant for all sessions.
+    pub is_granted: bool,
+    /// Its quotas had room.
+    pub is_peeked: bool,
+    pub is_reserved: bool,
 }
 
 /// A wait on staff or on a job, during which the turn goes on without the action.
@@ -193,6 +210,11 @@ impl Action {
             state: ActionState::Checking,
             prepared: None,
             claims: Vec::new(),
+            reservations: Vec::new(),
+            edits: Vec::new(),
+            is_being_edited: false,
+            voids: 0,
+            clearance: Clearance::default(),
             was_dispatched: false,
             was_blocked: false,
             was_unknown: false,
@@ -221,11 +243,14 @@ impl Action {
     pub(super) fn apply(&mut self, fact: &Fact, at: Millis, place: usize) -> bool {
         let is_allowed = self.advance(Transition::Fact(fact), at);
         match fact {
-            Fact::Prepared { terms, hash, .. } => {
-                let approved =
-                    self.prepared.take().is_some_and(|old| old.approved && old.hash == *hash);
-                self.prepared =
-                    Some(Prepared { terms: terms.clone(), hash: hash.clone(), approved });
+            Fact::Prepared { terms, hash, .. } => self.prepare(terms.clone(), hash.clone()),
+            Fact::Edited(_, edit) => {
+                self.edits.push(edit.clone());
+                self.is_being_edited = true;
+            }
+            Fact::Reserving(_, reservation) => self.reservations.push(reservation.clone()),
+            Fact::OverQuota(_, found) => {
+                self.prepared.iter_mut().for_each(|it| it.excesses.extend_from_slice(found))
             }
             Fact::Blocked { .. } => self.was_blocked = true,
             Fact::Claiming { kind, subject, not_after, .. } => {
@@ -264,6 +289,22 @@ impl Action {
             _ => {}
         }
         is_allowed
+    }
+
+    /// Approvals last only as long as the hash does.
+    fn prepare(&mut self, terms: Rc<Terms>, hash: Rc<str>) {
+        let is_edited = std::mem::take(&mut self.is_being_edited);
+        let (consents, excesses) = match self.prepared.take() {
+            _ if let Some(edit) = self.edits.last().filter(|_| is_edited) => {
+                (Vec::from_iter(edit.consent.clone()), Vec::new())
+            }
+            Some(old) if old.hash == hash => (old.consents, old.excesses),
+            old => {
+                self.voids += u32::from(old.is_some_and(|old| !old.consents.is_empty()));
+                Default::default()
+            }
+        };
+        self.prepared = Some(Prepared { terms, hash, consents, excesses });
     }
 
     pub fn state(&self) -> ActionState {

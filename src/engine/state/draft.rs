@@ -1,6 +1,6 @@
 //! A reply while it streams. It lives in memory only: an interrupted reply cannot be resumed.
 
-use crate::domain::{ModelName, Part, Usage};
+use crate::domain::{ModelName, Part, Price, Usage};
 
 /// Only the last part ever grows, so a place in a draft is the same place in the stored reply.
 #[derive(Debug, Default)]
@@ -9,6 +9,7 @@ pub struct Draft {
     bytes: usize,
     /// The model being called.
     pub model: Option<ModelName>,
+    pub price: Option<Price>,
     /// What the provider has counted so far. It is billed even if the attempt then fails.
     pub counted: Option<Usage>,
     /// The provider says that the model is reasoning, which may be long and produce no output.

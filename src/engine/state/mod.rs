@@ -5,13 +5,14 @@ mod draft;
 mod elision;
 pub mod log;
 mod outbox;
+pub mod prepared;
 mod task;
 mod tries;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
-pub use self::action::{Action, ActionState, Claim, EffectId, Transition};
+pub use self::action::{Action, ActionState, Claim, Clearance, EffectId, Transition};
 pub use self::draft::Draft;
 pub use self::log::{Commit, Log, LogView, Opened, WebhookChange};
 pub use self::outbox::{Outbox, Route};

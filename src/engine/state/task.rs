@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::action::{Action, ActionState, EffectId, Prepared, Transition};
+use super::action::{Action, ActionState, EffectId, Transition};
 use super::draft::Draft;
+use super::prepared::{self, Prepared};
 use super::tries::Tries;
 use crate::domain::{
-    Accepted, ActionId, ActionRef, Answer, Caller, Checkpoint, Ending, Entry, Fact, Finish, Goal,
-    Input, LateResult, Millis, Outcome, PromptId, Question, Reply, Seq, Settler, TaskId, TaskStage,
-    TaskState, ToolResult, Usage, Work,
+    Accepted, ActionId, ActionRef, Answer, Briefing, Caller, Checkpoint, Consent, Ending, Entry,
+    Fact, Finish, Goal, Input, LateResult, Millis, Outcome, PromptId, Question, Rejection, Reply,
+    Seq, Settler, Step, TaskId, TaskStage, TaskState, ToolResult, Usage, Work,
 };
 use crate::engine::error::{LogError, LogResult};
 use crate::json::Json;
@@ -96,6 +97,11 @@ pub struct Prompt {
     pub question: Rc<Question>,
     /// The action's terms when the prompt opened.
     pub prepared: Option<Prepared>,
+    /// For an approval: its step, and the place of that among the steps.
+    pub step: Option<(usize, Step)>,
+    pub is_escalated: bool,
+    /// Those who approved it before it was resolved.
+    pub seconders: Vec<String>,
     pub opened_at: Millis,
     pub expires_at: Millis,
     pub resolution: Option<Resolution>,
@@ -108,6 +114,36 @@ pub struct Resolution {
     pub by: Option<String>,
     pub reason: Option<String>,
     pub at: Millis,
+}
+
+impl Prompt {
+    pub fn consent(&self, by: &str, excesses: usize) -> Consent {
+        let role = self.step.as_ref().and_then(|(_, step)| step.role.clone());
+        Consent { by: by.into(), role, excesses }
+    }
+
+    /// Why its call is rejected, if it is refused at `at`.
+    pub fn rejection(&self, by_person: bool, at: Millis) -> Rejection {
+        match by_person {
+            true => Rejection::Denied,
+            false if at >= self.expires_at => Rejection::Expired,
+            false => Rejection::Withdrawn,
+        }
+    }
+
+    /// Its second role, and when that may begin to decide.
+    pub fn escalation(&self) -> Option<(&str, Millis)> {
+        let (_, step) = self.step.as_ref().filter(|_| self.question.role().is_some())?;
+        step.escalate.as_ref().map(|it| (&*it.role, self.opened_at.saturating_add(it.after_ms)))
+    }
+
+    pub fn escalates_at(&self) -> Option<Millis> {
+        self.escalation().filter(|_| !self.is_escalated).map(|(_, at)| at)
+    }
+
+    pub fn escalated_to(&self) -> Option<&str> {
+        self.escalation().filter(|_| self.is_escalated).map(|(role, _)| role)
+    }
 }
 
 impl Task {
@@ -155,6 +191,7 @@ impl Task {
         self.has_elided = old.has_elided;
         for (action, old) in self.actions.iter_mut().zip(old.actions) {
             (action.effect, action.retry_at) = (old.effect, old.retry_at);
+            action.clearance = old.clearance;
         }
     }
 
@@ -226,14 +263,22 @@ impl Task {
                     self.finish_model_call();
                 }
             }
-            Fact::Prompted { action, question, expires_at } => self.prompts.push(Prompt {
-                action: *action,
-                question: question.clone(),
-                prepared: self.actions.get(*action).and_then(|action| action.prepared.clone()),
-                opened_at: at,
-                expires_at: *expires_at,
-                resolution: None,
-            }),
+            Fact::Prompted { action, question, expires_at, step } => {
+                let prepared = self.actions.get(*action).and_then(|action| action.prepared.clone());
+                let steps = prepared.as_ref().filter(|_| question.key().is_none());
+                let found = steps.and_then(|it| it.steps().into_iter().nth(*step));
+                self.prompts.push(Prompt {
+                    action: *action,
+                    question: question.clone(),
+                    step: found.map(|(it, _)| (*step, it)),
+                    prepared,
+                    is_escalated: false,
+                    seconders: Vec::new(),
+                    opened_at: at,
+                    expires_at: *expires_at,
+                    resolution: None,
+                })
+            }
             Fact::Restarted if matches!(self.phase, Phase::Calling(_)) => {
                 self.phase = Phase::Acting
             }
@@ -253,7 +298,17 @@ impl Task {
 
     fn apply_to_actions(&mut self, fact: &Fact, at: Millis) -> bool {
         match (fact, fact.action()) {
-            (Fact::Resolved { prompt, answer, by, reason }, _) => {
+            (Fact::Seconded(prompt, decider), _) => {
+                self.prompts
+                    .get_mut(*prompt)
+                    .into_iter()
+                    .for_each(|it| it.seconders.push(decider.by.clone()));
+                self.consent(*prompt, &decider.by).is_some()
+            }
+            (Fact::Escalated(prompt), _) => {
+                self.prompts.get_mut(*prompt).map(|it| it.is_escalated = true).is_some()
+            }
+            (Fact::Resolved { prompt, answer, by, reason, .. }, _) => {
                 let (answer, by, reason) = (answer.clone(), by.clone(), reason.clone());
                 self.resolve_prompt(*prompt, Resolution { answer, by, reason, at }).unwrap_or(false)
             }
@@ -286,15 +341,35 @@ impl Task {
     }
 
     fn resolve_prompt(&mut self, prompt: usize, resolution: Resolution) -> Option<bool> {
+        if matches!(resolution.answer, Answer::Allow(_)) {
+            self.consent(prompt, resolution.by.as_deref().unwrap_or_default());
+        }
         let (prompt, at) = (self.prompts.get_mut(prompt)?, resolution.at);
-        let (index, approves) = (prompt.action, matches!(resolution.answer, Answer::Allow(_)));
+        let index = prompt.action;
         let was_open = prompt.resolution.replace(resolution).is_none();
         let asks_more = self.open_prompts().any(|(_, other)| other.action == index);
         let action = self.actions.get_mut(index)?;
-        if let Some(prepared) = &mut action.prepared {
-            prepared.approved |= approves;
-        }
         Some((asks_more || action.advance(Transition::Answered, at)) && was_open)
+    }
+
+    fn consent(&mut self, prompt: usize, by: &str) -> Option<()> {
+        let prompt = self.prompts.get(prompt)?;
+        let prepared = self.actions.get_mut(prompt.action)?.prepared.as_mut()?;
+        prepared.consents.push(prompt.consent(by, prepared.excesses.len()));
+        Some(())
+    }
+
+    /// What a prompt shows besides its call's arguments.
+    pub fn briefing(&self, index: usize) -> Option<Briefing> {
+        let prompt = self.prompts.get(index).filter(|it| it.question.key().is_none())?;
+        let Prepared { terms, hash, .. } = prompt.prepared.as_ref()?;
+        let earlier = self.prompts.get(..index)?.iter().filter(|it| it.action == prompt.action);
+        let old = earlier.filter_map(|it| it.prepared.as_ref()).rfind(|it| it.hash != *hash);
+        Some(Briefing {
+            preview: terms.preview.clone(),
+            changes: old.map(|old| prepared::changes(&old.terms, terms)).unwrap_or_default(),
+            editable: terms.editable.clone(),
+        })
     }
 
     fn finish_model_call(&mut self) {
@@ -334,7 +409,9 @@ impl Task {
     /// The action that `fact` bears on, directly or through one of its prompts.
     pub fn action_of(&self, fact: &Fact) -> Option<usize> {
         match fact {
-            Fact::Resolved { prompt, .. } => self.prompts.get(*prompt).map(|prompt| prompt.action),
+            Fact::Resolved { prompt, .. } | Fact::Seconded(prompt, _) | Fact::Escalated(prompt) => {
+                self.prompts.get(*prompt).map(|prompt| prompt.action)
+            }
             _ => fact.action(),
         }
     }
@@ -363,6 +440,12 @@ impl Task {
             }
             _ => None,
         })
+    }
+
+    /// Why an action never ran, where the engine said.
+    pub fn rejection(&self, index: usize) -> Option<Rejection> {
+        let (.., Settler::Rule(rejection)) = self.settlements(index).last()? else { return None };
+        Some(*rejection)
     }
 
     pub fn open_prompts(&self) -> impl Iterator<Item = (usize, &Prompt)> {

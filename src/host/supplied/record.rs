@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
-use crate::domain::{Caller, Millis, Question, TaskState};
+use crate::domain::{Briefing, Caller, Millis, Question, TaskState};
 use crate::engine::TaskStatus;
 use crate::protocol::task::Prompt;
 
@@ -58,6 +58,7 @@ impl Record {
             id: approval.id.clone(),
             question: Rc::new(Question::Permission),
             call: None,
+            briefing: Briefing::default(),
             hash: approval.prepared_hash.clone(),
             expires_at: approval.expires_at as Millis,
         })

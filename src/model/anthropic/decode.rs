@@ -165,7 +165,7 @@ impl Messages {
         let [plain, cache_write, cached, output, thinking] = self.counts;
         let input = plain.saturating_add(cache_write).saturating_add(cached);
         let reasoning = thinking.min(output);
-        let usage = Usage { input, cached, cache_write, output, reasoning, estimated: false };
+        let usage = Usage { input, cached, cache_write, output, reasoning, ..Usage::default() };
         counts::record(usage, draft);
     }
 }

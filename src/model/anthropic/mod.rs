@@ -9,6 +9,7 @@ use super::Adapter;
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "anthropic",
     window: 200_000,
+    output: request::MAX_TOKENS,
     reserved: &["model", "system", "messages", "tools", "stream"],
     route: |config| {
         let key = config.key().map(|key| ("x-api-key", key.into()));

@@ -13,7 +13,7 @@ use crate::model::media::{Attached, attached};
 use crate::model::{Conversation, ToolSpec};
 
 /// Every current model can write this much, and thinking counts towards it.
-const MAX_TOKENS: u64 = 32_000;
+pub const MAX_TOKENS: u64 = 32_000;
 
 #[derive(Serialize)]
 struct Turn<'a> {

@@ -16,9 +16,10 @@ use crate::json;
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "aiSdk",
     window: 128_000,
+    output: 8192,
     reserved: &[],
     route: |_| Ok(Route::Bridge),
-    body: |_, conversation, _| request::options(conversation),
+    body: |config, conversation, _| request::options(config, conversation),
     format: |_| Box::<decode::Parts>::default(),
 };
 

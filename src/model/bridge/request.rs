@@ -10,7 +10,7 @@ use crate::json::{self, Json};
 use crate::model::blocks::{self, Block};
 use crate::model::history::{Reader, Replay, is_error, words};
 use crate::model::media::{Attached, FROM_TOOLS, as_text, attached, pdf_name};
-use crate::model::{Conversation, ToolSpec};
+use crate::model::{Config, Conversation, ToolSpec};
 
 #[derive(Serialize)]
 #[serde(tag = "role", content = "content", rename_all = "lowercase")]
@@ -56,10 +56,11 @@ struct Output<'a> {
     value: Cow<'a, str>,
 }
 
-pub fn options(Conversation { system, tools, messages }: Conversation) -> String {
+pub fn options(config: &Config, Conversation { system, tools, messages }: Conversation) -> String {
     let tools: Vec<_> = tools.iter().map(definition).collect();
     json::object()
         .with("prompt", &prompt(system, messages))
+        .maybe("maxOutputTokens", config.body.get("maxOutputTokens").and_then(Option::as_ref))
         .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
         .into_text()
 }

@@ -20,6 +20,7 @@ pub(super) enum Dialect {
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "openai",
     window: 128_000,
+    output: 8192,
     reserved: &["model", "messages", "tools", "stream", "n"],
     route: |config| config.post("/chat/completions", &[config.bearer()]),
     body: |config, conversation, _| {

@@ -8,6 +8,7 @@ use super::Adapter;
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "openaiResponses",
     window: 128_000,
+    output: 8192,
     reserved: &[
         "model",
         "instructions",

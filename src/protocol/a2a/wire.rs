@@ -128,7 +128,9 @@ pub fn question(prompt: &Prompt) -> [Part; 2] {
             let data =
                 json::object().with("approvalId", &prompt.id).with("preparedHash", &prompt.hash);
             let (tool, input) = prompt.call.as_ref().map(|(tool, input)| (tool, input)).unzip();
-            (words, data.maybe("toolName", tool).maybe("toolArgs", input))
+            // An answer over A2A cannot edit.
+            let briefing = Json::of(&prompt.briefing).without("editable");
+            (words, data.maybe("toolName", tool).maybe("toolArgs", input).merge(&briefing))
         }
     };
     [Part::Text(words), Part::Data(data.with("expiresAt", &timestamp(prompt.expires_at)).done())]

@@ -209,6 +209,7 @@ impl<'a> Message<'a> {
                 // Arguments that a client could not have parsed were shown to it as text.
                 input: input.map(Json::from).filter(|input| approved && input.is_object()),
                 reason: inbox::reason(reason)?,
+                surface: None,
             });
         }
         Ok(answers)
@@ -231,13 +232,8 @@ fn asks(answers: Field) -> Result<Vec<GivenAnswer>, Refusal> {
     let entries =
         entries.ok_or_else(|| Refusal::invalid("answers must be an object, by ask id"))?;
     let answer = |(id, response): (Cow<str>, json::Raw)| {
-        Ok(GivenAnswer {
-            prompt: id.parse().or(Err(engine::Error::NotOpen))?,
-            answer: exact::ask_response(response.get())?,
-            hash: None,
-            input: None,
-            reason: None,
-        })
+        let prompt = id.parse().or(Err(engine::Error::NotOpen))?;
+        Ok(GivenAnswer::new(prompt, exact::ask_response(response.get())?))
     };
     entries.into_iter().map(answer).collect()
 }

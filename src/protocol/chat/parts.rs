@@ -1,7 +1,7 @@
 //! What a stream and a stored message agree on: ids, steps, and the parts of an action.
 
 use super::action::ActionView;
-use crate::domain::{File, OpenPrompt, Outcome, Question, TaskId, files_of, text_of};
+use crate::domain::{Briefing, File, OpenPrompt, Outcome, Question, TaskId, files_of, text_of};
 use crate::json::{self, Json, Object};
 use crate::protocol::files::Links;
 use crate::protocol::rest::sessions::WirePrompt;
@@ -94,7 +94,7 @@ pub fn files(view: &ActionView, style: &Style) -> Vec<Json> {
     files.map(|it| file(it, style).done()).collect()
 }
 
-/// The data parts for an action's asks, deferral and unknown outcome. Each also serves as a stream
+/// The data parts for an action's asks, preview, deferral and unknown outcome. Each also serves as a stream
 /// chunk, and replaces the part with the same type and id.
 pub fn data(view: &ActionView) -> Vec<Json> {
     let part = |kind, id: String, data: Object, state| {
@@ -107,6 +107,12 @@ pub fn data(view: &ActionView) -> Vec<Json> {
         let state = agreed.map_or("open", |agreed| if agreed { "answered" } else { "cancelled" });
         part("data-ask", prompt.id.to_string(), ask, state)
     });
+    let briefed = approval(view).filter(|(prompt, _)| prompt.briefing != Briefing::default());
+    let briefed = briefed.map(|(prompt, agreed)| {
+        let data = json::object().with("id", &prompt.id).merge(&Json::of(&prompt.briefing));
+        let state = agreed.map_or("open", |agreed| if agreed { "approved" } else { "denied" });
+        part("data-approval", view.id.to_string(), data, state)
+    });
     let of_task = || json::object().with("taskId", &view.id.task).with("toolName", &view.tool);
     let wait = view.wait.as_ref().map(|wait| {
         let data = of_task().maybe("role", wait.role.as_ref()).with("expiresAt", &wait.expires_at);
@@ -117,5 +123,5 @@ pub fn data(view: &ActionView) -> Vec<Json> {
         let state = if result.outcome == Outcome::Unknown { "unknown" } else { "settled" };
         part("data-unknown", view.id.to_string(), of_task(), state)
     });
-    asks.chain(wait).chain(unknown).collect()
+    asks.chain(briefed).chain(wait).chain(unknown).collect()
 }

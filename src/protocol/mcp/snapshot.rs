@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::domain::{Cause, Ending, Fact, Outcome, Part, ToolResult, Work, text_of};
 use crate::engine::{self, RESTATED_RESULT_BYTES, SessionView, Task, TaskView};
-
+use crate::json;
 use crate::protocol::task::{Output, Prompt, Snapshot};
 
 pub fn snapshot(view: SessionView, task: &TaskView) -> engine::Result<Snapshot> {
@@ -15,6 +15,10 @@ pub fn snapshot(view: SessionView, task: &TaskView) -> engine::Result<Snapshot> 
     let mut output = task.ending().and_then(|ending| output(task, ending, result));
     if let (Some(output), None) = (&mut output, call) {
         output.parts.extend(task.files().into_iter().map(Part::File));
+    }
+    if let (Some(output), Some(edit)) = (&mut output, call.and_then(|it| it.edits.last())) {
+        let note = json::object().with("type", "text").with("text", &edit.note);
+        output.parts.push(Part::Content(note.done()));
     }
     Ok(Snapshot {
         id: task.id().to_string(),

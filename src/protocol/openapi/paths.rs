@@ -5,13 +5,13 @@ use serde_json::Value;
 
 use super::operation::Paths;
 use super::shapes::{
-    Command, Decision, Done, Executing, Page, Pending, PromptAnswer, Prompts, Queued, Submission,
-    TaskEventFrame,
+    Answered, Command, Decision, Done, Executing, Meter, Page, Pending, PromptAnswer, Prompts,
+    Queued, Submission, TaskEventFrame, UsageTotal,
 };
 use crate::directory::{Grant, SessionItem};
 use crate::domain::{AuditRow, InboxItem};
 use crate::protocol::files::Upload;
-use crate::protocol::rest::inbox::Detail;
+use crate::protocol::rest::inbox::{Decided, Detail};
 use crate::protocol::rest::me::Me;
 use crate::protocol::rest::sessions::schema::SessionEvent;
 use crate::protocol::rest::sessions::{CommandResult, WireContext, WireMessage};
@@ -24,6 +24,7 @@ pub fn paths(generator: &mut SchemaGenerator) -> Value {
     sessions(&mut paths);
     tasks(&mut paths);
     inbox(&mut paths);
+    spending(&mut paths);
     paths.described
 }
 
@@ -61,7 +62,7 @@ fn sessions(paths: &mut Paths) {
     paths
         .add("post /sessions/{name}/prompts/{id}", "answer", "Answer a prompt")
         .takes::<PromptAnswer>()
-        .gives::<Done>();
+        .gives::<Answered>();
     paths
         .add("get /sessions/{name}/messages", "listMessages", "Read the history, oldest first")
         .query("limit", "integer", "Only the newest this many")
@@ -100,11 +101,27 @@ fn inbox(paths: &mut Paths) {
         .paged()
         .gives::<Page<InboxItem>>();
     paths.add("get /inbox/{id}", "getInboxItem", "Read an item").gives::<Detail>();
-    paths.add("post /inbox/{id}", "decide", "Decide an item").takes::<Decision>().gives::<Done>();
+    paths
+        .add("post /inbox/{id}", "decide", "Decide an item")
+        .takes::<Decision>()
+        .gives::<Decided>();
     paths
         .add("get /audit", "listAudit", "List the writes, newest first, as an operator")
         .paged()
         .gives::<Page<AuditRow>>();
     paths.add("get /grants", "listGrants", "List the caller's grants").gives::<Page<Grant>>();
     paths.add("delete /grants/{tool}", "revokeGrant", "Revoke a grant").gives::<Done>();
+}
+
+fn spending(paths: &mut Paths) {
+    paths
+        .add("get /meters", "listMeters", "List the 100 fullest quotas and budgets, as an operator")
+        .gives::<Page<Meter>>();
+    paths
+        .add("get /usage", "listUsage", "List daily totals, newest first, as an operator")
+        .query("by", "string", "model, unless you say caller")
+        .query("from", "string", "The first day, in UTC, such as 2027-01-31")
+        .query("to", "string", "The last day")
+        .paged()
+        .gives::<Page<UsageTotal>>();
 }

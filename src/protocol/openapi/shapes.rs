@@ -4,12 +4,14 @@
 #![expect(dead_code, reason = "only their schemas are used")]
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use crate::domain::{ActionId, FileId, ItemId, PromptId, TaskId};
+use crate::domain::{ActionId, FileId, ItemId, PromptId, TaskId, Unit};
 use crate::engine::MessageId;
 use crate::json::Json;
+use crate::protocol::rest::inbox::Decided;
 use crate::protocol::rest::sessions::schema::OpenPrompt;
 use crate::protocol::rest::tasks::WireEvent;
 
@@ -43,8 +45,18 @@ pub struct Command {
 #[derive(JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum PromptAnswer {
-    Permission { result: Permission },
-    Ask { response: AskResponse },
+    Permission {
+        result: Permission,
+    },
+    Edit {
+        #[schemars(extend("const" = true))]
+        result: bool,
+        /// New values for arguments that are editable.
+        input: BTreeMap<String, Json>,
+    },
+    Ask {
+        response: AskResponse,
+    },
 }
 
 /// The answer to an ask.
@@ -73,6 +85,9 @@ pub enum Decision {
     Approval {
         prepared_hash: String,
         approved: bool,
+        /// New values for arguments that are editable. Only an approval takes it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        input: Option<BTreeMap<String, Json>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
@@ -90,6 +105,51 @@ pub enum Decision {
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     },
+}
+
+/// An answer with `input` is told what became of it.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub(in crate::protocol) enum Answered {
+    Edited(Decided),
+    Done(Done),
+}
+
+/// A quota or a budget that is in use.
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Meter {
+    key: String,
+    unit: Unit,
+    window_ms: u64,
+    /// For a budget, with what sessions hold and have yet to spend.
+    used: u64,
+    max: u64,
+}
+
+/// What one model or one caller used in one day.
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct UsageTotal {
+    /// In UTC, such as 2027-01-31.
+    day: String,
+    /// Absent by caller, and for attempts that a restart cut off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    actor_id: Option<String>,
+    turns: u64,
+    input_tokens: u64,
+    /// Of the input: read from the provider's cache.
+    cached_tokens: u64,
+    /// Of the input: written to that cache.
+    cache_write_tokens: u64,
+    output_tokens: u64,
+    /// Of the calls whose model had a price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    microdollars: Option<u64>,
 }
 
 #[derive(JsonSchema)]

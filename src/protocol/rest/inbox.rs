@@ -1,15 +1,17 @@
 //! The shapes of an inbox item's routes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::sessions::{WireMessage, journaled};
-use crate::domain::{Decision, InboxItem, ReconcileResult, Ruling};
+use crate::domain::{Decision, InboxItem, ReconcileResult, Ruling, Verdict};
 use crate::engine::{ItemView, SessionView};
-use crate::json;
+use crate::json::{self, Json};
 use crate::protocol::exact;
 use crate::protocol::files::{FileLink, Links};
-use crate::protocol::http::{Field, Refusal, Request, field};
+use crate::protocol::http::{Field, Refusal, Request, Response, field};
 use crate::protocol::pages::{Pages, Piece};
 
 /// A reason is copied into the audit, beside arguments that may fill most of a row.
@@ -49,6 +51,7 @@ pub fn decision(request: &Request) -> Result<Decision, Refusal> {
         outcome: Field<'a>,
         result: Field<'a>,
         reason: Field<'a>,
+        input: Field<'a>,
     }
 
     const OUTCOME: &str = r#"outcome must be "confirmed" or "absent""#;
@@ -60,8 +63,13 @@ pub fn decision(request: &Request) -> Result<Decision, Refusal> {
         (Some(approved), None) => {
             let hash = field(body.prepared_hash, "preparedHash must be a string")?;
             let hash = hash.ok_or_else(|| Refusal::invalid("preparedHash is required"))?;
-            let known = &["preparedHash", "approved", "reason"];
-            (Ruling::Approval { hash, approved }, "an approval", known)
+            let known: &[&str] = &["preparedHash", "approved", "reason", "input"];
+            let (what, known) = if approved {
+                ("an approval", known)
+            } else {
+                ("a denial", &["preparedHash", "approved", "reason"][..])
+            };
+            (Ruling::Approval { hash, approved }, what, known)
         }
         (None, Some("confirmed")) => {
             let result = body.result.map_or_else(|| "An operator confirmed it.".into(), text);
@@ -75,7 +83,35 @@ pub fn decision(request: &Request) -> Result<Decision, Refusal> {
         _ => return Err(Refusal::invalid("send either preparedHash and approved, or outcome")),
     };
     exact::body(what, request, known)?;
-    Ok(Decision { ruling, reason: reason(body.reason)? })
+    Ok(Decision { reason: reason(body.reason)?, input: edit(body.input)?, ..ruling.into() })
+}
+
+/// New values for some of a call's arguments.
+pub(in crate::protocol) fn edit(raw: Field) -> Result<Option<Json>, Refusal> {
+    let Some(input) = raw.map(Json::from) else { return Ok(None) };
+    let mut names = BTreeSet::<String>::new();
+    let is_sound = json::entries(input.text())
+        .is_some_and(|all| all.iter().all(|it| names.insert(it.0.as_ref().into())));
+    is_sound
+        .then_some(Some(input))
+        .ok_or_else(|| Refusal::invalid("input must be an object, with each argument once"))
+}
+
+/// What became of a decision.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub(in crate::protocol) struct Decided {
+    #[cfg_attr(feature = "openapi", schemars(extend("const" = true)))]
+    ok: bool,
+    status: Verdict,
+    /// Who decided first, if the status is `preempted` and that was a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    decided_by: Option<String>,
+}
+
+pub fn decided((status, decided_by): (Verdict, Option<String>)) -> Response {
+    Response::json(&Decided { ok: true, status, decided_by })
 }
 
 pub(in crate::protocol) fn reason(raw: Field) -> Result<Option<String>, Refusal> {

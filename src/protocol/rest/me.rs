@@ -13,4 +13,6 @@ pub struct Me<'a> {
     pub is_operator: bool,
     pub serves_mcp: bool,
     pub serves_a2a: bool,
+    /// Whether `/usage` has totals.
+    pub has_usage: bool,
 }

@@ -4,3 +4,4 @@ pub mod inbox;
 pub mod me;
 pub mod sessions;
 pub mod tasks;
+pub mod usage;

@@ -43,6 +43,7 @@ pub async fn perform(
     act: Act,
     attachments: Attachments,
 ) -> Result<Response, Refusal> {
+    service.attribute(&caller.tenant_id, &caller.actor_id, None);
     let done = |()| Response::new(204, Body::Empty);
     match act {
         Act::Route { method, path, query, body, idempotency_key, context } => {

@@ -3,7 +3,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::directory::Key;
+use crate::directory::{Key, Place};
 use crate::domain::{Ack, Address, Caller, Depth};
 use crate::protocol::http::Refusal;
 use crate::service::agent::Service;
@@ -24,13 +24,17 @@ pub async fn erase_tenant(service: &Service, tenant: &Caller) -> Result<(), Refu
         actors =
             Directories::of(service, tenant).tenant(DirectoryCall::EraseTenant(actors)).await?;
         if actors.is_empty() {
-            return Ok(());
+            break;
         }
         for actor_id in &actors {
             let caller = Caller { actor_id: actor_id.clone(), ..tenant.clone() };
             erase_sessions(service, &caller, Depth::Tenant).await?;
         }
     }
+    for place in [Place::Meters, Place::Usage] {
+        let _: Ack = Directories::of(service, tenant).at(place, DirectoryCall::Erase).await?;
+    }
+    Ok(())
 }
 
 async fn erase_sessions(service: &Service, caller: &Caller, depth: Depth) -> Result<(), Refusal> {

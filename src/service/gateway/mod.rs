@@ -85,6 +85,7 @@ pub async fn serve(
             Ok(crate::protocol::openapi::serve(site.public_origin, site.base_path))
         }
         Routed::Route(mut route) => {
+            service.attribute(&caller.tenant_id, &caller.actor_id, route.session());
             if let Some(context) = route.context() {
                 // A missing directory would otherwise show only later, and only in the log.
                 service.platform.check_binding(Class::Directory)?;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::files::{self, Attachments};
 use super::tasks::RemoteTasks;
-use crate::directory::Listed;
+use crate::directory::{Listed, Place};
 use crate::domain::{Ack, Address, Caller, Depth, OPERATOR, TaskId};
 use crate::json::{self, Json};
 use crate::protocol::chat;
@@ -64,6 +64,7 @@ fn me(Service { agent, .. }: &Service, caller: &Caller) -> Response {
         is_operator: agent.policy.has_role(caller, OPERATOR),
         serves_mcp: agent.mcp.is_some(),
         serves_a2a: agent.a2a.is_some(),
+        has_usage: agent.policy.keeps_usage,
     })
 }
 
@@ -89,6 +90,20 @@ async fn ask(service: &Service, caller: &Caller, query: Query) -> Result<Respons
         }
         Query::Audit(_) => {
             return Err(Refusal::new(403, "forbidden", "the audit needs the operator role"));
+        }
+        Query::Meters | Query::Usage(..) if !service.agent.policy.has_role(caller, OPERATOR) => {
+            return Err(Refusal::new(403, "forbidden", "meters and usage need the operator role"));
+        }
+        Query::Usage(..) if !service.agent.policy.keeps_usage => {
+            return Err(Refusal::new(
+                404,
+                "not_found",
+                "this agent keeps no totals: it needs usage: true",
+            ));
+        }
+        Query::Meters => directories.at(Place::Meters, DirectoryCall::Meters).await?,
+        Query::Usage(filter, paging) => {
+            directories.at(Place::Usage, DirectoryCall::Usage(filter, paging)).await?
         }
         Query::Grants => return Ok(Response::field("items", &directories.grants().await?)),
         Query::Revoke(tool) => {

@@ -2,7 +2,7 @@
 
 use crate::domain::{ContextState, Ending};
 use crate::engine::{Admitted, CallerCommand};
-use crate::hooks::CommandCall;
+use crate::hooks::{CommandCall, Context};
 use crate::json::{self, Json};
 use crate::protocol::http::Refusal;
 use crate::protocol::rest::sessions::{CommandResult, WireContext};
@@ -26,7 +26,8 @@ pub async fn run(
         "compact" => compact(session, name).await,
         "context" => context(session).await,
         _ if service.agent.commands.contains_key(command) => {
-            let call = CommandCall { name: command, args, context: session.caller().into() };
+            let context = Context { session: Some(name.into()), ..session.caller().into() };
+            let call = CommandCall { name: command, args, context };
             Ok(service.hooks.command(&call).await.unwrap_or_else(|error| {
                 service.report("command.threw", error);
                 result(false, "The command failed.")
@@ -86,7 +87,7 @@ async fn context(session: &CallerSession) -> Result<CommandResult, Refusal> {
 /// The context state, with the window of the model that the caller would get now.
 pub async fn context_state(session: &CallerSession) -> Result<ContextState, Refusal> {
     let service = session.service();
-    let model = service.hooks.model(&session.caller().into(), None).await;
+    let model = service.hooks.model(&service.in_session(session.caller().into()), None).await;
     let window = model.map_err(|error| service.failed("model.failed", error))?.model.window();
     Ok(ContextState { window, ..session.context()? })
 }

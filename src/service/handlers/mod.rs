@@ -73,8 +73,18 @@ impl SessionCall {
         to: Address,
     ) -> Result<Response, Refusal> {
         let (name, is_idempotent) = (to.object_name(&caller.tenant_id), self.is_idempotent());
-        let message = json::encode(&(caller, self, &service.site));
+        let message = json::encode(&(caller, self, &service.site, &service.surface));
         service.platform.call(Class::Session, &name, message, is_idempotent).await
+    }
+
+    /// The protocol over which an answer or a decision in this call came.
+    fn surface(&self) -> &'static str {
+        match self {
+            Self::Chat { .. } => "chat",
+            Self::A2a(..) => "a2a",
+            Self::Task(_) => "mcp",
+            _ => "http",
+        }
     }
 
     /// False where the application may pass a caller saved long ago, or one with no roles.
@@ -106,12 +116,14 @@ impl SessionObject {
 
     /// Serves a [`SessionCall`] and its caller.
     pub async fn receive(&self, message: String) -> Result<Response, Refusal> {
-        let (caller, call, site): (_, _, String) = remote::parse(&message)?;
+        let (caller, call, site, surface): (_, SessionCall, String, Option<String>) =
+            remote::parse(&message)?;
         drop(message);
         if let SessionCall::Link(ticket) = &call {
             return self.0.follow_link(ticket);
         }
-        serve(&CallerSession::new(&self.0, Rc::new(caller), site.into()), call).await
+        let surface = surface.unwrap_or_else(|| call.surface().into());
+        serve(&CallerSession::new(&self.0, Rc::new(caller), site.into(), surface), call).await
     }
 
     /// Takes the bytes that follow a [`SessionCall::Upload`].
@@ -133,7 +145,9 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
         return Ok(binding.reply(Err(refusal.into())));
     }
     let command = match call {
-        SessionCall::Decide(item, decision) => CallerCommand::Decide(item, decision),
+        SessionCall::Decide(item, decision) => {
+            return session.decide(item, decision).await.map(inbox::decided);
+        }
         SessionCall::Settle(action, result) => CallerCommand::Settle(action, result),
         SessionCall::Delete(Depth::Messages) => CallerCommand::Delete(Depth::Messages),
         SessionCall::Delete(depth) => return session.erase(depth).await.map(|()| Response::ok()),

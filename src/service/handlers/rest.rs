@@ -3,12 +3,13 @@
 use async_trait::async_trait;
 
 use super::commands;
-use crate::domain::Answer;
+use crate::domain::{Answer, Decision, ItemId, PromptId, Ruling};
 use crate::engine::{
     self, Admitted, Answers, CallerCommand, Feed, GivenAnswer, Page, Resume, SessionView, Target,
 };
 use crate::json::Json;
-use crate::protocol::http::{Body, Refusal};
+use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::rest::inbox;
 use crate::protocol::rest::sessions::{
     self, CommandResult, EventStream, NewMessage, Session, Submitted, WireContext, WirePrompt,
 };
@@ -91,6 +92,16 @@ impl Session for NamedSession<'_> {
             .handle(CallerCommand::Answer(Answers { answers, ..Answers::default() }))
             .await
             .map(drop)
+    }
+
+    async fn amend(&self, prompt: &str, input: Json) -> Result<Response, Refusal> {
+        let id: PromptId = prompt.parse().or(Err(engine::Error::NotOpen))?;
+        let asked =
+            self.session.read_task(id.task, |_, task| Ok(task.owner_prompt(id.index))).await;
+        let hash = String::from(&*asked.ok().flatten().ok_or(engine::Error::NotOpen)?.hash);
+        let decision =
+            Decision { input: Some(input), ..Ruling::Approval { hash, approved: true }.into() };
+        self.session.decide(ItemId::Approval(id), decision).await.map(inbox::decided)
     }
 
     async fn follow(&self, resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {

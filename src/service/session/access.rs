@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use super::driver::Driver;
 use super::reader::ReaderSlot;
-use super::{files, pages};
+use super::{effects, files, pages};
 use crate::domain::{
-    Ack, Answer, Blob, Caller, ContextState, Depth, File, FileId, GrantScope, ItemId, OpenPrompt,
-    TaskId, TaskState,
+    Ack, Answer, Blob, Caller, ContextState, Decision, Depth, File, FileId, GrantScope, ItemId,
+    OpenPrompt, TaskId, TaskState, Verdict,
 };
 use crate::engine::{
     self, Admitted, Answers, CallerCommand, Command, Dedupe, Error, GivenAnswer, Handled, ItemView,
@@ -25,11 +25,16 @@ use crate::protocol::stream::{Fold, Reader};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
 
+/// How long a decision's answer waits for its terms to be read again.
+const VERDICT_PATIENCE_MS: u64 = 5000;
+
 pub struct CallerSession {
     driver: Rc<Driver>,
     caller: Rc<Caller>,
     /// The URL that the agent's routes follow, for this caller.
     site: Rc<str>,
+    /// Where the caller's decisions come from, for the audit.
+    surface: String,
     /// Caches the last answer for each kind of access, so that one request does not ask twice.
     answers: RefCell<Vec<(Access, TaskId, bool)>>,
     expects_stream: Cell<bool>,
@@ -37,10 +42,15 @@ pub struct CallerSession {
 }
 
 impl CallerSession {
-    pub fn new(driver: &Rc<Driver>, caller: Rc<Caller>, site: Rc<str>) -> Self {
+    pub fn new(driver: &Rc<Driver>, caller: Rc<Caller>, site: Rc<str>, surface: String) -> Self {
         driver.visitors.update(|visitors| visitors + 1);
         let (answers, expects_stream, slot) = Default::default();
-        Self { driver: driver.clone(), caller, site, answers, expects_stream, slot }
+        Self { driver: driver.clone(), caller, site, surface, answers, expects_stream, slot }
+    }
+
+    /// For the session's own work on behalf of `caller`, with no request.
+    pub(super) fn internal(driver: &Rc<Driver>, caller: Rc<Caller>) -> Self {
+        Self::new(driver, caller, Rc::default(), String::new())
     }
 
     pub fn service(&self) -> &Service {
@@ -74,6 +84,7 @@ impl CallerSession {
             self.driver.admit(&self.caller)?;
         }
         self.reserve_reader(&command)?;
+        command.set_surface(&self.surface);
         if let CallerCommand::Answer(Answers { answers, .. }) = &command {
             self.store_grants(answers).await?;
         }
@@ -94,6 +105,36 @@ impl CallerSession {
         self.handle(CallerCommand::Submit(origin, Box::new(submit)))
             .await?
             .ok_or_else(Refusal::internal)
+    }
+
+    /// Decides an item. Returns what became of that, and who decided it first if someone else did.
+    pub async fn decide(
+        &self,
+        id: ItemId,
+        decision: Decision,
+    ) -> Result<(Verdict, Option<String>), Refusal> {
+        // An edit runs the tool's rules.
+        self.require(id.task(), Access::Input).await?;
+        let command =
+            match self.driver.read(|view| engine::propose(view, &self.caller, id, &decision))? {
+                Some(it) => CallerCommand::Amend(
+                    id,
+                    decision,
+                    Box::new(effects::amendment(&self.driver, it).await?),
+                ),
+                None => CallerCommand::Decide(id, decision),
+            };
+        self.handle(command).await?;
+        let verdict = |view: SessionView| view.verdict(&self.caller, id);
+        self.driver
+            .wait(Some(VERDICT_PATIENCE_MS), &|view| Ok(verdict(view)?.0 != Verdict::Checking))
+            .await;
+        // A deleted session's task goes as soon as it is settled.
+        let gone =
+            if matches!(id, ItemId::Unknown(_)) { Verdict::Settled } else { Verdict::Checking };
+        let verdict = self.driver.read(verdict).unwrap_or((gone, None));
+        self.await_directories().await;
+        Ok(verdict)
     }
 
     /// Refuses `command`, or takes out of it what the caller may not do. This can only narrow: the
@@ -132,7 +173,9 @@ impl CallerSession {
                 *target = Target::Tasks(tasks.clone());
                 (tasks, Access::Cancel)
             }
-            CallerCommand::Decide(item, _) => (vec![item.task()], Access::Input),
+            CallerCommand::Decide(item, _) | CallerCommand::Amend(item, ..) => {
+                (vec![item.task()], Access::Input)
+            }
             CallerCommand::Settle(action, _) => (vec![action.task], Access::Wake),
             CallerCommand::Subscribe(task, _) | CallerCommand::Unsubscribe(task, _) => {
                 (vec![*task], Access::Read)
@@ -158,7 +201,7 @@ impl CallerSession {
     /// A grant for all sessions is stored before its answer, so that the very next call finds it.
     async fn store_grants(&self, answers: &[GivenAnswer]) -> Result<(), Refusal> {
         for given in answers.iter().filter(|it| it.answer == Answer::Allow(GrantScope::Project)) {
-            let tool = self.read(|view| engine::grantable(view, given))?;
+            let Some(tool) = self.read(|view| engine::grantable(view, given))? else { continue };
             let stored =
                 Directories::of(self.service(), &self.caller).own(DirectoryCall::Grant(tool)).await;
             let why = "the grant could not be stored, and the prompt is still open";
@@ -416,8 +459,15 @@ impl CallerSession {
 
     async fn ask(&self, task: TaskRecord<'_>, operation: Access) -> bool {
         let service = self.service();
-        let allowed =
-            service.hooks.authorize(&Authorization { caller: &self.caller, task, operation }).await;
+        let allowed = service
+            .hooks
+            .authorize(&Authorization {
+                caller: &self.caller,
+                task,
+                operation,
+                session: service.session(),
+            })
+            .await;
         allowed.map_err(|error| service.report("authorize.threw", error)).unwrap_or(false)
     }
 }

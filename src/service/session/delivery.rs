@@ -28,18 +28,28 @@ async fn send(
 ) -> Result<Ack, Refusal> {
     let service = &driver.service;
     let owner = Caller { tenant_id: from.tenant_id, actor_id: from.actor_id, roles: Vec::new() };
-    let (mut listings, mut tasks, mut reports, mut releases) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut listings, mut tasks, mut reports, mut releases, mut corrections, mut spent): (
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+    ) = Default::default();
     for message in messages {
         match Rc::unwrap_or_clone(message) {
             OutboxMessage::Session(listing) => listings.push(listing),
             OutboxMessage::Action(report) => reports.push(*report),
             OutboxMessage::Release(release) => releases.push(release),
             OutboxMessage::Task(listing) => tasks.push(listing),
+            OutboxMessage::Correction(correction) => corrections.push(correction),
+            OutboxMessage::Usage(report) => spent.push(report),
             OutboxMessage::Discard(it) => blobs::discard(driver, &owner.tenant_id, it).await?,
             OutboxMessage::Push(it) if !may_read(driver, &it).await? => {}
             OutboxMessage::Push(it) => return Ok(push(service, &owner, &it, signal).await),
-            OutboxMessage::Event(event) => {
+            OutboxMessage::Event(mut event) => {
+                // An event from format 1 has no actor.
+                event.actor_id.clone_from(&owner.actor_id);
                 if let Err(error) = service.hooks.event(&event, signal).await {
                     service.report("onEvent.failed", error);
                     return Ok(Ack::Failed);
@@ -47,17 +57,20 @@ async fn send(
             }
         }
     }
-    let directories = Directories::of(service, &owner);
-    match to {
-        Destination::Caller => {
-            directories.own(DirectoryCall::Listings(owner.clone(), listings, tasks)).await
-        }
-        Destination::Tenant => directories.tenant(DirectoryCall::Reports(reports)).await,
+    let (place, call) = match &to {
+        Destination::Caller => (
+            Place::Caller(&owner.actor_id),
+            DirectoryCall::Listings(owner.clone(), listings, tasks),
+        ),
+        Destination::Tenant => (Place::Tenant, DirectoryCall::Reports(reports)),
         Destination::Subject(subject) => {
-            directories.at(Place::Subject(&subject), DirectoryCall::Releases(releases)).await
+            (Place::Subject(subject), DirectoryCall::Releases(releases))
         }
-        Destination::Blobs | Destination::Hook | Destination::Webhook(..) => Ok(Ack::Taken),
-    }
+        Destination::Meters => (Place::Meters, DirectoryCall::Corrections(corrections)),
+        Destination::Usage => (Place::Usage, DirectoryCall::Spent(spent)),
+        Destination::Blobs | Destination::Hook | Destination::Webhook(..) => return Ok(Ack::Taken),
+    };
+    Directories::of(service, &owner).at(place, call).await
 }
 
 /// A push carries its task, so `authorize` must still let the owner read that task.
@@ -68,7 +81,7 @@ async fn may_read(driver: &Rc<Driver>, push: &Push) -> engine::Result<bool> {
     let task =
         driver.read(|view| Ok(view.task_at(push.task)?.map(|it| (it.id(), it.caller.clone()))))?;
     let Some((task, owner)) = task else { return Ok(false) };
-    CallerSession::new(driver, owner, Rc::default()).may(task, Access::Read).await
+    CallerSession::internal(driver, owner).may(task, Access::Read).await
 }
 
 async fn push(service: &Service, owner: &Caller, push: &Push, signal: &dyn Signal) -> Ack {

@@ -8,7 +8,7 @@ use futures::FutureExt;
 
 use super::effects;
 use super::notify::Waiters;
-use crate::domain::{Caller, Cause, Millis};
+use crate::domain::{Caller, Cause, Millis, Owner};
 use crate::engine::{
     self, Alarm, Command, Draft, Effect, EffectId, Engine, Failure, Handled, Report, SessionView,
 };
@@ -67,9 +67,12 @@ impl Driver {
         }
         let (records, effects) = {
             let mut engine = self.engine.borrow_mut();
+            if let Some(Owner { tenant_id, actor_id, name, listed, .. }) = engine.owner() {
+                self.service.attribute(tenant_id, actor_id, name.as_deref().filter(|_| *listed));
+            }
             (engine.take_log_records(), engine.take_effects())
         };
-        records.iter().for_each(|record| self.service.hooks.log(record, None));
+        records.into_iter().for_each(|record| self.service.log(record, None));
         for effect in effects {
             if let Err(error) = self.start(effect) {
                 // The effect will time out at its deadline.

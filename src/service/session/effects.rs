@@ -5,17 +5,13 @@ use std::rc::Rc;
 use super::access::CallerSession;
 use super::driver::Driver;
 use super::files::TaskFiles;
-use super::{blobs, delivery, holds};
-use crate::domain::{ActionId, Approver, Cause, File, Terms, Work};
-use crate::engine::{
-    Check, CheckResult, Command, Completion, Draft, Effect, EffectId, Failure, Handled, LogRecord,
-    ModelRequest, Report, TaskScope, TokenBudget,
-};
+use super::{delivery, holds, model};
+use crate::domain::{ActionId, Approver, Terms, Work};
+use crate::engine::{Amendment, Check, CheckResult, Effect, Proposal, Report, TaskScope};
 use crate::hooks::{Access, Context, Signal};
-use crate::protocol::http::Lazy;
+use crate::protocol::http::Refusal;
 use crate::service::agent::Service;
 use crate::service::directories::Directories;
-use crate::service::platform::{Attempt, ModelOutcome};
 use crate::service::tools::Toolbox;
 
 /// Runs one effect, and returns its report, if it has one.
@@ -30,7 +26,7 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
     let files = |scope| Rc::new(TaskFiles { driver: driver.clone(), scope });
     Some(match effect {
         Effect::CallModel(id, scope) => {
-            Report::Replied(call_model(driver, id, &scope, signal).await?)
+            Report::Replied(model::call(driver, id, &scope, signal).await?)
         }
         Effect::Check(_, scope, it) => {
             Report::Checked(it.action, check(&files(scope), &it, signal).await)
@@ -39,6 +35,10 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
             claim.action,
             holds::claim(&driver.service, &scope.task.caller, claim).await,
         ),
+        Effect::Reserve(_, scope, action, claim) => {
+            let answer = Directories::of(&driver.service, &scope.caller).reserve(&claim).await;
+            Report::Reserved(action, claim, answer)
+        }
         Effect::Run(_, scope, run) => Report::Ran(
             run.action,
             toolbox(&files(scope), run.action, signal).run((&run).into()).await,
@@ -52,52 +52,31 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
     })
 }
 
-struct ModelCall {
-    driver: Rc<Driver>,
-    effect: EffectId,
-}
-
-impl Attempt for ModelCall {
-    fn expected_bytes(&self) -> usize {
-        let tokens = self.driver.read(|view| Ok(view.context().used)).unwrap_or(0);
-        usize::try_from(tokens.saturating_mul(4)).unwrap_or(usize::MAX)
-    }
-
-    fn open(&self, file: &File) -> Lazy<Vec<u8>> {
-        blobs::read(&self.driver, file)
-    }
-
-    fn request(&self, budget: TokenBudget) -> ModelOutcome<ModelRequest> {
-        match self.driver.handle(Command::Report(self.effect, Report::ModelReady(budget))) {
-            Ok(Handled::ModelRequest(request)) => Ok(Some(request)),
-            Ok(_) => Ok(None),
-            Err(error) => Err(Failure::new(Cause::Outage, error.to_string())),
+/// What a tool makes of an approver's edit.
+pub async fn amendment(driver: &Rc<Driver>, proposal: Proposal) -> Result<Amendment, Refusal> {
+    let (service, Proposal { scope, action, tool, current, raw, .. }) = (&driver.service, proposal);
+    let signal =
+        service.platform.signal().map_err(|error| service.failed("effect.failed", error))?;
+    let files = Rc::new(TaskFiles { driver: driver.clone(), scope });
+    let tools = toolbox(&files, action, &*signal);
+    let terms = async |input, validated| {
+        let checked = tools.check(&tool, input, validated, true);
+        match service.within(service.limits().tool_timeout_ms, checked).await {
+            Some(CheckResult::Ready { terms, .. }) => Ok(terms),
+            Some(CheckResult::Invalid(why)) => Err(Refusal::invalid(why)),
+            Some(CheckResult::Broken) | None => {
+                signal.abort();
+                Err(Refusal::new(
+                    409,
+                    "not_taken",
+                    "the tool's checks failed on this edit, and the approval is still open",
+                ))
+            }
         }
-    }
-
-    fn write(&self, write: &mut dyn FnMut(&mut Draft)) {
-        self.driver.draft(self.effect, write);
-    }
-}
-
-async fn call_model(
-    driver: &Rc<Driver>,
-    effect: EffectId,
-    scope: &TaskScope,
-    signal: &dyn Signal,
-) -> Option<Result<Completion, Failure>> {
-    let (service, attempt) =
-        (&driver.service, Rc::new(ModelCall { driver: driver.clone(), effect }));
-    let result = service.platform.call_model(service, attempt, scope.into(), signal).await;
-    let result = result.transpose().filter(|_| !signal.is_aborted())?;
-    if let Err(Failure { cause, detail, quote, .. }) = &result {
-        let about = LogRecord::about(&scope.task, "model.failed");
-        let record = LogRecord { cause: Some(*cause), detail: Some(detail.clone()), ..about };
-        service
-            .hooks
-            .log(&record, Some(format!("The model call failed: {detail}. {quote}").into()));
-    }
-    Some(result)
+    };
+    // The old terms are read last, so that a change between the two readings voids the approval.
+    let after = terms(&raw, false).await?;
+    Ok(Amendment { before: terms(&current, true).await?, after })
 }
 
 async fn check(files: &Rc<TaskFiles>, check: &Check, signal: &dyn Signal) -> CheckResult {
@@ -108,7 +87,7 @@ async fn check(files: &Rc<TaskFiles>, check: &Check, signal: &dyn Signal) -> Che
         *granted =
             check.wants_grant(terms) && is_granted(&driver.service, scope, tool, terms).await;
         // Authorized last, since the dispatch may follow at once.
-        let owner = CallerSession::new(driver, scope.caller.clone(), Rc::default());
+        let owner = CallerSession::internal(driver, scope.caller.clone());
         if terms.writes() && !owner.may(scope.task.id, Access::Dispatch).await.unwrap_or(false) {
             terms.approver = Approver::Refused("The user may not do this.".into());
         }
@@ -128,7 +107,7 @@ fn toolbox<'a>(files: &'a Rc<TaskFiles>, action: ActionId, signal: &'a dyn Signa
     let (has_files, reader) = (driver.read(|view| Ok(view.has_files())), driver.clone());
     Toolbox {
         service: &driver.service,
-        context: Context { action_id: Some(action), ..scope.into() },
+        context: Context { action_id: Some(action), ..driver.service.in_session(scope.into()) },
         signal,
         progress: None,
         messages: Some(Rc::new(move || reader.read(|view| view.messages_before(action)).ok())),

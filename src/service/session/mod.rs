@@ -7,6 +7,7 @@ mod driver;
 mod effects;
 mod files;
 mod holds;
+mod model;
 mod notify;
 mod pages;
 mod reader;

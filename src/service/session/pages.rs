@@ -69,7 +69,7 @@ impl Pagination {
     /// The next page, unless it passes `most_bytes`.
     async fn page(&mut self, most_bytes: usize) -> engine::Result<Option<String>> {
         // `authorize` is asked afresh for each page, since a download may be slow.
-        let session = CallerSession::new(&self.driver, self.caller.clone(), Rc::default());
+        let session = CallerSession::internal(&self.driver, self.caller.clone());
         let mut page = std::mem::take(&mut self.pages.start);
         while page.len() < PAGE_BYTES {
             let Some(pieces) = self.driver.read(|view| self.pages.pager.next(view))? else {

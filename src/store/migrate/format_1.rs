@@ -101,7 +101,9 @@ fn caller(sql: &dyn Sql, policy: &Policy) -> Result {
 
 fn tenant(sql: &dyn Sql) -> Result {
     let mark = "UPDATE object SET state = json_set(state, '$.has_tool_holds', json('true'))";
-    sql.run(mark, &[]).map(drop)
+    sql.run(mark, &[])?;
+    let bar = "UPDATE inbox SET barred = json_array('actor ' || barred) WHERE barred NOT NULL";
+    sql.run(bar, &[]).map(drop)
 }
 
 /// The optional `holder` becomes the list `holders`.

@@ -56,6 +56,7 @@ fn renamed(fact: &Json) -> Option<Fact> {
             action,
             question: Rc::new(Question::Request { key, kind, params }),
             expires_at,
+            step: 0,
         });
     }
     let old: Json = field(fact, "accepted")?;

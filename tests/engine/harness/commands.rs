@@ -64,15 +64,20 @@ impl Session {
 
     #[track_caller]
     pub fn decide(&mut self, by: &Caller, item: ItemId, ruling: Ruling) -> Output {
-        let decision = Decision { ruling, reason: Some("Because".into()) };
+        let decision = Decision { reason: Some("Because".into()), ..ruling.into() };
         self.send_as(by, CallerCommand::Decide(item, decision))
     }
 
     /// Sam decides an approval.
     #[track_caller]
     pub fn approve(&mut self, prompt: Place, approved: bool) -> Output {
+        self.approve_as(&sam(), prompt, approved)
+    }
+
+    #[track_caller]
+    pub fn approve_as(&mut self, by: &Caller, prompt: Place, approved: bool) -> Output {
         let ruling = Ruling::Approval { hash: self.hash(prompt), approved };
-        self.decide(&sam(), ItemId::Approval(self.prompt(prompt)), ruling)
+        self.decide(by, ItemId::Approval(self.prompt(prompt)), ruling)
     }
 
     /// Sam says what became of an unknown write.
@@ -140,6 +145,13 @@ impl Session {
     #[track_caller]
     pub fn claimed(&mut self, action: Place, hold: Hold) -> Output {
         self.report(&format!("claim({action} "), Report::Claimed(self.action(action), hold))
+    }
+
+    #[track_caller]
+    pub fn reserved(&mut self, action: Place, answer: Reserved) -> Output {
+        let report =
+            Report::Reserved(self.action(action), self.meter_claim(action).clone(), answer);
+        self.report(&format!("reserve({action} "), report)
     }
 
     #[track_caller]

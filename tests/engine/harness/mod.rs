@@ -199,6 +199,18 @@ impl Session {
         it
     }
 
+    pub fn meter_claim(&self, action: Place) -> &MeterClaim {
+        let Effect::Reserve(.., it) = self.effect(&format!("reserve({action} ")) else {
+            unreachable!()
+        };
+        it
+    }
+
+    /// What became of someone's decision.
+    pub fn verdict(&self, by: &Caller, prompt: Place) -> Verdict {
+        self.view().verdict(by, ItemId::Approval(self.prompt(prompt))).unwrap().0
+    }
+
     pub fn outbox(&self) -> Vec<OutboxEntry> {
         self.log().open().unwrap().map(|it| it.outbox).unwrap_or_default()
     }

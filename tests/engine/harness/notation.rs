@@ -126,12 +126,14 @@ impl Notation {
             }
             Fact::Settled { result, by, .. } | Fact::SettledLate { result, by, .. } => {
                 let by = match by {
-                    Settler::Tool => String::new(),
+                    Settler::Tool | Settler::Rule(_) => String::new(),
                     Settler::Repeat(first) => format!("as {}", self.earlier(first)),
                     _ => format!("by {}", variant(by)),
                 };
                 format!("{} {by}", result.outcome.name())
             }
+            Fact::Seconded(prompt, it) => format!("{prompt} by {}", it.by),
+            Fact::Escalated(prompt) => prompt.to_string(),
             Fact::Roles(roles) => roles.join(" "),
             Fact::StageChanged(stage) => name(stage),
             Fact::TurnEnded { ending, .. } | Fact::Ended(ending) => {
@@ -158,6 +160,11 @@ impl Notation {
                 let kind = if self.slots.contains(&it.subject) { "slot" } else { "subject" };
                 format!("release({} {kind} {})", self.action(it.action), variant(&it.key))
             }
+            OutboxMessage::Correction(it) => {
+                let amounts = it.charges.iter().map(|charge| charge.amount.to_string());
+                format!("correction({})", Vec::from_iter(amounts).join(" "))
+            }
+            OutboxMessage::Usage(it) => format!("usage({})", it.spends.len()),
             OutboxMessage::Event(it) => {
                 let outcome = it.outcome.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
                 format!("event({}{outcome})", it.kind)
@@ -180,6 +187,9 @@ impl Notation {
             Effect::Claim(.., claim) => {
                 let kind = if claim.capacity.is_some() { "slot" } else { "subject" };
                 format!("claim({} {kind})", self.action(claim.action))
+            }
+            Effect::Reserve(.., action, claim) => {
+                format!("reserve({} {})", self.action(*action), name(&claim.mode))
             }
             Effect::Run(.., run) | Effect::Reconcile(.., run) => {
                 format!("{}({})", variant(effect), self.action(run.action))

@@ -94,6 +94,26 @@ impl Output {
         result.expect("it stored no result")
     }
 
+    /// The last report that it sent to the tenant's directory.
+    pub fn report(&self) -> &ActionReport {
+        let report = self.messages.iter().rev().find_map(|message| match &**message {
+            OutboxMessage::Action(report) => Some(report),
+            _ => None,
+        });
+        report.expect("it sent no report")
+    }
+
+    /// The steps of that report's audit row, each as its type and its person.
+    pub fn audited(&self) -> String {
+        let row = self.report().audit.as_ref().unwrap();
+        let step = |it: &AuditStep| format!("{} {}", it.kind, it.by.as_deref().unwrap_or("-"));
+        Vec::from_iter(row.steps.iter().map(step)).join(", ")
+    }
+
+    pub fn rejection(&self) -> Option<Rejection> {
+        self.report().audit.as_ref().unwrap().rejection
+    }
+
     pub fn handled(&self) -> &Handled {
         self.reply.as_ref().unwrap()
     }

@@ -18,6 +18,7 @@ pub const A: usize = 0;
 pub const B: usize = 1;
 pub const A0: Place = Place(A, 0);
 pub const A1: Place = Place(A, 1);
+pub const A2: Place = Place(A, 2);
 pub const B0: Place = Place(B, 0);
 pub const C0: Place = Place(2, 0);
 
@@ -47,6 +48,14 @@ pub fn ada() -> Caller {
 
 pub fn sam() -> Caller {
     person("sam", &["staff", OPERATOR])
+}
+
+pub fn sue() -> Caller {
+    person("sue", &["staff"])
+}
+
+pub fn max() -> Caller {
+    person("max", &["manager"])
 }
 
 pub fn json(text: &str) -> Json {
@@ -128,16 +137,8 @@ pub fn read() -> Terms {
 
 /// The terms of `PAY`.
 pub fn write() -> Terms {
-    Terms {
-        input: json(r#"{"cents":100}"#),
-        effect: ToolEffect::Write,
-        approver: Approver::Nobody,
-        subject: Some("order:1".into()),
-        summary: None,
-        version: None,
-        timeout_ms: None,
-        files: Vec::new(),
-    }
+    let terms = Terms::new(json(r#"{"cents":100}"#), ToolEffect::Write);
+    Terms { subject: Some("order:1".into()), ..terms }
 }
 
 /// The terms of `PAY_MORE`, on the same subject.
@@ -151,6 +152,19 @@ pub fn owner_write() -> Terms {
 
 pub fn staff_write() -> Terms {
     Terms { approver: Approver::Role("staff".into()), ..write() }
+}
+
+pub fn in_steps(steps: &[Step]) -> Terms {
+    Terms { approver: Approver::Steps(steps.to_vec()), ..write() }
+}
+
+pub fn staff(count: usize) -> Step {
+    Step { count, ..Step::role("staff") }
+}
+
+/// `terms`, with a preview that names a card.
+pub fn to_card(card: &str, terms: Terms) -> Terms {
+    Terms { preview: Some(Rc::new(Preview::new("Pay").fact("To", card))), ..terms }
 }
 
 pub fn ask(key: &str) -> Question {

@@ -1,6 +1,6 @@
 //! Every task ends, once and for good, and one turn runs at a time.
 
-use stayline::domain::{Budget, Ending, Fact, Outcome};
+use stayline::domain::{Ending, Fact, Outcome, StopCause};
 
 use crate::evidence::Evidence;
 use crate::session::ALARM_RETRY_MS;
@@ -59,7 +59,7 @@ fn ends_once(task: &TaskLog) {
 /// A direct call that wrote ends by its first outcome, even if it was canceled.
 fn ending_of_write(task: &TaskLog) -> Ending {
     match task.settlements(task.action_id(0)).next().map(|it| it.result.outcome) {
-        Some(Outcome::Unknown) => Ending::Stopped(Budget::UnknownOutcome),
+        Some(Outcome::Unknown) => Ending::Stopped(StopCause::UnknownOutcome),
         _ => Ending::Completed,
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
-use stayline::domain::{Budget, Cause, Ending, Fact, Message, Seq, TaskId, text_of};
+use stayline::domain::{Cause, Ending, Fact, Message, Seq, StopCause, TaskId, text_of};
 use stayline::engine::ModelRequest;
 
 use crate::agent::WINDOWS;
@@ -48,7 +48,7 @@ fn the_last_turn_works(last: &TaskLog, budget: u64) {
     assert_eq!(last.text().as_deref(), Some("<hello>"), "the last message was refused");
     // A summary counts, and can take the whole of a budget that is far smaller than the window.
     let is_spent = tokens(last.facts().filter(|fact| !matches!(fact, Fact::Replied(_)))) >= budget;
-    let ending = if is_spent { Ending::Stopped(Budget::Tokens) } else { Ending::Completed };
+    let ending = if is_spent { Ending::Stopped(StopCause::Tokens) } else { Ending::Completed };
     assert_eq!(last.ending(), Some(ending), "the last turn failed with all well");
 }
 

@@ -50,6 +50,11 @@ pub trait Session {
 
     async fn answer(&self, prompt: &str, answer: Answer) -> Result<(), Refusal>;
 
+    /// Approves a call with some arguments changed. Only the engine's sessions take that.
+    async fn amend(&self, _prompt: &str, _input: Json) -> Result<Response, Refusal> {
+        Err(Refusal::invalid("this session's answers take no input"))
+    }
+
     /// Reads from `resume` until no turn is running. None if there is nothing to read. Only a
     /// session that keeps its events can implement this.
     async fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
@@ -92,6 +97,7 @@ pub async fn serve(session: &dyn Session, operation: Operation) -> Result<Respon
         Operation::Pending => Response::field("pending", &session.pending().await?),
         Operation::Prompts => Response::field("prompts", &session.prompts().await?),
         Operation::Answer { prompt, answer } => ok(session.answer(&prompt, answer).await?),
+        Operation::Amend { prompt, input } => session.amend(&prompt, input).await?,
         Operation::Events(resume) => {
             session.follow(resume).await?.map_or(Response::new(204, Body::Empty), stream)
         }

@@ -9,11 +9,15 @@ use crate::json::{self, Json};
 use crate::protocol::exact;
 use crate::protocol::files;
 use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
+use crate::protocol::rest::inbox;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Operation {
     Submit(NewMessage),
-    Command { name: String, args: String },
+    Command {
+        name: String,
+        args: String,
+    },
     Abort,
     CancelQueue,
     Messages(Page),
@@ -21,7 +25,15 @@ pub enum Operation {
     Executing,
     Pending,
     Prompts,
-    Answer { prompt: String, answer: Answer },
+    Answer {
+        prompt: String,
+        answer: Answer,
+    },
+    /// Approves a call with some arguments changed.
+    Amend {
+        prompt: String,
+        input: Json,
+    },
     Events(Option<Resume>),
 }
 
@@ -81,7 +93,7 @@ impl Operation {
     pub fn is_idempotent(&self) -> bool {
         match self {
             Self::Submit(submit) => submit.key.is_some(),
-            Self::Command { .. } | Self::Abort | Self::CancelQueue | Self::Answer { .. } => false,
+            Self::Command { .. } | Self::Abort | Self::CancelQueue => false,
             _ => true,
         }
     }
@@ -152,6 +164,7 @@ fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
     struct Body<'a> {
         result: Field<'a>,
         response: Field<'a>,
+        input: Field<'a>,
     }
 
     const RESULT: &str = r#"result must be true, false, "allow-session" or "allow-project""#;
@@ -171,8 +184,14 @@ fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
         }
     };
     // `driverId` is accepted but ignored, since the verified caller is used instead.
-    exact::body("an answer", request, &["result", "response", "driverId"])?;
-    Ok(Operation::Answer { prompt: id, answer })
+    exact::body("an answer", request, &["result", "response", "input", "driverId"])?;
+    match (inbox::edit(body.input)?, answer) {
+        (None, answer) => Ok(Operation::Answer { prompt: id, answer }),
+        (Some(input), Answer::Allow(GrantScope::Once)) => {
+            Ok(Operation::Amend { prompt: id, input })
+        }
+        _ => Err(Refusal::invalid("input goes only with a result of true")),
+    }
 }
 
 fn messages(request: &Request) -> Result<Operation, Refusal> {

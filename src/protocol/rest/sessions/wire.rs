@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::domain::{
-    ActionId, Answer, Ask, ContextState, Ending, Finish, Message, Millis, OpenPrompt, Outcome,
-    PromptId, Question, TaskId, text_of,
+    ActionId, Answer, Ask, Briefing, ContextState, Ending, Finish, Message, Millis, OpenPrompt,
+    Outcome, PromptId, Question, TaskId, text_of,
 };
 use crate::engine::{self, MessageId, SessionView, StoredMessage};
 use crate::json::{self, Json};
@@ -138,6 +138,8 @@ pub enum PromptEvent<'a> {
         requester_driver_id: &'a str,
         prepared_hash: &'a str,
         expires_at: Millis,
+        #[serde(flatten)]
+        briefing: &'a Briefing,
     },
     Ask {
         id: PromptId,
@@ -167,6 +169,7 @@ impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
                     tool_args: &prompt.input,
                     requester_driver_id: &prompt.requester,
                     prepared_hash: &prompt.hash,
+                    briefing: &prompt.briefing,
                     expires_at,
                 },
             },
