@@ -65,6 +65,9 @@ export class Chat extends Client {
   act: (run: Run) => Act | Promise<Act> = () => ({ result: "done" });
   /** What the rule of `pay` gives. */
   rule: (input: Json, caller: Required<Caller>) => unknown = () => false;
+  /** What the `preview` and the `quotas` of `payout` give. */
+  preview: (input: Json) => unknown = ({ cents }) => ({ title: `Pay out ${cents}` });
+  quotas: (input: Json) => unknown = () => [];
   /** What the `reconcile` of `refund` gives. */
   reconcile: (asked: Json) => object = () => ({ outcome: "unknown" });
   /** More options for the model, or another `provider`, or the `version` of an AI SDK model. */
@@ -141,6 +144,7 @@ export interface Hooks {
   authorize(asked: { caller: Caller; task: Json; operation: string }): unknown;
   limit(asked: { caller: Caller; url: string }): unknown;
   card(asked: { caller: Caller }): unknown;
+  budgets(asked: { caller: Caller; session?: string }): unknown;
   onEvent(told: { event: Json }): unknown;
   directory(delivery: { name: string; call: string }): unknown;
 }
@@ -164,6 +168,7 @@ export async function startApp(settings: Settings = {}, entry = workerFor(settin
   const hooks: Hooks = {
     authorize: () => true,
     limit: () => true,
+    budgets: () => [],
     card() {},
     onEvent() {},
     directory() {},
@@ -268,6 +273,8 @@ async function serve({ topic, ...run }: Run, hooks: Hooks, chat?: Chat): Promise
   }
   assert(chat, "a tool ran for no chat");
   if (topic === "rule") return { approval: await chat.rule(run.input, run.caller) };
+  if (topic === "preview") return { preview: await chat.preview(run.input) };
+  if (topic === "quotas") return { quotas: await chat.quotas(run.input) };
   if (topic === "prompt") return { call: chat.prompted(run.prompt) };
   if (topic === "reconcile") return chat.reconcile(run);
   if (topic === "signal") return { count: chat.signalled.push(run.actionId) };

@@ -11,7 +11,10 @@ import { PROVIDERS, type Provider } from "./providers.ts";
 import { service } from "./service.ts";
 
 export interface Settings
-  extends Pick<AgentOptions, "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings"> {
+  extends Pick<
+    AgentOptions,
+    "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings" | "events" | "usage"
+  > {
   mcp?: AgentOptions["mcp"];
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
   admission?: { token?: string; open?: true; openReason?: string };
@@ -19,7 +22,7 @@ export interface Settings
   provider?: Provider;
   /** The version of `pay`, or null for a deploy without it. */
   payVersion?: string | null;
-  /** Adds `store_credit` and `transfer`. */
+  /** Adds `store_credit`, `transfer` and `payout`. */
   moreTools?: boolean;
   /** Adds `snap`, a tool of the AI SDK whose result is its output for the model. */
   snap?: boolean;
@@ -104,6 +107,19 @@ const refund = tool({
 
 const MORE_TOOLS = {
   store_credit: { ...refund, execute: execute("store_credit") },
+  payout: tool({
+    description: "Pay out, on the terms that the service gives",
+    inputSchema: z.object({ order: z.string(), cents: z.number().int().max(1_000_000) }),
+    effect: "write",
+    subject: ({ order }) => order,
+    approval: async (input, context) => (await service("rule", context, { input })).approval,
+    preview: async (input, context) => (await service("preview", context, { input })).preview,
+    quotas: async (input, context) => (await service("quotas", context, { input })).quotas,
+    editable: ["cents"],
+    execute: execute("payout"),
+    reconcile: (input, { idempotencyKey, ...context }) =>
+      service("reconcile", context, { input, idempotencyKey }),
+  }),
   transfer: tool({
     description: "Transfer from the account that the context names",
     inputSchema: z.object({
@@ -138,6 +154,8 @@ const HOOKS = {
     (await service("authorize", { caller }, { task, operation })).verdict,
   limit: async (caller, { request }) =>
     (await service("limit", { caller }, { url: request.url })).verdict,
+  budgets: async ({ caller, session }) =>
+    (await service("budgets", { caller }, { session })).verdict,
   onEvent: (event) => service("onEvent", {}, { event }),
 } satisfies Partial<AgentOptions>;
 
@@ -189,7 +207,8 @@ const agent = createAgent({
     },
     broken: { description: "Throw", run: () => Promise.reject(new Error("SECRET command")) },
   },
-  onStreamFailure: (error) => console.error(`Reported: ${error}`),
+  onStreamFailure: (error, { caller, session }) =>
+    console.error(`Reported: ${error}\nIt was in ${session} of ${caller?.actorId}`),
   ...options,
 });
 

@@ -124,6 +124,8 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
     const response = await host.fetch(new Request(...args));
     return { status: response.status, body: await response.json() };
   },
+  decideFrom: (surface: string, caller: Caller, id: string, decision: never) =>
+    agent.as(env, caller, { surface }).decide(id, decision),
   eraseTenant: (tenantId: string) => agent.eraseTenant(env, tenantId),
   /** Hands calls that the tap captured to a directory. */
   async replay(name: string, calls: string[]) {
