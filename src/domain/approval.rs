@@ -13,7 +13,7 @@ const PREVIEW_BYTES: usize = 16 * 1024;
 
 /// One step of an approval. Steps are asked in order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Step {
     /// The role that decides. Without one, the caller does.
@@ -34,7 +34,7 @@ pub struct Step {
 
 /// Opens a [`Step`] to a second role.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Escalation {
     /// From when the step was first asked.

@@ -15,7 +15,7 @@ const KEY_BYTES: usize = 4096;
 
 /// A bound on what a tenant's writes may add up to under one key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Quota {
     /// Writes of any tool share a quota if they give the same key and window.
@@ -33,7 +33,7 @@ pub struct Quota {
 
 /// A bound on what a tenant's model calls may spend under one key.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Budget {
     /// Calls share a budget if they give the same key and window.

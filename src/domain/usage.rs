@@ -29,7 +29,7 @@ pub struct Usage {
 
 /// Dollars for a million tokens, which is microdollars for one.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Price {
     /// For input that no cache has a part in.

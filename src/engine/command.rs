@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::commit::Report;
 use super::context::summary::ModelRequest;
 use super::read::Target;
-use super::rules::amend::Amendment;
 use super::state::EffectId;
 use crate::domain::{
     ActionId, Answer, Blob, Caller, Decision, Depth, DirectCall, File, FileId, Input, ItemId,
-    MeterClaim, Nonce, PromptId, RequestKey, Signature, TaskId, TaskOptions, Webhook,
+    MeterClaim, Nonce, PromptId, RequestKey, Signature, TaskId, TaskOptions, Terms, Webhook,
 };
 use crate::json::Json;
 
@@ -77,6 +76,13 @@ pub enum Handled {
 pub struct NewUpload {
     pub bytes: u64,
     pub in_bucket: bool,
+}
+
+/// A tool's terms for a call's arguments as they stand, read just now, and as they were edited.
+#[derive(Clone, Debug)]
+pub struct Amendment {
+    pub before: Terms,
+    pub after: Terms,
 }
 
 /// Where a new task begins.

@@ -15,8 +15,8 @@ mod state;
 use std::rc::Rc;
 
 pub use self::command::{
-    Admitted, Answers, CallerCommand, Command, Dedupe, FollowUp, GivenAnswer, Handled, MessageRef,
-    NewUpload, NewWork, Origin, Submit,
+    Admitted, Amendment, Answers, CallerCommand, Command, Dedupe, FollowUp, GivenAnswer, Handled,
+    MessageRef, NewUpload, NewWork, Origin, Submit,
 };
 pub use self::commit::{
     Check, CheckResult, Completion, Delivery, Effect, Failure, LogRecord, Quote, Report, Run,
@@ -34,7 +34,7 @@ pub use self::read::{
     Cursor, Details, Event, Feed, History, MessageId, PAGE_BYTES, Page, Resume, SessionView,
     StoredMessage, Target, TaskStatus, TaskView, TimelineEvent, TurnSummary,
 };
-pub use self::rules::amend::{Amendment, Proposal, propose};
+pub use self::rules::amend::{Proposal, propose};
 pub use self::rules::answer::grantable;
 pub use self::rules::check::{CHECKS_FAILED, screen};
 pub use self::rules::dedupe::displaced_by;

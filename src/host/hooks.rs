@@ -233,7 +233,7 @@ impl Hooks for JsHooks {
         let name = Hook::Model.name();
         let answer = self.exchange(name, &encode(context), signal.and_then(js_signal)).await?;
         let answer: ModelAnswer = answer.unchecked_into();
-        let model = read(name, &answer.json())?;
+        let model = read_exact(name, &answer.json())?;
         Ok(ResolvedModel { model, handle: Some(Box::new(answer.handle())) })
     }
 
@@ -268,7 +268,7 @@ impl Hooks for JsHooks {
 
     async fn run(&self, call: &RunCall<'_>, runtime: ToolRuntime<'_>) -> hooks::Result<Returned> {
         let (answer, runtime) = self.call_tool(Hook::Run, &encode(call), runtime).await?;
-        let mut returned = read(Hook::Run.name(), &answer)?;
+        let mut returned = read_exact(Hook::Run.name(), &answer)?;
         if let (Returned::Result(blocks), Some(blobs)) = (&mut returned, runtime.blobs()) {
             for block in blocks {
                 if let Block::File { bytes, .. } = block {
@@ -316,6 +316,12 @@ fn read_files(files: &Rc<dyn Files>, id: Option<String>) -> hooks::Result<JsValu
 
 fn read<T: DeserializeOwned>(name: &str, answer: &JsValue) -> hooks::Result<T> {
     json::parse(answer.as_string().as_deref().unwrap_or(NOTHING))
+        .map_err(|error| malformed(name, &error))
+}
+
+/// For an answer that holds a user's own options, in which a misspelt name must not be ignored.
+fn read_exact<T: DeserializeOwned>(name: &str, answer: &JsValue) -> hooks::Result<T> {
+    json::parse_exact(answer.as_string().as_deref().unwrap_or(NOTHING))
         .map_err(|error| malformed(name, &error))
 }
 

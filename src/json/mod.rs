@@ -1,6 +1,7 @@
 //! JSON: reading and writing our own types, and carrying what we need not understand.
 
 mod digest;
+mod fields;
 mod object;
 mod read;
 mod scan;
@@ -12,7 +13,7 @@ use serde_json::value::RawValue;
 
 pub use self::digest::{canonical_digest, digest};
 pub use self::object::{Object, Writable, object};
-pub use self::read::{Entries, Malformed, Raw, entries, items, parse, parse_bytes};
+pub use self::read::{Entries, Malformed, Raw, entries, items, parse, parse_bytes, parse_exact};
 pub use self::scan::{inexact_number, nests_deeper, unquoted};
 
 /// A JSON value kept as its text, so that it is stored and replayed unchanged.
@@ -89,8 +90,13 @@ impl From<Raw<'_>> for Json {
 
 /// Serialises one of our own types.
 pub fn encode<T: Writable + ?Sized>(value: &T) -> String {
+    encode_with(&|out| value.write(out))
+}
+
+/// Behind `dyn`, so that this is compiled once and not for each type.
+fn encode_with(write: &dyn Fn(&mut Vec<u8>)) -> String {
     let mut text = Vec::with_capacity(128);
-    value.write(&mut text);
+    write(&mut text);
     String::from_utf8(text).unwrap_or_default()
 }
 

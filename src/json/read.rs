@@ -7,14 +7,16 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use serde::de::value::StrDeserializer;
+use serde::de::value::{StrDeserializer, U32Deserializer};
 use serde::de::{
-    self, DeserializeSeed, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
+    self, DeserializeSeed, EnumAccess, Expected, IgnoredAny, MapAccess, SeqAccess, Unexpected,
+    VariantAccess, Visitor,
 };
 use serde::{Deserialize, Deserializer};
 use serde_json::de::SliceRead;
 use serde_json::value::RawValue;
 
+use super::fields::Fields;
 use crate::text;
 
 type Result<T> = std::result::Result<T, Malformed>;
@@ -52,6 +54,15 @@ impl de::Error for Malformed {
     fn custom<T: Display>(problem: T) -> Self {
         Self::new(problem.to_string())
     }
+
+    // These two leave out serde's sentence for each type, which names only Rust's words for it.
+    fn invalid_length(_: usize, _: &dyn Expected) -> Self {
+        expected("more values")
+    }
+
+    fn invalid_value(_: Unexpected, _: &dyn Expected) -> Self {
+        expected("a value in range")
+    }
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
@@ -60,9 +71,12 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 
 /// [`parse`], for text that need not be UTF-8 where `T` asks for bytes.
 pub fn parse_bytes<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    let mut reader = Reader::new(bytes);
-    let read = T::deserialize(&mut reader).and_then(|value| reader.end().map(|()| value));
-    read.map_err(|error| reader.explain(error, bytes))
+    Reader::new(bytes).whole()
+}
+
+/// [`parse`], refusing any field that its struct lacks.
+pub fn parse_exact<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+    Reader { is_exact: true, ..Reader::new(text.as_bytes()) }.whole()
 }
 
 /// A value within some text that has been read, and so is known to be JSON.
@@ -87,7 +101,7 @@ pub fn entries(text: &str) -> Option<Entries<'_>> {
         reader.peek();
         let start = at(&reader);
         // A `RawValue` would scan the value twice.
-        reader.leaf::<IgnoredAny>().ok()?;
+        reader.skip().ok()?;
         entries.push((std::mem::take(&mut reader.name), Raw(text.get(start..at(&reader))?)));
     }
     reader.end().ok().map(|()| entries)
@@ -101,17 +115,29 @@ pub fn items(array: &RawValue) -> impl Iterator<Item = &RawValue> {
     std::iter::from_fn(move || is_array.then(|| reader.next_element().ok()?)?)
 }
 
-struct Reader<'a> {
-    rest: &'a [u8],
+pub(super) struct Reader<'a> {
+    pub rest: &'a [u8],
     /// A bracket has just opened, so no comma is due.
     opened: bool,
     /// The name of the field or variant that is being read.
-    name: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    /// A field that its struct lacks is refused.
+    pub is_exact: bool,
 }
 
 impl<'a> Reader<'a> {
     fn new(rest: &'a [u8]) -> Self {
-        Self { rest, opened: false, name: Cow::default() }
+        Self { rest, opened: false, name: Cow::default(), is_exact: false }
+    }
+
+    fn whole<T: Deserialize<'a>>(mut self) -> Result<T> {
+        let all = self.rest;
+        let read = T::deserialize(&mut self).and_then(|value| self.end().map(|()| value));
+        read.map_err(|error| self.explain(error, all))
+    }
+
+    pub fn skip(&mut self) -> Result<()> {
+        self.leaf().map(|IgnoredAny| ())
     }
 
     fn peek(&mut self) -> Option<u8> {
@@ -135,7 +161,7 @@ impl<'a> Reader<'a> {
         Err(expected(what))
     }
 
-    fn open(&mut self, bracket: u8) -> Result<()> {
+    pub fn open(&mut self, bracket: u8) -> Result<()> {
         self.opened = true;
         self.expect(bracket)
     }
@@ -149,7 +175,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn next_field(&mut self) -> Result<bool> {
+    pub fn next_field(&mut self) -> Result<bool> {
         if !self.more(b'}')? {
             self.name = Cow::default();
             return Ok(false);
@@ -158,11 +184,17 @@ impl<'a> Reader<'a> {
         self.expect(b':').map(|()| true)
     }
 
-    /// Reads a variant's name, and returns whether the variant has no content.
-    fn begin_variant(&mut self) -> Result<bool> {
+    /// Reads a variant's name. Returns its place in `names`, and whether it has no content.
+    fn begin_variant(&mut self, names: &'static [&'static str]) -> Result<(u32, bool)> {
         let is_bare = !self.eat(b'{');
         self.name = self.name()?;
-        if is_bare { Ok(true) } else { self.expect(b':').map(|()| false) }
+        if !is_bare {
+            self.expect(b':')?;
+        }
+        let place = (0..).zip(names).find(|(_, name)| **name == self.name);
+        place
+            .map(|(place, _)| (place, is_bare))
+            .ok_or_else(|| de::Error::unknown_variant(&self.name, names))
     }
 
     fn null(&mut self) -> bool {
@@ -274,7 +306,7 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.leaf::<IgnoredAny>()?;
+        self.skip()?;
         visitor.visit_unit()
     }
 
@@ -325,20 +357,22 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_map(visitor)
+        let mut fields = Fields::open(self, names)?;
+        let value = visitor.visit_seq(&mut fields).map_err(|error| fields.explain(error))?;
+        fields.close().map(|()| value)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let is_bare = self.begin_variant()?;
-        let value = visitor.visit_enum(Variant { reader: self, is_bare })?;
+        let (place, is_bare) = self.begin_variant(names)?;
+        let value = visitor.visit_enum(Variant { reader: self, place, is_bare })?;
         if is_bare { Ok(value) } else { self.expect(b'}').map(|()| value) }
     }
 }
@@ -368,6 +402,7 @@ impl<'de> MapAccess<'de> for Reader<'de> {
 
 struct Variant<'r, 'de> {
     reader: &'r mut Reader<'de>,
+    place: u32,
     /// The variant was written as its name alone, and not as `{ name: content }`.
     is_bare: bool,
 }
@@ -383,7 +418,7 @@ impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
     type Variant = Self;
 
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((seed.deserialize(StrDeserializer::new(&self.reader.name))?, self))
+        Ok((seed.deserialize(U32Deserializer::new(self.place))?, self))
     }
 }
 
@@ -404,9 +439,9 @@ impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
 
     fn struct_variant<V: Visitor<'de>>(
         self,
-        _: &'static [&'static str],
+        names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.content()?.deserialize_map(visitor)
+        self.content()?.deserialize_struct("", names, visitor)
     }
 }

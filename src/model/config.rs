@@ -15,7 +15,7 @@ const REDACTED: &str = "[key]";
 const NEED_TOOLS: [&str; 2] = ["tool_choice", "parallel_tool_calls"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "ModelConfig"))]
 pub struct Config {
     #[serde(default)]

@@ -7,7 +7,7 @@ use crate::domain::Usage;
 use crate::engine::Draft;
 use crate::json;
 
-/// Some servers send two names for one count, so these cannot be aliases.
+/// Some servers send two names for one count, so each has a field.
 #[derive(Deserialize)]
 struct Counts {
     prompt_tokens: Option<u64>,

@@ -61,3 +61,17 @@ fn it_says_what_is_wrong_and_where() {
     assert_eq!(problem(r#"{"name":"a"} x"#), "trailing characters at line 1 column 14");
     assert_eq!(problem(r#"{"a":1}"#), "missing field `name`");
 }
+
+#[test]
+fn fields_come_in_any_order_and_only_an_exact_reading_refuses_a_stranger() {
+    let whole: Whole = json::parse_exact(r#"{"raw":null,"nap":[[1,2]],"name":"a"}"#).unwrap();
+    assert_eq!((&*whole.name, whole.nap, whole.raw), ("a", vec![(1, 2)], None));
+    for text in [r#"{"nap":[],"nap":[],"name":""}"#, r#"{"name":"","nap":[],"nap":[]}"#] {
+        let problem = json::parse::<Whole>(text).unwrap_err().to_string();
+        assert!(problem.starts_with("duplicate field `nap`"), "{problem}");
+    }
+    let misspelt = r#"{"name":"a","shapes":[{"Box":{"sides":[],"side":1}}]}"#;
+    assert!(json::parse::<Whole>(misspelt).is_ok());
+    let problem = json::parse_exact::<Whole>(misspelt).unwrap_err().to_string();
+    assert!(problem.starts_with("unknown field `side`, expected `sides`"), "{problem}");
+}

@@ -12,6 +12,7 @@ use super::{check, decide, files, prompt};
 use crate::domain::{
     ActionId, Answer, Approver, Caller, Decision, Edit, Fact, GrantScope, ItemId, Ruling, Terms,
 };
+use crate::engine::command::Amendment;
 use crate::engine::commit::TaskScope;
 use crate::engine::error::{Error, Result};
 use crate::engine::read::SessionView;
@@ -34,14 +35,6 @@ pub struct Proposal {
     /// The model's own arguments with every edit, since a validator runs only once on a value.
     pub raw: Json,
     fields: Json,
-}
-
-/// What the tool makes of a [`Proposal`].
-#[derive(Clone, Debug)]
-pub struct Amendment {
-    /// Its terms for the arguments as they stand, read just now.
-    pub before: Terms,
-    pub after: Terms,
 }
 
 /// None unless `decision` changes the arguments of an approval that is open.

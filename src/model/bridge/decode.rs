@@ -19,10 +19,10 @@ use crate::model::{counts, finish};
 struct Part<'a> {
     #[serde(borrow)]
     r#type: Cow<'a, str>,
-    #[serde(alias = "toolCallId")]
     id: Option<Fragment<'a>>,
-    #[serde(alias = "input")]
     delta: Option<Fragment<'a>>,
+    tool_call_id: Option<Fragment<'a>>,
+    input: Option<Fragment<'a>>,
     provider_metadata: Option<Json>,
     tool_name: Option<String>,
     provider_executed: Option<bool>,
@@ -46,8 +46,10 @@ impl Format for Parts {
         ending: &mut Ending,
     ) -> Result<(), Failure> {
         let part: Part = json::parse_bytes(data).map_err(decoder::malformed)?;
-        let (Fragment(id), Fragment(delta)) =
-            (part.id.unwrap_or_default(), part.delta.unwrap_or_default());
+        let (Fragment(id), Fragment(delta)) = (
+            part.id.or(part.tool_call_id).unwrap_or_default(),
+            part.delta.or(part.input).unwrap_or_default(),
+        );
         let mut hasher = DefaultHasher::new();
         hasher.write(&id);
         let (blocks, index) = (&mut self.0, hasher.finish());

@@ -45,8 +45,8 @@ struct Item<'a> {
 #[derive(Deserialize)]
 #[serde(bound = "'de: 'a")]
 struct Content<'a> {
-    #[serde(alias = "refusal")]
     text: Option<Fragment<'a>>,
+    refusal: Option<Fragment<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -175,7 +175,11 @@ impl Responses {
             _ if !done => {}
             Kind::Text => {
                 if blocks.is_empty(key, draft) {
-                    let texts = item.content.into_iter().flatten().filter_map(|part| part.text);
+                    let texts = item
+                        .content
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|part| part.text.or(part.refusal));
                     texts.for_each(|Fragment(text)| blocks.push(key, &text, draft));
                 }
                 item.phase.into_iter().for_each(|phase| blocks.attach(key, phase, draft));
