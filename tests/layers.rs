@@ -223,6 +223,19 @@ fn src_keeps_to_its_layers() {
     assert!(violations.is_empty(), "\n{}\n", violations.join("\n"));
 }
 
+#[test]
+fn no_type_relies_on_what_our_json_reader_ignores() {
+    let mut sources = Sources::new();
+    read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), "", &mut sources);
+    // The OpenAPI document's own shapes are never read.
+    for (file, code) in sources.iter().filter(|(file, _)| !file.contains("openapi")) {
+        for attribute in code.split("#[serde(").skip(1).filter_map(|it| it.split(")]").next()) {
+            let is_ignored = attribute.contains("alias") || attribute.contains("deny_unknown");
+            assert!(!is_ignored, "{file} has {attribute}: see src/json/fields.rs");
+        }
+    }
+}
+
 /// What is wrong with one file, in a crate that passes some names on.
 fn judge(file: &str, code: &str) -> String {
     let files = [

@@ -3,7 +3,7 @@ import { Files, localUrl, type UploadOptions } from "../client/files.ts";
 import type { CallOptions } from "../client/options.ts";
 import { readEvents } from "../client/sse.ts";
 import type { Route, Transport } from "../client/transport.ts";
-import type { AskRequest, AskResponse } from "../protocols/wire.ts";
+import type { AskRequest, AskResponse, PermissionPrompt } from "../protocols/wire.ts";
 import { StaylineError } from "../shared/error.ts";
 import {
   type ChatMessage,
@@ -21,6 +21,11 @@ export type ChatData = {
     request: AskRequest;
     expiresAt: number;
     state: "open" | "answered" | "cancelled";
+  };
+  /** What to show beside a call's approval. `id` is the approval's. */
+  approval: Pick<PermissionPrompt, "id" | "preview" | "changes" | "editable"> & {
+    toolCallId: string;
+    state: "open" | "approved" | "denied";
   };
   waiting: {
     taskId: string;

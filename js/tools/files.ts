@@ -37,7 +37,9 @@ export class ConversationFile implements Upload {
   }
 
   async blob(): Promise<File> {
-    return new File([new Uint8Array(await this.arrayBuffer())], this.name, { type: this.mediaType });
+    return new File([new Uint8Array(await this.arrayBuffer())], this.name, {
+      type: this.mediaType,
+    });
   }
 }
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stayline::worker::{Env, Request, Result};
 use stayline::{
-    A2a, Access, Action, Agent, Approval, Ask, Caller, Context, Effect, EventKind, Mcp, Model,
-    Tool, ToolError,
+    A2a, Access, Action, Agent, Approval, Ask, Budget, Caller, Context, Effect, EventKind, Mcp,
+    Model, Preview, Price, Quota, Step, Tool, ToolError,
 };
 use wasm_bindgen::prelude::*;
 
@@ -71,6 +71,40 @@ impl Tool for Ship {
     }
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Amount {
+    cents: u64,
+}
+
+/// Has all the money controls.
+struct Credit;
+
+impl Tool for Credit {
+    const NAME: &str = "credit";
+    const DESCRIPTION: &str = "Give store credit";
+    const EFFECT: Effect = Effect::Write;
+    const EDITABLE: &[&str] = &["cents"];
+    type Input = Amount;
+    type Output = u64;
+
+    async fn approval(&self, _: &Amount, _: &Context) -> Result<Approval> {
+        Ok(Approval::Steps(vec![Step::caller(), Step::role("staff")]))
+    }
+
+    async fn preview(&self, amount: &Amount, context: &Context) -> Result<Option<Preview>> {
+        let session = context.session.as_deref().unwrap_or_default();
+        Ok(Some(Preview::new(format!("Credit {}", amount.cents)).fact("Session", session)))
+    }
+
+    async fn quotas(&self, amount: &Amount, _: &Context) -> Result<Vec<Quota>> {
+        Ok(vec![Quota::new("credit", amount.cents, 100, Duration::from_secs(3600))])
+    }
+
+    async fn execute(&self, amount: Amount, _: &Action) -> Result<u64, ToolError> {
+        Ok(amount.cents)
+    }
+}
+
 fn caller(name: &str) -> Caller {
     let roles = if name == "staff" { vec!["staff".into(), "operator".into()] } else { Vec::new() };
     Caller { tenant_id: "desk".into(), actor_id: name.into(), roles }
@@ -91,7 +125,10 @@ pub fn agent() -> Result<JsValue, JsValue> {
         .authorization_server("https://issuer.example")
         .secret(async |_| Ok("s".repeat(32)));
     Agent::new(async |context| {
-        Ok(Model::openai("scripted").base_url(context.env.var("MODEL_URL")?.to_string()))
+        let price = Price { input: 1.0, output: 2.0, cache_read: None, cache_write: None };
+        Ok(Model::openai("scripted")
+            .base_url(context.env.var("MODEL_URL")?.to_string())
+            .price(price))
     })
     .authenticate(who_is)
     .authorize(async |_, task, access| match (task.actor_id.as_str(), access) {
@@ -115,6 +152,17 @@ pub fn agent() -> Result<JsValue, JsValue> {
     })
     .tool(Fit)
     .tool(Ship)
+    .tool(Credit)
+    .budgets(async |context| {
+        let budget = Budget {
+            key: "poor".into(),
+            max_dollars: Some(0.001),
+            window_ms: 60_000,
+            ..Budget::default()
+        };
+        Ok(Vec::from_iter((context.caller.actor_id == "poor").then_some(budget)))
+    })
+    .usage()
     .mcp(mcp)
     .a2a(A2a::new("desk", "Fits and ships").skill("fit", "Fit", "Finds a size", &["sizes"]))
     .build()

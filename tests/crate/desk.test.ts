@@ -179,3 +179,28 @@ test("the official A2A client reads the card, and answers a tool's asks", async 
   assert.deepEqual([stateOf(done), answerIn(done)], ["COMPLETED", "Noted."]);
   assert.match(JSON.stringify(script.requests[1].body.messages), /hat l for Ed/);
 });
+
+test("a write has steps, a preview, an edit and a quota, and a caller has a budget", async () => {
+  const [session, staff] = [as("cy").session("credit"), as("staff")];
+  const credit = (cents: number) =>
+    model.script(toolCalls({ name: "credit", args: { cents } })).otherwise(() => "Noted.").id;
+  const { taskId, events } = await session.submit(credit(90));
+  const { data } = await reach(events, "permission_request");
+  assert.deepEqual(data.preview, { title: "Credit 90", facts: [["Session", "credit"]] });
+  assert.equal((await session.amend(data.id, { cents: 80 })).status, "waiting");
+  await collect(events);
+  const { id, preparedHash } = await until(async () =>
+    (await staff.inbox.page()).items.find((it) => it.taskId === taskId),
+  );
+  assert.equal(
+    (await staff.inbox.decide(id, { preparedHash, approved: true })).status,
+    "dispatched",
+  );
+  assert.equal((await auditRow("cy", "confirmed")).result, "80");
+  await collect((await as("cy").session().submit(credit(21))).events);
+  assert.equal((await auditRow("cy", "rejected")).rejection, "over_quota");
+
+  const stopped = await collect((await as("poor").session().submit("Hi")).events);
+  assert.match(dataOf(stopped, "error")[0].message, /usage limit/);
+  assert(Number((await staff.usage().page()).items[0].microdollars) > 0);
+});

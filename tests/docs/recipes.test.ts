@@ -232,6 +232,16 @@ for (const [what, payment, changes, why] of [
   });
 }
 
+test("Slack shows a preview first, the audit names Slack, and the turn has its price", async () => {
+  const { operator, blocks } = await ask("pi_ann_shown", {}, "shown_refund");
+  const [section, { elements }] = await blocks();
+  assert.match(section.text.text, /^Refund\nTo: Visa%0A1111\nann asks for shown_refund/);
+  await click(elements[0]);
+  assert.equal((await operator.audited("confirmed")).steps[0].surface, "slack");
+  const [{ inputTokens, outputTokens, microdollars }] = await operator.listed("/usage", 1);
+  assert.equal(microdollars, 2 * inputTokens + 10 * outputTokens);
+});
+
 test("a request that is too long for Slack gets no buttons", async () => {
   const { blocks } = await ask(`pi_ann_${"1".repeat(3000)}`);
   assert.deepEqual(

@@ -19,3 +19,9 @@ export declare function pay(
   signal?: AbortSignal,
 ): Promise<string>;
 export declare const lookUpOrder: Tool<{ order: string }>;
+export declare function refunded(env: unknown, order: string): Promise<number>;
+export declare function card(env: unknown, order: string): Promise<string>;
+export declare function bill(
+  env: unknown,
+  ...what: [string, string, string, number]
+): Promise<void>;

@@ -115,51 +115,57 @@ describe("a budget", () => {
   });
 });
 
-test("200 sessions race for a budget, and the model's own count stays within it", async (t) => {
-  const app = await startApp({ hooks: ["budgets"], limits: { watchdogMs: 1000 } });
-  const [maxTokens, maxDollars] = [200_000, 0.5];
-  app.hooks.budgets = ({ caller }) => [
-    { key: caller.actorId, maxTokens, windowMs: DAY },
-    { key: "all", maxDollars, windowMs: DAY },
-  ];
-  const chat = app.tenant().customer();
-  chat.model = { provider: "openai", price: PRICE, body: { max_tokens: 500 } };
-  const count = { calls: 0, tokens: 0, dollars: 0 };
-  let restart: Promise<unknown> | undefined;
-  // The dearest that a model could be: a token for each byte, and all the output that it may give.
-  const greedy: Step = (completion) => {
-    const prompt = JSON.stringify(completion.request).length;
-    count.tokens += prompt + 500;
-    count.dollars += (prompt * PRICE.input + 500 * PRICE.output) / 1e6;
-    if (++count.calls === 10) restart = app.deploy();
-    return usage({ prompt, completion: 500 })(completion);
-  };
-  chat.script.otherwise(() => [
-    greedy,
-    pause(50),
-    (it) => it.writer.begin(),
-    (it) => it.writer.delta({ content: "Hello." }),
-  ]);
-  const sessions = Array.from({ length: 200 }, (_, index) => chat.owner.session(`s${index}`));
-  await Promise.all(
-    sessions.map((session) =>
-      until(
-        async () => {
-          await restart;
-          const events = await session
-            .submit("Hi")
-            .then((it) => it.all())
-            .catch(() => []);
-          return SPENT.test(events.at(-1)?.data.message);
-        },
-        { timeoutMs: 100_000, everyMs: 100 },
+// A kill forfeits the leases of the calls that it cuts off.
+for (const [how, killAt, share] of [
+  ["with no fault", 0, 0.3],
+  ["through a kill", 10, 0.1],
+] as const) {
+  test(`200 sessions race for a budget ${how}, and the model's own count stays within it`, async (t) => {
+    const app = await startApp({ hooks: ["budgets"], limits: { watchdogMs: 1000 } });
+    const [maxTokens, maxDollars] = [200_000, 0.5];
+    app.hooks.budgets = ({ caller }) => [
+      { key: caller.actorId, maxTokens, windowMs: DAY },
+      { key: "all", maxDollars, windowMs: DAY },
+    ];
+    const chat = app.tenant().customer();
+    chat.model = { provider: "openai", price: PRICE, body: { max_tokens: 500 } };
+    const count = { calls: 0, tokens: 0, dollars: 0 };
+    let restart: Promise<unknown> | undefined;
+    // The dearest that a model could be: a token for each byte, and all the output that it may give.
+    const greedy: Step = (completion) => {
+      const prompt = JSON.stringify(completion.request).length;
+      count.tokens += prompt + 500;
+      count.dollars += (prompt * PRICE.input + 500 * PRICE.output) / 1e6;
+      if (++count.calls === killAt) restart = app.deploy();
+      return usage({ prompt, completion: 500 })(completion);
+    };
+    chat.script.otherwise(() => [
+      greedy,
+      pause(50),
+      (it) => it.writer.begin(),
+      (it) => it.writer.delta({ content: "Hello." }),
+    ]);
+    const sessions = Array.from({ length: 200 }, (_, index) => chat.owner.session(`s${index}`));
+    await Promise.all(
+      sessions.map((session) =>
+        until(
+          async () => {
+            await restart;
+            const events = await session
+              .submit("Hi")
+              .then((it) => it.all())
+              .catch(() => []);
+            return SPENT.test(events.at(-1)?.data.message);
+          },
+          { timeoutMs: 100_000, everyMs: 100 },
+        ),
       ),
-    ),
-  );
-  t.diagnostic(JSON.stringify(count));
-  assert(count.tokens <= maxTokens && count.dollars <= maxDollars, JSON.stringify(count));
-  assert(count.calls >= 10, JSON.stringify(count));
-});
+    );
+    t.diagnostic(JSON.stringify(count));
+    assert(count.tokens <= maxTokens && count.dollars <= maxDollars, JSON.stringify(count));
+    assert(count.tokens >= share * maxTokens, JSON.stringify(count));
+  });
+}
 
 test(
   "a budget averages at most a row for each of 20 turns",

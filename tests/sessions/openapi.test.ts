@@ -17,7 +17,7 @@ import {
 import { Contract } from "../support/contract.ts";
 import { clientOf, collect, reach } from "../support/typed.ts";
 
-const app = await startApp({ hooks: ["onEvent"] });
+const app = await startApp({ hooks: ["onEvent"], moreTools: true, usage: true });
 const reader = app.person("acme", "reader");
 const { body: document } = await reader.get("/openapi.json");
 
@@ -96,6 +96,28 @@ test("every response and event that it describes comes from workerd, and fits", 
   await until(async () => (await operator.audit.page({ limit: 1 })).items[0]?.settlements[1]);
   await assert.rejects(staff.audit.page(), { status: 403 });
   await chat.idle();
+
+  chat.rule = () => ["caller", { role: "staff", count: 2 }];
+  chat.quotas = () => [{ key: "all", amount: 2, max: 1, windowMs: 60_000, over: STAFF }];
+  chat.script.reply(
+    toolCalls({ name: "payout", args: { order: "9", cents: 2 } }),
+    "Staff will look.",
+  );
+  const third = await session.submit("Pay out");
+  await session.amend((await reach(third.events, "permission_request")).data.id, { cents: 1 });
+  await collect(third.events);
+  const step = await until(async () => (await staff.inbox.page()).items[0]);
+  for (const actorId of ["sam", "sue"]) {
+    const approver = clientOf(app.person(chat.owner.caller.tenantId, actorId, ["staff"]), {
+      fetch,
+    });
+    chat.script.otherwise(() => "Done.");
+    await approver.inbox.decide(step.id, { preparedHash: step.preparedHash, approved: true });
+  }
+  assert.equal((await operator.meters.page()).items.length, 1);
+  assert.equal((await operator.usage({ by: "caller" }).page()).items.length, 1);
+  await Promise.all([operator.usage().page(), operator.audit.page()]);
+  await chat.owner.reaches(third.taskId, "completed");
 
   const other = client.session("other");
   chat.script.reply(httpError(401), ["So", hang()]);

@@ -53,7 +53,7 @@ describe("approvals", { concurrency: 4 }, () => {
     const answers = await Promise.all(
       [1, 2, 3, 4].map(() => chat.answer(prompt.id, { result: true })),
     );
-    assert.deepEqual(answers.map(({ status }) => status).sort(), [200, 404, 404, 404]);
+    assert.deepEqual(answers.map(({ status }) => status).sort(), [200, 200, 200, 200]);
     await stream.until("complete");
     assert.deepEqual(paid(chat), [1]);
   });
@@ -126,8 +126,9 @@ describe("approvals", { concurrency: 4 }, () => {
     const resumed = await chat.events(stream.lastId);
     const again = (await resumed.until("permission_request")).data;
     assert.notEqual(again.preparedHash, prompt.preparedHash);
-    assertRefused(await chat.answer(prompt.id, { result: true }), 404);
-    assert.deepEqual(chat.runs, []);
+    // A repeat of the void answer approves nothing.
+    assert.equal((await chat.answer(prompt.id, { result: true })).status, 200);
+    assert.deepEqual([(await chat.prompts())[0].event.id, chat.runs], [again.id, []]);
     await chat.answer(again.id, { result: true });
     assert.deepEqual([results(await resumed.all()), paid(chat)], [["success"], [1]]);
   });

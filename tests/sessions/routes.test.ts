@@ -202,7 +202,8 @@ for (const [mode, app] of Object.entries(apps)) {
       }
       const claimed = await chat.answer(id, { result: true, driverId: "boss" });
       assert.deepEqual(claimed.body, { ok: true });
-      assertRefused(await chat.answer(id, { result: true }), 404);
+      assert.deepEqual((await chat.answer(id, { result: true })).body, { ok: true });
+      assertRefused(await chat.answer(id, { result: false }), 404);
       const events = await stream.all();
       assert.deepEqual(dataOf(events, "prompt_resolved"), [{ id, answererDriverId: actor }]);
       assert.deepEqual(results(events), ["success"]);

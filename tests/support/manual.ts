@@ -12,6 +12,7 @@ const PACKAGES = [
   "@ai-sdk",
   "@hono",
   "@modelcontextprotocol",
+  "@pydantic",
   "@types",
   "ai",
   "hono",

@@ -46,7 +46,10 @@ test("a large refund waits for staff through a chat and a kill, and runs once", 
   assertRefused(await chat.answer(item.id, { result: true }), 404);
   assert.deepEqual(chat.runs, []);
 
-  assert.deepEqual((await staff.decide(item, true, "Damaged")).body, { ok: true });
+  assert.deepEqual((await staff.decide(item, true, "Damaged")).body, {
+    ok: true,
+    status: "dispatched",
+  });
   assert.deepEqual(await staff.list("/inbox"), []);
   await chat.owner.reaches(taskId, "completed");
   assert.deepEqual((await staff.decide(item, true)).body, { ok: true });

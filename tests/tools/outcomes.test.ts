@@ -54,7 +54,10 @@ for (const [tool, args, reworded] of [
       assertRefused(await other.post(`/inbox/${item.id}`, ruling), 404);
     }
     for (const _ of ["once", "again"]) {
-      assert.deepEqual((await operator.post(`/inbox/${item.id}`, ruling)).body, { ok: true });
+      assert.deepEqual((await operator.post(`/inbox/${item.id}`, ruling)).body, {
+        ok: true,
+        status: "settled",
+      });
     }
     assertRefused(await operator.post(`/inbox/${item.id}`, { outcome: "absent" }), 409);
     assert.deepEqual(await operator.list("/inbox"), []);
