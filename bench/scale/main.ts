@@ -7,11 +7,12 @@ import { flagsOrExit } from "../flags.ts";
 import { CHAT_PEERS, type Peer } from "../peers.ts";
 import { Subject, varsFor } from "../subject.ts";
 import { inputs } from "./inputs.ts";
+import { meters } from "./meters.ts";
 import { history, sessions } from "./stored.ts";
 import { streams } from "./streams.ts";
 import type { Bench } from "./table.ts";
 
-const PARTS = new Map(Object.entries({ inputs, history, sessions, streams }));
+const PARTS = new Map(Object.entries({ inputs, history, sessions, streams, meters }));
 
 const USAGE = `Usage: scripts/bench-scale [--size percent] [part...]
 
