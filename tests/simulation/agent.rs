@@ -124,6 +124,7 @@ impl Agent {
             authorize: rng.u32(..10) < 6,
             event: hook != Hook::Absent,
             bucket: false,
+            budgets: false,
         };
         Self {
             limits,
@@ -166,6 +167,7 @@ impl Agent {
             name: name.into(),
             version: None,
             has_subject: self.declares_subjects && name == "refund",
+            has_preview: false,
             reconciles: true,
         };
         Config {

@@ -114,7 +114,7 @@ fn ready(effect: ToolEffect, approver: Approver) -> CheckResult {
     let (input, (subject, summary, version, timeout_ms)) =
         (Json::empty_object(), Default::default());
     let terms =
-        Terms { input, effect, approver, subject, summary, version, timeout_ms, files: Vec::new() };
+        Terms { approver, subject, summary, version, timeout_ms, ..Terms::new(input, effect) };
     CheckResult::Ready { terms, granted: false }
 }
 
@@ -151,7 +151,7 @@ fn an_expired_task_takes_along_a_result_that_came_after_the_next_task_began() {
     let mut session = Session { hook_answers: true, ..Session::on(Sqlite::new(), 0) };
     let first = session.lose_a_write();
     session.now += HOUR;
-    let absent = Decision { ruling: Ruling::Outcome(ReconcileResult::Absent), reason: None };
+    let absent = Decision::from(Ruling::Outcome(ReconcileResult::Absent));
     session.run_as("olga", CallerCommand::Decide(ItemId::Unknown(first), absent));
     session.now += HOUR;
     let second = session.lose_a_write();

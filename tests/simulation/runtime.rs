@@ -83,7 +83,10 @@ impl Runtime {
     }
 
     /// What `authorize` will answer, and how long it may take over that.
-    fn rule(&self, Authorization { caller, task, operation }: &Authorization) -> (bool, Millis) {
+    fn rule(
+        &self,
+        Authorization { caller, task, operation, .. }: &Authorization,
+    ) -> (bool, Millis) {
         let world = &mut *self.sim.world();
         let is_suspended = world.suspended.is_some_and(|seat| seat.is_owned_by(caller));
         let allowed = match operation {

@@ -116,7 +116,7 @@ async fn send(sender: Sender, seat: Seat, item: InboxItem, ruling: Ruling) {
         body["reason"] = reason.into();
         sender.post(format!("inbox/{}", item.id), &body).await
     } else {
-        let decision = Decision { ruling: ruling.clone(), reason };
+        let decision = Decision { reason, ..ruling.clone().into() };
         sender.trespass(seat, SessionCall::Decide(item.id, decision)).await
     };
     let Some(served) = reply.last() else { return };

@@ -271,7 +271,9 @@ impl TaskLog {
     pub fn prompts(&self) -> impl Iterator<Item = Prompt<'_>> {
         let mut numbers = 0..;
         self.records.iter().enumerate().filter_map(move |(place, record)| {
-            let Fact::Prompted { action, question, expires_at } = &record.fact else { return None };
+            let Fact::Prompted { action, question, expires_at, .. } = &record.fact else {
+                return None;
+            };
             let (terms, hash) = last_terms(&self.records[..place], *action).expect("no terms");
             Some(Prompt {
                 id: PromptId { task: self.id(), index: numbers.next()? },

@@ -64,11 +64,23 @@ pub fn judge(world: &mut World, call: &CheckCall) -> hooks::Result<Checked> {
         Approver::Nobody => Approval::Nobody,
         Approver::Caller => Approval::Caller,
         Approver::Role(role) => Approval::Role { role, summary: Some(input.text().into()) },
+        Approver::Steps(steps) => Approval::Steps(steps),
         Approver::Refused(why) => Approval::Deny(why),
     };
     let effect = if effect == ToolEffect::Write { Effect::Write } else { Effect::Read };
     let subject = has_subject.then(|| order_in(input.text()).into());
-    Ok(Checked::Ready(Prepared { input, effect, approval, subject, version, timeout_ms }))
+    let (preview, editable, quotas) = Default::default();
+    Ok(Checked::Ready(Box::new(Prepared {
+        input,
+        effect,
+        approval,
+        subject,
+        version,
+        timeout_ms,
+        preview,
+        editable,
+        quotas,
+    })))
 }
 
 pub async fn check(sim: &Sim, seat: Seat, call: &CheckCall<'_>) -> hooks::Result<Checked> {

@@ -78,8 +78,11 @@ fn answered(
             assert_eq!(kept, answer, "{id} took two answers");
         }
         (Response::Refused(Refused::Unfit), None) => assert!(!fits, "{id} refused {answer:?}"),
-        (Response::Refused(Refused::NotOpen), None) if task.is_deleted_by(stored) => {}
-        (Response::Refused(Refused::NotOpen), Some(_)) | (Response::InDoubt, _) => {}
+        (Response::Refused(Refused::NotOpen), _) if task.is_deleted_by(stored) => {}
+        (Response::Refused(Refused::NotOpen), Some(first)) => {
+            assert!(first.by.is_none() || first.answer != answer, "{id} refused a repeat");
+        }
+        (Response::InDoubt, _) => {}
         _ => panic!("{id} answered {response:?}, and the log has {resolved:?}"),
     }
 }

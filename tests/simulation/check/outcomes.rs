@@ -1,8 +1,8 @@
 //! The log says of each action what really happened, or that it does not know.
 
 use stayline::domain::{
-    ActionId, ActionRef, Caller, Fact, ItemId, Millis, Outcome, ReconcileResult, Ruling, Seq,
-    Settler, ToolEffect, ToolResult, text_of,
+    ActionId, ActionRef, Answer, Caller, Fact, ItemId, Millis, Outcome, ReconcileResult, Rejection,
+    Ruling, Seq, Settler, ToolEffect, ToolResult, text_of,
 };
 use stayline::engine::ToolOutcome;
 
@@ -41,6 +41,10 @@ fn is_supported(evidence: &Evidence, task: &TaskLog, id: ActionId, it: &Settleme
     if let Settler::Repeat(first) = it.by {
         return repeats(evidence, task, id, *first, it);
     }
+    if let Settler::Rule(why) = it.by {
+        let did_nothing = matches!(result.outcome, Outcome::Rejected | Outcome::Canceled);
+        return did_nothing && !wrote(evidence, id) && is_the_reason(task, id, *why, at);
+    }
     let absent_from = || absent_from(evidence, task, id);
     let finds = |found: &ReconcileResult, looked_at: Millis| match found {
         ReconcileResult::Confirmed(text) => tells(result, Outcome::Confirmed, text),
@@ -77,6 +81,22 @@ fn is_supported(evidence: &Evidence, task: &TaskLog, id: ActionId, it: &Settleme
             }
             _ => false,
         })
+}
+
+/// Only a person's no is called a denial, and only a prompt that ran out of time is called expired.
+fn is_the_reason(task: &TaskLog, id: ActionId, why: Rejection, at: Millis) -> bool {
+    let last = task.prompts().filter(|it| it.action == id && it.question.key().is_none()).last();
+    let denial = last.and_then(|prompt| {
+        let denial = task.resolutions(prompt.id).find(|it| *it.answer == Answer::Deny)?;
+        Some((denial.by.is_some(), at >= prompt.expires_at))
+    });
+    match (denial, why) {
+        (Some((true, _)), _) => why == Rejection::Denied,
+        (Some((false, true)), _) => why == Rejection::Expired,
+        (Some((false, false)), _) => why == Rejection::Withdrawn,
+        (None, Rejection::Denied | Rejection::Expired) => false,
+        (None, _) => true,
+    }
 }
 
 /// A repeat has the result of the same call, or is turned back while that is unsettled.
