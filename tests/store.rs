@@ -104,7 +104,10 @@ impl Session {
         let claims = if approver == Approver::Nobody { 1 } else { 2 };
         let terms = Terms { approver, ..Terms::new(input.clone(), ToolEffect::Write) };
         let effect = self.effects()[0].id();
-        self.report(effect, Report::Checked(action, CheckResult::Ready { terms, granted: false }));
+        self.report(
+            effect,
+            Report::Checked(action, CheckResult::Ready { terms: Box::new(terms), granted: false }),
+        );
         for _ in 0..claims {
             let effect = self.effects()[0].id();
             self.report(effect, Report::Claimed(action, Hold::Granted { inherited_key: None }));

@@ -219,7 +219,7 @@ impl TryFrom<Checked> for CheckResult {
             Checked::Ready(prepared) => {
                 let terms = Terms::from(*prepared);
                 terms.check_rules()?;
-                Self::Ready { terms, granted: false }
+                Self::Ready { terms: Box::new(terms), granted: false }
             }
         })
     }

@@ -32,7 +32,7 @@ fn a_write_holds_nothing_until_its_owner_has_allowed_it() {
 
 #[test]
 fn a_grant_in_the_callers_directory_stands_in_for_its_prompt_but_never_for_staff() {
-    let granted = |terms| CheckResult::Ready { terms, granted: true };
+    let granted = |terms| CheckResult::Ready { terms: Box::new(terms), granted: true };
     Session::new()
         .checking(&[PAY])
         .check_gives(A0, granted(owner_write()))

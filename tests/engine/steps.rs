@@ -95,7 +95,7 @@ fn each_step_has_its_own_time() {
 fn a_grant_covers_only_the_callers_step() {
     let terms = in_steps(&[Step::caller(), staff(1)]);
     let mut s = Session::new().checking(&[PAY]);
-    s.check_gives(A0, CheckResult::Ready { terms, granted: true }).skip();
+    s.check_gives(A0, CheckResult::Ready { terms: Box::new(terms), granted: true }).skip();
     s.granted()
         .claimed(A0, GRANTED)
         .facts("A: claimed(0), prompted(0 staff), deferred(0), attempted(reply)")

@@ -51,8 +51,8 @@ fn it_reads_and_refuses_what_serde_json_does() {
 fn it_says_what_is_wrong_and_where() {
     let problem = |text| json::parse::<Whole>(text).unwrap_err().to_string();
     assert_eq!(problem(r#"{"name":7}"#), "expected a string, near `name`");
-    assert_eq!(problem(r#"{"nap":[[1,2,3]]}"#), "expected fewer values, near `nap`");
-    assert_eq!(problem(r#"{"shapes":["Box"]}"#), "expected an object, near `Box`");
+    assert_eq!(problem(r#"{"name":"","nap":[[1,2,3]]}"#), "expected fewer values, near `nap`");
+    assert_eq!(problem(r#"{"name":"","shapes":["Box"]}"#), "expected an object, near `Box`");
     assert_eq!(
         problem(r#"{"name":"\ud83d"}"#),
         "a string holds half of a surrogate pair, near `name`"

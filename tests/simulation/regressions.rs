@@ -115,7 +115,7 @@ fn ready(effect: ToolEffect, approver: Approver) -> CheckResult {
         (Json::empty_object(), Default::default());
     let terms =
         Terms { approver, subject, summary, version, timeout_ms, ..Terms::new(input, effect) };
-    CheckResult::Ready { terms, granted: false }
+    CheckResult::Ready { terms: Box::new(terms), granted: false }
 }
 
 #[test]

@@ -113,7 +113,7 @@ pub enum CheckResult {
     /// A validator or a rule threw, or returned an invalid value.
     Broken,
     Ready {
-        terms: Terms,
+        terms: Box<Terms>,
         granted: bool,
     },
 }

@@ -89,7 +89,7 @@ fn attempt(tx: &mut Transaction, task: &mut Task) {
     tx.record(task, Fact::Attempted(task.goal()));
     let effect = tx.start(|id| Effect::CallModel(id, TaskScope::of(task)));
     let calling = Calling { effect, draft: Draft::default(), progress_at: tx.now, input_tokens: 0 };
-    task.phase = Phase::Calling(Some(calling));
+    task.phase = Phase::Calling(Some(Box::new(calling)));
 }
 
 /// Takes the draft, and what it cost: the provider's count so far, and an estimate of the rest.

@@ -101,8 +101,8 @@ pub fn checked(session: &mut SessionWriter, id: ActionId, mut result: CheckResul
             match hash(task, id.index, task.action(id.index)?, &terms) {
                 Ok(hash) => {
                     let approver = terms.approver.clone();
-                    if task.action(id.index)?.terms().is_none_or(|old| **old != terms) {
-                        let (terms, hash) = (Rc::new(terms), hash.into());
+                    if task.action(id.index)?.terms().is_none_or(|old| **old != *terms) {
+                        let (terms, hash) = (Rc::new(*terms), hash.into());
                         tx.record(task, Fact::Prepared { action: id.index, terms, hash });
                     }
                     task.action_mut(id.index)?.clearance =

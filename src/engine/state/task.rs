@@ -73,7 +73,7 @@ pub enum Phase {
     /// In a turn, until each tool call has a result and the model can be called.
     Acting,
     /// In a turn, calling the model. None if a restart cut the call off.
-    Calling(Option<Calling>),
+    Calling(Option<Box<Calling>>),
     /// In a turn, before a retry.
     BackingOff {
         until: Millis,
@@ -473,7 +473,7 @@ impl Task {
 
     pub fn calling(&mut self) -> Option<&mut Calling> {
         match &mut self.phase {
-            Phase::Calling(calling) => calling.as_mut(),
+            Phase::Calling(calling) => calling.as_deref_mut(),
             _ => None,
         }
     }

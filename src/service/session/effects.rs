@@ -62,7 +62,7 @@ pub async fn amendment(driver: &Rc<Driver>, proposal: Proposal) -> Result<Amendm
     let terms = async |input, validated| {
         let checked = tools.check(&tool, input, validated, true);
         match service.within(service.limits().tool_timeout_ms, checked).await {
-            Some(CheckResult::Ready { terms, .. }) => Ok(terms),
+            Some(CheckResult::Ready { terms, .. }) => Ok(*terms),
             Some(CheckResult::Invalid(why)) => Err(Refusal::invalid(why)),
             Some(CheckResult::Broken) | None => {
                 signal.abort();

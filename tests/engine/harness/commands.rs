@@ -139,7 +139,7 @@ impl Session {
 
     #[track_caller]
     pub fn checked(&mut self, action: Place, terms: Terms) -> Output {
-        self.check_gives(action, CheckResult::Ready { terms, granted: false })
+        self.check_gives(action, CheckResult::Ready { terms: Box::new(terms), granted: false })
     }
 
     #[track_caller]
