@@ -255,18 +255,18 @@ test("it says when someone else decided first, and no card moves under the point
 
   // With its refreshing held up, the page learns only by trying.
   await page.route("**/inbox?*", () => {});
-  for (const [index, approved] of [
-    [1, true],
-    [2, false],
+  for (const [index, approved, ending] of [
+    [1, true, "sue decided the same first."],
+    [2, false, "Someone else decided this first"],
   ] as const) {
     await other.decide(items[index], approved);
     await press(cards[index], "Approve");
-    await shows(cards[index], "Someone else decided this first");
+    await shows(cards[index], ending);
   }
   await inspect(page, "inbox-decided");
 });
 
-test("of two who approve at once, neither is told that the decision was theirs", async () => {
+test("of two who approve at once, the second is told who was first", async () => {
   const { id, staff, operator, customer } = app.tenant();
   await customer(STAFF).call("pay", { cents: 1 });
   const people = [staff, app.person(id, "sue", ["staff"])];
@@ -282,8 +282,7 @@ test("of two who approve at once, neither is told that the decision was theirs",
   for (const [index, page] of pages.entries()) {
     await held[index].continue();
     const ending = page.getByRole("article").locator(".notice span");
-    await shows(ending, "approved");
-    assert.equal(await ending.innerText(), "This is approved.");
+    await shows(ending, index === 0 ? "The call was sent." : "sam decided the same first.");
   }
   assert.equal((await operator.audited("confirmed")).decidedBy, "sam");
 });

@@ -28,12 +28,21 @@ import { credentials, offered, signOut } from "./token.ts";
 import { misaimed } from "./ui/aim.ts";
 import { Who } from "./ui/exact.tsx";
 import { Empty } from "./ui/states.tsx";
+import { Usage } from "./usage/usage.tsx";
 
-const SCREENS: { name: Screen; title: string; View(props: { id: string }): VNode }[] = [
+interface Tab {
+  name: Screen;
+  title: string;
+  View(props: { id: string }): VNode;
+  isForOperators?: boolean;
+}
+
+const SCREENS: Tab[] = [
   { name: "chat", title: "Chat", View: Chat },
   { name: "inbox", title: "Inbox", View: Inbox },
   { name: "task", title: "Task", View: Task },
-  { name: "audit", title: "Audit", View: Audit },
+  { name: "audit", title: "Audit", View: Audit, isForOperators: true },
+  { name: "usage", title: "Usage", View: Usage, isForOperators: true },
   { name: "connect", title: "Connect", View: Connect },
 ];
 
@@ -111,7 +120,7 @@ function Shell(): VNode {
           <img src={logo} alt="" /> Stayline
         </span>
         <nav aria-label="Screens">
-          {SCREENS.filter(({ name }) => name !== "audit" || me.isOperator).map((it) => (
+          {SCREENS.filter((it) => !it.isForOperators || me.isOperator).map((it) => (
             <a key={it.name} href={hrefOf(it.name)} aria-current={it === current && "page"}>
               {it.title}
             </a>

@@ -1,6 +1,6 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { AuditRow, Settlement } from "stayline/client";
+import type { AuditRow, AuditStep, Rejection, Settlement } from "stayline/client";
 import { hasStatus, useAgent } from "./agent.ts";
 import { dateTime } from "./format.ts";
 import { useLoad } from "./hooks.ts";
@@ -9,6 +9,7 @@ import { Badge, describe } from "./ui/badge.tsx";
 import { Arguments, Exact } from "./ui/exact.tsx";
 import { Fact, Page } from "./ui/page.tsx";
 import { Empty, Loading, Problem } from "./ui/states.tsx";
+import { Changes, Facts } from "./ui/terms.tsx";
 import { Time } from "./ui/time.tsx";
 
 const ROWS = 20;
@@ -18,6 +19,27 @@ const SOURCES: Record<Settlement["source"], string> = {
   reconcile: "found by reconcile",
   host: "settled by",
   operator: "settled by",
+};
+
+const STEPS: Record<AuditStep["type"], string> = {
+  approved: "Approved by",
+  edited: "Edited by",
+  denied: "Denied by",
+  expired: "Expired",
+  withdrawn: "Withdrawn",
+  escalated: "Escalated to",
+  void: "The terms changed, so earlier approvals are void",
+  over_quota: "Found to pass the quota",
+};
+
+const REJECTIONS: Record<Rejection, string> = {
+  denied: "A person said no.",
+  refused: "The tool's rule or the agent's authorize said no.",
+  over_quota: "It would have passed a quota.",
+  held: "Another write on the same subject was unsettled.",
+  void: "Its terms kept changing.",
+  expired: "No one decided in time.",
+  withdrawn: "Its task was canceled, or its caller was not there to ask.",
 };
 
 export function Audit(): VNode {
@@ -82,39 +104,48 @@ export function Audit(): VNode {
 function Row({ row }: { row: AuditRow }): VNode {
   const { me } = useAgent();
   const task = <code class="whole">{row.taskId}</code>;
+  const gist = row.toolArgs === null ? "" : JSON.stringify(row.toolArgs).slice(0, 200);
   return (
     <li>
       <details>
         <summary>
           <code>{row.toolName}</code>
-          <span class="gist">
-            <Exact text={row.toolArgs === null ? "" : JSON.stringify(row.toolArgs).slice(0, 200)} />
+          <span class={row.preview ? "gist titled" : "gist"}>
+            <Exact text={row.preview?.title ?? gist} />
           </span>
           <span class="by">
             <Exact text={row.requestedBy} />
           </span>
           <Time at={row.requestedAt} />
-          <Badge state={row.outcome} />
+          <Badge state={row.rejection ?? row.outcome} />
         </summary>
         <div class="stack">
+          {row.preview && (
+            <>
+              <b>
+                <Exact text={row.preview.title} />
+              </b>
+              <Facts facts={row.preview.facts} />
+            </>
+          )}
           <Arguments value={row.toolArgs} />
           <ol class="history">
-            <AuditStep at={row.requestedAt} what="Asked for by" who={row.requestedBy} />
-            <AuditStep
-              at={row.decidedAt}
-              what={verdict(row)}
-              who={row.decidedBy}
-              why={row.reason}
-            />
-            <AuditStep at={row.dispatchedAt} what="Sent" />
+            <Line at={row.requestedAt} what="Asked for by" who={row.requestedBy} />
+            {row.steps?.map((step, index) => (
+              // biome-ignore lint/suspicious/noArrayIndexKey: steps have no ids, and are only added to
+              <Step key={index} step={step} />
+            )) ?? (
+              // A row from before the audit kept steps has only its last decision.
+              <Line at={row.decidedAt} what={verdict(row)} who={row.decidedBy} why={row.reason} />
+            )}
+            <Line at={row.dispatchedAt} what="Sent" />
             {row.settlements.map(({ at, outcome, source, by, reason }) => {
               const what = [describe(outcome)[0], SOURCES[source]].filter(Boolean).join(", ");
-              return (
-                <AuditStep key={`${at} ${outcome}`} at={at} what={what} who={by} why={reason} />
-              );
+              return <Line key={`${at} ${outcome}`} at={at} what={what} who={by} why={reason} />;
             })}
           </ol>
           <dl class="facts long">
+            <Fact name="Why it never ran">{row.rejection && REJECTIONS[row.rejection]}</Fact>
             <Fact name="Result">{row.result && <Exact text={row.result} />}</Fact>
             <Fact name="Idempotency key">
               {row.idempotencyKey && <code class="whole">{row.idempotencyKey}</code>}
@@ -141,26 +172,52 @@ function verdict({ approved, decidedBy }: AuditRow): string {
   return approved ? "Approved" : "Expired or withdrawn";
 }
 
-interface AuditStepProps {
+function Step({ step }: { step: AuditStep }): VNode {
+  const { type, at, by, role, surface, reason, changes, preparedHash } = step;
+  if (type === "escalated") return <Line at={at} what={STEPS[type]} who={role} />;
+  if (type === "over_quota") return <Line at={at} what={STEPS[type]} who={reason} />;
+  return (
+    <Line at={at} what={STEPS[type]} who={by} why={reason}>
+      <small>
+        {type !== "void" && (
+          <>
+            {by ? "as" : "while it waited on"} <Exact text={role ?? "the caller"} /> ·{" "}
+          </>
+        )}
+        {surface && (
+          <>
+            via <Exact text={surface} /> ·{" "}
+          </>
+        )}
+        terms <code title={preparedHash}>{preparedHash.slice(-8)}</code>
+      </small>
+      {changes && <Changes changes={changes} />}
+    </Line>
+  );
+}
+
+interface LineProps {
   at: number | null;
   what: string;
   who?: string | null;
   why?: string | null;
+  children?: ComponentChildren;
 }
 
-function AuditStep({ at, what, who, why }: AuditStepProps): VNode | null {
+function Line({ at, what, who, why, children }: LineProps): VNode | null {
   if (at === null) return null;
   return (
     <li>
       <span class="hint">{dateTime(at)}</span>
-      <span>
+      <div>
         {what} <b>{who && <Exact text={who} />}</b>{" "}
         {why && (
           <q>
             <Exact text={why} />
           </q>
-        )}
-      </span>
+        )}{" "}
+        {children}
+      </div>
     </li>
   );
 }

@@ -22,6 +22,24 @@ export function duration(ms: number): string {
   return `${Math.floor(hours / 24)} days`;
 }
 
+const UNITS = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
+
+/** A quota's window, in the largest unit that it has more than one of: "24 hours", "7 days". */
+export function period(ms: number): string {
+  const fit = Object.entries(UNITS).find(([, each]) => ms > each && ms % each === 0);
+  return fit ? `${(ms / fit[1]).toLocaleString()} ${fit[0]}s` : duration(ms);
+}
+
+/** A turn often costs less than a cent, so a small sum keeps two digits of its own. */
+export function dollars(microdollars: number): string {
+  const isSmall = microdollars > 0 && microdollars < 10_000;
+  return (microdollars / 1e6).toLocaleString(undefined, {
+    style: "currency",
+    currency: "USD",
+    maximumSignificantDigits: isSmall ? 2 : undefined,
+  });
+}
+
 export function size(bytes: number): string {
   if (bytes < 1024) return `${bytes} B`;
   if (bytes < 1000 * 1024) return `${Math.round(bytes / 1024)} KiB`;

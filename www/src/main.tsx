@@ -5,7 +5,9 @@ import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/chat.css";
 import "./styles/files.css";
+import "./styles/terms.css";
 import "./styles/screens.css";
+import "./styles/usage.css";
 
 takeTokenFromAddress();
 addEventListener("hashchange", takeTokenFromAddress);

@@ -2,7 +2,7 @@
 
 import { useLayoutEffect, useState } from "preact/hooks";
 
-export type Screen = "chat" | "inbox" | "task" | "audit" | "connect";
+export type Screen = "chat" | "inbox" | "task" | "audit" | "usage" | "connect";
 
 export function hrefOf(screen: Screen, id?: string): string {
   return id ? `#/${screen}/${encodeURIComponent(id)}` : `#/${screen}`;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { ContextState, Message, Session } from "stayline/client";
+import type { CallOptions, ContextState, Decided, Json, Message, Session } from "stayline/client";
 import { useAgent } from "../agent.ts";
 import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
@@ -11,6 +11,7 @@ import { Exact } from "../ui/exact.tsx";
 import { RelinkContext } from "../ui/files.tsx";
 import { Markdown } from "../ui/markdown.tsx";
 import { Empty, Loading, Problem } from "../ui/states.tsx";
+import { Outcome } from "../ui/verdict.tsx";
 import { Composer } from "./composer.tsx";
 import { Conversation, type View } from "./conversation.ts";
 import { isStored } from "./entries.ts";
@@ -52,6 +53,12 @@ interface RoomProps {
   onHasReply(hasReply: boolean): void;
 }
 
+/** The caller's last edit. Its card is gone, so the thread says what became of it. */
+interface Amended {
+  input: Record<string, Json>;
+  decided: Decided;
+}
+
 function Room({ name, toggle, onHasReply }: RoomProps): VNode {
   const { client } = useAgent();
   const conversation = useMemo(() => new Conversation(client.session(name)), [client, name]);
@@ -63,6 +70,7 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
     [conversation],
   );
   const [deleting, paging] = [useAction(), useAction()];
+  const [amended, setAmended] = useState<Amended>();
   const field = useRef<HTMLTextAreaElement>(null);
   const scroller = useRef<HTMLDivElement>(null);
 
@@ -72,19 +80,26 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
   function remove(): void {
     if (!confirm("Delete this session? Its messages are erased, and its tasks canceled.")) return;
     field.current?.focus();
+    setAmended(undefined);
     void deleting.run(async (options) => {
       await conversation.session.delete(options);
       await conversation.refresh();
     });
   }
 
-  const answer: Session["answer"] = async (id, given, options) => {
+  async function respond(send: () => Promise<Amended | undefined>): Promise<void> {
     const pressed = document.activeElement;
-    await conversation.session.answer(id, given, options);
+    setAmended(await send());
     // Do not steal the focus: the user may now be typing a secret in another card.
     if ([pressed, document.body].includes(document.activeElement)) field.current?.focus();
     await conversation.refresh();
-  };
+  }
+
+  const answer: Session["answer"] = (id, given, options) =>
+    respond(() => conversation.session.answer(id, given, options).then(() => undefined));
+
+  const amend = (id: string, input: Amended["input"], options: CallOptions): Promise<void> =>
+    respond(async () => ({ input, decided: await conversation.session.amend(id, input, options) }));
 
   return (
     <div class="room">
@@ -120,10 +135,19 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
           {messages && (
             <div role="log" aria-label="Messages" class="messages">
               <RelinkContext.Provider value={relink}>
-                <Transcript messages={messages} isOwn />
+                <Transcript messages={messages} isOwn isAsked={prompts.length > 0} />
               </RelinkContext.Provider>
+              {amended && (
+                <p class="hint">
+                  You edited the call:{" "}
+                  <code>
+                    <Exact text={JSON.stringify(amended.input)} />
+                  </code>
+                  . <Outcome decided={amended.decided} isEdit />
+                </p>
+              )}
               {prompts.map((prompt) => (
-                <PromptCard key={prompt.event.id} prompt={prompt} answer={answer} />
+                <PromptCard key={prompt.event.id} prompt={prompt} answer={answer} amend={amend} />
               ))}
             </div>
           )}
@@ -135,7 +159,10 @@ function Room({ name, toggle, onHasReply }: RoomProps): VNode {
       <Composer
         conversation={conversation}
         field={field}
-        onSent={() => scroller.current?.scrollTo({ top: 0 })}
+        onSent={() => {
+          setAmended(undefined);
+          scroller.current?.scrollTo({ top: 0 });
+        }}
       />
     </div>
   );
@@ -170,6 +197,14 @@ function Unanswered({ last, failure }: { last: Message; failure?: string }): VNo
     [],
   );
   if (!failure && !needsReply) return null;
+  // Nothing is broken, and another message would be stopped too.
+  if (failure?.startsWith("the usage limit has been reached")) {
+    return (
+      <p role="alert" class="notice warn">
+        <span>{sentence(failure)} Your messages are kept, and approvals still work.</span>
+      </p>
+    );
+  }
   return (
     <p role="alert" class={failure ? "notice bad" : "notice"}>
       <span>

@@ -21,6 +21,8 @@ const PAGE = 50;
 const TAIL = 8;
 const POLL_MS = 2000;
 
+const idsOf = (prompts: OpenPrompt[]): string => prompts.map(({ event }) => event.id).join();
+
 export interface View {
   /** Absent until the first page comes. */
   messages?: Message[];
@@ -163,8 +165,12 @@ export class Conversation extends Store<View> {
     for (const last = this.#last; ; ) {
       await pause(POLL_MS, signal);
       if (signal.aborted) return;
-      const [newest] = await this.session.messages({ ...options, limit: 1 });
-      if (newest?.id !== last) return;
+      // New terms ask the caller again, and that stores no message.
+      const [[newest], prompts] = await Promise.all([
+        this.session.messages({ ...options, limit: 1 }),
+        this.session.prompts(options),
+      ]);
+      if (newest?.id !== last || idsOf(prompts) !== idsOf(this.value.prompts)) return;
     }
   }
 

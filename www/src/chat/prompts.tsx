@@ -6,28 +6,37 @@ import type {
   AskPrompt,
   AskResponse,
   CallOptions,
+  Json,
   OpenPrompt,
   Permission,
   PermissionPrompt,
 } from "stayline/client";
 import { useAction } from "../hooks.ts";
 import { Deciding } from "../ui/deciding.tsx";
-import { Arguments, Exact } from "../ui/exact.tsx";
+import { Editor, useEdit } from "../ui/edit.tsx";
+import { Exact } from "../ui/exact.tsx";
 import { Problem, Underway } from "../ui/states.tsx";
+import { Terms } from "../ui/terms.tsx";
 import { TimeLeft } from "../ui/time.tsx";
 
 interface Props {
   prompt: OpenPrompt;
   answer(id: string, answer: Permission | AskResponse, options: CallOptions): Promise<void>;
+  amend(id: string, input: Record<string, Json>, options: CallOptions): Promise<void>;
 }
 
-export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
+export function PromptCard({ prompt: { type, event }, answer, amend }: Props): VNode {
   const { run, cancel, busy, error } = useAction();
   const [doing, setDoing] = useState("");
   const give = (given: Permission | AskResponse): void =>
     void run((options) => {
       setDoing(typeof given === "object" ? "Answering…" : given ? "Approving…" : "Denying…");
       return answer(event.id, given, options);
+    });
+  const giveEdited = (input: Record<string, Json>): void =>
+    void run((options) => {
+      setDoing("Approving…");
+      return amend(event.id, input, options);
     });
   const heading = useId();
   return (
@@ -36,6 +45,8 @@ export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
         <h2 id={heading}>
           {type === "ask_request" ? (
             event.request.title
+          ) : event.preview ? (
+            <Exact text={event.preview.title} />
           ) : (
             <>
               Allow{" "}
@@ -52,7 +63,7 @@ export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
         {type === "ask_request" ? (
           <Ask prompt={event} heading={heading} give={give} />
         ) : (
-          <Approval prompt={event} give={give} />
+          <Approval prompt={event} give={give} giveEdited={giveEdited} />
         )}
       </div>
       {busy && <Underway cancel={cancel}>{doing}</Underway>}
@@ -61,19 +72,32 @@ export function PromptCard({ prompt: { type, event }, answer }: Props): VNode {
   );
 }
 
-function Approval(props: { prompt: PermissionPrompt; give(answer: Permission): void }): VNode {
-  const { prompt, give } = props;
+interface ApprovalProps {
+  prompt: PermissionPrompt;
+  give(answer: Permission): void;
+  giveEdited(input: Record<string, Json>): void;
+}
+
+function Approval({ prompt, give, giveEdited }: ApprovalProps): VNode {
+  const edit = useEdit(prompt);
   return (
     <>
-      <Arguments value={prompt.toolArgs} />
+      <Terms {...prompt} />
+      <Editor edit={edit} />
       <div class="row">
-        <Deciding class="primary" decide={() => give(true)}>
-          Approve
+        <Deciding
+          class="primary"
+          disabled={!edit.isValid}
+          decide={() => (edit.input ? giveEdited(edit.input) : give(true))}
+        >
+          {edit.isOpen ? "Approve as edited" : "Approve"}
         </Deciding>
         <Deciding decide={() => give(false)}>Deny</Deciding>
-        <Deciding class="quiet" decide={() => give("allow-session")}>
-          Always allow in this session
-        </Deciding>
+        {!edit.isOpen && (
+          <Deciding class="quiet" decide={() => give("allow-session")}>
+            Always allow in this session
+          </Deciding>
+        )}
       </div>
     </>
   );

@@ -18,22 +18,28 @@ interface Props {
   messages: Message[];
   /** Whether the reader is the one who asked. No one else may open a task's timeline. */
   isOwn: boolean;
+  /** A prompt is open, so a call that waits may be waiting on the reader. */
+  isAsked?: boolean;
 }
 
-export function Transcript({ messages, isOwn }: Props): VNode {
+export function Transcript({ messages, isOwn, isAsked }: Props): VNode {
   return useMemo(
     () => (
       <>
         {entriesOf(messages).map(({ key, message, call }) =>
           call ? (
-            <Call key={key} call={call} isOwn={isOwn} />
+            <Call
+              key={key}
+              call={call}
+              isAdvised={isOwn && !(isAsked && call.outcome === "waiting")}
+            />
           ) : (
             <Said key={key} message={message} isOwn={isOwn} />
           ),
         )}
       </>
     ),
-    [messages, isOwn],
+    [messages, isOwn, isAsked],
   );
 }
 
@@ -71,8 +77,14 @@ function Said({ message, isOwn }: { message: Message; isOwn: boolean }): VNode {
   );
 }
 
-function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolean }): VNode {
-  const advice = isOwn && call.outcome && ADVICE[call.outcome];
+function Call({
+  call,
+  isAdvised,
+}: {
+  call: NonNullable<Entry["call"]>;
+  isAdvised: boolean;
+}): VNode {
+  const advice = isAdvised && call.outcome && ADVICE[call.outcome];
   return (
     <div class="call">
       <details>
@@ -100,6 +112,11 @@ function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolea
       </details>
       <Files files={call.files} />
       {advice && <p class="hint">{advice}</p>}
+      {call.outcome === "rejected" && call.result && (
+        <p class="hint">
+          <Exact text={call.result} />
+        </p>
+      )}
     </div>
   );
 }

@@ -7,12 +7,16 @@ import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Deciding } from "../ui/deciding.tsx";
-import { Arguments, Exact } from "../ui/exact.tsx";
+import { type Edit, Editor, useEdit } from "../ui/edit.tsx";
+import { Exact } from "../ui/exact.tsx";
 import { Files, type Relink, RelinkContext } from "../ui/files.tsx";
 import { Fact } from "../ui/page.tsx";
 import { single } from "../ui/single.ts";
 import { Loading, Problem, Underway } from "../ui/states.tsx";
+import { Terms } from "../ui/terms.tsx";
 import { Time, TimeLeft } from "../ui/time.tsx";
+import { isAsChosen, Outcome } from "../ui/verdict.tsx";
+import { OverQuota, Steps } from "./steps.tsx";
 
 /** Only an item whose arguments have one is read for its files. */
 const FILE_ID = /file_[0-9a-f]{32}/;
@@ -22,40 +26,24 @@ interface Choice {
   decision: Decision;
   /** Shown while the decision is being sent. */
   doing: string;
-  /** Shown afterwards. It names no one, since two people who decide alike both get a success. */
-  done: string;
+  isDisabled?: boolean;
 }
 
-function choicesFor({ kind, preparedHash }: InboxItem): [Choice, Choice] {
+function choicesFor({ kind, preparedHash }: InboxItem, edit: Edit): [Choice, Choice] {
   if (kind === "approval") {
     return [
       {
-        label: "Approve",
-        decision: { preparedHash, approved: true },
+        label: edit.isOpen ? "Approve as edited" : "Approve",
+        decision: { preparedHash, approved: true, input: edit.input },
         doing: "Approving…",
-        done: "This is approved.",
+        isDisabled: !edit.isValid,
       },
-      {
-        label: "Deny",
-        decision: { preparedHash, approved: false },
-        doing: "Denying…",
-        done: "This is denied.",
-      },
+      { label: "Deny", decision: { preparedHash, approved: false }, doing: "Denying…" },
     ];
   }
   return [
-    {
-      label: "It happened",
-      decision: { outcome: "confirmed" },
-      doing: "Settling…",
-      done: "This is settled: it happened.",
-    },
-    {
-      label: "It did not happen",
-      decision: { outcome: "absent" },
-      doing: "Settling…",
-      done: "This is settled: it did not happen.",
-    },
+    { label: "It happened", decision: { outcome: "confirmed" }, doing: "Settling…" },
+    { label: "It did not happen", decision: { outcome: "absent" }, doing: "Settling…" },
   ];
 }
 
@@ -78,11 +66,13 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
   const { run, cancel, clearError, busy, error } = useAction();
   const [doing, setDoing] = useState("");
   const [reason, setReason] = useState("");
-  const [ending, setEnding] = useState<{ text: string; isAsChosen: boolean }>();
+  const [ending, setEnding] = useState<{ text: VNode | string; isAsChosen: boolean }>();
+  const edit = useEdit(item);
   const card = useRef<HTMLElement>(null);
   const heading = useId();
   const isApproval = item.kind === "approval";
   const question = isApproval ? `Allow ${item.toolName}?` : `Did ${item.toolName} happen?`;
+  const title = item.preview?.title ?? item.summary ?? question;
 
   const relink = useCallback<Relink>(
     async (_, options) => {
@@ -102,19 +92,17 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
     act();
   };
 
-  function decide({ decision, doing, done }: Choice): void {
+  function decide({ decision, doing }: Choice): void {
     void run(async (options) => {
       setDoing(doing);
-      let isSent = false;
       try {
-        // Check that the item is still open: repeating someone else's decision would succeed.
-        await client.inbox.get(item.id, options);
-        isSent = true;
-        await client.inbox.decide(item.id, { ...decision, reason }, options);
-        setEnding({ text: done, isAsChosen: true });
+        const decided = await client.inbox.decide(item.id, { ...decision, reason }, options);
+        const isEdit = Boolean(decision.input);
+        const text = <Outcome decided={decided} isEdit={isEdit} found={decision.outcome} />;
+        setEnding({ text, isAsChosen: isAsChosen(decided) });
       } catch (error) {
         if (hasCode(error, "conflict") || hasStatus(error, 404)) return setEnding(lost());
-        mayBeMine.current ||= isSent && (options.signal.aborted || isTransient(error));
+        mayBeMine.current ||= options.signal.aborted || isTransient(error);
         throw error;
       }
     });
@@ -124,7 +112,7 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
     <article ref={card} class="card item" tabIndex={-1} aria-labelledby={heading}>
       <header>
         <h2 id={heading}>
-          <Exact text={item.summary ?? question} />
+          <Exact text={title} />
         </h2>
         <span class="item-state" inert={Boolean(closed)}>
           {item.expiresAt ? <TimeLeft until={item.expiresAt} /> : <Badge state="unknown" />}
@@ -136,6 +124,15 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
           what you found.
         </p>
       )}
+      {item.summary && item.summary !== title && (
+        <p>
+          <Exact text={item.summary} />
+        </p>
+      )}
+      {item.overQuota?.map((excess) => (
+        <OverQuota key={`${excess.quota.windowMs} ${excess.quota.key}`} {...excess} />
+      ))}
+      <Terms {...item} />
       <dl class="facts">
         <Fact name="Asked by">
           <Exact text={item.requestedBy} />
@@ -150,20 +147,26 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
           {item.idempotencyKey && <code class="whole">{item.idempotencyKey}</code>}
         </Fact>
       </dl>
-      <Arguments value={item.toolArgs} />
       <RelinkContext.Provider value={relink}>
         {FILE_ID.test(JSON.stringify(item.toolArgs)) && <Named id={item.id} />}
         <Background id={item.id} />
       </RelinkContext.Provider>
+      <Editor edit={edit} isLocked={Boolean(closed || busy)} onEdit={clearError} />
+      {(item.progress || item.escalatedTo) && (
+        <div inert={Boolean(closed)}>
+          <Steps {...item} />
+        </div>
+      )}
       <div class="decision">
         <div class="controls" inert={Boolean(closed || busy || error)}>
           <label>
             {isApproval ? "Reason (the caller is told it, if you deny)" : "Reason (for the audit)"}
             <input value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
           </label>
-          {choicesFor(item).map((choice, index) => (
+          {choicesFor(item, edit).map((choice, index) => (
             <Deciding
               key={choice.label}
+              disabled={choice.isDisabled}
               class={isApproval && index === 0 ? "primary" : undefined}
               decide={keepingFocus(() => decide(choice))}
             >
@@ -176,7 +179,9 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
             <button type="button" onClick={single(keepingFocus(clearError))}>
               Back
             </button>
-            <span>{sentence(error.message)}</span>
+            <span>
+              <Exact text={sentence(error.message)} />
+            </span>
           </p>
         )}
         <div role="status">

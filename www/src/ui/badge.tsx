@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 
 export type Tone = "good" | "bad" | "warn" | "live" | "plain";
 
-/** The states of tasks, and the outcomes of actions. */
+/** The states of tasks, the outcomes of actions, and why a call was rejected. */
 const STATES: Record<string, [label: string, tone: Tone]> = {
   queued: ["Queued", "plain"],
   pending: ["Pending", "live"],
@@ -17,7 +17,14 @@ const STATES: Record<string, [label: string, tone: Tone]> = {
   unknown: ["Unknown", "warn"],
   absent: ["Did not happen", "plain"],
   canceled: ["Canceled", "plain"],
-  rejected: ["Denied", "bad"],
+  rejected: ["Rejected", "bad"],
+  denied: ["Denied", "bad"],
+  refused: ["Refused by a rule", "bad"],
+  over_quota: ["Over quota", "warn"],
+  held: ["Held", "warn"],
+  void: ["Void", "warn"],
+  expired: ["Expired", "plain"],
+  withdrawn: ["Withdrawn", "plain"],
   invalid: ["Invalid", "bad"],
   failed: ["Failed", "bad"],
   stopped: ["Stopped", "bad"],

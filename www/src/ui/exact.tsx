@@ -22,6 +22,8 @@ export function Exact({ text }: { text: string }): VNode {
   return <bdi>{marking(text, UNSEEN, reveal)}</bdi>;
 }
 
+export const hasUnseen = (value: Json): boolean => UNSEEN.test(JSON.stringify(value));
+
 /** Shows JSON in full, with invisible characters escaped so that it is still the same value. */
 export function Arguments({ value }: { value: Json | null }): VNode {
   if (value === null) return <p class="hint">The arguments were erased.</p>;
@@ -33,7 +35,7 @@ export function Arguments({ value }: { value: Json | null }): VNode {
           <Exact text={text} />
         ))}
       </pre>
-      {UNSEEN.test(json) && (
+      {hasUnseen(value) && (
         <p class="notice warn">
           These arguments hold invisible characters. Each is marked, and written as its code.
         </p>

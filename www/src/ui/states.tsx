@@ -2,6 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import { sentence } from "../format.ts";
+import { Exact } from "./exact.tsx";
 import { single } from "./single.ts";
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }): VNode {
@@ -37,7 +38,9 @@ export function Problem({ error, retry }: { error?: Error; retry?(): void }): VN
   if (!error) return null;
   return (
     <div role="alert" class="notice bad">
-      <span>{sentence(error.message)}</span>
+      <span>
+        <Exact text={sentence(error.message)} />
+      </span>
       {retry && (
         <button type="button" onClick={retry}>
           Try again
