@@ -10,8 +10,8 @@ import { wranglerDev } from "../tests/support/wrangler.ts";
 
 const DEV_VARS = ".dev.vars";
 
-/** The example's customer, its member of staff and its operator. */
-const TOKENS = ["TOKEN", "STAFF_TOKEN", "OPERATOR_TOKEN"];
+/** The example's customer, its two members of staff, its manager and its operator. */
+const TOKENS = ["TOKEN", "STAFF_TOKEN", "COLLEAGUE_TOKEN", "MANAGER_TOKEN", "OPERATOR_TOKEN"];
 
 type Vars = Record<string, string | undefined>;
 
@@ -73,12 +73,14 @@ ${model}
 
 Open the console in a tab for each of them:
 
-  Customer  ${link("chat", file.TOKEN)}
-  Staff     ${link("inbox", file.STAFF_TOKEN)}
-  Operator  ${link("inbox", file.OPERATOR_TOKEN)}
+  Customer   ${link("chat", file.TOKEN)}
+  Staff      ${link("inbox", file.STAFF_TOKEN)}
+  Colleague  ${link("inbox", file.COLLEAGUE_TOKEN)}
+  Manager    ${link("inbox", file.MANAGER_TOKEN)}
+  Operator   ${link("inbox", file.OPERATOR_TOKEN)}
 
-As the customer, ask it to "${refund}", and staff will find that in their inbox.
-Or try:
+As the customer, ask it to "${refund}" and confirm. Staff then find it in their inbox.
+Past $200 it needs the colleague too, and past $400 the manager. Or try:
 
   curl -N ${server.url}/submit -H 'Authorization: Bearer ${file.TOKEN}' -d '{"prompt":"Where is order 1001?"}'
 `);

@@ -17,20 +17,38 @@ interface Env extends Tokens {
   RATE_LIMIT: RateLimit;
 }
 
-/** Past this much on one order, staff must agree. */
-const SMALL_REFUND_CENTS = 5000;
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
+
+/** Dollars for a million tokens. Put your own model's here. */
+const price = { input: 0.4, output: 1.6 };
 
 const { SILENCE_MS } = settings as Env;
 
 const payments = (env: Env) => env.PAYMENTS.getByName("shop");
+const dollars = (cents: number) => `$${(cents / 100).toFixed(2)}`;
 const order = z.string().trim().describe("The order's number, such as 1001");
 
 const agent = createAgent<Env>({
   name: "shop",
   system: "You help customers with their orders. Look an order up before you refund it. Be brief.",
-  model: ({ env }) => openai({ baseUrl: env.MODEL_URL, apiKey: env.MODEL_KEY, model: env.MODEL }),
+  model: ({ env }) =>
+    openai({ baseUrl: env.MODEL_URL, apiKey: env.MODEL_KEY, model: env.MODEL, price }),
   authenticate: (request, { env }) => whoIs(request, env),
   limit: ({ actorId }, { env }) => env.RATE_LIMIT.limit({ key: actorId }),
+  budgets: ({ caller }) => [
+    { key: `chat:${caller.actorId}`, maxTokens: 500_000, windowMs: DAY },
+    { key: "chat", maxDollars: 20, windowMs: DAY },
+  ],
+  usage: true,
+  events: ["turn.ended", "prompt.opened"],
+  async onEvent({ id, type, actorId, turn, prompt, item }, { env }) {
+    // An event may come twice, so its id is the bill's key.
+    if (turn) await payments(env).bill(actorId, turn.microdollars ?? 0, id);
+    // A real shop would send these by mail.
+    if (prompt) console.log(`To ${actorId}: please confirm "${prompt.preview?.title}"`);
+    if (type === "approval.escalated") console.log(`To managers: "${item?.preview?.title}" waits`);
+  },
   limits: SILENCE_MS ? { silenceMs: Number(SILENCE_MS) } : {},
   onStreamFailure: (error, { env }) => env.VERBOSE && console.error(error),
   mcp: { tools: ["lookUpOrder", "refund"], ask: true },
@@ -56,9 +74,36 @@ const agent = createAgent<Env>({
         if (!found) return { deny: `You have no order ${order}.` };
         const total = (await payments(env).refundedSoFar(order)) + cents;
         if (total > found.cents) return { deny: "That is more than was paid." };
-        const summary = `Refund ${(cents / 100).toFixed(2)} on order ${order}`;
-        return total > SMALL_REFUND_CENTS ? { role: "staff", summary } : "caller";
+        // The customer confirms. Past $50 on one order, staff must agree too, and past $200, two.
+        const count = total > 20_000 ? 2 : 1;
+        const escalate = { afterMs: HOUR, role: "manager" };
+        return ["caller", total > 5000 && { role: "staff", count, escalate }];
       },
+      async preview({ order, cents }, { env, caller }) {
+        const found = orderOf(caller, order);
+        if (!found) throw new ToolError(`You have no order ${order}.`);
+        return {
+          title: `Refund ${dollars(cents)} of order ${order}`,
+          facts: {
+            Item: found.item,
+            Paid: dollars(found.cents),
+            "Refunded so far": dollars(await payments(env).refundedSoFar(order)),
+            To: found.card,
+          },
+        };
+      },
+      editable: ["cents"],
+      // A customer's refunds past $400 a day go to a manager. The shop's stop at $5,000.
+      quotas: ({ cents: amount }, { caller: { actorId } }) => [
+        {
+          key: `refunds:${actorId}`,
+          amount,
+          max: 40_000,
+          windowMs: DAY,
+          over: { role: "manager" },
+        },
+        { key: "refunds", amount, max: 500_000, windowMs: DAY },
+      ],
       execute: (refund, { env, idempotencyKey }) => payments(env).refund(refund, idempotencyKey),
       async reconcile(_, { env, idempotencyKey }) {
         if (await payments(env).isLost(idempotencyKey)) return { outcome: "unknown" };
@@ -77,7 +122,10 @@ async function paymentDesk(request: Request, env: Env, path: string): Promise<Re
   }
   if (request.method === "POST" && path === "/payments/hang") await payments(env).hangOnce("found");
   if (request.method === "POST" && path === "/payments/lose") await payments(env).hangOnce("lost");
-  return Response.json({ ledger: await payments(env).ledger() });
+  return Response.json({
+    ledger: await payments(env).ledger(),
+    bills: await payments(env).bills(),
+  });
 }
 
 export { Payments } from "./payments.ts";

@@ -5,15 +5,24 @@ interface Order {
   item: string;
   status: string;
   cents: number;
+  card: string;
 }
+
+const card = "Visa ending 4242";
 
 /** In your agent, this is your database. */
 const ORDERS = new Map<string, Order>([
   [
     "1001",
-    { owner: "customer", item: "Desk lamp", status: "shipped, and due on Friday", cents: 4200 },
+    {
+      owner: "customer",
+      item: "Desk lamp",
+      status: "shipped, and due on Friday",
+      cents: 4200,
+      card,
+    },
   ],
-  ["1002", { owner: "customer", item: "Standing desk", status: "delivered", cents: 48_900 }],
+  ["1002", { owner: "customer", item: "Standing desk", status: "delivered", cents: 48_900, card }],
 ]);
 
 /** The model chooses the number, so someone else's order must look like none. */

@@ -5,6 +5,11 @@ export interface Refund {
   cents: number;
 }
 
+interface Bill {
+  actorId: string;
+  microdollars: number;
+}
+
 const HANG_MS = 10 * 60_000;
 
 /** Stands in for a payment service, with a ledger of its own. */
@@ -31,6 +36,15 @@ export class Payments extends DurableObject {
       (sum, refund) => sum + (refund.order === order ? refund.cents : 0),
       0,
     );
+  }
+
+  /** Charges someone for a turn. A repeated key changes nothing. */
+  bill(actorId: string, microdollars: number, key: string): void {
+    this.ctx.storage.kv.put(`bill/${key}`, { actorId, microdollars });
+  }
+
+  bills(): Bill[] {
+    return Array.from(this.ctx.storage.kv.list<Bill>({ prefix: "bill/" }), ([, it]) => it);
   }
 
   /** Whether the service has lost track of this refund, so that only a person can find it. */

@@ -38,6 +38,8 @@ const ledger = async () => (await desk.get("/payments")).body.ledger;
 test("a large refund outlives a restart, and an operator settles a payment that hangs", async () => {
   const customer = await open("chat", tokens.TOKEN);
   await say(customer, "Refund $120 of order 1002");
+  await shows(customer.getByRole("region", { name: "Refund $120.00 of order 1002" }), "Visa");
+  await press(customer, "Approve");
   await shows(customer, "This waits on staff");
   await shows(customer, "Do not call it again.");
   await customer.getByRole("button", { name: "Send" }).waitFor();
@@ -47,7 +49,8 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   server = await wranglerDev({ ...options, port: Number(new URL(server.url).port) });
 
   const staff = await open("inbox", tokens.STAFF_TOKEN);
-  const request = staff.getByRole("article", { name: "Refund 120.00 on order 1002" });
+  const request = staff.getByRole("article", { name: "Refund $120.00 of order 1002" });
+  await request.getByText("Exact arguments").click();
   assert.deepEqual(JSON.parse(await request.locator("pre").innerText()), {
     order: "1002",
     cents: 12_000,
@@ -84,6 +87,12 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   await shows(operator, /Confirmed, settled by operator It is in the ledger/);
   await shows(operator, "Approved by staff");
   await inspect(operator, "shop-audit");
+
+  await follow(operator, "Usage");
+  await shows(operator, "Quota: 12,500 of 40,000 in 24 hours");
+  await shows(operator, /Budget: \$[\d.]+ of \$20.00 in 24 hours/);
+  await shows(operator.getByRole("region", { name: "By caller" }), "customer");
+  await inspect(operator, "shop-usage");
 });
 
 test("each snippet works as it stands, and none shows the token", async () => {

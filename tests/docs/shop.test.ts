@@ -25,12 +25,15 @@ const server = await wranglerDev({
     MODEL: "scripted",
     TOKEN: "customer",
     STAFF_TOKEN: "staff",
+    COLLEAGUE_TOKEN: "colleague",
+    MANAGER_TOKEN: "manager",
     OPERATOR_TOKEN: "operator",
   },
 });
 after(() => server.stop());
 
-const [customer, staff, operator] = ["customer", "staff", "operator"].map(
+const PEOPLE = ["customer", "staff", "colleague", "manager", "operator"];
+const [customer, staff, colleague, manager, operator] = PEOPLE.map(
   (actorId) => new Person(server.url, { tenantId: "shop", actorId }, { token: actorId }),
 );
 const ledger = async (order: string) =>
@@ -38,14 +41,14 @@ const ledger = async (order: string) =>
     (it: { order: string }) => it.order === order,
   );
 
-/** Asks for a refund that needs only the customer's word, and gives it. */
+/** Asks for a refund, and gives the customer's word. */
 async function confirm(session: Client, prompt: string) {
   const stream = await session.submit(prompt, { receivePrompts: true });
   await session.answer((await stream.until("permission_request")).data.id, { result: true });
   return stream.all();
 }
 
-test("only the three people get in, and only the operator to the payment service", async () => {
+test("only the shop's people get in, and only the operator to the payment service", async () => {
   assertRefused(await new Client(server.url, { token: "stranger" }).get("/messages"), 401);
   for (const person of [customer, staff]) {
     assert.equal((await person.post("/payments/hang")).status, 401);
@@ -61,9 +64,17 @@ test("someone else's order cannot be seen, refunded or held", async () => {
 });
 
 test("a large refund waits for staff, is paid once, and the customer is told", async () => {
-  const [{ taskId }] = dataOf(await customer.turn("Refund $120 of order 1002"), "waiting");
+  const [{ taskId }] = dataOf(await confirm(customer, "Refund $120 of order 1002"), "waiting");
   const item = await staff.item();
-  assert.equal(item.summary, "Refund 120.00 on order 1002");
+  assert.deepEqual(item.preview, {
+    title: "Refund $120.00 of order 1002",
+    facts: [
+      ["Item", "Standing desk"],
+      ["Paid", "$489.00"],
+      ["Refunded so far", "$0.00"],
+      ["To", "Visa ending 4242"],
+    ],
+  });
   assertRefused(await customer.decide(item, true), 404);
   assert.match(answerOf(await customer.turn("Where is order 1001?")), /Friday/);
   assert.deepEqual(await ledger("1002"), []);
@@ -73,7 +84,7 @@ test("a large refund waits for staff, is paid once, and the customer is told", a
   assert.match((await customer.messages()).at(-1).content, /^I have news.*12000/);
   assert.deepEqual(await ledger("1002"), [{ order: "1002", cents: 12_000 }]);
   assert.equal((await operator.audited("confirmed")).decidedBy, "staff");
-  assert.deepEqual(results(await customer.turn("Refund $400 of order 1002")), ["denied"]);
+  assert.match(answerOf(await customer.turn("Refund $400 of order 1002")), /more than was paid/);
 });
 
 test("a payment that hangs is unknown, is not made twice, and is reconciled", async () => {
@@ -95,6 +106,43 @@ test("a payment that hangs is unknown, is not made twice, and is reconciled", as
     [await ledger("1001"), await operator.list("/inbox")],
     [[{ order: "1001", cents: 500 }], []],
   );
+});
+
+test("a larger one needs two of the staff, and a manager once it passes the day's quota", async () => {
+  const [{ taskId }] = dataOf(await confirm(customer, "Refund $300 of order 1002"), "waiting");
+  const { id, preparedHash } = await staff.item();
+  const tooMuch = { preparedHash, approved: true, input: { cents: 40_000 } };
+  assertRefused(await staff.post(`/inbox/${id}`, tooMuch), 400, /more than was paid/);
+  for (const person of [staff, colleague]) {
+    assert.equal((await person.decide(await person.item(), true)).body.status, "waiting");
+  }
+  const item = await manager.item();
+  assert.partialDeepStrictEqual(item.overQuota, [
+    { quota: { key: "refunds:customer" }, used: 12_500 },
+  ]);
+  assert.equal((await ledger("1002")).length, 1);
+  assert.equal((await manager.decide(item, true)).body.status, "dispatched");
+  await customer.reaches(taskId, "completed");
+  assert.equal((await ledger("1002")).length, 2);
+});
+
+test("the bills add up to the day's usage, and each quota and budget is in use", async () => {
+  const cost = (rows: { microdollars: number }[]) =>
+    rows.reduce((sum, { microdollars }) => sum + microdollars, 0);
+  await until(
+    async () => {
+      const billed = cost((await operator.get("/payments")).body.bills);
+      return billed > 0 && billed === cost(await operator.list("/usage"));
+    },
+    { everyMs: 100 },
+  );
+  assert.deepEqual((await operator.list("/meters")).map(({ key }) => key).sort(), [
+    "chat",
+    "chat:customer",
+    "chat:operator",
+    "refunds",
+    "refunds:customer",
+  ]);
 });
 
 test("one person's flood is limited, and no one else is", async () => {
