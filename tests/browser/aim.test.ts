@@ -8,7 +8,7 @@ import { type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import { freeze, linkFor, refuseOnce, shows, startConsoleApp, visit } from "../support/console.ts";
 
-const app = await startConsoleApp({ limits: { graceMs: 1 } });
+const app = await startConsoleApp({ moreTools: true, limits: { graceMs: 1 } });
 const browser = await startBrowser();
 
 interface Spot {
@@ -113,6 +113,23 @@ for (const device of ["phone", "desktop"] as const) {
       const spot = await aimAt(button(card, "Approve"));
       await button(card, "Back").press("Enter");
       await card.getByRole("alert").waitFor({ state: "detached" });
+      await pressInVain(spot, card, 5000);
+    });
+
+    test("a button that a discarded edit moves under the last press is not decided", async () => {
+      const { staff, customer } = app.tenant();
+      await customer(STAFF).call("payout", { order: "1001", cents: 1 });
+      await staff.item();
+      const { page, pressAt, aimAt, pressInVain } = await open(staff, "inbox");
+      await page.setViewportSize({ width: page.viewportSize()?.width ?? 0, height: 1000 });
+      const card = page.getByRole("article");
+      await card.waitFor();
+      const spot = await centreOf(button(card, "Approve"));
+      await aimAt(button(card, "Edit"));
+      await card.getByLabel("cents").fill("2");
+      await pressAt(spot);
+      await button(card, "Discard edits").press("Enter");
+      assert(await isOver(button(card, "Approve"), spot));
       await pressInVain(spot, card, 5000);
     });
 

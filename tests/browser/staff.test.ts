@@ -249,7 +249,8 @@ test("it says when someone else decided first, and no card moves under the point
   await other.listed("/inbox", 2);
   await page.clock.runFor(5000);
   await page.clock.resume();
-  await shows(cards[0], "Someone else decided this first");
+  // A decision that got a 500 may still have been stored.
+  await shows(cards[0], "This is closed, perhaps by your earlier try");
   assert.equal(await page.getByRole("alert").count(), 0);
   assert.deepEqual(await cards[2].boundingBox(), place);
 

@@ -69,6 +69,7 @@ test("a customer's edit stays a number, and a refusal loses nothing", async () =
   const card = prompt(page, "Pay out 500");
   const field = card.getByLabel("cents");
   await press(card, "Edit");
+  assert(await field.evaluate((it) => it.matches(":focus")));
   for (const typed of ["", "1,5", "0x10", "9007199254740993"]) {
     await field.fill(typed);
     await shows(card, /Enter a number|too large/);
@@ -286,6 +287,6 @@ test("the audit tells each way of never running from a denial", async () => {
   for (const name of ["Expired", "Over quota"])
     await page.locator("summary", { hasText: name }).click();
   await shows(page, "Expired while it waited on staff");
-  await shows(page, "Found to pass the quota payouts");
+  await shows(page, "Would exceed the quota payouts");
   await inspect(page, "audit-rejections");
 });

@@ -29,13 +29,13 @@ const STEPS: Record<AuditStep["type"], string> = {
   withdrawn: "Withdrawn",
   escalated: "Escalated to",
   void: "The terms changed, so earlier approvals are void",
-  over_quota: "Found to pass the quota",
+  over_quota: "Would exceed the quota",
 };
 
 const REJECTIONS: Record<Rejection, string> = {
   denied: "A person said no.",
   refused: "The tool's rule or the agent's authorize said no.",
-  over_quota: "It would have passed a quota.",
+  over_quota: "It would have exceeded a quota.",
   held: "Another write on the same subject was unsettled.",
   void: "Its terms kept changing.",
   expired: "No one decided in time.",
@@ -120,14 +120,7 @@ function Row({ row }: { row: AuditRow }): VNode {
           <Badge state={row.rejection ?? row.outcome} />
         </summary>
         <div class="stack">
-          {row.preview && (
-            <>
-              <b>
-                <Exact text={row.preview.title} />
-              </b>
-              <Facts facts={row.preview.facts} />
-            </>
-          )}
+          {row.preview && <Facts facts={row.preview.facts} />}
           <Arguments value={row.toolArgs} />
           <ol class="history">
             <Line at={row.requestedAt} what="Asked for by" who={row.requestedBy} />

@@ -11,6 +11,8 @@ export interface Entry {
     arguments?: string;
     outcome?: Outcome;
     result?: string;
+    /** Why it was rejected. Absent for a late outcome, whose words are a note to the model. */
+    why?: string;
     files?: FileLink[];
   };
 }
@@ -33,6 +35,7 @@ export function entriesOf(messages: Message[]): Entry[] {
       unanswered.delete(`${taskId} ${toolCallId}`);
       byAction.set(actionId, call);
       call.files = files;
+      if (outcome === "rejected") call.why = content;
     }
     const call = actionId && byAction.get(actionId);
     if (call) Object.assign(call, { outcome, result: content });

@@ -13,7 +13,7 @@ import type {
 } from "stayline/client";
 import { useAction } from "../hooks.ts";
 import { Deciding } from "../ui/deciding.tsx";
-import { Editor, useEdit } from "../ui/edit.tsx";
+import { EditButton, Editor, useEdit } from "../ui/edit.tsx";
 import { Exact } from "../ui/exact.tsx";
 import { Problem, Underway } from "../ui/states.tsx";
 import { Terms } from "../ui/terms.tsx";
@@ -93,6 +93,7 @@ function Approval({ prompt, give, giveEdited }: ApprovalProps): VNode {
           {edit.isOpen ? "Approve as edited" : "Approve"}
         </Deciding>
         <Deciding decide={() => give(false)}>Deny</Deciding>
+        <EditButton edit={edit} />
         {!edit.isOpen && (
           <Deciding class="quiet" decide={() => give("allow-session")}>
             Always allow in this session

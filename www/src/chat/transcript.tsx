@@ -112,9 +112,9 @@ function Call({
       </details>
       <Files files={call.files} />
       {advice && <p class="hint">{advice}</p>}
-      {call.outcome === "rejected" && call.result && (
+      {call.why && (
         <p class="hint">
-          <Exact text={call.result} />
+          <Exact text={call.why} />
         </p>
       )}
     </div>

@@ -7,7 +7,7 @@ import { sentence } from "../format.ts";
 import { useAction, useLoad } from "../hooks.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Deciding } from "../ui/deciding.tsx";
-import { type Edit, Editor, useEdit } from "../ui/edit.tsx";
+import { type Edit, EditButton, Editor, useEdit } from "../ui/edit.tsx";
 import { Exact } from "../ui/exact.tsx";
 import { Files, type Relink, RelinkContext } from "../ui/files.tsx";
 import { Fact } from "../ui/page.tsx";
@@ -173,6 +173,7 @@ export function Item({ item, isGone, dismiss }: Props): VNode {
               {choice.label}
             </Deciding>
           ))}
+          <EditButton edit={edit} />
         </div>
         {error && !closed && (
           <p role="alert" class="notice bad">

@@ -9,16 +9,16 @@ export function Steps({ progress, escalatedTo }: InboxItem): VNode {
   const { step = 1, steps = 1, needed = 1, approvedBy = [] } = progress ?? {};
   return (
     <p class="steps">
-      <span class="pips" aria-hidden="true">
-        {Array.from({ length: steps }, (_, index) => index + 1).map((it) => (
-          <span key={it} class={it < step ? "past" : it === step ? "now" : ""} />
-        ))}
-      </span>
+      {steps > 1 && (
+        <span class="pips" aria-hidden="true">
+          {Array.from({ length: steps }, (_, index) => index + 1).map((it) => (
+            <span key={it} class={it < step ? "past" : it === step ? "now" : ""} />
+          ))}
+        </span>
+      )}
       <span>
-        <b>
-          Step {step} of {steps}
-        </b>{" "}
-        needs {needed === 1 ? "one more approval" : `${needed} more approvals`}.
+        {steps === 1 ? "This" : <b>{`Step ${step} of ${steps}`}</b>} needs{" "}
+        {needed === 1 ? "one more approval" : `${needed} more approvals`}.
         {approvedBy.map((who, index) => (
           <Fragment key={who}>
             {index === 0 ? " Approved by " : ", "}
@@ -43,7 +43,7 @@ export function OverQuota({ quota: { key, amount, max, windowMs }, used }: Exces
     <p class="notice warn">
       <span>
         <b>
-          This would pass the quota{" "}
+          This would exceed the quota{" "}
           <code>
             <Exact text={key} />
           </code>

@@ -1,7 +1,7 @@
 // Lets an approver change a call's `editable` arguments. Each keeps the JSON type that it has.
 
 import type { VNode } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Json } from "stayline/client";
 import { Exact } from "./exact.tsx";
 import { single } from "./single.ts";
@@ -77,30 +77,36 @@ interface Props {
   onEdit?(): void;
 }
 
-export function Editor({ edit, isLocked, onEdit }: Props): VNode | null {
+export function EditButton({ edit }: { edit: Edit }): VNode | null {
   if (edit.fields.length === 0) return null;
   return (
-    <fieldset class={edit.isOpen ? "editor open" : "editor"} disabled={isLocked} aria-label="Edits">
-      <button type="button" aria-expanded={edit.isOpen} onClick={single(edit.toggle)}>
-        {edit.isOpen ? "Discard edits" : "Edit"}
-      </button>
-      {edit.isOpen && (
-        <>
-          {edit.fields.map((field) => (
-            <Input
-              key={field.name}
-              field={field}
-              type={(text) => {
-                edit.type(field.name, text);
-                onEdit?.();
-              }}
-            />
-          ))}
-          <small>
-            You approve the edited call, not the one above. Anyone else who approved is asked again.
-          </small>
-        </>
-      )}
+    <button type="button" aria-expanded={edit.isOpen} onClick={single(edit.toggle)}>
+      {edit.isOpen ? "Discard edits" : "Edit"}
+    </button>
+  );
+}
+
+export function Editor({ edit, isLocked, onEdit }: Props): VNode | null {
+  const fields = useRef<HTMLFieldSetElement>(null);
+  useLayoutEffect(() => {
+    if (edit.isOpen) fields.current?.querySelector<HTMLElement>("input, textarea")?.focus();
+  }, [edit.isOpen]);
+  if (!edit.isOpen) return null;
+  return (
+    <fieldset ref={fields} class="editor" disabled={isLocked} aria-label="Edits">
+      {edit.fields.map((field) => (
+        <Input
+          key={field.name}
+          field={field}
+          type={(text) => {
+            edit.type(field.name, text);
+            onEdit?.();
+          }}
+        />
+      ))}
+      <small>
+        You approve the edited call, not the one above. Anyone else who approved is asked again.
+      </small>
     </fieldset>
   );
 }
