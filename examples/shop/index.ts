@@ -19,6 +19,7 @@ interface Env extends Tokens {
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
+const MANAGER = { role: "manager" };
 
 /** Dollars for a million tokens. Put your own model's here. */
 const price = { input: 0.4, output: 1.6 };
@@ -76,7 +77,7 @@ const agent = createAgent<Env>({
         if (total > found.cents) return { deny: "That is more than was paid." };
         // The customer confirms. Past $50 on one order, staff must agree too, and past $200, two.
         const count = total > 20_000 ? 2 : 1;
-        const escalate = { afterMs: HOUR, role: "manager" };
+        const escalate = { ...MANAGER, afterMs: HOUR };
         return ["caller", total > 5000 && { role: "staff", count, escalate }];
       },
       async preview({ order, cents }, { env, caller }) {
@@ -93,16 +94,10 @@ const agent = createAgent<Env>({
         };
       },
       editable: ["cents"],
-      // A customer's refunds past $400 a day go to a manager. The shop's stop at $5,000.
-      quotas: ({ cents: amount }, { caller: { actorId } }) => [
-        {
-          key: `refunds:${actorId}`,
-          amount,
-          max: 40_000,
-          windowMs: DAY,
-          over: { role: "manager" },
-        },
-        { key: "refunds", amount, max: 500_000, windowMs: DAY },
+      // Past $400 a day for one customer, a manager must agree. Past $5,000 in all, no one can.
+      quotas: ({ cents }, { caller: { actorId } }) => [
+        { key: `refunds:${actorId}`, amount: cents, max: 40_000, windowMs: DAY, over: MANAGER },
+        { key: "refunds", amount: cents, max: 500_000, windowMs: DAY },
       ],
       execute: (refund, { env, idempotencyKey }) => payments(env).refund(refund, idempotencyKey),
       async reconcile(_, { env, idempotencyKey }) {

@@ -108,7 +108,15 @@ test("a payment that hangs is unknown, is not made twice, and is reconciled", as
   );
 });
 
-test("a larger one needs two of the staff, and a manager once it passes the day's quota", async () => {
+test("the customer lowers a refund, and only that is paid", async () => {
+  const stream = await customer.submit("Refund $9 of order 1001", { receivePrompts: true });
+  const { id } = (await stream.until("permission_request")).data;
+  await customer.post(`/prompts/${id}`, { result: true, input: { cents: 200 } });
+  assert.match(answerOf(await stream.all()), /shop says.*200/);
+  assert.equal((await ledger("1001")).length, 2);
+});
+
+test("a larger refund needs two of the staff, and a manager once it passes the day's quota", async () => {
   const [{ taskId }] = dataOf(await confirm(customer, "Refund $300 of order 1002"), "waiting");
   const { id, preparedHash } = await staff.item();
   const tooMuch = { preparedHash, approved: true, input: { cents: 40_000 } };
@@ -118,7 +126,7 @@ test("a larger one needs two of the staff, and a manager once it passes the day'
   }
   const item = await manager.item();
   assert.partialDeepStrictEqual(item.overQuota, [
-    { quota: { key: "refunds:customer" }, used: 12_500 },
+    { quota: { key: "refunds:customer" }, used: 12_700 },
   ]);
   assert.equal((await ledger("1002")).length, 1);
   assert.equal((await manager.decide(item, true)).body.status, "dispatched");
