@@ -29,7 +29,7 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
         <article key={id} className={role}>
           {parts.map((part, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
-            <Part key={index} part={part} chat={chat} />
+            <Part key={index} part={part} parts={parts} chat={chat} />
           ))}
         </article>
       ))}

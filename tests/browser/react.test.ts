@@ -80,6 +80,12 @@ test("an answer that is reloaded in the middle finishes, with nothing twice", as
 test("the customer approves a small refund", async () => {
   await enter("Refund $5 of order 1001");
   await button("Approve").waitFor();
+  const call = page.getByRole("group", { name: "Refund $5.00 of order 1001" });
+  assert.match(await call.innerText(), /Item\s+Desk lamp.*Refunded so far\s+\$0.00/s);
+  assert.doesNotMatch(await call.innerText(), /cents/);
+  await call.getByText("arguments").click();
+  assert.match(await call.innerText(), /"cents":500/);
+  await inspect(page, "react-preview");
   assert.deepEqual(await ledger(), []);
   await button("Approve").click();
   await page.getByText(/what the shop says.*500/).waitFor();
@@ -87,11 +93,17 @@ test("the customer approves a small refund", async () => {
   assert.deepEqual(await ledger(), [{ order: "1001", cents: 500 }]);
 });
 
-test("the page sees a large refund finish once staff approve it", async () => {
+test("the page sees a large refund finish once staff edit it and the customer agrees again", async () => {
   await enter("Refund $120 of order 1002");
+  await button("Approve").click();
   await page.getByText("Waiting for staff").waitFor();
-  await staff.decide(await staff.item(), true);
-  await page.getByText(/news from the shop.*succeeded.*12000/).waitFor();
+  const { id, preparedHash } = await staff.item();
+  await page.getByText("Do not call it again.").waitFor();
+  await staff.post(`/inbox/${id}`, { preparedHash, approved: true, input: { cents: 11_000 } });
+  await page.getByText("cents changed: 12000 → 11000").waitFor();
+  await inspect(page, "react-changed");
+  await button("Approve").click();
+  await page.getByText(/news from the shop.*succeeded.*11000/).waitFor();
 
   assert.equal(await page.getByText("Waiting for staff").count(), 0);
   assert.equal(await page.getByText("Done", { exact: true }).count(), 2);
