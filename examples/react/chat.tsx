@@ -20,7 +20,8 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
     [transport, setMessages, resumeStream],
   );
 
-  const problem = error ?? (messages.length === 0 ? failure : undefined);
+  const [refusal, onRefusal] = useState<unknown>();
+  const problem = error ?? refusal ?? (messages.length === 0 ? failure : undefined);
   const isBusy = status === "submitted" || status === "streaming";
   return (
     <>
@@ -28,8 +29,14 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
       {messages.map(({ id, role, parts }) => (
         <article key={id} className={role}>
           {parts.map((part, index) => (
-            // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
-            <Part key={index} part={part} parts={parts} chat={chat} />
+            <Part
+              // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
+              key={index}
+              part={part}
+              parts={parts}
+              onAnswer={chat.addToolApprovalResponse}
+              onReanswer={(it) => transport.answer(it).then(onRefusal, onRefusal)}
+            />
           ))}
         </article>
       ))}

@@ -1,4 +1,3 @@
-import type { UseChatHelpers } from "@ai-sdk/react";
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { ReactNode } from "react";
 import type { ChatData } from "stayline/chat";
@@ -7,14 +6,17 @@ import { Preview } from "./preview.tsx";
 
 export type Message = UIMessage<unknown, ChatData>;
 
+type Answer = (response: { id: string; approved: boolean }) => void;
+
 interface Props {
   part: Message["parts"][number];
   /** All the parts of its message. */
   parts: Message["parts"];
-  chat: UseChatHelpers<Message>;
+  onAnswer: Answer;
+  onReanswer: Answer;
 }
 
-export function Part({ part, parts, chat }: Props): ReactNode {
+export function Part({ part, parts, onAnswer, onReanswer }: Props): ReactNode {
   if (part.type === "text") return <p>{part.text}</p>;
   if (part.type === "file") {
     const { url, mediaType, filename = "file" } = part;
@@ -25,7 +27,8 @@ export function Part({ part, parts, chat }: Props): ReactNode {
     );
   }
   if (part.type === "data-waiting" && part.data.state === "waiting") {
-    return <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
+    const isAsked = parts.some((it) => isToolUIPart(it) && it.state === "approval-requested");
+    return !isAsked && <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
   }
   if (!isToolUIPart(part)) return null;
 
@@ -33,15 +36,13 @@ export function Part({ part, parts, chat }: Props): ReactNode {
     .filter((it) => it.type === "data-approval")
     .find(({ data }) => data.toolCallId === part.toolCallId)?.data;
   const input = <code>{JSON.stringify(part.input)}</code>;
-  async function answer(id: string, approved: boolean): Promise<void> {
-    const all = chat.messages.flatMap((message) => message.parts);
-    const isInLastStep = all.indexOf(part) > all.findLastIndex(({ type }) => type === "step-start");
-    await chat.addToolApprovalResponse({ id, approved });
-    // The SDK sends only the last step's answers, and an edit by staff reopens an earlier one.
-    if (!isInLastStep) await chat.sendMessage();
-  }
+  // An edit by staff reopens the approval of a call that already waits.
+  const isReopened = parts.some(
+    (it) => it.type === "data-waiting" && it.data.toolCallId === part.toolCallId,
+  );
+  const answer = isReopened ? onReanswer : onAnswer;
   const decide = (id: string, approved: boolean): ReactNode => (
-    <button type="button" onClick={() => answer(id, approved)}>
+    <button type="button" onClick={() => answer({ id, approved })}>
       {approved ? "Approve" : "Deny"}
     </button>
   );

@@ -106,6 +106,19 @@ export class ChatTransport {
   }
 
   /**
+   * Answers an approval that was asked again after its turn. The AI SDK sends only the answers in
+   * the conversation's last step.
+   */
+  async answer(
+    { id, approved }: { id: string; approved: boolean },
+    options?: CallOptions,
+  ): Promise<void> {
+    const path = ["sessions", this.#name, "prompts", id];
+    await this.#transport.json({ method: "POST", path, body: { result: approved } }, options);
+    this.#follower.reload();
+  }
+
+  /**
    * Loads the history into `page` and keeps it current: it resumes a broken stream, and reloads
    * when a task that waits has moved. It gives a function that ends this.
    */

@@ -343,6 +343,8 @@ export interface Message {
   /** Joins a late outcome to its `tool` message. A model may use a call's id again. */
   actionId?: string;
   content: string;
+  /** The call's arguments that approvers changed, with their new values. */
+  edited?: { [k: string]: Json };
   /** Why the turn failed after this message, as the `error` event said. */
   error?: string;
   files?: FileLink[];

@@ -202,7 +202,9 @@ impl Fact {
                 Message::Tool(result.clone())
             }
             Self::SettledLate { result, .. } => {
-                let note = format!("An earlier call has ended. {}", result.restated(usize::MAX));
+                let edit = result.edit_note().map(|it| it + ". ").unwrap_or_default();
+                let note =
+                    format!("An earlier call has ended. {edit}{}", result.restated(usize::MAX));
                 Message::Note(note, files_of(&result.parts).cloned().collect())
             }
             _ => return None,
@@ -213,7 +215,6 @@ impl Fact {
     pub fn for_model(&self) -> Option<Message> {
         match self {
             Self::Resumed(request) => Some(Message::Note(request.clone(), Vec::new())),
-            Self::Edited(_, edit) => Some(Message::Note(edit.note.clone(), Vec::new())),
             _ => self.message(),
         }
     }
@@ -260,7 +261,7 @@ impl Fact {
             Self::Prepared { terms, .. } => {
                 terms.input.text().len() + terms.preview.as_ref().map_or(0, |it| it.bytes())
             }
-            Self::Edited(_, edit) => edit.fields.text().len() + edit.note.len(),
+            Self::Edited(_, edit) => edit.fields.text().len(),
             Self::Paused { state, .. } => size(state),
             Self::Resolved { answer: Answer::Given { text: Some(text), .. }, .. } => text.len(),
             Self::Resolved { answer: Answer::Response(response), .. } => response.text().len(),
@@ -315,8 +316,6 @@ pub struct Edit {
     pub fields: Json,
     /// The editor's approval of the new terms. None if those hold more than they asked for.
     pub consent: Option<Consent>,
-    /// For the model.
-    pub note: String,
 }
 
 /// An action of the same session.

@@ -15,6 +15,8 @@ use crate::text;
 
 /// What a provider spends on a message's role and separators.
 const TOKENS_PER_MESSAGE: u64 = 4;
+/// How much of an edit a model is shown.
+const EDIT_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Message {
@@ -115,6 +117,9 @@ pub struct ToolResult {
     /// For a write: the start of its arguments, so that it can be restated once hidden.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wrote: Option<String>,
+    /// The arguments that approvers changed, with their new values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub edited: Option<Json>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -265,7 +270,14 @@ impl Reply {
 impl ToolResult {
     pub fn with_parts(&self, parts: Vec<Part>) -> Rc<Self> {
         let (call_id, tool, wrote) = (self.call_id.clone(), self.tool.clone(), self.wrote.clone());
-        Rc::new(Self { call_id, tool, outcome: self.outcome, parts, wrote })
+        let (outcome, edited) = (self.outcome, self.edited.clone());
+        Rc::new(Self { call_id, tool, outcome, parts, wrote, edited })
+    }
+
+    /// Tells a model, or an MCP client, that the call was not as it had made it.
+    pub fn edit_note(&self) -> Option<String> {
+        let edited = markup::one_line(&text::brief(self.edited.as_ref()?.text(), EDIT_BYTES));
+        Some(format!("An approver changed these arguments of the call: {edited}"))
     }
 
     /// A one-line restatement of this result, for when the model cannot see the call.
@@ -286,7 +298,8 @@ impl ToolResult {
         let (arguments, text) = (self.wrote.as_deref().unwrap_or_default(), text_of(&self.parts));
         // Quoted, so that the tool's output cannot pass for our words.
         let quoted = json::encode(&text::brief(&text, limit));
-        format!("{}({}) {outcome}:\n{quoted}", self.tool, markup::one_line(arguments))
+        let edited = if self.edited.is_some() { ", as edited by an approver," } else { "" };
+        format!("{}({}){edited} {outcome}:\n{quoted}", self.tool, markup::one_line(arguments))
     }
 }
 
@@ -296,7 +309,9 @@ impl Message {
             + match self {
                 Self::User(input) => text::tokens(&input.for_model()),
                 Self::Assistant(reply) => tokens_of(&reply.parts),
-                Self::Tool(result) => tokens_of(&result.parts),
+                Self::Tool(result) => {
+                    tokens_of(&result.parts) + text::tokens(&result.edit_note().unwrap_or_default())
+                }
                 Self::Note(text, _) => text::tokens(text),
             }
     }

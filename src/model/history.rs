@@ -192,7 +192,13 @@ pub(super) fn words(message: &Message) -> Cow<'_, str> {
         Message::Assistant(reply) => (text_of(&reply.parts), ""),
         Message::Tool(result) => (markup::escape(text_of(&result.parts)), "(no output)"),
     };
-    if text.trim().is_empty() { otherwise.into() } else { text }
+    let text = if text.trim().is_empty() { otherwise.into() } else { text };
+    match message {
+        Message::Tool(result) if let Some(edit) = result.edit_note() => {
+            format!("{}\n{text}", markup::note(&edit)).into()
+        }
+        _ => text,
+    }
 }
 
 /// An unknown write is not an error, since a model takes an error as permission to retry.

@@ -99,8 +99,11 @@ test("the page sees a large refund finish once staff edit it and the customer ag
   await page.getByText("Waiting for staff").waitFor();
   const { id, preparedHash } = await staff.item();
   await page.getByText("Do not call it again.").waitFor();
+  await enter("Thank you");
+  await page.getByText("I am a scripted stand-in").waitFor();
   await staff.post(`/inbox/${id}`, { preparedHash, approved: true, input: { cents: 11_000 } });
   await page.getByText("cents changed: 12000 → 11000").waitFor();
+  assert.equal(await page.getByText("Waiting for").count(), 0);
   await inspect(page, "react-changed");
   await button("Approve").click();
   await page.getByText(/news from the shop.*succeeded.*11000/).waitFor();

@@ -85,7 +85,12 @@ test("a customer's edit stays a number, and a refusal loses nothing", async () =
   await press(card, "Approve as edited");
   await shows(page, 'You edited the call: {"cents":300}. This is approved. The call was sent.');
   await shows(page, "Noted.");
+  await shows(page, 'Edited: {"cents":300}');
   assert.deepEqual(paid(chat), [300]);
+  // A message of its own after the result would read as a new request.
+  const { role, content } = chat.sent.at(-1);
+  assert.equal(role, "tool");
+  assert.match(content, /^<note>An approver changed .*: \{"cents":300\}<\/note>\n\S/);
   await inspect(page, "prompt-edited");
 });
 

@@ -39,8 +39,8 @@ fn row(transition: Transition, allowed: [&str; 2], next: impl Fn(ActionState) ->
 }
 
 fn result(outcome: Outcome) -> std::rc::Rc<ToolResult> {
-    let (call_id, tool, parts, wrote) = Default::default();
-    ToolResult { call_id, tool, outcome, parts, wrote }.into()
+    let (call_id, tool, parts, wrote, edited) = Default::default();
+    ToolResult { call_id, tool, outcome, parts, wrote, edited }.into()
 }
 
 #[test]

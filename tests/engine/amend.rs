@@ -42,7 +42,10 @@ fn an_edit_is_its_editors_approval_and_the_model_is_told_what_ran() {
 
     s.ran(A0, returned("Paid")).skip();
     let sent = format!("{:?}", s.ready(100_000).skip().model_request().messages);
-    assert!(sent.contains("An approver changed the arguments") && sent.contains(":40,"), "{sent}");
+    assert!(
+        sent.contains("An approver changed these arguments") && sent.contains(":40}"),
+        "{sent}"
+    );
 }
 
 #[test]

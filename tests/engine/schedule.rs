@@ -137,8 +137,9 @@ fn a_report_turn_cannot_ask_its_owner_while_an_exclusive_message_waits() {
 fn a_step_that_the_lifecycle_does_not_have_is_logged_and_fails_its_test() {
     // No rule leaves a prompt open on an action that has ended.
     let question = Question::Permission.into();
-    let (call_id, tool, parts, wrote) = Default::default();
-    let result = ToolResult { call_id, tool, outcome: Outcome::Rejected, parts, wrote }.into();
+    let (call_id, tool, parts, wrote, edited) = Default::default();
+    let result =
+        ToolResult { call_id, tool, outcome: Outcome::Rejected, parts, wrote, edited }.into();
     let prompted = Fact::Prompted { action: 0, question, expires_at: START, step: 0 };
     after_call(write(), [prompted, Fact::Settled { action: 0, result, by: Settler::Tool }])
         .restart()

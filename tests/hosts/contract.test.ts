@@ -117,7 +117,9 @@ for (const [name, stage] of Object.entries(stages)) {
         assert.deepEqual((await chat.answer(event.id, { ...answer, driverId: "boss" })).body, {
           ok: true,
         });
-        assertRefused(await chat.answer(event.id, answer), 404);
+        // Only Stayline's own sessions keep their answers, by which to know a repeat.
+        const repeated = await chat.answer(event.id, answer);
+        assert.equal(repeated.status, name === "createAgent" ? 200 : 404);
         const { data: resolved } = await stream.until("prompt_resolved");
         assert.equal(resolved.id, event.id);
         assert.notEqual(resolved.answererDriverId, "boss");

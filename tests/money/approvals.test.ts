@@ -242,10 +242,13 @@ describe("an edit", () => {
     const again = await openPrompt(chat);
     assert.deepEqual([again.preview.title, again.toolArgs.cents], ["Pay out 200", 200]);
     assert.equal(partsOf(await history(chat), "tool-payout")[0].approval.id, again.id);
+    assert.equal(partsOf(await history(chat), "data-waiting")[0].data.role, undefined);
     await chat.answer(again.id, { result: true });
     await chat.owner.reaches(stream.taskId, "completed");
     assert.deepEqual(paid(chat), [200]);
-    assert.match(JSON.stringify(chat.sent), /approver changed the arguments.*?200/);
+    assert.match(JSON.stringify(chat.sent), /approver changed these arguments.*?200/);
+    const ended = (await chat.messages()).find(({ outcome }) => outcome === "confirmed");
+    assert.deepEqual(ended?.edited, { cents: 200 });
     const { steps, toolArgs } = await operator.audited("confirmed");
     const change = { of: "argument", name: "cents", before: "500", after: "200" };
     assert.deepEqual(

@@ -73,7 +73,9 @@ fn transcribe(item: &Item) -> String {
             line("Assistant", &format!("{}{calls}", text_of(&reply.parts)))
         }
         Message::Tool(result) => {
-            line(&format!("Result of {}", markup::one_line(&result.tool)), &text_of(&result.parts))
+            let of = format!("Result of {}", markup::one_line(&result.tool));
+            let edit = result.edit_note().map(|note| line("Note", &note) + "\n");
+            edit.unwrap_or_default() + &line(&of, &text_of(&result.parts))
         }
         Message::Note(note, _) => line("Note", note),
     }

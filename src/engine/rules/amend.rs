@@ -23,7 +23,6 @@ use crate::text;
 
 /// Each edit keeps its terms in the task, and its changes in one audit row.
 const MOST_EDITS: usize = 8;
-const NOTE_BYTES: usize = 4096;
 
 /// An edit that is to be put to its tool.
 pub struct Proposal {
@@ -108,7 +107,7 @@ pub fn amend<'a>(
     decision: Decision,
     Amendment { mut before, mut after }: Amendment,
 ) -> Result<Change<'a>> {
-    let (ItemId::Approval(asked), Some(Proposal { action: action_id, current, fields, tool, .. })) =
+    let (ItemId::Approval(asked), Some(Proposal { action: action_id, current, fields, .. })) =
         (id, propose(view, caller, id, &decision)?)
     else {
         return decide::decide(view, caller, id, decision);
@@ -127,15 +126,11 @@ pub fn amend<'a>(
     let is_as_seen = prompt.prepared.as_ref().map(|it| &*it.hash) == old_hash.as_deref()
         && decision.input.as_ref().is_some_and(|it| is_same(&current.overlaid(it), &after.input));
     let consent = is_as_seen.then(|| prompt.consent(&caller.actor_id, 0));
-    let note = format!(
-        "An approver changed the arguments of the call to {tool}. If it runs, it runs with {}",
-        text::brief(after.input.text(), NOTE_BYTES)
-    );
     let decider = decide::decider(&task, caller, &decision);
     change(move |session| {
         let (tx, task) = session.task(asked.task)?;
         prompt::resolve(tx, task, asked.index, Answer::Allow(GrantScope::Once), Some(decider), "")?;
-        tx.record(task, Fact::Edited(index, Rc::new(Edit { fields, consent, note })));
+        tx.record(task, Fact::Edited(index, Rc::new(Edit { fields, consent })));
         tx.record(task, Fact::Prepared { action: index, terms: Rc::new(after), hash });
         Ok(())
     })

@@ -67,7 +67,8 @@ pub fn repeated(
         let result = same.and_then(|it| it.last_result.as_ref());
         match result.map(|it| view.whole_result(it)).transpose()? {
             Some(it) if it.outcome == Outcome::Confirmed => {
-                return Ok(Some((*first, it.outcome, it.parts.clone())));
+                let edit = it.edit_note().map(|note| Part::Text(note + "\n"));
+                return Ok(Some((*first, it.outcome, [edit.as_slice(), &it.parts].concat())));
             }
             Some(it) if !it.outcome.did_nothing() => {
                 let notice = Part::Text(format!("{} Its result so far: ", hold::UNSETTLED));

@@ -181,6 +181,7 @@ fn result(task: &Task, action: &Action, outcome: Outcome, parts: Vec<Part>) -> R
         outcome,
         parts: if task.erased { Vec::new() } else { parts },
         wrote: written.map(|terms| text::brief(terms.input.text(), RESTATED_ARGUMENT_BYTES).into()),
+        edited: action.edits.last().filter(|_| !task.erased).map(|edit| edit.fields.clone()),
     })
 }
 

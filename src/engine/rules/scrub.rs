@@ -70,7 +70,7 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
         Fact::Seconded(_, decider) if !whole => Rc::make_mut(decider).reason = None,
         Fact::Edited(_, edit) => {
             let (fields, consent) = (Json::empty_object(), edit.consent.clone());
-            *edit = Rc::new(Edit { fields, consent, note: String::new() });
+            *edit = Rc::new(Edit { fields, consent });
         }
         Fact::Paused { state, .. } => *state = None,
         Fact::Deferred { result, .. } => *result = emptied(result),
@@ -88,6 +88,6 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
 }
 
 fn emptied(ToolResult { outcome, .. }: &ToolResult) -> Rc<ToolResult> {
-    let (call_id, tool, parts, wrote) = Default::default();
-    Rc::new(ToolResult { call_id, tool, outcome: *outcome, parts, wrote })
+    let (call_id, tool, parts, wrote, edited) = Default::default();
+    Rc::new(ToolResult { call_id, tool, outcome: *outcome, parts, wrote, edited })
 }

@@ -26,7 +26,7 @@ pub struct ActionView {
     pub result: Option<Rc<ToolResult>>,
 }
 
-/// A deferred action's wait, on `role` or else on an outside job.
+/// A deferred action's wait, on `role`, or else on its owner or an outside job.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wait {
     pub role: Option<String>,
@@ -50,15 +50,17 @@ impl ActionView {
             let agreed = answer.map(|it| !matches!(it, Answer::Deny | Answer::Cancelled));
             Some((task.owner_prompt(index)?, agreed))
         });
+        let prompts: Vec<_> = prompts.collect();
+        let asks_owner = prompts.iter().any(|(_, agreed)| agreed.is_none());
         let is_reported = !(task.wants_turn() && task.unreported.contains(&index));
         Ok(Self {
             id: task.action_id(index),
             reply: action.reply,
             tool: action.call.tool.clone(),
             input: action.input(),
-            prompts: prompts.collect(),
+            prompts,
             wait: action.deferred.as_ref().map(|deferred| Wait {
-                role: deferred.role.clone(),
+                role: deferred.role.clone().filter(|_| !asks_owner),
                 expires_at: deferred.expires_at,
                 is_over: action.outcome().is_some() && is_reported,
             }),

@@ -12,12 +12,13 @@ pub fn snapshot(view: SessionView, task: &TaskView) -> engine::Result<Snapshot> 
     let call = task.actions.first().filter(|_| task.accepted.work == Work::Call);
     let result = call.and_then(|it| it.last_result.as_ref()).filter(|_| task.ending().is_some());
     let result = result.map(|it| view.whole_result(it)).transpose()?;
+    let edit = result.as_ref().and_then(|it| it.edit_note());
     let mut output = task.ending().and_then(|ending| output(task, ending, result));
     if let (Some(output), None) = (&mut output, call) {
         output.parts.extend(task.files().into_iter().map(Part::File));
     }
-    if let (Some(output), Some(edit)) = (&mut output, call.and_then(|it| it.edits.last())) {
-        let note = json::object().with("type", "text").with("text", &edit.note);
+    if let (Some(output), Some(edit)) = (&mut output, edit) {
+        let note = json::object().with("type", "text").with("text", &edit);
         output.parts.push(Part::Content(note.done()));
     }
     Ok(Snapshot {

@@ -2,13 +2,10 @@
 
 import { type ChatRequest, type Reply, text, textOf, toolCalls } from "../model.ts";
 
-const EDIT = /^(\s*<note>An approver changed [^<]*<\/note>)+$/;
-
 const say = (sentence: string) => text(sentence, { everyMs: 40 });
 
 export function shop({ messages, tools }: ChatRequest): Reply {
-  // The note of an edit follows its call's result, and is not a new request.
-  const last = messages.findLast((it) => !EDIT.test(textOf(it)));
+  const last = messages.at(-1);
   const said = textOf(last);
   if (last?.role === "tool") return say(`Here is what the shop says: ${said}`);
 

@@ -9,6 +9,8 @@ export interface Entry {
   call?: {
     name: string;
     arguments?: string;
+    /** Those of the arguments that approvers changed. */
+    edited?: Message["edited"];
     outcome?: Outcome;
     result?: string;
     /** Why it was rejected. Absent for a late outcome, whose words are a note to the model. */
@@ -38,7 +40,7 @@ export function entriesOf(messages: Message[]): Entry[] {
       if (outcome === "rejected") call.why = content;
     }
     const call = actionId && byAction.get(actionId);
-    if (call) Object.assign(call, { outcome, result: content });
+    if (call) Object.assign(call, { outcome, result: content, edited: message.edited });
     if (role === "tool") continue;
     if (content || !message.toolCalls) entries.push({ key: message.id, message });
     for (const it of message.toolCalls ?? []) {

@@ -85,6 +85,7 @@ function Call({
   isAdvised: boolean;
 }): VNode {
   const advice = isAdvised && call.outcome && ADVICE[call.outcome];
+  const edited = call.edited && `Edited: ${JSON.stringify(call.edited)}`;
   return (
     <div class="call">
       <details>
@@ -93,17 +94,27 @@ function Call({
             <Exact text={call.name} />
           </code>
           <span class="gist">
-            <Exact text={call.arguments?.slice(0, 200).replace(/\s+/g, " ") ?? ""} />
+            <Exact text={(edited ?? call.arguments)?.slice(0, 200).replace(/\s+/g, " ") ?? ""} />
           </span>
           <Badge state={call.outcome ?? "pending"} />
         </summary>
         <dl>
-          <dt>Arguments</dt>
+          <dt>{edited ? "The model's arguments" : "Arguments"}</dt>
           <dd>
             <pre>
               <Exact text={call.arguments ?? "They are in an earlier message."} />
             </pre>
           </dd>
+          {call.edited && (
+            <>
+              <dt>Changed by an approver</dt>
+              <dd>
+                <pre>
+                  <Exact text={JSON.stringify(call.edited)} />
+                </pre>
+              </dd>
+            </>
+          )}
           <dt>Result</dt>
           <dd>
             <pre>{call.result ?? "None yet."}</pre>

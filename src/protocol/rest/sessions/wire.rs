@@ -38,6 +38,13 @@ pub struct WireMessage<'a> {
     name: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<Outcome>,
+    /// The call's arguments that approvers changed, with their new values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(
+        feature = "openapi",
+        schemars(with = "Option<std::collections::BTreeMap<String, Json>>")
+    )]
+    edited: Option<&'a Json>,
     /// Why the turn failed after this message, as the `error` event said.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -76,6 +83,7 @@ impl<'a> WireMessage<'a> {
             action_id: result.as_ref().map(|(action, _)| *action),
             name: result.as_ref().map(|(_, result)| result.tool.as_str()),
             outcome: result.as_ref().map(|(_, result)| result.outcome),
+            edited: result.as_ref().and_then(|(_, result)| result.edited.as_ref()),
             error: ending.and_then(Ending::failure),
         };
         match message {
