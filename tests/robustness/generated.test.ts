@@ -20,6 +20,7 @@ const receiver = await startReceiver();
 const app = await startApp({
   // Each stream and each wait ends soon, so that every response can be read whole.
   limits: { streamMs: 40, blockingMs: 40 },
+  usage: true,
   a2a: { ...ABOUT, pushOrigins: [receiver.origin], extended: true },
   mcp: { tools: ["look", "pay", "note", "refund"], ask: true, secret: "s".repeat(32) },
 });

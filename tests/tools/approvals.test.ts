@@ -52,7 +52,7 @@ test("a large refund waits for staff through a chat and a kill, and runs once", 
   });
   assert.deepEqual(await staff.list("/inbox"), []);
   await chat.owner.reaches(taskId, "completed");
-  assert.deepEqual((await staff.decide(item, true)).body, { ok: true });
+  assert.deepEqual((await staff.decide(item, true)).body, { ok: true, status: "dispatched" });
   assertRefused(await staff.decide(item, false), 409);
   assert.deepEqual(
     chat.runs.map(({ input }) => input),
