@@ -236,6 +236,9 @@ impl Action {
     pub(super) fn advance(&mut self, transition: Transition, at: Millis) -> bool {
         let is_allowed;
         (self.state, is_allowed) = self.state.after(transition, at, self.is_dispatched_write());
+        if self.state != ActionState::Checking {
+            self.clearance = Clearance::default();
+        }
         is_allowed
     }
 
