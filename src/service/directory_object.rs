@@ -125,14 +125,13 @@ impl DirectoryObject {
         })
     }
 
-    /// Runs `change` on the meters, and sets their first sweep if that creates them.
+    /// Runs `change` on the meters. Their first sweep is set before it creates them, since it may
+    /// land and yet fail.
     fn swept(&self, change: &dyn Fn() -> LogResult<Response>) -> LogResult<Response> {
-        let existed = MeterDirectory(&*self.object, &self.totals).exists()?;
-        let response = change()?;
-        if !existed {
+        if !MeterDirectory(&*self.object, &self.totals).exists()? {
             self.object.set_alarm(self.service.now() + DAY)?;
         }
-        Ok(response)
+        change()
     }
 
     fn release(&self, releases: &[Release]) -> LogResult {
