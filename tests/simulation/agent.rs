@@ -12,6 +12,7 @@ use stayline::hooks::{Config, Implemented};
 use stayline::limits::Limits;
 use stayline::{json, service};
 
+use crate::controls::{Controls, Guards};
 use crate::faults::{Faults, Poison};
 
 pub const TOOLS: [&str; 7] = ["look_up", "survey", "refund", "mail", "pay_out", "credit", "ship"];
@@ -37,6 +38,7 @@ pub struct Agent {
     /// No `reconcile` ever finds out.
     pub is_clueless: bool,
     pub tools: BTreeMap<&'static str, Tool>,
+    pub controls: Controls,
     deployed: OnceCell<Rc<service::Agent>>,
 }
 
@@ -48,6 +50,7 @@ pub struct Tool {
     pub has_subject: bool,
     pub version: Option<String>,
     pub timeout_ms: Option<Millis>,
+    pub guards: Guards,
 }
 
 /// The agent's `onEvent`. Where it is broken, so are the receivers of pushes.
@@ -69,7 +72,7 @@ pub enum Change {
 }
 
 impl Agent {
-    pub fn new(rng: &mut Rng, faults: Faults) -> Self {
+    pub fn new(seed: u64, rng: &mut Rng, faults: Faults) -> Self {
         let limits = Limits {
             attempts: rng.u32(1..=4),
             model_calls: rng.choice([5, 8, 25]).unwrap(),
@@ -101,8 +104,9 @@ impl Agent {
             has_subject,
             version: None,
             timeout_ms,
+            guards: Guards::default(),
         };
-        let tools = [
+        let mut tools = [
             tool(ToolEffect::Read, Approver::Nobody, false, None),
             tool(ToolEffect::Read, Approver::Nobody, false, Some(1000)),
             tool(ToolEffect::Write, Approver::Caller, true, Some(4000)),
@@ -111,6 +115,8 @@ impl Agent {
             tool(ToolEffect::Write, Approver::Role("finance".into()), false, Some(2000)),
             tool(ToolEffect::Write, Approver::Nobody, true, None),
         ];
+        let controls =
+            Controls::new(seed, tools.iter_mut().filter(|it| it.effect == ToolEffect::Write));
         let hook = match rng.u32(..50) {
             _ if faults == Faults::CrashLoop(Poison::Hook) => Hook::Broken,
             0 => Hook::Broken,
@@ -124,7 +130,7 @@ impl Agent {
             authorize: rng.u32(..10) < 6,
             event: hook != Hook::Absent,
             bucket: false,
-            budgets: false,
+            budgets: controls.has_budgets(),
         };
         Self {
             limits,
@@ -140,8 +146,10 @@ impl Agent {
             density: rng.choice([100, 100, 150, 200]).unwrap(),
             overflow: rng.choice([Cause::Context, Cause::Rejected]).unwrap(),
             taboo: rng.choice([Cause::Rejected, Cause::Rejected, Cause::Filtered]).unwrap(),
-            trouble: rng.choice([10, 25, 45]).unwrap(),
+            // An approval in steps is seldom finished amid the most.
+            trouble: rng.choice([10, 25, if controls.are_on { 10 } else { 45 }]).unwrap(),
             tools: TOOLS.into_iter().zip(tools).collect(),
+            controls,
             deployed: OnceCell::new(),
         }
     }
@@ -167,7 +175,7 @@ impl Agent {
             name: name.into(),
             version: None,
             has_subject: self.declares_subjects && name == "refund",
-            has_preview: false,
+            has_preview: self.tools.get(name).is_some_and(|tool| tool.guards.has_preview),
             reconciles: true,
         };
         Config {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures::FutureExt;
 use futures::future::join;
 use serde_json::{Value, json};
-use stayline::domain::{Answer, GrantScope, TaskId};
+use stayline::domain::{Answer, GrantScope, ItemId, PromptId, Ruling, TaskId};
 use stayline::engine::{Feed, Page, SessionView, Task};
 use stayline::hooks::Access;
 use stayline::json;
@@ -15,6 +15,7 @@ use stayline::protocol::rest::sessions::Operation;
 use stayline::protocol::task::Replay;
 use stayline::service::SessionCall;
 
+use crate::decision::{Particulars, Shown};
 use crate::model;
 use crate::people::Seat;
 use crate::reader::Reader;
@@ -56,7 +57,7 @@ impl Client {
         match choice {
             0..30 => self.say_something().await,
             30..35 => self.repeat().await,
-            35..60 => self.answer_open_prompts().await,
+            35..60 => self.answer_open_prompts(20).await,
             60..63 => self.answer_old_prompt().await,
             63..69 => self.cancel().await,
             69..72 => self.clear().await,
@@ -182,7 +183,8 @@ impl Client {
         Reader::begin(&self.sender, self.seat, id, feed, task, with_prompts);
     }
 
-    async fn answer_open_prompts(&self) {
+    /// A deploy comes before so many answers in a hundred.
+    pub async fn answer_open_prompts(&self, deploys: u32) {
         let listed = self.sender.get(self.path("prompts")).await.json();
         for shown in listed["prompts"].as_array().into_iter().flatten() {
             let (event, is_ask) = (&shown["event"], shown["type"] == "ask_request");
@@ -193,13 +195,31 @@ impl Client {
             let prompt = ShownPrompt { id, tool, expires_at: event["expiresAt"].as_u64().unwrap() };
             self.prompts.borrow_mut().push((prompt.clone(), is_ask));
             // The approval is then for a tool that is no longer the one deployed.
-            if self.sim.chance(20) && !self.sim.world().is_deserted {
+            if self.sim.chance(deploys) && !self.sim.world().is_deserted {
                 self.sim.world().deploy(&prompt.tool);
             }
-            if self.sim.chance(80) {
+            let edit = Shown::of(event).maybe_edit(&mut self.sim.world());
+            if let Some(edit) = edit {
+                self.amend(id, event, edit).await;
+            } else if self.sim.chance(80) {
                 self.answer(prompt, is_ask).await;
             }
         }
+    }
+
+    /// Approves the call that `event` asks about, with other arguments.
+    async fn amend(&self, id: PromptId, event: &Value, edit: Value) {
+        let body = json!({ "result": true, "input": edit });
+        let reply = self.sender.post(self.path(&format!("prompts/{id}")), &body).await;
+        let Some(served) = reply.last() else { return };
+        if reply.is_ok() {
+            served.see_used(Access::Input, id.task);
+        }
+        let hash = event["preparedHash"].as_str().unwrap().into();
+        let (by, item) = (self.seat.owner(), ItemId::Approval(id));
+        let ruling = Ruling::Approval { hash, approved: true };
+        let particulars = Particulars::new(Shown::of(event), Some(edit), &reply, served);
+        served.see_outcome(|response| Seen::Decided { by, item, ruling, response, particulars });
     }
 
     async fn answer_old_prompt(&self) {

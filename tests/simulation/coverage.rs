@@ -4,13 +4,14 @@ use std::fmt;
 
 use stayline::domain::{
     Ack, Answer, Approver, Cause, Ending, Fact, Finish, GrantScope, Hold, ItemId, ItemKind,
-    Message, Outcome, Question, ReconcileResult, Ruling, Settler, StopCause, TaskState, ToolEffect,
-    Work, text_of,
+    Message, Outcome, Question, ReconcileResult, Rejection, Ruling, Settler, StopCause, TaskState,
+    ToolEffect, Work, text_of,
 };
 use stayline::engine::{Event, ToolOutcome};
 use stayline::hooks::Access;
 
 use crate::agent::{Change, Hook};
+use crate::consent::{Called, Yes};
 use crate::erasure::Whose;
 use crate::evidence::{Case, Evidence};
 use crate::faults::{Mishap, Poison, WriteFault};
@@ -44,6 +45,13 @@ macro_rules! struck {
     };
 }
 
+/// A decision was answered with this status.
+macro_rules! told {
+    ($status:literal) => {
+        seen!(Seen::Decided { particulars, .. } if particulars.status() == Some($status))
+    };
+}
+
 /// A protocol showed a task in this state.
 macro_rules! shown {
     ($protocol:ident, $state:literal) => {
@@ -51,7 +59,8 @@ macro_rules! shown {
     };
 }
 
-const SITUATIONS: [&[Situation]; 5] = [FAULTS, OVER_MCP, OVER_A2A, IN_CHAT, IN_THE_ENGINE];
+const SITUATIONS: [&[Situation]; 6] =
+    [FAULTS, OVER_MCP, OVER_A2A, IN_CHAT, IN_THE_ENGINE, UNDER_CONTROLS];
 
 const FAULTS: &[Situation] = &[
     seen!(Seen::Fault(WriteFault::CrashBefore)),
@@ -357,6 +366,98 @@ const IN_THE_ENGINE: &[Situation] = &[
     ("the alarm alone recovers a turn", |run| any_session(run, alarm_recovers)),
 ];
 
+const UNDER_CONTROLS: &[Situation] = &[
+    struck!(Lost(Route::Meters)),
+    struck!(AnswerLost(Route::Meters)),
+    struck!(Repeated(Route::Meters)),
+    struck!(Late(Route::Meters)),
+    told!("checking"),
+    told!("waiting"),
+    told!("dispatched"),
+    told!("denied"),
+    told!("void"),
+    told!("rejected"),
+    told!("settled"),
+    told!("preempted"),
+    seen!(Seen::Decided { response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("someone else")),
+    seen!(Seen::Decided { response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("other arguments")),
+    seen!(Seen::Decided { response: Response::Refused(Refused::Unfit), particulars, .. } if particulars.edit.is_some()),
+    seen!(Seen::Decided { response: Response::InDoubt, particulars, .. } if particulars.edit.is_some()),
+    seen!(Seen::Decided { particulars, .. } if particulars.shown.changes.iter().any(|it| it.of == "fact")),
+    seen!(Seen::Decided { particulars, .. } if particulars.shown.changes.iter().any(|it| it.of == "argument")),
+    seen!(Seen::Hooked(event) if event.kind == "approval.escalated"),
+    seen!(Seen::ModelAsked { request, .. } if request.messages.iter().any(|it| matches!(it, Message::Note(note, _) if note.contains("An approver changed")))),
+    seen!(Seen::Surveyed(it) if it.meters.iter().any(|row| row.unit == "amount" && row.amount > 0)),
+    seen!(Seen::Surveyed(it) if it.meters.iter().any(|row| row.unit == "amount" && row.amount == 0)),
+    seen!(Seen::Surveyed(it) if it.meters.iter().any(|row| row.unit == "microdollars")),
+    stored!(Fact::Seconded(..), Fact::Resolved { answer: Answer::Deny, by: Some(_), .. }),
+    stored!(Fact::Seconded(..), Fact::CancelRequested),
+    stored!(
+        Fact::Prompted { step: 1.., .. },
+        Fact::SettledLate { by: Settler::Rule(Rejection::Expired), .. }
+    ),
+    stored!(Fact::Edited(_, edit) if edit.consent.is_none()),
+    stored!(Fact::Edited(..), Fact::Restarted, Fact::Dispatched { .. }),
+    stored!(
+        Fact::Settled { by: Settler::Rule(Rejection::Void), .. }
+            | Fact::SettledLate { by: Settler::Rule(Rejection::Void), .. }
+    ),
+    stored!(Fact::Settled { by: Settler::Rule(Rejection::OverQuota), .. }),
+    stored!(Fact::Reserving(..), Fact::OverQuota(..), Fact::Prompted { .. }),
+    stored!(Fact::Reserving(..), Fact::Restarted, Fact::Reserving(..), Fact::Dispatched { .. }),
+    stored!(
+        Fact::Reserving(..),
+        Fact::CancelRequested,
+        Fact::Settled { by: Settler::Rule(_), .. } | Fact::SettledLate { by: Settler::Rule(_), .. }
+    ),
+    stored!(Fact::Reserving(..), Fact::SettledLate { result, .. } if result.outcome == Outcome::Absent),
+    stored!(Fact::Ended(Ending::Stopped(StopCause::Budget))),
+    stored!(Fact::Compacting(_), Fact::Ended(Ending::Stopped(StopCause::Budget))),
+    stored!(Fact::AttemptFailed { cause: Cause::Meters, .. }, Fact::Replied(_)),
+    ("the caller and then a role approve a write", |run| {
+        any_call(run, |call| {
+            is_approved(call, |yes| yes.prompt.step == 0 && yes.prompt.question.role().is_none())
+                && is_approved(call, |yes| yes.prompt.step == 1)
+        })
+    }),
+    ("a write runs on two approvals of one step", |run| {
+        any_call(run, |call| {
+            is_approved(call, |yes| call.task.seconders(yes.prompt.id).count() > 0)
+        })
+    }),
+    ("a second role approves a write", |run| {
+        any_call(run, |call| {
+            is_approved(call, |yes| {
+                yes.by.actor_id == "olga"
+                    && yes.prompt.question.role() == Some("staff")
+                    && call.task.escalation(yes.prompt.id).is_some()
+            })
+        })
+    }),
+    ("a write runs as staff edited it", |run| {
+        any_call(run, |call| {
+            is_approved(call, |yes| yes.is_edit && yes.prompt.question.role().is_some())
+        })
+    }),
+    ("a write runs as its caller edited it", |run| {
+        any_call(run, |call| {
+            is_approved(call, |yes| yes.is_edit && yes.prompt.question.role().is_none())
+        })
+    }),
+    ("a write runs after its facts have changed", |run| {
+        any_call(run, |call| {
+            let facts = Vec::from_iter(
+                call.yeses().into_iter().filter_map(|yes| Some(&yes.preview?.facts)),
+            );
+            facts.first() != facts.last()
+        })
+    }),
+    ("a role approves a write past its quota", |run| {
+        any_call(run, |call| is_approved(call, |yes| !yes.over_quota.is_empty()))
+    }),
+    ("a write is edited after it has inherited a key", |run| run.tasks().any(is_edited_with_key)),
+];
+
 /// A situation that fewer runs reach is at risk of being missed when a change reshuffles them.
 const OFTEN: u32 = 5;
 
@@ -386,10 +487,14 @@ impl Coverage {
         self.crashes += run.seen().filter(is_crash).count();
     }
 
-    pub fn assert_complete(&self) {
+    pub fn print_rare(&self) {
         for ((name, _), runs) in &self.rare {
             println!("reached by {runs} runs: {name}");
         }
+    }
+
+    pub fn assert_complete(&self) {
+        self.print_rare();
         assert_eq!(self.unreached(), 0, "some situations were never reached");
     }
 
@@ -407,6 +512,22 @@ impl fmt::Display for Coverage {
 
 fn any_session(run: &Case, reached: fn(&Evidence) -> bool) -> bool {
     run.sessions.iter().any(reached)
+}
+
+fn any_call(run: &Case, reached: fn(Called) -> bool) -> bool {
+    run.sessions.iter().flat_map(Evidence::calls).any(reached)
+}
+
+fn is_approved(call: Called, test: impl Fn(&Yes) -> bool) -> bool {
+    call.yeses().iter().any(test)
+}
+
+fn is_edited_with_key(task: &TaskLog) -> bool {
+    task.dispatched_writes().any(|id| {
+        let mut facts = task.about(id).map(|record| &record.fact);
+        facts.any(|fact| matches!(fact, Fact::Claimed { inherited_key: Some(_), .. }))
+            && facts.any(|fact| matches!(fact, Fact::Edited(..)))
+    })
 }
 
 fn stays_full(run: &Evidence) -> bool {

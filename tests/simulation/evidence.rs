@@ -3,7 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
-use stayline::domain::{Caller, Millis, Nonce, OPERATOR, Seq, TaskId, Work};
+use stayline::domain::{Caller, Millis, Nonce, OPERATOR, PromptId, Seq, TaskId, Work};
 use stayline::engine::Policy;
 
 use crate::agent::Hook;
@@ -79,6 +79,22 @@ impl Case {
         self.before(moment).any(|it| {
             matches!(it.seen, Seen::ErasureBegan(Whose { tenant: erased, actor: None })
                 if erased == tenant)
+        })
+    }
+
+    /// Whether an erasure of a tenant, which empties its meters, may have come between `since` and
+    /// `moment`.
+    pub fn may_have_lost_meters(
+        &self,
+        tenant: &'static str,
+        since: Millis,
+        moment: &Observation,
+    ) -> bool {
+        let whose = Whose { tenant, actor: None };
+        self.before(moment).fold(false, |may_have, it| match it.seen {
+            Seen::ErasureBegan(of) if of == whose => true,
+            Seen::ErasureEnded(of, _) if of == whose => it.at >= since,
+            _ => may_have,
         })
     }
 
@@ -186,6 +202,12 @@ impl Evidence {
     pub fn is_operator(&self, caller: &Caller) -> bool {
         let has_role = self.policy.single_user || caller.roles.iter().any(|role| role == OPERATOR);
         caller.tenant_id == self.seat.tenant && has_role
+    }
+
+    /// Whether `caller` may decide a prompt of `task` at entry `seq`.
+    pub fn may_decide(&self, caller: &Caller, task: &TaskLog, id: PromptId, seq: Seq) -> bool {
+        self.is_approver(caller, task.prompt(id).question.role())
+            || task.escalated_to(id, seq).is_some_and(|role| self.is_approver(caller, Some(&role)))
     }
 
     /// Whether `caller` may decide what this session asks of `role`, or with none, of its owner.

@@ -7,11 +7,15 @@
 mod a2a;
 mod agent;
 mod archive;
+mod bill;
 mod chat;
 mod check;
 mod client;
 mod clock;
+mod consent;
+mod controls;
 mod coverage;
+mod decision;
 mod disk;
 mod erasure;
 mod evidence;
@@ -57,6 +61,8 @@ fn the_promises_hold_for_each_seed() {
     });
     if seeds.count() >= SEEDS.count() {
         coverage.assert_complete();
+    } else if env::var_os("TRACE").is_some() {
+        coverage.print_rare();
     }
 }
 

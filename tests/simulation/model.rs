@@ -1,13 +1,16 @@
 //! A model provider that streams, stalls, fails and garbles its tool calls.
 
 use std::future::pending;
+use std::rc::Rc;
 
 use stayline::domain::{Cause, Finish, Message, Part, TaskId, ToolCall, Usage, text_of};
-use stayline::engine::{Completion, Failure, ModelRequest};
+use stayline::engine::{Completion, Failure, ModelRequest, Quote, TokenBudget};
 use stayline::hooks::{Context, Signal};
 use stayline::service::{Attempt, ModelOutcome};
 
 use crate::agent::TOOLS;
+use crate::bill::{Bill, MOST_OUTPUT};
+use crate::controls::PRICE;
 use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
 use crate::trace::Seen;
@@ -38,11 +41,20 @@ const CAUSES: [Cause; 13] = [
     Cause::Setup,
 ];
 
+/// The provider bills nothing for a request that it turns away for one of these.
+const FREE: [Cause; 6] =
+    [Cause::Rate, Cause::Context, Cause::Credentials, Cause::Quota, Cause::Rejected, Cause::Setup];
+
+/// What goes around each message of a request.
+const FRAME_BYTES: u64 = 30;
+
 const BROKEN_ARGUMENTS: [&str; 6] =
     ["", r#"{"order":"#, "[1]", "null", r#"{"order":9007199254740993}"#, r#"{"order":"one"}"#];
 
 /// What the provider will do with a request.
 struct Plan {
+    /// In tokens, by its own count.
+    input: u64,
     chunks: u32,
     /// It may end without a word.
     is_mute: bool,
@@ -65,7 +77,29 @@ pub async fn call(
     if sim.world().hazard.is_fatal() {
         return pending().await;
     }
-    let Plan { chunks, is_mute, end } = plan(&mut sim.world(), &request, mark);
+    let (meters, bytes) = (attempt.meters().to_vec(), bytes(&request, budget));
+    let has_budgets = !meters.is_empty();
+    if has_budgets {
+        attempt.draft(|draft| draft.price = Some(PRICE));
+        let quote = Quote { meters, bytes, output_tokens: MOST_OUTPUT, price: Some(PRICE) };
+        if !attempt.afford(quote).await? {
+            return Ok(None);
+        }
+        if sim.world().hazard.is_fatal() {
+            return pending().await;
+        }
+    }
+    let Plan { input, chunks, is_mute, end } = plan(&mut sim.world(), &request, mark);
+    let is_free = chunks == 0 && matches!(&end, Some(Err(it)) if FREE.contains(&it.cause));
+    let budgets = sim.world().agent.controls.budgets_of(context.caller);
+    let bill = Rc::new(Bill::new(task, budgets, bytes, if is_free { 0 } else { input }));
+    if has_budgets {
+        sim.see(seat, Seen::Billed(bill.clone()));
+    }
+    // It bills for no output that comes after the session has hung up.
+    let bill_output = |tokens| {
+        attempt.draft(|_| ()).inspect(|()| bill.add_output(tokens, sim.world().clock.now)).is_some()
+    };
     sim.world().see_effect_leave("a model call");
     sim.see(seat, Seen::ModelAsked { task, request, budget });
     sim.risk(seat, Poison::Model).await;
@@ -83,16 +117,26 @@ pub async fn call(
         let must_speak = left == 1 && !is_mute;
         let (word, reasoning) = if must_speak { ("So. ", false) } else { (word, sim.chance(25)) };
         attempt.draft(|it| if reasoning { it.push_reasoning(word) } else { it.push_text(word) });
+        if has_budgets {
+            bill_output(word.len() as u64 / 4);
+        }
         if !reasoning {
             text += word;
         }
         let trouble = sim.world().agent.trouble;
         longest = if sim.chance(trouble / 10) { 8000 } else { 150 };
     }
-    let Some(end) = end else {
+    let Some(mut end) = end else {
         sim.world().strike(Mishap::ModelStalls);
         return pending().await;
     };
+    // No budget can hold a provider that hides or misstates its count.
+    if let Ok(completion) = &mut end
+        && has_budgets
+        && bill_output(20)
+    {
+        completion.usage = Some(bill.report());
+    }
     see_end(&mut sim.world(), seat, task, text, &end);
     end.map(Some)
 }
@@ -119,6 +163,12 @@ fn see_end(
 /// The size of a request, at four bytes to a token.
 pub fn tokens(request: &ModelRequest) -> u64 {
     request.messages.iter().map(|message| content(message).len() as u64).sum::<u64>() / 4
+}
+
+/// The size of a request as it is sent.
+fn bytes(request: &ModelRequest, budget: TokenBudget) -> u64 {
+    let framed = |message| content(message).len() as u64 + FRAME_BYTES;
+    request.messages.iter().map(framed).sum::<u64>() + 4 * budget.overhead
 }
 
 /// All that a provider reads of a message.
@@ -157,7 +207,7 @@ fn plan(world: &mut World, request: &ModelRequest, mark: &str) -> Plan {
     let has_calls = matches!(&end, Some(Ok(completion)) if !completion.calls.is_empty());
     let is_mute = has_calls || world.strikes(Mishap::ModelSaysNothing, trouble / 5);
     let chunks = if is_mute { chunks.saturating_sub(1) } else { chunks };
-    Plan { chunks, is_mute, end }
+    Plan { input, chunks, is_mute, end }
 }
 
 /// Now and then, the word that the provider refuses.
@@ -227,6 +277,9 @@ fn tool_call(world: &mut World, mark: &str) -> ToolCall {
         arguments: format!(r#"{{ "order": {order}, "tag": "{mark}" }}"#),
         opaque: None,
     };
+    if world.agent.controls.are_on && world.chance(30) {
+        call.tool = world.pick(&["pay_out", "credit"]).unwrap().into();
+    }
     if world.strikes(Mishap::ModelGarblesArguments, world.agent.trouble / 3) {
         call.arguments = world.pick(&BROKEN_ARGUMENTS).unwrap().into();
     } else if world.strikes(Mishap::ModelInventsTool, world.agent.trouble / 6) {

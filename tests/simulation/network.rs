@@ -36,6 +36,7 @@ const OUTAGES: [&str; 5] = ["caller", "tenant", "subject", "subject", ""];
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
     Claim,
+    Meters,
     Directory,
     Hook,
     Push,
@@ -45,10 +46,12 @@ pub enum Route {
 pub struct Directories {
     /// By object name.
     pub disks: BTreeMap<String, Disk>,
+    /// The meters that are in memory, where they keep their sums.
+    pub awake: BTreeMap<String, Rc<DirectoryObject>>,
     outage: Option<(&'static str, Millis)>,
 }
 
-/// A directory's storage and alarm. A directory keeps nothing in memory.
+/// A directory's storage and alarm.
 struct Storage {
     sim: Sim,
     name: String,
@@ -116,7 +119,11 @@ pub async fn send(
     if !is("Grants") {
         sim.world().see_effect_leave("a call to a directory");
     }
-    let route = if is("Claim") { Route::Claim } else { Route::Directory };
+    let route = match () {
+        () if is("Claim") => Route::Claim,
+        () if is("Reserve") || is("Corrections") => Route::Meters,
+        () => Route::Directory,
+    };
     let packet = Rc::new((sim.clone(), name.to_owned(), message.to_owned()));
     let deliver = move || {
         let packet = packet.clone();
@@ -128,7 +135,7 @@ pub async fn send(
         call.borrow_mut().note_decisive();
     }
     if let Some((seat, answer)) = from.zip(answer_in(&response)) {
-        if is("Listings") || is("Reports") || is("Releases") {
+        if ["Listings", "Reports", "Releases", "Corrections"].into_iter().any(is) {
             world.see(seat, Seen::Ack(json::parse(answer).unwrap()));
         }
         let is_undecided = json::parse(answer).is_ok_and(|it: Hold| it == Hold::Undecided);
@@ -151,7 +158,9 @@ pub async fn arrive(
         let world = &mut *inside.world();
         let response = response.unwrap_or_else(|refusal| world.see_refusal(refusal));
         world.see_served(from, &name, &message, answer_in(&response));
-        (!world.conclude_directory()).then_some(response)
+        let has_died = world.conclude_directory();
+        world.directories.awake.retain(|it, _| !has_died || *it != name);
+        (!has_died).then_some(response)
     };
     sim.run_in(Owner::Directory, serve).await.flatten().ok_or_else(Refusal::unavailable)
 }
@@ -159,6 +168,10 @@ pub async fn arrive(
 /// Whether `message` is this variant of [`DirectoryCall`].
 fn is_call(message: &str, variant: &str) -> bool {
     message.split('"').nth(1) == Some(variant)
+}
+
+pub fn is_meters(object: &str) -> bool {
+    object.starts_with("meters")
 }
 
 fn answer_in(response: &Response) -> Option<&str> {
@@ -170,20 +183,27 @@ fn answer_in(response: &Response) -> Option<&str> {
 
 impl Sim {
     /// Nothing, while it is down.
-    fn directory(&self, name: &str) -> Option<DirectoryObject> {
+    fn directory(&self, name: &str) -> Option<Rc<DirectoryObject>> {
         let disk = {
             let world = &mut *self.world();
-            let Directories { disks, outage } = &mut world.directories;
+            let Directories { disks, awake, outage } = &mut world.directories;
             if outage.is_some_and(|(prefix, end)| name.starts_with(prefix) && world.clock.now < end)
             {
                 world.strike(Mishap::DirectoryDown);
                 return None;
             }
+            if let Some(object) = awake.get(name) {
+                return Some(object.clone());
+            }
             disks.entry(name.into()).or_insert_with(|| Disk::new(name, &world.hazard)).clone()
         };
         let storage = Storage { sim: self.clone(), name: name.into(), disk };
         let service = Runtime::new(self, Place::Directory).into_service();
-        Some(DirectoryObject::new(service, Rc::new(storage)))
+        let object = Rc::new(DirectoryObject::new(service, Rc::new(storage)));
+        if is_meters(name) {
+            self.world().directories.awake.insert(name.into(), object.clone());
+        }
+        Some(object)
     }
 
     pub fn ring_directory_alarm(&self, name: String) {
@@ -199,7 +219,9 @@ impl World {
     pub fn begin_outage(&mut self) {
         let longest = self.pick(&[3000, 15_000, 200_000]).unwrap();
         let until = self.clock.now + self.rng.u64(..longest);
-        self.directories.outage = self.pick(&OUTAGES).map(|prefix| (prefix, until));
+        let is_of_meters = self.agent.controls.has_meters() && self.chance(40);
+        let prefix = if is_of_meters { Some("meters") } else { self.pick(&OUTAGES) };
+        self.directories.outage = prefix.map(|prefix| (prefix, until));
     }
 
     pub fn end_outage(&mut self) {

@@ -4,13 +4,13 @@ use stayline::domain::{Caller, OPERATOR};
 
 pub const TENANTS: [&str; 2] = ["shop", "mall"];
 
-/// Each tenant has one of each. Bob is both a customer and staff, and Fay has two roles.
+/// Each tenant has one of each. Bob is both a customer and staff, and Fay and Olga have two roles.
 const PEOPLE: [(&str, &[&str]); 5] = [
     ("ada", &[]),
     ("bob", &["staff"]),
     ("sam", &["staff"]),
     ("fay", &["finance", "staff"]),
-    ("olga", &[OPERATOR]),
+    ("olga", &[OPERATOR, "manager"]),
 ];
 
 /// One session, in all of its generations.

@@ -4,7 +4,7 @@
 //! route's encoding leaves out some of what the checker compares.
 
 use stayline::domain::TaskId;
-use stayline::engine::Feed;
+use stayline::engine::{self, Cursor, Event, Feed, SessionView};
 
 use crate::people::Seat;
 use crate::request::{Http, Sender};
@@ -79,7 +79,7 @@ impl Reader {
     fn read(&mut self, mut feed: Feed) {
         let sim = &self.sender.sim;
         let batch = sim.peek(self.seat, |view, _| -> Result<Vec<_>, _> {
-            std::iter::from_fn(|| feed.next(view).transpose()).take(16).collect()
+            std::iter::from_fn(|| next(&mut feed, view).transpose()).take(16).collect()
         });
         let Response::Ok(mut events) = batch else { return };
         let is_cut = sim.chance(25);
@@ -97,4 +97,13 @@ impl Reader {
             self.stream = Some((feed, self.generation()));
         }
     }
+}
+
+/// A long result that has left memory is read back, as the route's own stream does.
+fn next(feed: &mut Feed, view: SessionView) -> engine::Result<Option<(Cursor, Event)>> {
+    let mut next = feed.next(view)?;
+    if let Some((_, Event::ToolEnded(_, _, result))) = &mut next {
+        *result = view.whole_result(result)?;
+    }
+    Ok(next)
 }

@@ -245,6 +245,10 @@ impl Call {
         self.message.contains(r#""Messages""#)
     }
 
+    pub fn is_for_edit(&self) -> bool {
+        self.message.contains(r#""Amend""#)
+    }
+
     pub fn note_timer(&mut self) {
         self.timed = self.steps.len();
     }

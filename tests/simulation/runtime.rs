@@ -7,7 +7,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use stayline::domain::{Ack, HookEvent, Millis, Nonce};
+use stayline::domain::{Ack, Budget, HookEvent, Millis, Nonce};
 use stayline::engine::{Completion, LogRecord};
 use stayline::hooks::{
     self, Access, Authorization, CheckCall, Checked, Context, Hooks, Reconciled, Returned, RunCall,
@@ -101,6 +101,10 @@ impl Runtime {
                 call.asked.push((*operation, task.id.clone(), allowed));
                 if *operation == Access::Submit {
                     world.see_beyond(Seen::MaySubmit { nonce: call.nonce.unwrap(), allowed });
+                }
+                // An edit of a prompt has waited for leave to read before this.
+                if *operation == Access::Input && call.is_for_edit() {
+                    call.note_decisive();
                 }
                 // A history is read a page at a time, and can be judged only if no time passes.
                 longest *= Millis::from(*operation != Access::Read || !call.is_for_history());
@@ -251,6 +255,10 @@ impl Hooks for Runtime {
         if !allowed && self.sim.chance(20) { Err(tools::thrown()) } else { Ok(allowed) }
     }
 
+    async fn budgets(&self, context: &Context<'_>, _: &dyn Signal) -> hooks::Result<Vec<Budget>> {
+        Ok(self.sim.world().agent.controls.budgets_of(context.caller))
+    }
+
     async fn event(&self, event: &HookEvent, _: &dyn Signal) -> hooks::Result<()> {
         let (sim, seat, event) = (&self.sim, self.seat(), Box::new(event.clone()));
         sim.world().see_effect_leave("an event");
@@ -260,9 +268,13 @@ impl Hooks for Runtime {
         is_taken.await.then_some(()).ok_or_else(tools::thrown)
     }
 
-    async fn check(&self, call: &CheckCall<'_>, _: ToolRuntime<'_>) -> hooks::Result<Checked> {
+    async fn check(
+        &self,
+        call: &CheckCall<'_>,
+        runtime: ToolRuntime<'_>,
+    ) -> hooks::Result<Checked> {
         let Place::Gateway(exchange) = &self.place else {
-            return tools::check(&self.sim, self.seat(), call).await;
+            return tools::check(&self.sim, self.seat(), call, runtime.signal).await;
         };
         let checked = tools::judge(&mut self.sim.world(), call);
         exchange.has_passed_check.set(matches!(checked, Ok(Checked::Ready(_))));

@@ -304,6 +304,7 @@ impl Instance {
             if !world.hazard.is_fatal() {
                 world.see_faults(self.seat);
             }
+            world.see(self.seat, Seen::Faltered);
             let process = &mut world.session(self.seat).process;
             (process.has_failed, process.has_stumbled) = (true, true);
         }

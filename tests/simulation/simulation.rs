@@ -10,13 +10,13 @@ use crate::client::Client;
 use crate::erasure::{self, Whose};
 use crate::evidence::{Case, Evidence};
 use crate::faults::{Faults, Mishap};
-use crate::people::{SEATS, Seat};
+use crate::people::{self, SEATS, Seat};
 use crate::session::Session;
 use crate::staff::{self, Staff};
 use crate::survey::Survey;
 use crate::trace::Seen;
 use crate::world::{Event, Sim, World};
-use crate::{a2a, chat, mcp};
+use crate::{a2a, chat, mcp, network};
 
 /// Far more events than any stage of a run needs. A recurring alarm or a runaway goes through them.
 const PATIENCE: u32 = 40_000;
@@ -84,7 +84,7 @@ impl Workload {
         Self {
             seats,
             protocols: protocols.flatten().collect(),
-            acts: world.rng.u32(10..=45),
+            acts: world.rng.u32(10..=45).max(if world.agent.controls.are_on { 30 } else { 0 }),
             purges: world.pick(&[0, 0, 3, 10]).unwrap(),
         }
     }
@@ -146,6 +146,7 @@ impl Simulation {
         let mut world = self.sim.world();
         world.heal();
         world.agent.trouble = 0;
+        world.agent.controls.raise_budgets();
         world.suspended = None;
         world.end_outage();
         // So that no unknown outcome is still within its grace period.
@@ -193,7 +194,13 @@ impl Simulation {
             Event::Timer(sleeper) => sleeper.send(()).unwrap(),
             Event::Alarm(seat) => sim.ring_alarm(seat),
             Event::RepeatedAlarm(seat) => drop(sim.handle_alarm(seat)),
-            Event::DirectoryAlarm(name) => sim.ring_directory_alarm(name),
+            Event::DirectoryAlarm(name) => {
+                if network::is_meters(&name) {
+                    survey_a_lull(&mut sim.world());
+                    sim.world().see_beyond(Seen::Swept);
+                }
+                sim.ring_directory_alarm(name);
+            }
         }
         sim.run_ready();
         true
@@ -209,6 +216,9 @@ impl Simulation {
             sim.world().suspended = None;
         }
         let Clients { sessions, mcp, a2a, chat } = clients.get_mut(&seat).unwrap();
+        if sim.world().agent.controls.are_on {
+            move_approvals_on(sim, sessions, staff, seat);
+        }
         let choice = sim.world().rng.u32(..100);
         match choice {
             _ if sim.chance(workload.purges) => purge(sim, sessions, seat),
@@ -227,6 +237,22 @@ impl Simulation {
             96..98 => sim.world().begin_outage(),
             _ => survey_a_lull(&mut sim.world()),
         }
+    }
+}
+
+/// An approval in steps takes more decisions than chance would bring it, and its facts change
+/// meanwhile.
+fn move_approvals_on(sim: &Sim, client: &Rc<Client>, staff: &Rc<Staff>, seat: Seat) {
+    let churn = sim.world().agent.controls.churn;
+    if sim.chance(churn) {
+        sim.world().vendor.replace_card();
+    }
+    if sim.chance(60) {
+        let client = client.clone();
+        sim.spawn(async move { client.answer_open_prompts(0).await });
+    }
+    for actor in ["bob", "sam", "fay", "olga"].into_iter().filter(|_| sim.chance(45)) {
+        sim.spawn(staff.clone().work(sim.clone(), people::person(seat.tenant, actor)));
     }
 }
 

@@ -1,4 +1,4 @@
-//! People who work the inbox: they approve, deny, repeat, race, misquote and overreach.
+//! People who work the inbox: they approve, edit, deny, repeat, race, misquote and overreach.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -6,10 +6,12 @@ use std::rc::Rc;
 use serde_json::json;
 use stayline::domain::{Caller, Decision, InboxItem, ItemKind, ReconcileResult, Ruling};
 use stayline::hooks::Access;
+use stayline::json::Json;
 use stayline::protocol::http::Body;
 use stayline::service::SessionCall;
 
 use crate::client;
+use crate::decision::{Particulars, Shown};
 use crate::people::{self, Seat, TENANTS};
 use crate::request::{Role, Sender};
 use crate::trace::{Seen, Target};
@@ -51,6 +53,24 @@ impl Staff {
             decide(&sim, seat, sim.pick(&people::everyone()).unwrap(), &item);
         }
     }
+
+    /// One who has a role mostly approves what waits for them, and may press the button twice.
+    pub async fn work(self: Rc<Self>, sim: Sim, caller: Caller) {
+        sim.pause(600).await;
+        for (seat, item) in inbox(&sim, &caller).await {
+            if item.kind != ItemKind::Approval {
+                continue;
+            }
+            for _ in 0..sim.pick(&[1, 1, 1, 2]).unwrap() {
+                let hash = item.prepared_hash.to_string();
+                let approved = sim.chance(96) && is_legible(&item);
+                let sender = Sender::new(&sim, caller.clone(), Role::Staff);
+                sim.spawn(send(sender, seat, item.clone(), Ruling::Approval { hash, approved }));
+                sim.pause(100).await;
+            }
+            self.shown.borrow_mut().push((seat, item));
+        }
+    }
 }
 
 /// The operators settle every unknown outcome that their inboxes show.
@@ -88,11 +108,16 @@ fn decide(sim: &Sim, seat: Seat, by: Caller, item: &InboxItem) {
     let mistakes_kind = sim.chance(3);
     let ruling = if (item.kind == ItemKind::Approval) != mistakes_kind {
         let hash = if sim.chance(10) { "0".repeat(64) } else { item.prepared_hash.to_string() };
-        Ruling::Approval { hash, approved: sim.chance(75) }
+        Ruling::Approval { hash, approved: sim.chance(75) && is_legible(item) }
     } else {
         Ruling::Outcome(look_up(sim, item))
     };
     sim.spawn(send(Sender::new(sim, by, Role::Staff), seat, item.clone(), ruling));
+}
+
+/// An erasure may have stripped it of its arguments, and no one approves those unseen.
+fn is_legible(item: &InboxItem) -> bool {
+    item.tool_args.is_some()
 }
 
 fn look_up(sim: &Sim, item: &InboxItem) -> ReconcileResult {
@@ -103,6 +128,9 @@ fn look_up(sim: &Sim, item: &InboxItem) -> ReconcileResult {
 /// It goes to the item's session even from another tenant, as no route would let it.
 async fn send(sender: Sender, seat: Seat, item: InboxItem, ruling: Ruling) {
     let reason = item.tool_args.as_ref().map(|arguments| format!("See {}", arguments.text()));
+    let shown = Shown::of(&item);
+    let is_yes = matches!(ruling, Ruling::Approval { approved: true, .. });
+    let edit = is_yes.then(|| shown.maybe_edit(&mut sender.sim.world())).flatten();
     let reply = if sender.caller.tenant_id == seat.tenant {
         let mut body = match &ruling {
             Ruling::Approval { hash, approved } => {
@@ -114,9 +142,13 @@ async fn send(sender: Sender, seat: Seat, item: InboxItem, ruling: Ruling) {
             Ruling::Outcome(_) => json!({ "outcome": "absent" }),
         };
         body["reason"] = reason.into();
+        if let Some(edit) = &edit {
+            body["input"] = edit.clone();
+        }
         sender.post(format!("inbox/{}", item.id), &body).await
     } else {
-        let decision = Decision { reason, ..ruling.clone().into() };
+        let decision =
+            Decision { reason, input: edit.as_ref().map(Json::of), ..ruling.clone().into() };
         sender.trespass(seat, SessionCall::Decide(item.id, decision)).await
     };
     let Some(served) = reply.last() else { return };
@@ -124,5 +156,6 @@ async fn send(sender: Sender, seat: Seat, item: InboxItem, ruling: Ruling) {
         served.see_used(Access::Input, item.task_id);
     }
     let (by, item) = (sender.caller, item.id);
-    served.see_outcome(|response| Seen::Decided { by, item, ruling, response });
+    let particulars = Particulars::new(shown, edit, &reply, served);
+    served.see_outcome(|response| Seen::Decided { by, item, ruling, response, particulars });
 }

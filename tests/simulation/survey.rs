@@ -10,9 +10,11 @@ use stayline::directory::{
 };
 use stayline::domain::{ActionId, Address, AuditRow, Caller, InboxItem, Seq};
 use stayline::engine::LogError;
+use stayline::store::Value;
 
 use crate::archive::Archive;
 use crate::erasure::{self, Remnant};
+use crate::network;
 use crate::people::{self, SEATS, Seat, TENANTS};
 use crate::session::Session;
 use crate::sqlite::Sqlite;
@@ -32,7 +34,18 @@ pub struct Survey {
     pub audits: Vec<(&'static str, Vec<AuditRow>)>,
     /// The holders of each subject whose directory has tables.
     pub holders: Vec<Vec<ActionId>>,
+    pub meters: Vec<Reserved>,
     pub remnants: Vec<Remnant>,
+}
+
+/// One row of a tenant's meters.
+#[derive(Debug, Deserialize)]
+pub struct Reserved {
+    pub unit: String,
+    pub key: String,
+    /// An action or a task, and then a number.
+    pub holder: String,
+    pub amount: u64,
 }
 
 /// What is on one session's disk, and what its owner's directory says of it.
@@ -44,6 +57,8 @@ pub struct Stored {
     pub has_tables: bool,
     pub has_name: bool,
     pub has_outbox: bool,
+    /// It has no lease, and no call that may be asking for one.
+    pub is_at_rest: bool,
     pub tasks: Vec<TaskLog>,
     pub times_listed: usize,
 }
@@ -92,9 +107,24 @@ impl Survey {
             holders: subjects
                 .map(|(_, disk)| SubjectDirectory(&disk.sqlite).holders().unwrap())
                 .collect(),
+            meters: meters(world),
             remnants: erasure::remnants(world),
         }
     }
+}
+
+fn meters(world: &World) -> Vec<Reserved> {
+    let query = "SELECT json_object('unit', meter ->> 0, 'key', meter ->> 1, 'holder', holder, \
+        'amount', amount) FROM reservations";
+    let disks = world.directories.disks.iter();
+    let disks =
+        disks.filter(|(name, it)| network::is_meters(name) && !it.sqlite.tables().is_empty());
+    let values = disks.flat_map(|(_, disk)| disk.sqlite.query(query, &[]).unwrap()).flatten();
+    let row = |value| {
+        let Value::Text(text) = value else { panic!("a row is not JSON") };
+        serde_json::from_str(&text).unwrap()
+    };
+    values.map(row).collect()
 }
 
 fn lists(world: &World, owner: Seat) -> Lists {
@@ -125,6 +155,8 @@ fn stored(seat: Seat, session: &Session, lists: &[Lists]) -> Stored {
         archived: session.archive.stored(),
         has_tables: opened.is_some(),
         has_name: opened.as_ref().is_some_and(|stored| stored.owner.name.is_some()),
+        is_at_rest: session.process.signals.iter().all(|signal| signal.strong_count() == 0)
+            && opened.as_ref().is_none_or(|stored| stored.head.lease.is_none()),
         has_outbox: opened.is_some_and(|stored| !stored.outbox.is_empty()),
         tasks: log.tasks,
         times_listed: if seat.is_standalone() {

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use stayline::domain::{
-    Accepted, ActionId, Answer, Ending, Fact, Finish, LateResult, Millis, Outcome, Part, PromptId,
-    Question, Reply, Seq, Settler, TaskId, Terms, ToolCall, ToolEffect, ToolResult, Usage, Work,
-    text_of,
+    Accepted, ActionId, Answer, Ending, Fact, Finish, GrantScope, LateResult, Millis, Outcome,
+    Part, PromptId, Question, Reply, Seq, Settler, Step, TaskId, Terms, ToolCall, ToolEffect,
+    ToolResult, Usage, Work, text_of,
 };
+
+use crate::consent::steps_of;
 
 #[derive(Clone, Debug)]
 pub struct TaskLog {
@@ -40,7 +42,10 @@ pub struct Prompt<'a> {
     pub question: &'a Question,
     pub terms: &'a Terms,
     pub hash: &'a str,
+    /// For an approval: its place among the steps.
+    pub step: usize,
     pub opened: Seq,
+    pub opened_at: Millis,
     pub expires_at: Millis,
 }
 
@@ -271,7 +276,7 @@ impl TaskLog {
     pub fn prompts(&self) -> impl Iterator<Item = Prompt<'_>> {
         let mut numbers = 0..;
         self.records.iter().enumerate().filter_map(move |(place, record)| {
-            let Fact::Prompted { action, question, expires_at, .. } = &record.fact else {
+            let Fact::Prompted { action, question, expires_at, step } = &record.fact else {
                 return None;
             };
             let (terms, hash) = last_terms(&self.records[..place], *action).expect("no terms");
@@ -281,7 +286,9 @@ impl TaskLog {
                 question,
                 terms,
                 hash,
+                step: *step,
                 opened: record.seq,
+                opened_at: record.at,
                 expires_at: *expires_at,
             })
         })
@@ -309,6 +316,54 @@ impl TaskLog {
             }
             _ => None,
         })
+    }
+
+    /// The approvals that left a prompt open for more.
+    pub fn seconders(&self, id: PromptId) -> impl Iterator<Item = Resolution<'_>> {
+        let answer = &Answer::Allow(GrantScope::Once);
+        self.records.iter().filter_map(move |Record { seq, at, fact }| match fact {
+            Fact::Seconded(prompt, decider) if *prompt == id.index => {
+                Some(Resolution { seq: *seq, at: *at, answer, by: Some(&decider.by) })
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether this person had approved, or made, the terms that an action had at entry `seq`.
+    pub fn has_approved(&self, id: ActionId, actor_id: &str, seq: Seq) -> bool {
+        let mut prepared = Vec::from_iter(self.about(id).filter_map(|it| match &it.fact {
+            Fact::Prepared { hash, .. } if it.seq <= seq => Some((it.seq, hash)),
+            _ => None,
+        }));
+        prepared.dedup_by_key(|(_, hash)| *hash);
+        let since = prepared.last().map_or(0, |(seq, _)| *seq);
+        let prompts = self.prompts().filter(|prompt| prompt.action == id);
+        let mut answers =
+            prompts.flat_map(|it| self.resolutions(it.id).chain(self.seconders(it.id)));
+        answers.any(|it| it.by == Some(actor_id) && (since..=seq).contains(&it.seq))
+    }
+
+    pub fn escalation(&self, id: PromptId) -> Option<&Record> {
+        self.records.iter().find(|record| record.fact == Fact::Escalated(id.index))
+    }
+
+    /// The second role of a prompt that had been escalated by entry `seq`.
+    pub fn escalated_to(&self, id: PromptId, seq: Seq) -> Option<String> {
+        self.escalation(id).filter(|record| record.seq <= seq)?;
+        Some(self.prompt(id).rule()?.escalate?.role)
+    }
+
+    /// The entry of an approver's last edit of an action, by entry `seq`.
+    pub fn last_edit(&self, id: ActionId, seq: Seq) -> Option<Seq> {
+        let is_edit = |it: &&Record| it.seq <= seq && matches!(it.fact, Fact::Edited(..));
+        self.about(id).rfind(is_edit).map(|record| record.seq)
+    }
+}
+
+impl Prompt<'_> {
+    /// Its step, unless a quota added that.
+    pub fn rule(&self) -> Option<Step> {
+        steps_of(&self.terms.approver).into_iter().nth(self.step)
     }
 }
 

@@ -3,16 +3,19 @@
 use std::future::pending;
 
 use serde_json::{Value, json};
-use stayline::domain::{Answer, Approver, Ask, Choice, Millis, Part, ReconcileResult, ToolEffect};
+use stayline::domain::{
+    Answer, Approver, Ask, Choice, Millis, Part, Preview, ReconcileResult, ToolEffect,
+};
 use stayline::engine::{Run, ToolOutcome};
 use stayline::hooks::{
     self, Approval, Block, CheckCall, Checked, Effect, InputMethod, Prepared, Reconciled, Returned,
-    RunCall, Thrown, ToolQuestion,
+    RunCall, Signal, Thrown, ToolQuestion,
 };
 use stayline::json::Json;
 use stayline::protocol::rest::sessions::AskResponse;
 
 use crate::agent::Tool;
+use crate::controls::{self, SUM};
 use crate::erasure::{self, Whose};
 use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
@@ -42,7 +45,20 @@ pub fn thrown() -> Thrown {
 pub fn validate(arguments: &str) -> Option<Json> {
     let arguments = serde_json::from_str::<Value>(arguments).ok()?;
     let order = arguments.get("order")?.as_u64()?;
-    Some(Json::of(&json!({ "order": format!("#{order}"), "tag": arguments.get("tag") })))
+    let mut input = json!({ "order": format!("#{order}"), "tag": arguments.get("tag") });
+    if let Some(sum) = arguments.get(SUM) {
+        input[SUM] = sum.as_u64().or_else(|| sum.as_str()?.parse().ok())?.into();
+    }
+    Some(Json::of(&input))
+}
+
+/// How much a validator's output is for. Unless it says, that is the whole of its order.
+pub fn sum_in(input: &Json) -> u64 {
+    let given = input.text().split_once(r#""sum":"#).and_then(|(_, rest)| rest.split(',').next());
+    match given {
+        Some(sum) => sum.parse().unwrap(),
+        None => order_in(input.text()).parse::<u64>().unwrap() % 3 + 2,
+    }
 }
 
 /// The order that a validator's output is about.
@@ -52,14 +68,13 @@ pub fn order_in(input: &str) -> &str {
 
 /// What a tool's validator and rule make of a call.
 pub fn judge(world: &mut World, call: &CheckCall) -> hooks::Result<Checked> {
-    let Tool { effect, approver, version, timeout_ms, has_subject } =
-        world.agent.tools[call.tool].clone();
+    let tool = world.agent.tools[call.tool].clone();
     if world.strikes(Mishap::CheckThrows, world.agent.trouble / 10) {
         return Err(thrown());
     }
     let input = if call.validated { Some(call.input.clone()) } else { validate(call.input.text()) };
     let Some(input) = input else { return Ok(Checked::Invalid("order must be a number".into())) };
-    let approval = match approver {
+    let approval = match tool.rule(&input) {
         _ if !call.with_rule => Approval::Nobody,
         Approver::Nobody => Approval::Nobody,
         Approver::Caller => Approval::Caller,
@@ -67,23 +82,33 @@ pub fn judge(world: &mut World, call: &CheckCall) -> hooks::Result<Checked> {
         Approver::Steps(steps) => Approval::Steps(steps),
         Approver::Refused(why) => Approval::Deny(why),
     };
-    let effect = if effect == ToolEffect::Write { Effect::Write } else { Effect::Read };
-    let subject = has_subject.then(|| order_in(input.text()).into());
-    let (preview, editable, quotas) = Default::default();
-    Ok(Checked::Ready(Box::new(Prepared {
-        input,
-        effect,
+    let prepared = Prepared {
+        effect: if tool.effect == ToolEffect::Write { Effect::Write } else { Effect::Read },
         approval,
-        subject,
-        version,
-        timeout_ms,
-        preview,
-        editable,
-        quotas,
-    })))
+        subject: tool.has_subject.then(|| order_in(input.text()).into()),
+        preview: (call.with_rule && tool.guards.has_preview).then(|| preview(world, &input)),
+        editable: Vec::from_iter(tool.guards.is_editable.then(|| SUM.into())),
+        quotas: tool.quotas(&input, &call.context.caller.actor_id),
+        version: tool.version,
+        timeout_ms: tool.timeout_ms,
+        input,
+    };
+    Ok(Checked::Ready(Box::new(prepared)))
 }
 
-pub async fn check(sim: &Sim, seat: Seat, call: &CheckCall<'_>) -> hooks::Result<Checked> {
+fn preview(world: &mut World, input: &Json) -> Preview {
+    if world.agent.controls.churn == 100 {
+        world.vendor.replace_card();
+    }
+    controls::preview(input, world.vendor.books(order_in(input.text()), world.clock.now))
+}
+
+pub async fn check(
+    sim: &Sim,
+    seat: Seat,
+    call: &CheckCall<'_>,
+    signal: &dyn Signal,
+) -> hooks::Result<Checked> {
     if let Owner::Effect(_, effect) = &sim.world().current {
         effect.action.set(call.context.action_id);
     }
@@ -94,7 +119,20 @@ pub async fn check(sim: &Sim, seat: Seat, call: &CheckCall<'_>) -> hooks::Result
     if sim.world().strikes(Mishap::CheckHangs, trouble / 15) {
         return pending().await;
     }
-    judge(&mut sim.world(), call)
+    let world = &mut *sim.world();
+    let checked = judge(world, call);
+    match (&world.current, &checked) {
+        // An edit is stored straight after its last check.
+        (Owner::Request(_, request), _) => request.borrow_mut().note_decisive(),
+        (_, Ok(Checked::Ready(it)))
+            if let Some(preview) = &it.preview
+                && !signal.is_aborted() =>
+        {
+            world.see(seat, Seen::Previewed(call.context.action_id.unwrap(), preview.clone()));
+        }
+        _ => {}
+    }
+    checked
 }
 
 /// A plain MCP read, outside any session.

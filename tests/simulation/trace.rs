@@ -1,8 +1,10 @@
 //! What the world outside the sessions saw, in order.
 
+use std::rc::Rc;
+
 use stayline::domain::{
-    Ack, ActionId, Answer, Caller, Cause, Hold, HookEvent, ItemId, Millis, Nonce, PromptId,
-    ReconcileResult, Ruling, Seq, TaskId, ToolVersion,
+    Ack, ActionId, Answer, Caller, Cause, Hold, HookEvent, ItemId, Millis, Nonce, Preview,
+    PromptId, ReconcileResult, Ruling, Seq, TaskId, ToolVersion,
 };
 use stayline::engine::{
     Admitted, Event, ModelRequest, Run, TaskStatus, TimelineEvent, TokenBudget, ToolOutcome,
@@ -12,7 +14,9 @@ use stayline::protocol::http::Refusal;
 
 use crate::a2a::Pushed;
 use crate::agent::Tool;
+use crate::bill::Bill;
 use crate::chat::Sent;
+use crate::decision::Particulars;
 use crate::erasure::{Remnant, Whose};
 use crate::faults::{Mishap, WriteFault};
 use crate::mcp::ToolRequest;
@@ -58,6 +62,7 @@ pub enum Seen {
         item: ItemId,
         ruling: Ruling,
         response: Response<()>,
+        particulars: Box<Particulars>,
     },
     Impersonated {
         is_owned: bool,
@@ -125,6 +130,11 @@ pub enum Seen {
         cause: Cause,
     },
 
+    /// A call under a budget reached the provider.
+    Billed(Rc<Bill>),
+
+    /// The engine's own check read this from the vendor's books.
+    Previewed(ActionId, Preview),
     /// `authorize` was asked whether a write may be dispatched.
     MayDispatch {
         action: ActionId,
@@ -189,6 +199,8 @@ pub enum Seen {
     /// This left the process before a `sync` had covered the writes that led to it.
     LeftUnsynced(&'static str),
     Fault(WriteFault),
+    /// A read or a write of its storage failed.
+    Faltered,
     Crashed,
     /// The object left memory, by a crash or in peace. Its signals are numbered afresh.
     Restarted,
@@ -227,6 +239,8 @@ pub enum Seen {
     Struck(Mishap),
     /// A stage of the run had no end of events.
     NeverRested,
+    /// The alarm of a tenant's meters rang.
+    Swept,
     Surveyed(Survey),
 }
 

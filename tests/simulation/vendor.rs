@@ -10,13 +10,16 @@ use stayline::service::gateway::application::Act;
 
 use crate::people::{self, Seat};
 use crate::request::{Role, Sender};
+use crate::tools;
 use crate::trace::{Response, Seen};
 use crate::world::Sim;
 
 #[derive(Default)]
 pub struct Vendor {
-    /// By idempotency key: when each request takes effect, and its result.
-    ledger: BTreeMap<String, (Millis, String)>,
+    /// By idempotency key: when each request takes effect, its result, and its order.
+    ledger: BTreeMap<String, (Millis, String, String)>,
+    /// The card that it pays to.
+    card: u32,
 }
 
 /// Tells the application how a job ended, until that answers.
@@ -30,13 +33,23 @@ struct Webhook {
 
 impl Vendor {
     pub fn take(&mut self, run: &Run, at: Millis, result: &str) {
-        self.ledger.entry(run.idempotency_key.clone()).or_insert((at, result.into()));
+        let order = tools::order_in(run.input.text()).into();
+        self.ledger.entry(run.idempotency_key.clone()).or_insert((at, result.into(), order));
+    }
+
+    pub fn replace_card(&mut self) {
+        self.card += 1;
+    }
+
+    /// Its card, and how often it has paid for an order.
+    pub fn books(&self, order: &str, now: Millis) -> (u32, usize) {
+        (self.card, self.ledger.values().filter(|(at, _, of)| *at <= now && of == order).count())
     }
 
     /// A request that is still on its way looks the same as one that was never sent.
     pub fn look_up(&self, key: &str, now: Millis) -> ReconcileResult {
         match self.ledger.get(key) {
-            Some((at, result)) if *at <= now => ReconcileResult::Confirmed(result.clone()),
+            Some((at, result, _)) if *at <= now => ReconcileResult::Confirmed(result.clone()),
             _ => ReconcileResult::Absent,
         }
     }

@@ -94,7 +94,7 @@ impl Sim {
     pub fn new(seed: u64, faults: Faults) -> Self {
         let mut rng = Rng::with_seed(seed);
         let hazard = Rc::new(Hazard::new(faults, rng.fork()));
-        let agent = Agent::new(&mut rng, faults);
+        let agent = Agent::new(seed, &mut rng, faults);
         Self(Rc::new(RefCell::new(World {
             rng,
             clock: Clock::new(),
@@ -118,6 +118,7 @@ impl Sim {
     pub fn into_world(self) -> World {
         self.world().executor.kill(|_| true);
         self.world().sessions.values_mut().for_each(|it| it.process = Default::default());
+        self.world().directories.awake.clear();
         self.run_ready();
         Rc::into_inner(self.0).expect("something outlived the run").into_inner()
     }
@@ -298,6 +299,8 @@ impl World {
     /// Fills the disks of one kind of object, or of all, for a while.
     pub fn fill_disks(&mut self) {
         let objects = self.pick(&["session", "session", "caller", "tenant", "subject", ""]);
+        let has_meters = self.agent.controls.has_meters();
+        let objects = if has_meters && self.chance(30) { Some("meters") } else { objects };
         self.hazard.full.set(objects);
         let longest = self.pick(&[500, 5000, 5000, 40_000]).unwrap();
         self.within(longest, Event::DisksFreed);
@@ -319,6 +322,7 @@ impl World {
         if let Some(change) = self.agent.change(&mut self.rng, tool) {
             self.strike(Mishap::Deployed(change));
         }
+        self.directories.awake.clear();
         self.crash_all();
     }
 }

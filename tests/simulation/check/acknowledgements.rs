@@ -122,6 +122,7 @@ fn answers_came_from_the_caller(evidence: &Evidence, task: &TaskLog) {
                     item,
                     ruling: Ruling::Approval { hash, approved },
                     response,
+                    ..
                 } => {
                     (*item, &**hash) == (ItemId::Approval(id), prompt.hash)
                         && evidence.seat.is_owned_by(by)

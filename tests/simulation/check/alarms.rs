@@ -28,12 +28,14 @@ pub fn check(case: &Case) {
     assert!(!never_rested, "the world never comes to rest");
 }
 
-/// Between its tries at a hold, an action is still in flight, and the watchdog goes on.
+/// Between its tries at a hold or a quota, an action is still in flight, and the watchdog goes on.
 fn is_claiming(session: &Evidence, stored: Seq) -> bool {
     session.tasks.iter().filter(|task| !task.is_deleted_by(stored)).any(|task| {
         task.actions().any(|(id, ..)| {
             let last = task.about(id).rfind(|record| record.seq <= stored);
-            last.is_some_and(|record| matches!(record.fact, Fact::Claiming { .. }))
+            last.is_some_and(|record| {
+                matches!(record.fact, Fact::Claiming { .. } | Fact::Reserving(..))
+            })
         })
     })
 }

@@ -6,10 +6,10 @@ use stayline::domain::{
 use stayline::engine::Run;
 
 use crate::agent::Tool;
+use crate::consent::Called;
 use crate::evidence::{Case, Evidence};
 use crate::people::Seat;
 use crate::task_log::TaskLog;
-use crate::tools;
 use crate::trace::{Observation, Seen};
 
 pub fn check(case: &Case) {
@@ -30,38 +30,33 @@ fn asked_for_grant(evidence: &Evidence, ToolVersion { tool, version }: &ToolVers
 
 fn check_session(case: &Case, evidence: &Evidence) {
     let mut earlier: Vec<(&Run, &Tool)> = Vec::new();
-    for call @ Observation { stored, seen, .. } in &evidence.trace {
-        let Seen::ToolCalled { run, tool, .. } = seen else { continue };
-        let (id, task) = (run.action, evidence.task(run.action.task));
+    for call @ Called { task, run, tool, moment, .. } in evidence.calls() {
+        let (id, stored) = (run.action, &moment.stored);
         earlier.push((run, tool));
         let runs = Vec::from_iter(earlier.iter().filter(|(other, _)| other.action == id));
         let writes = runs.iter().any(|(_, tool)| tool.effect == ToolEffect::Write);
         assert!(!writes || runs.len() == 1, "{id} writes, and ran twice");
         let dispatches = task.dispatches(id).filter(|record| record.seq <= *stored).count();
         assert!(dispatches >= runs.len(), "{id} ran before its dispatch was stored");
-        is_what_the_model_asked_for(task, run);
+        assert_eq!(run.tool, task.actions().nth(id.index).unwrap().1.tool);
         carries_its_answers(task, run, *stored);
         let agreed = match &tool.approver {
             Approver::Refused(_) => false,
             Approver::Nobody => true,
-            Approver::Caller if is_granted_here(evidence, task, run, tool, *stored) => true,
-            Approver::Caller
-                if is_granted_everywhere(case, evidence.seat, task, run, tool, call) =>
-            {
-                true
-            }
+            // No one prompt stands for these, and `steps` judges them.
+            Approver::Steps(_) => true,
+            _ if task.last_edit(id, *stored).is_some() => true,
+            Approver::Caller if is_granted(case, call) => true,
             _ => is_approved(evidence, task, run, tool, *stored),
         };
         assert!(agreed, "{id} ran without approval, under {tool:?}");
     }
 }
 
-fn is_what_the_model_asked_for(task: &TaskLog, run: &Run) {
-    let (_, call, _) = task.actions().nth(run.action.index).unwrap();
-    assert_eq!(
-        (&run.tool, Some(run.input.clone())),
-        (&call.tool, tools::validate(&call.arguments))
-    );
+/// Whether the caller has agreed to every call of this tool.
+pub fn is_granted(case: &Case, Called { evidence, task, run, tool, moment }: Called) -> bool {
+    is_granted_here(evidence, task, run, tool, moment.stored)
+        || is_granted_everywhere(case, evidence.seat, task, run, tool, moment)
 }
 
 /// A read that asked is called again with its last state, and every answer so far.

@@ -1,4 +1,4 @@
-//! An inbox item gets one decision, from someone entitled, and an approval only on its own hash.
+//! An inbox item is decided once, by those entitled, and an approval only on its own hash.
 
 use stayline::domain::{
     ActionId, Answer, Caller, ItemId, Outcome, PromptId, ReconcileResult, Ruling, Seq,
@@ -10,18 +10,25 @@ use crate::trace::{Observation, Refused, Response, Seen};
 
 pub fn check(evidence: &Evidence) {
     for Observation { stored, seen, .. } in &evidence.trace {
-        let Seen::Decided { by, item, ruling, response } = seen else { continue };
+        let Seen::Decided { by, item, ruling, response, particulars } = seen else { continue };
         let task = evidence.task(item.task());
-        let is_entitled = is_entitled(evidence, by, *item);
+        let is_entitled = is_entitled(evidence, by, *item, *stored);
         let is_gone = task.is_deleted_by(*stored);
         let is_right = match (response, *item, ruling) {
             (Response::InDoubt, ..) => true,
             (Response::Refused(Refused::NotFound), ..) => !is_entitled || is_gone,
             _ if !is_entitled => false,
             (_, ItemId::Approval(id), Ruling::Approval { hash, approved }) => {
-                let stands = hash == task.prompt(id).hash && stands(task, id, *approved, *stored);
                 let is_open = task.resolutions(id).all(|it| it.seq > *stored);
-                stands == response.ok().is_some() && (!is_open || hash != task.prompt(id).hash)
+                let stands = stands(task, id, by, *approved, *stored);
+                match response {
+                    _ if hash != task.prompt(id).hash => response.ok().is_none(),
+                    Response::Ok(()) => stands,
+                    Response::Refused(Refused::Unfit) => particulars.edit.is_some(),
+                    // Someone's approval stands, and is of other arguments.
+                    _ if stands => particulars.edit.is_some(),
+                    _ => !is_open || is_gone || *approved && has_approved(task, id, by, *stored),
+                }
             }
             (_, ItemId::Unknown(id), Ruling::Outcome(found)) => {
                 is_gone || is_ruled(task, id, found, response, *stored)
@@ -35,20 +42,24 @@ pub fn check(evidence: &Evidence) {
     }
 }
 
-fn is_entitled(evidence: &Evidence, caller: &Caller, item: ItemId) -> bool {
+fn is_entitled(evidence: &Evidence, caller: &Caller, item: ItemId, stored: Seq) -> bool {
     match item {
-        ItemId::Approval(id) => {
-            let role = evidence.task(id.task).prompt(id).question.role();
-            evidence.is_approver(caller, role)
-        }
+        ItemId::Approval(id) => evidence.may_decide(caller, evidence.task(id.task), id, stored),
         ItemId::Unknown(_) => evidence.is_operator(caller),
     }
 }
 
-/// Whether a person has decided the prompt this way.
-fn stands(task: &TaskLog, id: PromptId, approved: bool, stored: Seq) -> bool {
-    let mut resolutions = task.resolutions(id).filter(|it| it.seq <= stored);
+/// Whether a person has decided the prompt this way, or `by` is among those who have so far.
+fn stands(task: &TaskLog, id: PromptId, by: &Caller, approved: bool, stored: Seq) -> bool {
+    let own = task.seconders(id).filter(|it| it.by == Some(&by.actor_id));
+    let mut resolutions = task.resolutions(id).chain(own).filter(|it| it.seq <= stored);
     resolutions.any(|it| it.by.is_some() && (*it.answer != Answer::Deny) == approved)
+}
+
+/// Whether `by` may count for another step of the same terms.
+fn has_approved(task: &TaskLog, id: PromptId, by: &Caller, stored: Seq) -> bool {
+    let prompt = task.prompt(id);
+    prompt.question.role().is_some() && task.has_approved(prompt.action, &by.actor_id, stored)
 }
 
 fn is_ruled(
@@ -71,16 +82,17 @@ fn is_ruled(
 }
 
 fn each_decision_was_sent(evidence: &Evidence, task: &TaskLog) {
-    for prompt in task.prompts() {
-        let (id, Some(role)) = (prompt.id, prompt.question.role()) else { continue };
-        for decision in task.resolutions(id).filter(|it| it.by.is_some()) {
+    for prompt in task.prompts().filter(|prompt| prompt.question.role().is_some()) {
+        let id = prompt.id;
+        for decision in task.resolutions(id).chain(task.seconders(id)).filter(|it| it.by.is_some())
+        {
             assert!(decision.at < prompt.expires_at, "{id} was decided after it expired");
             let sent = evidence.trace.iter().filter(|it| it.at == decision.at).any(|it| {
-                matches!(&it.seen, Seen::Decided { by, item, ruling: Ruling::Approval { hash, approved }, response }
+                matches!(&it.seen, Seen::Decided { by, item, ruling: Ruling::Approval { hash, approved }, response, .. }
                     if *item == ItemId::Approval(id)
                         && response.may_have_happened()
                         && decision.by == Some(&by.actor_id)
-                        && evidence.is_approver(by, Some(role))
+                        && evidence.may_decide(by, task, id, decision.seq)
                         && hash == prompt.hash
                         && *approved == (*decision.answer != Answer::Deny))
             });

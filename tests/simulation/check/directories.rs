@@ -1,13 +1,13 @@
 //! Once every outbox is empty, the inbox, the audit and the lists say what the logs say.
 
 use stayline::domain::{
-    ActionId, Answer, AuditRow, Caller, InboxItem, ItemId, Millis, Outcome, Question,
+    ActionId, Answer, AuditRow, Caller, Fact, InboxItem, ItemId, Millis, Outcome, Question, Seq,
 };
 
 use crate::erasure::Whose;
 use crate::evidence::{Case, Evidence};
 use crate::survey::{Stored, Survey};
-use crate::task_log::TaskLog;
+use crate::task_log::{Prompt, TaskLog};
 use crate::trace::Observation;
 
 /// One session at the moment of a survey.
@@ -32,7 +32,7 @@ pub fn check(case: &Case) {
         for (caller, items) in &survey.inboxes {
             assert!(items.is_sorted_by_key(|item| item.created_at), "the inbox is out of order");
             let shown = items.iter().map(|item| item.id);
-            let due = sessions.iter().flat_map(|session| session.items_for(caller));
+            let due = sessions.iter().flat_map(|session| session.items_for(caller, items));
             assert_eq!(sorted(shown), sorted(due), "the inbox of {caller:?} is wrong");
             items.iter().for_each(|item| sessions.iter().for_each(|it| it.check_item(item)));
         }
@@ -64,12 +64,13 @@ fn sorted(ids: impl Iterator<Item = ItemId>) -> Vec<String> {
 }
 
 impl Surveyed<'_> {
-    fn items_for(&self, caller: &Caller) -> Vec<ItemId> {
+    fn items_for(&self, caller: &Caller, shown: &[InboxItem]) -> Vec<ItemId> {
         let mut items = Vec::new();
         for task in &self.stored.tasks {
             let approvals = task.prompts().filter(|prompt| {
                 task.is_for_inbox(prompt)
-                    && self.evidence.is_approver(caller, prompt.question.role())
+                    && self.evidence.may_decide(caller, task, prompt.id, Seq::MAX)
+                    && !is_spared(task, prompt, caller, shown)
                     && prompt.expires_at > self.now
                     && task.resolutions(prompt.id).next().is_none()
             });
@@ -92,7 +93,8 @@ impl Surveyed<'_> {
         let (_, call, _) = task.actions().nth(item.action_id.index).unwrap();
         assert_eq!((&item.tool_name, &*item.prepared_hash), (&call.tool, hash));
         let is_stripped = item.tool_args.is_none() && self.may_be_stripped(task);
-        assert!(is_stripped || item.tool_args.as_ref() == Some(&terms.input), "{item:?}");
+        let shown = (item.tool_args.as_ref(), &item.preview);
+        assert!(is_stripped || shown == (Some(&terms.input), &terms.preview), "{item:?}");
     }
 
     /// Says how many of `rows` are this session's.
@@ -142,6 +144,21 @@ impl Surveyed<'_> {
         let erased_at = self.caller_erased_at.max(self.tenant_erased_at);
         erased_at.is_some_and(|at| self.evidence.asked_at(task) <= at || task.deleted.is_some())
     }
+}
+
+/// Someone who has approved these terms is not asked again. They may be if they did not know of a
+/// quota, or if their edit came to more than they asked for.
+fn is_spared(task: &TaskLog, prompt: &Prompt, caller: &Caller, shown: &[InboxItem]) -> bool {
+    let may_not_count = task.about(prompt.action).any(|it| match &it.fact {
+        Fact::Edited(_, edit) => edit.consent.is_none(),
+        fact => matches!(fact, Fact::OverQuota(..)),
+    });
+    let is_asked_again = may_not_count
+        && task.seconders(prompt.id).all(|it| it.by != Some(&caller.actor_id))
+        && shown.iter().any(|item| item.id == ItemId::Approval(prompt.id));
+    prompt.question.role().is_some()
+        && task.has_approved(prompt.action, &caller.actor_id, Seq::MAX)
+        && !is_asked_again
 }
 
 /// Whether an action has reached a point that the audit is told of, and rests there.

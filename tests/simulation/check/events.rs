@@ -26,13 +26,14 @@ pub fn check(evidence: &Evidence) {
     }
 }
 
-fn events_due(task: &TaskLog) -> [(&'static str, usize); 5] {
+fn events_due(task: &TaskLog) -> [(&'static str, usize); 6] {
     let approvals = task.prompts().filter(|prompt| task.is_for_inbox(prompt)).count();
     let settlements = || task.actions().map(|(id, ..)| task.settlements(id));
     let unknown = settlements().flatten().filter(|it| it.result.outcome == Outcome::Unknown);
     let waited = task.facts().any(|fact| matches!(fact, Fact::Deferred { .. }));
     [
         ("approval.opened", approvals),
+        ("approval.escalated", task.facts().filter(|it| matches!(it, Fact::Escalated(_))).count()),
         ("approval.closed", approvals),
         ("outcome.unknown", unknown.count()),
         ("outcome.settled", settlements().flat_map(|all| all.skip(1)).count()),

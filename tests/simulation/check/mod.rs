@@ -3,6 +3,7 @@
 mod a2a;
 mod acknowledgements;
 mod alarms;
+mod amendments;
 mod approvals;
 mod authority;
 mod budgets;
@@ -19,17 +20,23 @@ mod keys;
 mod lifecycle;
 mod mcp;
 mod memory;
+mod meters;
 mod outcomes;
+mod previews;
 mod pushes;
+mod quotas;
 mod remains;
 mod repeats;
 mod requests;
 mod retention;
 mod siblings;
 mod signals;
+mod spending;
+mod steps;
 mod strangers;
 mod streams;
 mod timelines;
+mod verdicts;
 mod waits;
 
 use std::env;
@@ -58,9 +65,15 @@ const CHECKERS: &[Checker] = &[
     each_session!(acknowledgements),
     each_session!(strangers),
     whole!(approvals),
+    each_session!(amendments),
+    whole!(steps),
+    whole!(previews),
+    whole!(quotas),
+    whole!(spending),
     whole!(authority),
     each_session!(durability),
     each_session!(decisions),
+    each_session!(verdicts),
     each_session!(outcomes),
     each_session!(signals),
     each_session!(waits),
@@ -82,6 +95,7 @@ const CHECKERS: &[Checker] = &[
     whole!(keys),
     whole!(remains),
     whole!(directories),
+    whole!(meters),
     whole!(invariants),
 ];
 

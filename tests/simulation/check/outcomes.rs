@@ -111,7 +111,11 @@ fn repeats(
         evidence.tasks.iter().rfind(|it| it.id().seq == first.task && it.first() < task.first());
     let earlier = earlier.unwrap();
     let first = earlier.action_id(first.action);
-    let is_same = earlier.terms(first).unwrap().0.input == task.terms(id).unwrap().0.input;
+    // An approver may have edited the first, and the model asks for what it asked for before.
+    let input = &task.terms(id).unwrap().0.input;
+    let is_same = earlier
+        .about(first)
+        .any(|it| matches!(&it.fact, Fact::Prepared { terms, .. } if terms.input == *input));
     let result = earlier.settlements(first).filter(|theirs| theirs.seq <= it.seq).last();
     is_same
         && !wrote(evidence, id)
