@@ -250,6 +250,7 @@ impl Action {
             Fact::Edited(_, edit) => {
                 self.edits.push(edit.clone());
                 self.is_being_edited = true;
+                self.fingerprint = CachedFingerprint::default();
             }
             Fact::Reserving(_, reservation) => self.reservations.push(reservation.clone()),
             Fact::OverQuota(_, found) => {
