@@ -26,6 +26,9 @@ struct Holder {
     action: ActionId,
     /// Kept here, since the session may have erased the arguments by the time it releases.
     fingerprint: String,
+    /// The `not_after` of the claim that last changed `fingerprint`, which an older one must not undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    edited: Option<Millis>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -49,9 +52,16 @@ impl SubjectDirectory<'_> {
                 state.keep(claim.fingerprint.clone(), key.clone(), now);
             }
             let hold = state.hold_for(claim);
-            if hold != Hold::Taken && !state.is_held_by(claim.action) {
-                let (action, fingerprint) = (claim.action, claim.fingerprint.clone());
-                state.holders.push(Holder { action, fingerprint });
+            let (action, fingerprint) = (claim.action, claim.fingerprint.clone());
+            let edited = Some(claim.not_after);
+            match state.holders.iter_mut().find(|holder| holder.action == action) {
+                Some(holder) if holder.fingerprint != fingerprint && holder.edited <= edited => {
+                    *holder = Holder { action, fingerprint, edited }
+                }
+                None if hold != Hold::Taken => {
+                    state.holders.push(Holder { action, fingerprint, edited: None })
+                }
+                _ => {}
             }
             Ok(hold)
         })

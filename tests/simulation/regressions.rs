@@ -2,14 +2,16 @@
 
 use std::rc::Rc;
 
+use serde_json::json;
+use stayline::directory::SubjectDirectory;
 use stayline::domain::{
     Ack, ActionId, Answer, Approver, Decision, Depth, Destination, DirectCall, Fingerprint,
-    GrantScope, Hold, ItemId, Millis, OutboxMessage, PromptId, ReconcileResult, Ruling, Signature,
-    TaskOptions, Terms, ToolCall, ToolEffect,
+    GrantScope, Hold, ItemId, KeyFate, Millis, OutboxMessage, PromptId, ReconcileResult, Release,
+    Ruling, Signature, TaskOptions, Terms, ToolCall, ToolEffect,
 };
 use stayline::engine::{
-    Answers, CallerCommand, CheckResult, Command, Dedupe, Effect, EffectId, Engine, GivenAnswer,
-    LogRecord, NewWork, Origin, Policy, Report, SessionView, Submit, ToolOutcome,
+    Amendment, Answers, CallerCommand, CheckResult, Command, Dedupe, Effect, EffectId, Engine,
+    GivenAnswer, LogRecord, NewWork, Origin, Policy, Report, SessionView, Submit, ToolOutcome,
 };
 use stayline::json::Json;
 use stayline::store::SqlLog;
@@ -111,10 +113,7 @@ impl Session {
 }
 
 fn ready(effect: ToolEffect, approver: Approver) -> CheckResult {
-    let (input, (subject, summary, version, timeout_ms)) =
-        (Json::empty_object(), Default::default());
-    let terms =
-        Terms { approver, subject, summary, version, timeout_ms, ..Terms::new(input, effect) };
+    let terms = Terms { approver, ..Terms::new(Json::empty_object(), effect) };
     CheckResult::Ready { terms, granted: false }
 }
 
@@ -208,4 +207,48 @@ fn expiry_leaves_the_facts_of_a_write_from_before_an_erasure() {
     session.now += Policy::default().limits.retention_ms;
     session.run(Command::Tick);
     assert_eq!(updated_at(&mut Session::on(session.sqlite, session.now)), before);
+}
+
+#[test]
+fn an_edited_write_takes_and_leaves_the_key_of_its_new_arguments() {
+    let mut session = Session { hook_answers: true, ..Session::on(Sqlite::new(), 0) };
+    let terms = |sum: u32| Terms {
+        approver: Approver::Role("staff".into()),
+        subject: Some("order".into()),
+        editable: vec!["sum".into()],
+        ..Terms::new(Json::of(&json!({ "sum": sum })), ToolEffect::Write)
+    };
+    let checked = |sum| CheckResult::Ready { terms: terms(sum), granted: false };
+    let granted = |key: Option<&str>| Hold::Granted { inherited_key: key.map(String::from) };
+    let claim_in = |effects: Vec<Effect>| match <[Effect; 1]>::try_from(effects) {
+        Ok([Effect::Claim(effect, _, claim)]) => (effect, claim),
+        other => panic!("{other:?}"),
+    };
+    let (action, check) = session.call();
+    let (effect, _) = claim_in(session.report(check, Report::Checked(action, checked(9))));
+    let (effect, old) = claim_in(session.report(effect, Report::Claimed(action, granted(None))));
+    session.report(effect, Report::Claimed(action, granted(Some("key of 9"))));
+
+    let item = ItemId::Approval(PromptId { task: action.task, index: 0 });
+    let shown = session.view().item(&person("shop", "sam"), item).unwrap().item;
+    let ruling = Ruling::Approval { hash: shown.prepared_hash.to_string(), approved: true };
+    let decision = Decision { input: Some(terms(5).input), ..ruling.into() };
+    let amendment = Box::new(Amendment { before: terms(9), after: terms(5) });
+    session.now += 1;
+    let check = session.run_as("sam", CallerCommand::Amend(item, decision, amendment))[0].id();
+    let (effect, new) = claim_in(session.report(check, Report::Checked(action, checked(5))));
+    let effects = session.report(effect, Report::Claimed(action, granted(None)));
+    let [Effect::Run(_, _, run)] = &effects[..] else { panic!("{effects:?}") };
+    assert_eq!(run.idempotency_key, action.to_string());
+
+    // The first claim arrives again after the second, and the write then turns out absent.
+    let sqlite = Sqlite::new();
+    let directory = SubjectDirectory(&sqlite);
+    for claim in [&old, &new, &old] {
+        directory.claim(claim, 1).unwrap();
+    }
+    let (subject, key) = (new.subject.clone(), KeyFate::Reuse("key of 5".into()));
+    directory.release(&[Release { subject, action, key, not_after: new.not_after }], 1).unwrap();
+    assert_eq!(directory.peek(&new).unwrap(), granted(Some("key of 5")));
+    assert_eq!(directory.peek(&old).unwrap(), granted(None));
 }

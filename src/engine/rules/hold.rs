@@ -104,8 +104,12 @@ pub fn release_all(tx: &mut Transaction, task: &Task, index: usize) -> LogResult
 
 pub fn release(tx: &mut Transaction, task: &Task, index: usize, kind: HoldKind) -> LogResult {
     let action = task.action(index)?;
-    for Claim { subject, not_after, .. } in action.claims.iter().filter(|it| it.kind == kind) {
+    for Claim { subject, not_after, granted, .. } in
+        action.claims.iter().filter(|it| it.kind == kind)
+    {
         let key = match action.outcome() {
+            // It was for the arguments before an edit.
+            _ if !granted => KeyFate::Unused,
             Some(Outcome::Absent) => KeyFate::Reuse(task.idempotency_key(index)),
             _ if action.was_dispatched => KeyFate::Spent,
             _ => KeyFate::Unused,

@@ -251,6 +251,10 @@ impl Action {
                 self.edits.push(edit.clone());
                 self.is_being_edited = true;
                 self.fingerprint = CachedFingerprint::default();
+                // A subject keeps idempotency keys by arguments, so it is claimed for the new ones.
+                for claim in self.claims.iter_mut().filter(|it| it.kind == HoldKind::Subject) {
+                    (claim.tries, claim.granted, claim.inherited_key) = (0, false, None);
+                }
             }
             Fact::Reserving(_, reservation) => self.reservations.push(reservation.clone()),
             Fact::OverQuota(_, found) => {

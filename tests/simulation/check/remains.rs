@@ -1,5 +1,7 @@
 //! Nothing is left behind: no stuck task, no outbox message, no hold, and no trace of what was deleted.
 
+use std::collections::BTreeSet;
+
 use stayline::domain::{ActionId, Fact, HoldKind, text_of};
 
 use crate::erasure::Remnant;
@@ -78,11 +80,14 @@ fn each_hold_has_its_action(survey: &Survey) {
 fn holds_due(task: &TaskLog, id: ActionId) -> usize {
     let has_left = task.dispatched_writes().any(|it| it == id);
     let facts = Vec::from_iter(task.about(id).map(|record| &record.fact));
-    let stands = |pair: &&[&Fact]| {
-        matches!(pair, [Fact::Claiming { kind, .. }, Fact::Claimed { .. }]
-            if *kind == HoldKind::Subject || !has_left)
-    };
-    facts.windows(2).filter(stands).count()
+    let held = facts.windows(2).filter_map(|pair| match pair {
+        [Fact::Claiming { kind, subject, .. }, Fact::Claimed { .. }] => {
+            (*kind == HoldKind::Subject || !has_left).then_some(subject)
+        }
+        _ => None,
+    });
+    // An edit claims its subject again.
+    BTreeSet::from_iter(held).len()
 }
 
 fn unsettled_with(task: &TaskLog, test: fn(&Fact) -> bool) -> impl Iterator<Item = ActionId> {
