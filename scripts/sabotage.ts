@@ -6,7 +6,7 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { breaks } from "../tests/simulation/breaks.ts";
 
-const SEEDS = "0..3000";
+const SEEDS = process.env.SEEDS ?? "0..3000";
 const TARGET = resolve(process.env.CARGO_TARGET_DIR ?? "target");
 const SCRATCH = `${TARGET}/sabotage`;
 
@@ -81,15 +81,21 @@ function simulate(executable: string, settings: Record<string, string>) {
   return { passed: status === 0, seed, objector };
 }
 
-const { check } = parseArgs({ options: { check: { type: "boolean" } } }).values;
+const options = { check: { type: "boolean" } } as const;
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const chosen = [...breaks.entries()].filter(
+  ([, { name, checker }]) =>
+    positionals.length === 0 || positionals.some((it) => it === checker || it === name),
+);
+if (chosen.length === 0) throw new Error(`No break or checker is named ${positionals}`);
 const files = patched();
 checkEachCheckerHasABreak();
-if (check) {
+if (values.check) {
   console.log(`All ${breaks.length} breaks apply.`);
 } else {
   const executable = build(files);
   let caught = 0;
-  for (const [number, { name, checker }] of breaks.entries()) {
+  for (const [number, { name, checker }] of chosen) {
     const settings = { SEEDS, BREAK: `${number}`, CHECKER: checker };
     const { seed, objector } = simulate(executable, settings);
     let verdict = `caught by ${checker} at seed ${seed}`;
@@ -99,6 +105,6 @@ if (check) {
     else caught += 1;
     console.log(`${name}: ${verdict}`);
   }
-  console.log(`${caught} of ${breaks.length} breaks were caught.`);
-  if (caught < breaks.length) process.exitCode = 1;
+  console.log(`${caught} of ${chosen.length} breaks were caught.`);
+  if (caught < chosen.length) process.exitCode = 1;
 }

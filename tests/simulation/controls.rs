@@ -50,7 +50,7 @@ impl Controls {
         }
         let [has_steps, has_preview, is_editable, has_quotas, has_budgets] =
             [65, 50, 50, 60, 40].map(|percent| rng.u32(..100) < percent);
-        let quotas = has_quotas.then(|| [quota(rng, "own", 4, 70), quota(rng, "all", 7, 30)]);
+        let quotas = has_quotas.then(|| [quota(rng, "own", 2, 85), quota(rng, "all", 6, 50)]);
         for tool in writes {
             tool.guards = Guards { has_preview, is_editable, quotas: quotas.clone() };
             if has_steps && tool.approver != Approver::Nobody {
@@ -128,7 +128,7 @@ fn steps(rng: &mut Rng) -> Vec<Step> {
 }
 
 fn quota(rng: &mut Rng, key: &str, max: u64, over_percent: u32) -> Quota {
-    let role = rng.choice(["staff", "finance", "manager"]).unwrap();
+    let role = rng.choice(["staff", "staff", "finance", "manager"]).unwrap();
     Quota {
         key: key.into(),
         amount: 0,

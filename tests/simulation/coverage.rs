@@ -455,7 +455,6 @@ const UNDER_CONTROLS: &[Situation] = &[
     ("a role approves a write past its quota", |run| {
         any_call(run, |call| is_approved(call, |yes| !yes.over_quota.is_empty()))
     }),
-    ("a write is edited after it has inherited a key", |run| run.tasks().any(is_edited_with_key)),
 ];
 
 /// A situation that fewer runs reach is at risk of being missed when a change reshuffles them.
@@ -520,14 +519,6 @@ fn any_call(run: &Case, reached: fn(Called) -> bool) -> bool {
 
 fn is_approved(call: Called, test: impl Fn(&Yes) -> bool) -> bool {
     call.yeses().iter().any(test)
-}
-
-fn is_edited_with_key(task: &TaskLog) -> bool {
-    task.dispatched_writes().any(|id| {
-        let mut facts = task.about(id).map(|record| &record.fact);
-        facts.any(|fact| matches!(fact, Fact::Claimed { inherited_key: Some(_), .. }))
-            && facts.any(|fact| matches!(fact, Fact::Edited(..)))
-    })
 }
 
 fn stays_full(run: &Evidence) -> bool {

@@ -63,7 +63,7 @@ impl Shown {
 
     /// Now and then an edit, which may be one that the tool coerces or refuses.
     pub fn maybe_edit(&self, world: &mut World) -> Option<Value> {
-        if self.editable.is_empty() || !world.chance(30) {
+        if self.editable.is_empty() || !world.chance(35) {
             return None;
         }
         Some(match world.rng.u32(..20) {

@@ -102,8 +102,13 @@ impl Reader {
 /// A long result that has left memory is read back, as the route's own stream does.
 fn next(feed: &mut Feed, view: SessionView) -> engine::Result<Option<(Cursor, Event)>> {
     let mut next = feed.next(view)?;
-    if let Some((_, Event::ToolEnded(_, _, result))) = &mut next {
-        *result = view.whole_result(result)?;
+    match &mut next {
+        Some((_, Event::ToolEnded(_, _, result))) => *result = view.whole_result(result)?,
+        Some((_, Event::TurnEnded(turn))) => {
+            let whole = turn.messages.drain(..).map(|message| view.whole_message(message));
+            turn.messages = whole.collect::<engine::Result<_>>()?;
+        }
+        _ => {}
     }
     Ok(next)
 }

@@ -57,11 +57,15 @@ impl Staff {
     /// One who has a role mostly approves what waits for them, and may press the button twice.
     pub async fn work(self: Rc<Self>, sim: Sim, caller: Caller) {
         sim.pause(600).await;
-        for (seat, item) in inbox(&sim, &caller).await {
+        let mut items = inbox(&sim, &caller).await;
+        // A colleague passes one on, which this one may have approved at an earlier step.
+        let passed = self.shown.borrow().last().filter(|_| sim.chance(15)).cloned();
+        items.extend(passed.filter(|(_, item)| item.progress.is_some()));
+        for (seat, item) in items {
             if item.kind != ItemKind::Approval {
                 continue;
             }
-            for _ in 0..sim.pick(&[1, 1, 1, 2]).unwrap() {
+            for _ in 0..sim.pick(&[1, 1, 2]).unwrap() {
                 let hash = item.prepared_hash.to_string();
                 let approved = sim.chance(96) && is_legible(&item);
                 let sender = Sender::new(&sim, caller.clone(), Role::Staff);
