@@ -115,6 +115,10 @@ impl MeterDirectory<'_> {
             }
         }
         if !over.is_empty() {
+            // No correction follows a refused lease, so a late copy of its claim must not be granted.
+            if let Some(row) = rows(reservation).next().filter(|_| *mode == ClaimMode::Slice) {
+                self.store(&row, 0, 0, 1)?;
+            }
             return Ok(Reserved::Over(over));
         }
         if *mode != ClaimMode::Peek && !is_repeat {
