@@ -233,7 +233,10 @@ impl Lease {
         let LeasedCall { input, bytes } = self.call.take()?;
         // The provider gave no count for a call that broke off, so its input counts at the most.
         if usage.estimated && !is_whole {
-            usage.input = usage.input.max(input.input);
+            let more = input.input.saturating_sub(usage.input);
+            let cost = |most: u64| most.saturating_mul(more).div_ceil(input.input.max(1));
+            let microdollars = input.microdollars.map(cost);
+            usage += Usage { input: more, microdollars, ..Usage::default() };
             usage.microdollars = usage.microdollars.max(input.microdollars);
         }
         self.spent += usage;
