@@ -67,7 +67,7 @@ impl Shown {
             return None;
         }
         Some(match world.rng.u32(..20) {
-            0 => json!({ "order": 999_999 }),
+            0 => json!({ "order": 1 }),
             1 => json!({ SUM: -1 }),
             2 => json!({ SUM: REFUSED_SUM }),
             3 => json!({ SUM: "2" }),

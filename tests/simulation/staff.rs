@@ -57,13 +57,14 @@ impl Staff {
     /// One who has a role mostly approves what waits for them, and may press the button twice.
     pub async fn work(self: Rc<Self>, sim: Sim, caller: Caller) {
         sim.pause(600).await;
-        let mut items = inbox(&sim, &caller).await;
-        // A colleague passes one on, which this one may have approved at an earlier step.
-        let passed = self.shown.borrow().last().filter(|_| sim.chance(15)).cloned();
-        items.extend(passed.filter(|(_, item)| item.progress.is_some()));
-        for (seat, item) in items {
+        for (seat, item) in inbox(&sim, &caller).await {
             if item.kind != ItemKind::Approval {
                 continue;
+            }
+            // One whose approval counts already hears of it from this one, and tries again.
+            let earlier = item.progress.as_ref().and_then(|it| sim.pick(&it.approved_by));
+            if let Some(actor) = earlier.filter(|_| sim.chance(30)) {
+                decide(&sim, seat, people::person(seat.tenant, &actor), &item);
             }
             for _ in 0..sim.pick(&[1, 1, 2]).unwrap() {
                 let hash = item.prepared_hash.to_string();

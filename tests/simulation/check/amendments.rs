@@ -11,13 +11,18 @@ use crate::tools;
 use crate::trace::{Response, Seen};
 
 pub fn check(evidence: &Evidence) {
+    for seen in evidence.seen() {
+        if let Seen::Decided { item, response: Response::Ok(()), particulars, .. } = seen {
+            let mut names = particulars.edit.iter().flat_map(|it| it.as_object().unwrap().keys());
+            assert!(names.all(|name| name == SUM), "{item} took {:?}", particulars.edit);
+        }
+    }
     for call @ Called { task, run, tool, .. } in evidence.calls() {
         let (id, (_, asked, _)) = (run.action, task.actions().nth(run.action.index).unwrap());
         let arguments: Value = serde_json::from_str(&asked.arguments).unwrap();
         let gives_it = |edit: &Option<&Value>| {
             let edited = overlaid(arguments.clone(), *edit).to_string();
-            edit.is_none_or(|edit| edit.get(SUM).is_some())
-                && tools::validate(&edited).as_ref() == Some(&run.input)
+            tools::validate(&edited).as_ref() == Some(&run.input)
         };
         let edits = possible_edits(call);
         assert!(edits.iter().any(gives_it), "{id} ran with {:?}, after {edits:?}", run.input);

@@ -86,8 +86,11 @@ impl Surveyed<'_> {
         let is_paid = held("microdollars") >= billed(Bill::microdollars);
         assert!(is_paid, "the meters lack dollars that {seat:?} was billed");
 
-        // A lease that a restart or a deletion leaves in doubt counts whole.
-        let is_in_doubt = seen().any(|it| matches!(it.seen, Seen::Restarted | Seen::Faltered))
+        // A lease that a crash or a deletion leaves in doubt counts whole. So does that of a
+        // stopped call, if the object leaves memory before the claim is answered.
+        let mut since_a_stop = seen().skip_while(|it| !matches!(it.seen, Seen::Signalled(_)));
+        let is_in_doubt = seen().any(|it| matches!(it.seen, Seen::Crashed | Seen::Faltered))
+            || since_a_stop.any(|it| matches!(it.seen, Seen::Restarted))
             || self.evidence.tasks.iter().any(|task| task.is_deleted_by(self.stored.archived))
             || self
                 .case

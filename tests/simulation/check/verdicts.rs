@@ -57,7 +57,11 @@ fn of_approval(
         "rejected" => is_settled(end) && !(is_dispatched(end) && task.is_write(action)),
         "void" => task.about(action).any(|it| {
             (prompt.opened..=end).contains(&it.seq)
-                && matches!(&it.fact, Fact::Prepared { hash, .. } if **hash != *prompt.hash)
+                && match &it.fact {
+                    Fact::Prepared { hash, .. } => **hash != *prompt.hash,
+                    // An edit that the validator transforms is no one's approval, whatever it comes to.
+                    fact => matches!(fact, Fact::Edited(_, edit) if edit.consent.is_none()),
+                }
         }),
         _ => false,
     }
