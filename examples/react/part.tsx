@@ -1,17 +1,22 @@
-import type { UseChatHelpers } from "@ai-sdk/react";
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { ReactNode } from "react";
 import type { ChatData } from "stayline/chat";
 import { isImage } from "stayline/client";
+import { Preview } from "./preview.tsx";
 
 export type Message = UIMessage<unknown, ChatData>;
 
+type Answer = (response: { id: string; approved: boolean }) => void;
+
 interface Props {
   part: Message["parts"][number];
-  chat: UseChatHelpers<Message>;
+  /** All the parts of its message. */
+  parts: Message["parts"];
+  onAnswer: Answer;
+  onReanswer: Answer;
 }
 
-export function Part({ part, chat }: Props): ReactNode {
+export function Part({ part, parts, onAnswer, onReanswer }: Props): ReactNode {
   if (part.type === "text") return <p>{part.text}</p>;
   if (part.type === "file") {
     const { url, mediaType, filename = "file" } = part;
@@ -22,19 +27,29 @@ export function Part({ part, chat }: Props): ReactNode {
     );
   }
   if (part.type === "data-waiting" && part.data.state === "waiting") {
-    return <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
+    const isAsked = parts.some((it) => isToolUIPart(it) && it.state === "approval-requested");
+    return !isAsked && <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
   }
   if (!isToolUIPart(part)) return null;
 
+  const approval = parts
+    .filter((it) => it.type === "data-approval")
+    .find(({ data }) => data.toolCallId === part.toolCallId)?.data;
+  const input = <code>{JSON.stringify(part.input)}</code>;
+  // An edit by staff reopens the approval of a call that already waits.
+  const isReopened = parts.some(
+    (it) => it.type === "data-waiting" && it.data.toolCallId === part.toolCallId,
+  );
+  const answer = isReopened ? onReanswer : onAnswer;
   const decide = (id: string, approved: boolean): ReactNode => (
-    <button type="button" onClick={() => chat.addToolApprovalResponse({ id, approved })}>
+    <button type="button" onClick={() => answer({ id, approved })}>
       {approved ? "Approve" : "Deny"}
     </button>
   );
   return (
     <fieldset>
-      <legend>{getToolName(part)}</legend>
-      <code>{JSON.stringify(part.input)}</code>
+      <legend>{approval?.preview?.title ?? getToolName(part)}</legend>
+      {approval?.preview ? <Preview {...approval}>{input}</Preview> : input}
       <p>
         {part.state === "approval-requested" && (
           <>

@@ -3,7 +3,7 @@ import { Files, localUrl, type UploadOptions } from "../client/files.ts";
 import type { CallOptions } from "../client/options.ts";
 import { readEvents } from "../client/sse.ts";
 import type { Route, Transport } from "../client/transport.ts";
-import type { AskRequest, AskResponse } from "../protocols/wire.ts";
+import type { AskRequest, AskResponse, PermissionPrompt } from "../protocols/wire.ts";
 import { StaylineError } from "../shared/error.ts";
 import {
   type ChatMessage,
@@ -21,6 +21,11 @@ export type ChatData = {
     request: AskRequest;
     expiresAt: number;
     state: "open" | "answered" | "cancelled";
+  };
+  /** What to show beside a call's approval. `id` is the approval's. */
+  approval: Pick<PermissionPrompt, "id" | "preview" | "changes" | "editable"> & {
+    toolCallId: string;
+    state: "open" | "approved" | "denied";
   };
   waiting: {
     taskId: string;
@@ -97,6 +102,19 @@ export class ChatTransport {
   async stop(options?: CallOptions): Promise<void> {
     const route: Route = { method: "POST", path: ["chat", this.#name, "stop"], once: true };
     await this.#transport.json(route, options);
+    this.#follower.reload();
+  }
+
+  /**
+   * Answers an approval that was asked again after its turn. The AI SDK sends only the answers in
+   * the conversation's last step.
+   */
+  async answer(
+    { id, approved }: { id: string; approved: boolean },
+    options?: CallOptions,
+  ): Promise<void> {
+    const path = ["sessions", this.#name, "prompts", id];
+    await this.#transport.json({ method: "POST", path, body: { result: approved } }, options);
     this.#follower.reload();
   }
 

@@ -51,8 +51,8 @@ fn it_reads_and_refuses_what_serde_json_does() {
 fn it_says_what_is_wrong_and_where() {
     let problem = |text| json::parse::<Whole>(text).unwrap_err().to_string();
     assert_eq!(problem(r#"{"name":7}"#), "expected a string, near `name`");
-    assert_eq!(problem(r#"{"nap":[[1,2,3]]}"#), "expected fewer values, near `nap`");
-    assert_eq!(problem(r#"{"shapes":["Box"]}"#), "expected an object, near `Box`");
+    assert_eq!(problem(r#"{"name":"","nap":[[1,2,3]]}"#), "expected fewer values, near `nap`");
+    assert_eq!(problem(r#"{"name":"","shapes":["Box"]}"#), "expected an object, near `Box`");
     assert_eq!(
         problem(r#"{"name":"\ud83d"}"#),
         "a string holds half of a surrogate pair, near `name`"
@@ -60,4 +60,18 @@ fn it_says_what_is_wrong_and_where() {
     assert_eq!(problem("{\n\"name\":\"a\" 1}"), "expected `,` or `}` at line 2 column 12");
     assert_eq!(problem(r#"{"name":"a"} x"#), "trailing characters at line 1 column 14");
     assert_eq!(problem(r#"{"a":1}"#), "missing field `name`");
+}
+
+#[test]
+fn fields_come_in_any_order_and_only_an_exact_reading_refuses_a_stranger() {
+    let whole: Whole = json::parse_exact(r#"{"raw":null,"nap":[[1,2]],"name":"a"}"#).unwrap();
+    assert_eq!((&*whole.name, whole.nap, whole.raw), ("a", vec![(1, 2)], None));
+    for text in [r#"{"nap":[],"nap":[],"name":""}"#, r#"{"name":"","nap":[],"nap":[]}"#] {
+        let problem = json::parse::<Whole>(text).unwrap_err().to_string();
+        assert!(problem.starts_with("duplicate field `nap`"), "{problem}");
+    }
+    let misspelt = r#"{"name":"a","shapes":[{"Box":{"sides":[],"side":1}}]}"#;
+    assert!(json::parse::<Whole>(misspelt).is_ok());
+    let problem = json::parse_exact::<Whole>(misspelt).unwrap_err().to_string();
+    assert!(problem.starts_with("unknown field `side`, expected `sides`"), "{problem}");
 }

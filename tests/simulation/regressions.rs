@@ -114,7 +114,7 @@ impl Session {
 
 fn ready(effect: ToolEffect, approver: Approver) -> CheckResult {
     let terms = Terms { approver, ..Terms::new(Json::empty_object(), effect) };
-    CheckResult::Ready { terms, granted: false }
+    CheckResult::Ready { terms: Box::new(terms), granted: false }
 }
 
 #[test]
@@ -218,7 +218,7 @@ fn an_edited_write_takes_and_leaves_the_key_of_its_new_arguments() {
         editable: vec!["sum".into()],
         ..Terms::new(Json::of(&json!({ "sum": sum })), ToolEffect::Write)
     };
-    let checked = |sum| CheckResult::Ready { terms: terms(sum), granted: false };
+    let checked = |sum| CheckResult::Ready { terms: Box::new(terms(sum)), granted: false };
     let granted = |key: Option<&str>| Hold::Granted { inherited_key: key.map(String::from) };
     let claim_in = |effects: Vec<Effect>| match <[Effect; 1]>::try_from(effects) {
         Ok([Effect::Claim(effect, _, claim)]) => (effect, claim),

@@ -12,6 +12,7 @@ use super::{check, decide, files, prompt};
 use crate::domain::{
     ActionId, Answer, Approver, Caller, Decision, Edit, Fact, GrantScope, ItemId, Ruling, Terms,
 };
+use crate::engine::command::Amendment;
 use crate::engine::commit::TaskScope;
 use crate::engine::error::{Error, Result};
 use crate::engine::read::SessionView;
@@ -22,7 +23,6 @@ use crate::text;
 
 /// Each edit keeps its terms in the task, and its changes in one audit row.
 const MOST_EDITS: usize = 8;
-const NOTE_BYTES: usize = 4096;
 
 /// An edit that is to be put to its tool.
 pub struct Proposal {
@@ -34,14 +34,6 @@ pub struct Proposal {
     /// The model's own arguments with every edit, since a validator runs only once on a value.
     pub raw: Json,
     fields: Json,
-}
-
-/// What the tool makes of a [`Proposal`].
-#[derive(Clone, Debug)]
-pub struct Amendment {
-    /// Its terms for the arguments as they stand, read just now.
-    pub before: Terms,
-    pub after: Terms,
 }
 
 /// None unless `decision` changes the arguments of an approval that is open.
@@ -115,7 +107,7 @@ pub fn amend<'a>(
     decision: Decision,
     Amendment { mut before, mut after }: Amendment,
 ) -> Result<Change<'a>> {
-    let (ItemId::Approval(asked), Some(Proposal { action: action_id, current, fields, tool, .. })) =
+    let (ItemId::Approval(asked), Some(Proposal { action: action_id, current, fields, .. })) =
         (id, propose(view, caller, id, &decision)?)
     else {
         return decide::decide(view, caller, id, decision);
@@ -134,15 +126,11 @@ pub fn amend<'a>(
     let is_as_seen = prompt.prepared.as_ref().map(|it| &*it.hash) == old_hash.as_deref()
         && decision.input.as_ref().is_some_and(|it| is_same(&current.overlaid(it), &after.input));
     let consent = is_as_seen.then(|| prompt.consent(&caller.actor_id, 0));
-    let note = format!(
-        "An approver changed the arguments of the call to {tool}. If it runs, it runs with {}",
-        text::brief(after.input.text(), NOTE_BYTES)
-    );
     let decider = decide::decider(&task, caller, &decision);
     change(move |session| {
         let (tx, task) = session.task(asked.task)?;
         prompt::resolve(tx, task, asked.index, Answer::Allow(GrantScope::Once), Some(decider), "")?;
-        tx.record(task, Fact::Edited(index, Rc::new(Edit { fields, consent, note })));
+        tx.record(task, Fact::Edited(index, Rc::new(Edit { fields, consent })));
         tx.record(task, Fact::Prepared { action: index, terms: Rc::new(after), hash });
         Ok(())
     })

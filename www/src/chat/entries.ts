@@ -9,8 +9,12 @@ export interface Entry {
   call?: {
     name: string;
     arguments?: string;
+    /** Those of the arguments that approvers changed. */
+    edited?: Message["edited"];
     outcome?: Outcome;
     result?: string;
+    /** Why it was rejected. Absent for a late outcome, whose words are a note to the model. */
+    why?: string;
     files?: FileLink[];
   };
 }
@@ -33,9 +37,10 @@ export function entriesOf(messages: Message[]): Entry[] {
       unanswered.delete(`${taskId} ${toolCallId}`);
       byAction.set(actionId, call);
       call.files = files;
+      if (outcome === "rejected") call.why = content;
     }
     const call = actionId && byAction.get(actionId);
-    if (call) Object.assign(call, { outcome, result: content });
+    if (call) Object.assign(call, { outcome, result: content, edited: message.edited });
     if (role === "tool") continue;
     if (content || !message.toolCalls) entries.push({ key: message.id, message });
     for (const it of message.toolCalls ?? []) {

@@ -18,22 +18,28 @@ interface Props {
   messages: Message[];
   /** Whether the reader is the one who asked. No one else may open a task's timeline. */
   isOwn: boolean;
+  /** A prompt is open, so a call that waits may be waiting on the reader. */
+  isAsked?: boolean;
 }
 
-export function Transcript({ messages, isOwn }: Props): VNode {
+export function Transcript({ messages, isOwn, isAsked }: Props): VNode {
   return useMemo(
     () => (
       <>
         {entriesOf(messages).map(({ key, message, call }) =>
           call ? (
-            <Call key={key} call={call} isOwn={isOwn} />
+            <Call
+              key={key}
+              call={call}
+              isAdvised={isOwn && !(isAsked && call.outcome === "waiting")}
+            />
           ) : (
             <Said key={key} message={message} isOwn={isOwn} />
           ),
         )}
       </>
     ),
-    [messages, isOwn],
+    [messages, isOwn, isAsked],
   );
 }
 
@@ -71,8 +77,15 @@ function Said({ message, isOwn }: { message: Message; isOwn: boolean }): VNode {
   );
 }
 
-function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolean }): VNode {
-  const advice = isOwn && call.outcome && ADVICE[call.outcome];
+function Call({
+  call,
+  isAdvised,
+}: {
+  call: NonNullable<Entry["call"]>;
+  isAdvised: boolean;
+}): VNode {
+  const advice = isAdvised && call.outcome && ADVICE[call.outcome];
+  const edited = call.edited && `Edited: ${JSON.stringify(call.edited)}`;
   return (
     <div class="call">
       <details>
@@ -81,17 +94,27 @@ function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolea
             <Exact text={call.name} />
           </code>
           <span class="gist">
-            <Exact text={call.arguments?.slice(0, 200).replace(/\s+/g, " ") ?? ""} />
+            <Exact text={(edited ?? call.arguments)?.slice(0, 200).replace(/\s+/g, " ") ?? ""} />
           </span>
           <Badge state={call.outcome ?? "pending"} />
         </summary>
         <dl>
-          <dt>Arguments</dt>
+          <dt>{edited ? "The model's arguments" : "Arguments"}</dt>
           <dd>
             <pre>
               <Exact text={call.arguments ?? "They are in an earlier message."} />
             </pre>
           </dd>
+          {call.edited && (
+            <>
+              <dt>Changed by an approver</dt>
+              <dd>
+                <pre>
+                  <Exact text={JSON.stringify(call.edited)} />
+                </pre>
+              </dd>
+            </>
+          )}
           <dt>Result</dt>
           <dd>
             <pre>{call.result ?? "None yet."}</pre>
@@ -100,6 +123,11 @@ function Call({ call, isOwn }: { call: NonNullable<Entry["call"]>; isOwn: boolea
       </details>
       <Files files={call.files} />
       {advice && <p class="hint">{advice}</p>}
+      {call.why && (
+        <p class="hint">
+          <Exact text={call.why} />
+        </p>
+      )}
     </div>
   );
 }
