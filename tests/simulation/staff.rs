@@ -64,7 +64,10 @@ impl Staff {
             // One whose approval counts already hears of it from this one, and tries again.
             let earlier = item.progress.as_ref().and_then(|it| sim.pick(&it.approved_by));
             if let Some(actor) = earlier.filter(|_| sim.chance(30)) {
-                decide(&sim, seat, people::person(seat.tenant, &actor), &item);
+                let is_named = |it: &Caller| it.tenant_id == seat.tenant && it.actor_id == actor;
+                for by in people::everyone().into_iter().filter(is_named) {
+                    decide(&sim, seat, by, &item);
+                }
             }
             for _ in 0..sim.pick(&[1, 1, 2]).unwrap() {
                 let hash = item.prepared_hash.to_string();
