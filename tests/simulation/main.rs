@@ -7,11 +7,15 @@
 mod a2a;
 mod agent;
 mod archive;
+mod bill;
 mod chat;
 mod check;
 mod client;
 mod clock;
+mod consent;
+mod controls;
 mod coverage;
+mod decision;
 mod disk;
 mod erasure;
 mod evidence;
@@ -47,7 +51,8 @@ use self::faults::Faults;
 
 /// Between them, these reach every situation that [`coverage`] lists.
 const SEEDS: Range<u64> = 0..2000;
-const SWEPT_SEEDS: Range<u64> = 0..2;
+/// This one has approvals in steps, previews and budgets.
+const SWEPT_SEEDS: Range<u64> = 1..2;
 
 #[test]
 fn the_promises_hold_for_each_seed() {
@@ -57,6 +62,8 @@ fn the_promises_hold_for_each_seed() {
     });
     if seeds.count() >= SEEDS.count() {
         coverage.assert_complete();
+    } else if env::var_os("TRACE").is_some() {
+        coverage.print_rare();
     }
 }
 

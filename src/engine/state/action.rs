@@ -236,6 +236,9 @@ impl Action {
     pub(super) fn advance(&mut self, transition: Transition, at: Millis) -> bool {
         let is_allowed;
         (self.state, is_allowed) = self.state.after(transition, at, self.is_dispatched_write());
+        if self.state != ActionState::Checking {
+            self.clearance = Clearance::default();
+        }
         is_allowed
     }
 
@@ -247,6 +250,11 @@ impl Action {
             Fact::Edited(_, edit) => {
                 self.edits.push(edit.clone());
                 self.is_being_edited = true;
+                self.fingerprint = CachedFingerprint::default();
+                // A subject keeps idempotency keys by arguments, so it is claimed for the new ones.
+                for claim in self.claims.iter_mut().filter(|it| it.kind == HoldKind::Subject) {
+                    (claim.tries, claim.granted, claim.inherited_key) = (0, false, None);
+                }
             }
             Fact::Reserving(_, reservation) => self.reservations.push(reservation.clone()),
             Fact::OverQuota(_, found) => {
