@@ -108,6 +108,18 @@ fn slices_shrink_as_a_meter_fills() {
 }
 
 #[test]
+fn a_late_copy_of_a_refused_slice_holds_nothing() {
+    let meters = Meters::new();
+    let (first, late) =
+        (reservation(0, NOW, &[("all", 10, 10)]), reservation(1, NOW, &[("all", 10, 10)]));
+    meters.take(&first);
+    assert!(matches!(meters.ask(&late, ClaimMode::Slice, NOW), Reserved::Over(_)));
+    meters.correct(&first, 1, 0);
+    assert_eq!(meters.ask(&late, ClaimMode::Slice, NOW), Reserved::Undecided);
+    assert_eq!(meters.used().iter().sum::<u64>(), 0);
+}
+
+#[test]
 fn the_window_rolls_exactly_whatever_is_remembered_or_swept() {
     for seed in 0..20 {
         let (mut rng, mut meters, mut now) = (fastrand::Rng::with_seed(seed), Meters::new(), NOW);

@@ -25,6 +25,13 @@ fn amend(s: &mut Session, prompt: Place, before: Terms, after: Terms) -> Output 
     s.send_as(&sam(), CallerCommand::Amend(item, decision, Box::new(Amendment { before, after })))
 }
 
+/// The check after an edit claims the subject again, for the new arguments.
+#[track_caller]
+fn rechecked(s: &mut Session, terms: Terms) -> Output {
+    s.checked(A0, terms).facts("A: claiming(0 subject)").skip();
+    s.claimed(A0, GRANTED)
+}
+
 #[test]
 fn an_edit_is_its_editors_approval_and_the_model_is_told_what_ran() {
     let one = [staff(1)];
@@ -35,7 +42,7 @@ fn an_edit_is_its_editors_approval_and_the_model_is_told_what_ran() {
         .skip();
     s.restart().skip();
     assert_eq!(s.check(A0).input, terms(40, &one).input);
-    let output = s.checked(A0, terms(40, &one)).effects("run(A0)").skip();
+    let output = rechecked(&mut s, terms(40, &one)).effects("run(A0)").skip();
     assert_eq!((output.audited(), &s.run(A0).input), ("edited sam".into(), &terms(40, &one).input));
     assert_eq!(s.verdict(&sam(), A0), Verdict::Dispatched);
     amend(&mut s, A0, terms(100, &one), terms(40, &one)).nothing();
@@ -53,7 +60,8 @@ fn everyone_else_is_asked_again() {
     let two = [staff(2)];
     let mut s = waiting(&two).after(|s| s.approve_as(&sue(), A0, true));
     amend(&mut s, A0, terms(100, &two), terms(40, &two)).skip();
-    let output = s.checked(A0, terms(40, &two)).facts("A: prompted(0 staff)").skip();
+    let output =
+        rechecked(&mut s, terms(40, &two)).facts("A: claimed(0), prompted(0 staff)").skip();
     let item = output.report().item.clone().unwrap();
     assert_eq!(item.progress.unwrap().approved_by, ["sam"]);
     assert_eq!(Vec::from_iter(item.changes.iter().map(|it| &it.name)), ["cents"]);
@@ -65,7 +73,7 @@ fn the_new_arguments_get_the_steps_that_the_rule_gives_for_them() {
     let (one, stricter) = ([staff(1)], [Step::role("manager")]);
     let mut s = waiting(&one);
     amend(&mut s, A0, terms(100, &one), terms(40, &stricter)).skip();
-    s.checked(A0, terms(40, &stricter)).facts("A: prompted(0 manager)").skip();
+    rechecked(&mut s, terms(40, &stricter)).facts("A: claimed(0), prompted(0 manager)").skip();
 }
 
 #[test]
@@ -76,7 +84,7 @@ fn an_edit_approves_nothing_that_its_editor_has_not_seen() {
     for (before, after) in [moved_on, transformed] {
         let mut s = waiting(&one);
         amend(&mut s, A0, before, after.clone()).skip();
-        s.checked(A0, after).facts("A: prompted(0 staff)").skip();
+        rechecked(&mut s, after).facts("A: claimed(0), prompted(0 staff)").skip();
         assert_eq!(s.verdict(&sam(), A0), Verdict::Void);
     }
 }

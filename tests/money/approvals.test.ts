@@ -230,15 +230,18 @@ describe("a preview", () => {
 describe("an edit", () => {
   test("is told again to a model that repeats its call in a regenerated answer", async () => {
     const { chat } = shop("caller");
-    chat.script.reply(toolCalls(payout(500)), "Paid.", toolCalls(payout(500)), "Paid before.");
+    chat.script.reply(toolCalls(payout(500)), "Paid.");
     const page = await stockPage(Object.values(SDKS)[0], chat);
     await page.sendMessage({ text: "Pay" });
     await chat.answer((await openPrompt(chat)).id, { result: true, input: { cents: 200 } });
     await until(async () => (await chat.messages()).at(-1)?.content === "Paid.");
 
-    await page.regenerate();
-    assert.deepEqual(paid(chat), [200]);
-    assert.match(chat.sent.at(-1).content, /^An approver changed .*\{"cents":200\}\n\S/);
+    for (const cents of [200, 500]) {
+      chat.script.reply(toolCalls(payout(cents)), "Paid before.");
+      await page.regenerate();
+      assert.deepEqual(paid(chat), [200]);
+      assert.match(chat.sent.at(-1).content, /^An approver changed .*\{"cents":200\}\n\S/);
+    }
   });
 
   test("by staff is put to the customer again, and the model is told what ran", async () => {

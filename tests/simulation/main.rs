@@ -51,8 +51,8 @@ use self::faults::Faults;
 
 /// Between them, these reach every situation that [`coverage`] lists.
 const SEEDS: Range<u64> = 0..2000;
-/// This one has approvals in steps, previews and budgets.
-const SWEPT_SEEDS: Range<u64> = 1..2;
+/// The second has approvals in steps, previews and budgets.
+const SWEPT_SEEDS: Range<u64> = 0..2;
 
 #[test]
 fn the_promises_hold_for_each_seed() {
