@@ -108,7 +108,9 @@ async def fail(client, ended):
     await refused(
         errors.InvalidParamsError, client.list_tasks(types.ListTasksRequest(page_size=101))
     )
-    await refused(errors.ContentTypeNotSupportedError, send(client, {"url": "http://127.0.0.1/a.png"}))
+    await refused(
+        errors.ContentTypeNotSupportedError, send(client, {"url": "http://127.0.0.1/a.png"})
+    )
     late = client.subscribe(types.SubscribeToTaskRequest(id=ended))
     await refused(errors.UnsupportedOperationError, anext(late))
     async with await connect("wrong", False) as nobody:
