@@ -79,9 +79,11 @@ export async function say(page: Page, message: string): Promise<void> {
 }
 
 /** Stops the page's timers, until `page.clock` runs or resumes them. */
-export function freeze(page: Page): Promise<void> {
+export async function freeze(page: Page): Promise<void> {
+  // Without a start, the pause would leap far enough to time out a request that has just begun.
+  await page.clock.install();
   // The time to pause at must still be in the future when the page gets it.
-  return page.clock.pauseAt(Date.now() + 30_000);
+  await page.clock.pauseAt(Date.now() + 30_000);
 }
 
 const REFUSALS = {
