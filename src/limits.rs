@@ -139,9 +139,17 @@ limits! {
     "retentionMs" => retention_ms: u64 = 30 * DAY, 1..=LONGEST_WAIT;
     /// How long an MCP client without Tasks waits for a result before it gets a handle. 20 s.
     "blockingMs" => blocking_ms: u64 = 20 * SECOND, 1..=LONGEST_TIMER;
-    /// Messages waiting behind the running turn. 1.
-    "queue" => queue: usize = 1, 0..=100;
-    /// Open event streams on one session. 32.
+    /// How long a handoff waits in the inbox before it returns to the agent. 30 min.
+    "claimMs" => claim_ms: u64 = 30 * MINUTE, 1..=LONGEST_WAIT;
+    /// How long a handoff's holder may be quiet before it returns to the inbox. 15 min.
+    "quietMs" => quiet_ms: u64 = 15 * MINUTE, 1..=LONGEST_WAIT;
+    /// How long an idle conversation is kept. 0, which is for ever.
+    "sessionMs" => session_ms: u64 = 0, 0..=100 * LONGEST_WAIT;
+    /// How long a settled audit row is kept. 0, which is for ever.
+    "auditMs" => audit_ms: u64 = 0, 0..=100 * LONGEST_WAIT;
+    /// Messages waiting behind the running turn. 10.
+    "queue" => queue: usize = 10, 0..=100;
+    /// Open event streams on one session, and on one caller's inbox. 32.
     "readers" => readers: usize = 32, 1..=1024;
     /// The interval between heartbeats on an idle stream. 15 s.
     "heartbeatMs" => heartbeat_ms: u64 = 15 * SECOND, 10..=LONGEST_TIMER;

@@ -151,6 +151,12 @@ impl Agent {
         self
     }
 
+    /// Lets a role find the tenant's callers, and read their conversations and timelines.
+    pub fn support_role(mut self, role: impl Into<String>) -> Self {
+        self.config.support_roles.push(role.into());
+        self
+    }
+
     /// Adds a command for `POST /command`. `run` takes its arguments and gives its message.
     pub fn command(
         mut self,

@@ -23,7 +23,7 @@ pub struct Event {
     pub session: Option<String>,
     /// The task that the event is about.
     pub task_id: String,
-    /// The approval or unknown outcome that the event is about.
+    /// The inbox item that the event is about.
     pub item: Option<InboxItem>,
     /// The outcome of the approval, action, turn or task.
     pub outcome: Option<String>,
@@ -52,6 +52,21 @@ pub enum EventKind {
     /// An unknown outcome was settled.
     #[serde(rename = "outcome.settled")]
     OutcomeSettled,
+    /// A tool gave its conversation to staff.
+    #[serde(rename = "handoff.opened")]
+    HandoffOpened,
+    /// One of the staff took it.
+    #[serde(rename = "handoff.claimed")]
+    HandoffClaimed,
+    /// Its owner sent a message.
+    #[serde(rename = "handoff.message")]
+    HandoffMessage,
+    /// Its holder went quiet, so it is back in the inbox.
+    #[serde(rename = "handoff.returned")]
+    HandoffReturned,
+    /// It is back with the agent, as `released`, `expired` or `withdrawn`.
+    #[serde(rename = "handoff.closed")]
+    HandoffClosed,
     /// A task that had a deferred action has ended.
     #[serde(rename = "task.ended")]
     TaskEnded,
@@ -63,7 +78,7 @@ pub enum EventKind {
     PromptOpened,
 }
 
-/// An approval or an unknown outcome, as `GET /inbox` lists it. Times are epoch milliseconds.
+/// An approval, an unknown outcome or a handoff, as `GET /inbox` lists it. Times are epoch milliseconds.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -86,12 +101,14 @@ pub struct InboxItem {
     pub escalated_to: Option<String>,
     /// The role that may decide the item. If None, its requester does.
     pub role: Option<String>,
+    /// For a handoff: who has it.
+    pub claimed_by: Option<String>,
     /// What a decision must quote.
     pub prepared_hash: String,
     /// For an unknown outcome: what to look for at the service that was called.
     pub idempotency_key: Option<String>,
     /// When it entered the inbox.
     pub created_at: u64,
-    /// When an approval lapses.
+    /// When an approval or a handoff lapses.
     pub expires_at: Option<u64>,
 }

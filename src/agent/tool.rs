@@ -133,6 +133,13 @@ pub enum ToolError {
     /// The tool started an outside job, whose result comes through [`settle`](crate::settle) within
     /// this time. After that, a write is unknown and a read has failed.
     Pending(Duration),
+    /// Gives the conversation to staff, until one of them releases it.
+    HandOff {
+        /// The role that may claim it.
+        role: String,
+        /// What they should know first.
+        summary: Option<String>,
+    },
 }
 
 impl<E: Error + 'static> From<E> for ToolError {

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::finite::is_finite;
 use super::{Action, Approval, Ask, Context, Effect, Reconciled, Tool, ToolError};
+use crate::domain::HandOff;
 use crate::hooks::{Block, CheckCall, Checked, Prepared, Result, Returned, ToolQuestion};
 use crate::json::Json;
 use crate::model::ToolSpec;
@@ -101,6 +102,12 @@ impl<T: Tool> AnyTool for T {
                 questions: asks.into_iter().map(question).collect(),
                 state: (!state.is_null()).then(|| Json::of(&state)),
             }),
+            Err(ToolError::HandOff { role, .. }) if role.is_empty() => {
+                Err("a role is empty".to_owned().into())
+            }
+            Err(ToolError::HandOff { role, summary }) => {
+                Ok(Returned::HandOff(HandOff { role, summary }))
+            }
             Err(ToolError::Pending(timeout)) => {
                 Ok(Returned::Pending(timeout.as_millis().try_into().unwrap_or(u64::MAX)))
             }

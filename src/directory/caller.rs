@@ -13,7 +13,9 @@ use crate::json;
 use crate::store::{Sql, object};
 
 const SCHEMA: &[&str] = &[
-    "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL) WITHOUT ROWID",
+    // The last three columns are explained in `activity.rs`.
+    "CREATE TABLE sessions (key TEXT PRIMARY KEY, item TEXT NOT NULL, active TEXT, \
+     version INTEGER NOT NULL DEFAULT 0, overview TEXT) WITHOUT ROWID",
     // The sessions of standalone tasks, which only export and erasure look for.
     "CREATE TABLE errands (key TEXT PRIMARY KEY) WITHOUT ROWID",
     "CREATE TABLE tasks (id TEXT PRIMARY KEY, key TEXT NOT NULL UNIQUE, address TEXT NOT NULL, \
@@ -68,14 +70,6 @@ impl Grant {
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
-pub struct SessionItem<'a> {
-    name: &'a str,
-    created_at: Millis,
-}
-
 impl CallerDirectory<'_> {
     pub fn is_enrolled(&self) -> Result<bool> {
         Ok(self.state()?.is_some_and(|state| state.enrolled))
@@ -112,10 +106,14 @@ impl CallerDirectory<'_> {
                         }
                     }
                     (None, Some(name)) => {
-                        let item = json::encode(&SessionItem { name, created_at: *created_at });
-                        let list = "INSERT OR IGNORE INTO sessions SELECT ?1, ?2 \
-                            WHERE NOT EXISTS (SELECT 1 FROM deleted WHERE key = ?1)";
-                        self.0.run(list, &[(&key).into(), item.into()])?;
+                        let item = json::object().with("name", name).with("createdAt", created_at);
+                        let active = Key::new(listing.active_at.max(*created_at), key.id());
+                        let list = "INSERT INTO sessions SELECT ?1, ?2, ?3, ?4, NULL \
+                            WHERE NOT EXISTS (SELECT 1 FROM deleted WHERE key = ?1) \
+                            ON CONFLICT DO UPDATE SET active = max(active, ?3), version = ?4, \
+                            overview = NULL WHERE version < ?4";
+                        let (item, version) = (item.into_text().into(), listing.last.into());
+                        self.0.run(list, &[(&key).into(), item, (&active).into(), version])?;
                     }
                     (None, None) => {
                         state.tasks =
@@ -153,7 +151,7 @@ impl CallerDirectory<'_> {
         })
     }
 
-    /// Newest first.
+    /// The name and creation time of each session, newest first. Unlike `recent`, the order is stable.
     pub fn sessions(&self, paging: &Paging) -> Result<Listed> {
         if self.state()?.is_none() {
             return Ok(Listed::default());
@@ -254,12 +252,7 @@ impl CallerDirectory<'_> {
                 UNION ALL SELECT key FROM erased WHERE key < ?2 LIMIT ?3";
             let bounds = [(&end).into(), (&end_of_ledgers).into(), ERASURE_BATCH.into()];
             let keys = object::texts(self.0.run(query, &bounds)?);
-            let addressed = |key: Key| {
-                let address = key.id().split('.').next().and_then(|address| address.parse().ok());
-                address
-                    .map(|address| (key.clone(), address))
-                    .ok_or_else(|| object::damaged("sessions"))
-            };
+            let addressed = |key: Key| address_in(&key).map(|address| (key, address));
             keys.into_iter().map(Key).map(addressed).collect()
         })
     }
@@ -271,6 +264,10 @@ impl CallerDirectory<'_> {
         Ok(())
     }
 
+    pub(super) fn exists(&self) -> Result<bool> {
+        Ok(self.state()?.is_some())
+    }
+
     fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
     }
@@ -279,6 +276,11 @@ impl CallerDirectory<'_> {
 /// Names one generation of a session.
 fn generation(Listing { address, epoch, created_at, .. }: &Listing) -> Key {
     Key::new(*created_at, format_args!("{address}.{epoch}"))
+}
+
+pub(super) fn address_in(generation: &Key) -> Result<Address> {
+    let address = generation.id().split('.').next().and_then(|address| address.parse().ok());
+    address.ok_or_else(|| object::damaged("sessions"))
 }
 
 impl State {

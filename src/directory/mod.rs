@@ -4,10 +4,13 @@
 //! Like the engine, these are synchronous and take the time as an input. Sessions feed them through
 //! their outboxes, so a message may arrive twice, or after a later one.
 
+mod activity;
+mod audit;
 mod caller;
 mod calls;
 mod meters;
 mod page;
+mod readings;
 mod subject;
 mod tasks;
 mod tenant;
@@ -16,13 +19,16 @@ mod usage;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::caller::{CallerDirectory, Grant, SessionItem};
+pub use self::activity::{Overview, Recent};
+pub use self::audit::AuditFilter;
+pub use self::caller::{CallerDirectory, Grant};
 pub use self::calls::Route;
 pub use self::meters::{MeterDirectory, Totals};
 pub use self::page::{Key, Listed, Paging};
+pub use self::readings::Reading;
 pub use self::subject::SubjectDirectory;
 pub use self::tasks::{ListedTask, TaskFilter, TaskPage};
-pub use self::tenant::TenantDirectory;
+pub use self::tenant::{TenantDirectory, queues_of};
 pub use self::usage::{UsageDirectory, UsageFilter};
 use crate::engine::LogError;
 use crate::json;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::audit::ADD_APPROVERS;
 use super::page::{Key, Listed, Paging};
 use super::{Result, write};
 use crate::domain::{ActionReport, AuditRow, Caller, InboxItem, ItemKind, Millis, OPERATOR};
@@ -9,7 +10,7 @@ use crate::engine::Policy;
 use crate::json;
 use crate::store::{Sql, Value, object};
 
-const SCHEMA: &[&str] = &[
+pub(super) const SCHEMA: &[&str] = &[
     // Even a read keeps its row, whose version stops a late message from reopening its item.
     "CREATE TABLE actions (key TEXT NOT NULL UNIQUE, actor TEXT NOT NULL, version INTEGER NOT NULL, \
      place TEXT, audit TEXT)",
@@ -32,11 +33,16 @@ const SCAN: u64 = 1000;
 pub struct TenantDirectory<'a>(pub &'a dyn Sql);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct State {
+pub(super) struct State {
     /// Reports about tasks accepted up to this time are dropped.
     erased_at: Option<Millis>,
     /// The tenant dates from format 1, in which holds on a subject were per tool.
     has_tool_holds: bool,
+    /// These two tables are made when they are first needed.
+    #[serde(default)]
+    pub has_approvers: bool,
+    #[serde(default)]
+    pub has_readings: bool,
 }
 
 impl TenantDirectory<'_> {
@@ -55,24 +61,32 @@ impl TenantDirectory<'_> {
         Ok(self.state()?.map(|state| state.has_tool_holds))
     }
 
-    pub fn receive(&self, reports: &[ActionReport]) -> Result<()> {
+    /// Returns the queues of the inbox that have changed.
+    pub fn receive(&self, reports: &[ActionReport]) -> Result<Vec<String>> {
         write(self.0, SCHEMA, |state: &mut State| {
-            let mut wanted =
-                reports.iter().filter(|report| Some(report.asked_at) > state.erased_at);
-            wanted.try_for_each(|report| self.file(report.clone()))
+            let mut changed = Vec::new();
+            for report in reports.iter().filter(|report| Some(report.asked_at) > state.erased_at) {
+                self.file(state, report.clone(), &mut changed)?;
+            }
+            Ok(changed)
         })
     }
 
-    fn file(&self, mut report: ActionReport) -> Result<()> {
+    fn file(
+        &self,
+        state: &State,
+        mut report: ActionReport,
+        changed: &mut Vec<String>,
+    ) -> Result<()> {
         let key = Key::numbered(report.created_at, report.action);
         match object::only(
             &self.0.run("SELECT version, place FROM actions WHERE key = ?", &[(&key).into()])?,
         ) {
             [Value::Integer(filed), _] if *filed >= report.version => return Ok(()),
-            [_, place @ Value::Text(_)] => drop(self.0.run(
-                "DELETE FROM inbox WHERE place IN (?1, ?1 || '+')",
+            [_, place @ Value::Text(_)] => changed.extend(object::texts(self.0.run(
+                "DELETE FROM inbox WHERE place IN (?1, ?1 || '+') RETURNING queue",
                 std::slice::from_ref(place),
-            )?),
+            )?)),
             _ => {}
         }
         let erased = "SELECT 1 FROM callers WHERE actor = ? AND erased_at >= ?";
@@ -83,7 +97,7 @@ impl TenantDirectory<'_> {
         {
             report.strip();
         }
-        let place = report.item.as_ref().map(|item| self.enqueue(item)).transpose()?;
+        let place = report.item.as_ref().map(|item| self.enqueue(item, changed)).transpose()?;
         let audit = report.audit.as_ref().map(json::encode);
         let upsert = "INSERT INTO actions VALUES (?1, ?2, ?3, ?4, ?5) \
             ON CONFLICT (key) DO UPDATE SET version = ?3, place = ?4, audit = ?5";
@@ -94,19 +108,25 @@ impl TenantDirectory<'_> {
             place.as_ref().into(),
             audit.into(),
         ];
-        self.0.run(upsert, &row).map(drop)
+        self.0.run(upsert, &row)?;
+        if state.has_approvers {
+            self.0.run(ADD_APPROVERS, &[(&key).into(), (&key).into()])?;
+        }
+        Ok(())
     }
 
-    fn enqueue(&self, item: &InboxItem) -> Result<Key> {
+    fn enqueue(&self, item: &InboxItem, changed: &mut Vec<String>) -> Result<Key> {
         let place = Key::numbered(item.created_at, item.id);
         let mut barred = Vec::new();
         // No one approves their own request, or the same call twice.
-        if item.kind == ItemKind::Approval && item.role.is_some() {
+        if item.kind != ItemKind::Unknown && item.role.is_some() && item.claimed_by.is_none() {
             let approvers = item.progress.iter().flat_map(|it| &it.approved_by);
             barred.extend(approvers.chain([&item.requested_by]).map(|it| queue_of_actor(it)));
         }
-        let queue =
-            item.role.as_deref().map_or_else(|| queue_of_actor(&item.requested_by), queue_of_role);
+        let queue = match (&item.claimed_by, &item.role) {
+            (None, Some(role)) => queue_of_role(role),
+            (holder, _) => queue_of_actor(holder.as_ref().unwrap_or(&item.requested_by)),
+        };
         let second = item.escalated_to.as_deref().map(|role| (queue_of_role(role), "+"));
         for (queue, suffix) in [(queue, "")].into_iter().chain(second) {
             let row = [
@@ -118,6 +138,7 @@ impl TenantDirectory<'_> {
                 json::encode(item).into(),
             ];
             self.0.run("INSERT INTO inbox VALUES (? || ?, ?, ?, ?, ?)", &row)?;
+            changed.push(queue.clone());
             barred.push(queue);
         }
         Ok(place)
@@ -140,10 +161,7 @@ impl TenantDirectory<'_> {
             AND (expires IS NULL OR expires > ?) LIMIT ?";
         let last_scanned = "SELECT place FROM inbox WHERE queue = ? AND place > ? ORDER BY place LIMIT 1 OFFSET ? - 1";
         let (mut places, mut edges) = (Vec::new(), Vec::new());
-        let roles =
-            caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR));
-        let queues =
-            Vec::from_iter(roles.map(queue_of_role).chain([queue_of_actor(&caller.actor_id)]));
+        let queues = queues_of(caller, policy);
         let all_queues = json::encode(&queues);
         for queue in queues {
             let parameters = [
@@ -169,25 +187,14 @@ impl TenantDirectory<'_> {
         Ok(Listed { next: page.next.or(edge.map(Key)), ..page })
     }
 
-    /// The audit rows of the tenant, or of one caller, newest first.
-    pub fn audit(&self, actor_id: Option<&str>, paging: &Paging) -> Result<Listed> {
-        if self.state()?.is_none() {
-            return Ok(Listed::default());
-        }
-        let (before, wanted) = (paging.before(), paging.keys_wanted());
-        let keys = match actor_id {
-            None => self.0.run("SELECT key FROM actions WHERE key < ? AND audit NOT NULL ORDER BY key DESC LIMIT ?", &[before, wanted]),
-            Some(actor_id) => self.0.run(
-                "SELECT key FROM actions WHERE actor = ? AND key < ? AND audit NOT NULL ORDER BY key DESC LIMIT ?",
-                &[actor_id.into(), before, wanted],
-            ),
-        };
-        paging.fill(self.0, object::texts(keys?), "SELECT audit FROM actions WHERE key = ?")
-    }
-
     /// Strips arguments and results from a caller's rows, and from reports still in transit.
     pub fn strip(&self, actor_id: &str, now: Millis) -> Result<()> {
-        write(self.0, SCHEMA, |_: &mut State| {
+        write(self.0, SCHEMA, |state: &mut State| {
+            if state.has_readings {
+                let strip = "UPDATE readings SET reading = json_remove(reading, '$.session') \
+                    WHERE reading ->> '$.actorId' = ?";
+                self.0.run(strip, &[actor_id.into()])?;
+            }
             self.0.run(
                 "INSERT OR REPLACE INTO callers VALUES (?, ?, NULL)",
                 &[actor_id.into(), now.into()],
@@ -237,6 +244,12 @@ impl TenantDirectory<'_> {
             state.erased_at = Some(now);
             self.0.run("DELETE FROM inbox", &[])?;
             self.0.run("DELETE FROM actions", &[])?;
+            if state.has_approvers {
+                self.0.run("DELETE FROM approvers", &[])?;
+            }
+            if state.has_readings {
+                self.0.run("DELETE FROM readings", &[])?;
+            }
             for actor_id in done {
                 let forget = "DELETE FROM callers WHERE actor = ? AND erasing";
                 self.0.run(forget, &[actor_id.as_str().into()])?;
@@ -247,9 +260,21 @@ impl TenantDirectory<'_> {
         })
     }
 
-    fn state(&self) -> Result<Option<State>> {
+    /// Whether this object is a tenant's directory, and has been written.
+    pub fn exists(&self) -> Result<bool> {
+        Ok(!self.0.run("SELECT 1 FROM sqlite_master WHERE name = 'inbox'", &[])?.is_empty())
+    }
+
+    pub(super) fn state(&self) -> Result<Option<State>> {
         object::load(self.0)
     }
+}
+
+/// The queues that make up a caller's inbox, their own first.
+pub fn queues_of(caller: &Caller, policy: &Policy) -> Vec<String> {
+    let roles =
+        caller.roles.iter().map(String::as_str).chain(policy.single_user.then_some(OPERATOR));
+    [queue_of_actor(&caller.actor_id)].into_iter().chain(roles.map(queue_of_role)).collect()
 }
 
 fn queue_of_role(role: &str) -> String {

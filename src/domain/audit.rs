@@ -32,6 +32,8 @@ pub struct AuditRow {
     pub task_id: TaskId,
     pub tool_name: String,
     pub tool_args: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub prepared_hash: Rc<str>,
     pub idempotency_key: Option<String>,
     pub requested_by: String,
@@ -99,7 +101,7 @@ impl ActionReport {
 
 impl AuditRow {
     pub fn strip(&mut self) {
-        (self.tool_args, self.result, self.reason, self.preview) = Default::default();
+        (self.tool_args, self.subject, self.result, self.reason, self.preview) = Default::default();
         self.steps.iter_mut().for_each(|step| (step.reason, step.changes) = Default::default());
         self.settlements.iter_mut().for_each(|settlement| settlement.reason = None);
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::approval::{Change, Preview};
+use super::author::Author;
 use super::ids::{Millis, PromptId, TaskId};
 use super::inbox::InboxItem;
 use super::question::Ask;
@@ -18,7 +19,7 @@ pub struct HookEvent {
     /// The same on every delivery.
     pub id: String,
     #[serde(rename = "type")]
-    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["approval.opened", "approval.escalated", "approval.closed", "outcome.unknown", "outcome.settled", "task.ended", "turn.ended", "prompt.opened"])))]
+    #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["approval.opened", "approval.escalated", "approval.closed", "outcome.unknown", "outcome.settled", "handoff.opened", "handoff.claimed", "handoff.message", "handoff.returned", "handoff.closed", "task.ended", "turn.ended", "prompt.opened"])))]
     pub kind: String,
     pub tenant_id: String,
     /// The task's owner.
@@ -48,6 +49,9 @@ pub struct EndedTurn {
     /// Absent once its caller is erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// Who wrote the answer, if it is a post.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<Author>,
     /// Why it failed or was stopped, in words for the caller.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

@@ -9,6 +9,7 @@ use super::approval::{Consent, Decider, Rejection};
 use super::checkpoint::{Checkpoint, ContextState};
 use super::ending::{Cause, Ending};
 use super::file::File;
+use super::handoff::HandoffStep;
 use super::hold::HoldKind;
 use super::ids::{ActionId, Millis, Seq};
 use super::message::{Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of};
@@ -27,6 +28,7 @@ pub enum Fact {
     /// The message waits for the running turn to end. The model does not see it yet.
     Queued(Rc<Input>),
     TurnBegan,
+    /// The owner's message, or a post.
     #[serde(rename = "heard")]
     UserMessage(Rc<Input>),
     /// A direct call, which becomes the task's one action.
@@ -136,6 +138,12 @@ pub enum Fact {
         action: usize,
         deadline: Millis,
     },
+    /// The tool gave the conversation to staff, or that has moved on. It lapses at `deadline`.
+    Handoff {
+        action: usize,
+        step: HandoffStep,
+        deadline: Millis,
+    },
     /// The model is told that the action waits on staff or a job, so that the turn can go on.
     Deferred {
         action: usize,
@@ -215,6 +223,7 @@ impl Fact {
     pub fn for_model(&self) -> Option<Message> {
         match self {
             Self::Resumed(request) => Some(Message::Note(request.clone(), Vec::new())),
+            Self::UserMessage(input) => Some(input.in_view()),
             _ => self.message(),
         }
     }
@@ -226,6 +235,15 @@ impl Fact {
                 Some(input)
             }
             _ => None,
+        }
+    }
+
+    /// The post that this fact adds to the conversation.
+    pub fn post(&self) -> Option<&Rc<Input>> {
+        if let Self::UserMessage(input) = self {
+            input.byline.as_ref().and(Some(input))
+        } else {
+            None
         }
     }
 
@@ -300,6 +318,7 @@ impl Fact {
             | Self::Dispatched { action, .. }
             | Self::Paused { action, .. }
             | Self::Pending { action, .. }
+            | Self::Handoff { action, .. }
             | Self::Deferred { action, .. }
             | Self::Settled { action, .. }
             | Self::SettledLate { action, .. }

@@ -122,13 +122,14 @@ pub struct PromptId {
 pub enum ItemId {
     Approval(PromptId),
     Unknown(ActionId),
+    Handoff(ActionId),
 }
 
 impl ItemId {
     pub fn task(self) -> TaskId {
         match self {
             Self::Approval(id) => id.task,
-            Self::Unknown(id) => id.task,
+            Self::Unknown(id) | Self::Handoff(id) => id.task,
         }
     }
 }
@@ -157,6 +158,7 @@ impl fmt::Display for ItemId {
         match self {
             Self::Approval(id) => id.fmt(f),
             Self::Unknown(id) => id.fmt(f),
+            Self::Handoff(id) => write!(f, "handoff_{id}"),
         }
     }
 }
@@ -165,12 +167,15 @@ impl FromStr for ItemId {
     type Err = Malformed;
 
     fn from_str(text: &str) -> Result<Self, Malformed> {
-        text.parse().map(Self::Approval).or_else(|_| text.parse().map(Self::Unknown))
+        match text.strip_prefix("handoff_") {
+            Some(action) => action.parse().map(Self::Handoff),
+            None => text.parse().map(Self::Approval).or_else(|_| text.parse().map(Self::Unknown)),
+        }
     }
 }
 
 impl TaskId {
-    /// Derives the id of a report task, which has no request to supply random bytes.
+    /// Derives the id of a task that has no request of its own to supply random bytes.
     pub fn successor(self, seq: Seq) -> Self {
         Self { nonce: hash_prefix(format!("{self} {seq}").as_bytes()), seq, ..self }
     }

@@ -1,4 +1,4 @@
-//! What waits on staff: approvals that need a role, and outcomes that nobody knows.
+//! What waits on staff: approvals that need a role, outcomes that nobody knows, and handoffs.
 
 use std::rc::Rc;
 
@@ -46,6 +46,12 @@ pub struct InboxItem {
     /// The role that may decide the item. Without one, its requester does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
+    /// For a handoff: who has it. It is then in no one else's inbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<String>,
+    /// For a handoff: how many messages the owner has sent since staff last wrote, up to 100.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered: Option<u32>,
     pub prepared_hash: Rc<str>,
     /// For an unknown outcome: what to look for at the service that was called.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,6 +81,7 @@ pub struct Progress {
 pub enum ItemKind {
     Approval,
     Unknown,
+    Handoff,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -32,6 +32,12 @@ pub struct Head {
     #[serde(default)]
     pub first: Seq,
     pub context: ContextState,
+    /// When the conversation last moved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub active_at: Millis,
+    /// What its owner renamed it to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// In a session of standalone tasks: the tasks that a request may still repeat.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recent: Vec<(Seq, Signature)>,

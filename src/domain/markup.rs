@@ -77,3 +77,11 @@ pub fn one_line(text: &str) -> String {
 pub fn indented(text: &str) -> String {
     text.replace(LINE_BREAKS, "\n  ")
 }
+
+/// A title or a name: one line, with single spaces, and nothing invisible but what joins an emoji or
+/// a word.
+pub fn label(text: &str) -> String {
+    let is_kept = |c: &char| matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe0f}') || !is_unseen(*c);
+    let seen: String = text.chars().filter(is_kept).collect();
+    Vec::from_iter(seen.split_whitespace()).join(" ")
+}

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::author::{Author, AuthorKind, Byline};
 use super::file::File;
 use super::ids::Seq;
 use super::markup;
@@ -63,6 +64,8 @@ pub struct Input {
     pub parts: Vec<Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub byline: Option<Rc<Byline>>,
 }
 
 /// One message from the model.
@@ -229,6 +232,33 @@ pub fn tokens_of(parts: &[Part]) -> u64 {
 }
 
 impl Input {
+    pub fn new(parts: Vec<Part>, context: Option<Json>) -> Self {
+        Self { parts, context, byline: None }
+    }
+
+    pub fn author(&self) -> Option<&Author> {
+        self.byline.as_ref().map(|byline| &byline.author)
+    }
+
+    /// Whether this is a post to the owner, and not a message from them.
+    pub fn is_to_owner(&self) -> bool {
+        self.author().is_some_and(|author| author.kind != AuthorKind::User)
+    }
+
+    /// The message in a model's view, where only the agent's own words are a reply.
+    pub(super) fn in_view(self: &Rc<Self>) -> Message {
+        let files = || Vec::from_iter(files_of(&self.parts).cloned());
+        match self.author().filter(|_| self.is_to_owner()) {
+            None => Message::User(self.clone()),
+            Some(author) if author.kind == AuthorKind::Agent && files().is_empty() => {
+                let (parts, usage) = (self.parts.clone(), Usage::default());
+                let reply = Reply { parts, finish: Finish::Stop, usage, model: None, opaque: None };
+                Message::Assistant(Rc::new(reply))
+            }
+            Some(author) => Message::Note(author.said(&self.text()), files()),
+        }
+    }
+
     /// The parts as text, one paragraph each.
     pub fn text(&self) -> Cow<'_, str> {
         match self.parts.as_slice() {
@@ -338,8 +368,7 @@ impl Message {
     fn saying(&self, text: String, files: Vec<Rc<File>>) -> Self {
         match self {
             Self::User(input) => {
-                let (parts, context) = (with_files(text, files), input.context.clone());
-                Self::User(Rc::new(Input { parts, context }))
+                Self::User(Rc::new(Input::new(with_files(text, files), input.context.clone())))
             }
             Self::Assistant(reply) => {
                 let parts = with_files(text, files);

@@ -4,12 +4,14 @@
 
 mod approval;
 mod audit;
+mod author;
 mod checkpoint;
 mod ending;
 mod event;
 mod fact;
 mod file;
 mod fingerprint;
+mod handoff;
 mod hold;
 mod ids;
 mod inbox;
@@ -25,12 +27,14 @@ mod usage;
 
 pub use self::approval::*;
 pub use self::audit::*;
+pub use self::author::*;
 pub use self::checkpoint::*;
 pub use self::ending::*;
 pub use self::event::*;
 pub use self::fact::*;
 pub use self::file::*;
 pub use self::fingerprint::*;
+pub use self::handoff::*;
 pub use self::hold::*;
 pub use self::ids::*;
 pub use self::inbox::*;

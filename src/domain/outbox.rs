@@ -120,7 +120,13 @@ pub struct Listing {
     pub listed: bool,
     /// The session's last entry when this message was enqueued.
     pub last: Seq,
+    #[serde(default)]
+    pub active_at: Millis,
 }
+
+/// A session is *active* for this long after it last moved. Only a move that ends a pause tells its
+/// owner's directory, which asks an active session for the rest when it is listed.
+pub const ACTIVE_MS: u64 = 30 * 60 * 1000;
 
 /// A URL that is told of each change of a task's stage.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -32,6 +32,14 @@ pub enum CallerCommand {
     Submit(Origin, Box<Submit>),
     /// Begins an upload, and creates the session if need be.
     Upload(Origin, NewUpload),
+    /// Stores posts, each as a task, and creates the session if need be.
+    Append(Origin, Vec<NewPost>, Option<RequestKey>),
+    /// Sets the title. Without one, the first message is the title again.
+    Rename(Option<String>),
+    /// Drops this session's grant for a tool.
+    Revoke(String),
+    /// What one of the staff does with the handoff that this action opened.
+    Handoff(ActionId, HandoffCommand),
     /// Answers the owner's prompts, atomically.
     Answer(Answers),
     Cancel(Target),
@@ -72,7 +80,22 @@ pub enum Handled {
     File(Rc<File>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum HandoffCommand {
+    /// Takes the conversation, under the name that its owner is to see.
+    Claim(Option<String>),
+    Say(NewPost, Option<RequestKey>),
+    Upload(NewUpload),
+    Release,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NewPost {
+    pub input: Input,
+    pub files: Vec<FileId>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NewUpload {
     pub bytes: u64,
     pub in_bucket: bool,
@@ -194,7 +217,14 @@ pub struct FollowUp {
 impl CallerCommand {
     /// Whether only the session's owner may send this command. The others check access themselves.
     pub fn is_for_owner(&self) -> bool {
-        !matches!(self, Self::Decide(..) | Self::Amend(..) | Self::Settle(..) | Self::UpdateRoles)
+        !matches!(
+            self,
+            Self::Decide(..)
+                | Self::Amend(..)
+                | Self::Settle(..)
+                | Self::Handoff(..)
+                | Self::UpdateRoles
+        )
     }
 
     /// Says where its answers or its decision come from.

@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub use self::command::{
     Admitted, Amendment, Answers, CallerCommand, Command, Dedupe, FollowUp, GivenAnswer, Handled,
-    MessageRef, NewUpload, NewWork, Origin, Submit,
+    HandoffCommand, MessageRef, NewPost, NewUpload, NewWork, Origin, Submit,
 };
 pub use self::commit::{
     Check, CheckResult, Completion, Delivery, Effect, Failure, LogRecord, Quote, Report, Run,
@@ -28,7 +28,7 @@ pub use self::context::media::MediaRules;
 pub use self::context::summary::ModelRequest;
 pub use self::error::{Error, LogError, LogResult, Result};
 pub use self::policy::{Policy, ToolPolicy};
-pub use self::read::inbox::ItemView;
+pub use self::read::inbox::{ItemView, Sequel};
 pub use self::read::secret::redacted;
 pub use self::read::{
     Cursor, Details, Event, Feed, History, MessageId, PAGE_BYTES, Page, Resume, SessionView,

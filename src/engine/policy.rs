@@ -17,6 +17,8 @@ pub struct Policy {
     pub events: Vec<String>,
     /// Turns report to the tenant's daily totals.
     pub keeps_usage: bool,
+    /// The roles that may read any conversation of their tenant.
+    pub support_roles: Vec<String>,
 }
 
 /// What is known of a tool without calling it.
@@ -37,6 +39,10 @@ impl Policy {
 
     pub fn has_role(&self, caller: &Caller, role: &str) -> bool {
         self.single_user || caller.roles.iter().any(|it| it == role)
+    }
+
+    pub fn is_support(&self, caller: &Caller) -> bool {
+        self.support_roles.iter().any(|role| self.has_role(caller, role))
     }
 
     /// Whether `caller` may settle the unknown outcomes of `owner`.

@@ -37,6 +37,7 @@ pub struct Config {
     pub events: Vec<String>,
     /// Whether it keeps daily totals.
     pub usage: bool,
+    pub support_roles: Vec<String>,
 }
 
 /// Which of the optional hooks an agent has. The others are never called.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Thrown;
 use super::{Context, Signal};
 use crate::domain::{
-    Approver, Ask, File, FileId, InputKind, Message, Part, Preview, Question, Quota,
+    Approver, Ask, File, FileId, HandOff, InputKind, Message, Part, Preview, Question, Quota,
     ReconcileResult, Step, Terms, ToolEffect,
 };
 use crate::engine::{CheckResult, ToolOutcome};
@@ -153,6 +153,7 @@ pub enum Returned {
     NeedsTask(Option<Json>),
     /// The tool started an outside job, which may take this many milliseconds.
     Pending(u64),
+    HandOff(HandOff),
 }
 
 #[derive(Debug, Deserialize)]
@@ -277,6 +278,7 @@ impl From<Returned> for ToolOutcome {
             }
             Returned::NeedsTask(state) => Self::NeedsTask(state),
             Returned::Pending(timeout_ms) => Self::Pending { timeout_ms },
+            Returned::HandOff(request) => Self::HandOff(request),
         }
     }
 }

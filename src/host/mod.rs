@@ -13,6 +13,7 @@ mod js;
 mod model;
 mod object;
 mod origin;
+mod parking;
 mod prompt;
 mod response;
 mod runtime;
@@ -198,16 +199,22 @@ async fn value_of(
     Err(value)
 }
 
-/// Serves a call from the gateway, or from another object.
+/// Serves a call from the gateway, the relay or another object.
 fn receive<O: 'static>(
     object: Rc<(O, Service)>,
     request: web_sys::Request,
+    url: &str,
+    watch: fn(&O, &str) -> Result<Response, Refusal>,
     serve: impl AsyncFnOnce(&O, String) -> Result<Response, Refusal> + 'static,
 ) -> Promise {
+    let watched = runtime::message_in(url, parking::WATCH_URL);
     js::promise(async move {
-        let served = match runtime::received(request.text()).await {
-            Ok(message) => serve(&object.0, message.as_string().unwrap_or_default()).await,
-            Err(refusal) => Err(refusal),
+        let served = match watched {
+            Some(message) => watch(&object.0, &message),
+            None => match runtime::received(request.text()).await {
+                Ok(message) => serve(&object.0, message.as_string().unwrap_or_default()).await,
+                Err(refusal) => Err(refusal),
+            },
         };
         response::build(&object.1, served).map(JsValue::from)
     })
@@ -221,10 +228,15 @@ pub struct SessionHandle(Rc<(SessionObject, Service)>);
 impl SessionHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
-        let Some(message) = runtime::upload_message(&request) else {
-            return receive(self.0.clone(), request, async |object, message| {
-                object.receive(message).await
-            });
+        let url = request.url();
+        let Some(message) = runtime::message_in(&url, runtime::UPLOAD_URL) else {
+            return receive(
+                self.0.clone(),
+                request,
+                &url,
+                SessionObject::watch,
+                async |object, message| object.receive(message).await,
+            );
         };
         let object = self.0.clone();
         js::promise(async move {
@@ -236,6 +248,15 @@ impl SessionHandle {
     pub fn alarm(&self) {
         self.0.0.alarm();
     }
+
+    /// Aborts the turn of a parked stream whose client has gone, if that turn needs its stream.
+    #[wasm_bindgen(js_name = webSocketClose)]
+    pub fn web_socket_close(&self, socket: &JsValue, code: u32) -> Result<(), JsValue> {
+        if let Some(task) = parking::abandoned(socket, code)?.and_then(|task| task.parse().ok()) {
+            self.0.0.0.hang_up(task);
+        }
+        Ok(())
+    }
 }
 
 /// The inside of one directory's Durable Object.
@@ -246,7 +267,10 @@ pub struct DirectoryHandle(Rc<(DirectoryObject, Service)>);
 impl DirectoryHandle {
     #[wasm_bindgen(unchecked_return_type = "Promise<Response>")]
     pub fn fetch(&self, request: web_sys::Request) -> Promise {
-        receive(self.0.clone(), request, async |object, message| object.receive(&message).await)
+        let (url, watch) = (request.url(), DirectoryObject::watch);
+        receive(self.0.clone(), request, &url, watch, async |object, message| {
+            object.receive(&message).await
+        })
     }
 
     pub fn alarm(&self) -> Result<(), JsError> {

@@ -10,7 +10,7 @@ use super::js;
 use crate::domain::Millis;
 use crate::engine::LogError;
 use crate::hooks::Thrown;
-use crate::service::Object;
+use crate::service::{Object, Sockets};
 use crate::store::{Row, Sql, Value};
 
 #[wasm_bindgen]
@@ -62,6 +62,10 @@ impl Object for DurableObject {
 
     fn spawn(&self, work: LocalBoxFuture<'static, ()>) -> Result<(), Thrown> {
         Ok(self.state.wait_until(&js::promise(work.map(|()| Ok(JsValue::UNDEFINED))))?)
+    }
+
+    fn sockets(&self) -> Option<&dyn Sockets> {
+        Some(&self.state)
     }
 }
 

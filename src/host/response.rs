@@ -8,6 +8,7 @@ use web_sys::ResponseInit;
 
 use super::stream;
 use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::stream::MAY_PARK;
 use crate::service::Service;
 
 #[wasm_bindgen]
@@ -54,6 +55,8 @@ pub fn build(
         service.note("request.failed", &refusal);
         refusal.into()
     });
+    let status =
+        if matches!(&body, Body::Events(reader) if reader.may_park()) { MAY_PARK } else { status };
     let init = |fixed: &'static Fixed| {
         // A plain object, since the runtime copies it anyway and a `Headers` costs more.
         let mut headers = fixed.with(Object::clone);

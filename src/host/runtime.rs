@@ -16,14 +16,15 @@ use worker::worker_sys::DurableObjectNamespace;
 use super::hooks::Abort;
 use super::model::ModelCall;
 use super::origin::Origins;
-use super::{bytes, js, origin, stream};
+use super::{bytes, js, origin, parking, stream};
 use crate::domain::{Millis, Nonce};
 use crate::engine::Completion;
 use crate::hooks::{Config, Context, Signal, Thrown};
 use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
+use crate::protocol::stream::MAY_PARK;
 use crate::service::{Attempt, Class, ModelOutcome, Platform, Service};
 
-const UPLOAD_URL: &str = "http://object/upload/";
+pub const UPLOAD_URL: &str = "http://object/upload/";
 const RETRY_AFTER_MS: [u64; 2] = [50, 400];
 
 #[wasm_bindgen]
@@ -139,7 +140,7 @@ impl Platform for Runtime {
             let stub = namespace.get_by_name(name).map(JsCast::unchecked_into::<Stub>);
             let error =
                 match js::settled(stub.and_then(|it| it.fetch("http://object/", &init))).await {
-                    Ok(response) => return Ok(foreign(response)),
+                    Ok(response) => return relayed(response, &namespace, name),
                     Err(error) => error,
                 };
             let says =
@@ -213,9 +214,22 @@ fn foreign(response: JsValue) -> Response {
     Response::new(response.status(), Body::Foreign(Box::new(response)))
 }
 
-/// The message of an upload. None for any other call, whose message is its body.
-pub fn upload_message(request: &web_sys::Request) -> Option<String> {
-    String::from_utf8(hex::decode(request.url().strip_prefix(UPLOAD_URL)?).ok()?).ok()
+/// A response, behind the relay if its stream may park.
+fn relayed(
+    mut response: JsValue,
+    from: &DurableObjectNamespace,
+    name: &str,
+) -> Result<Response, Refusal> {
+    if response.unchecked_ref::<web_sys::Response>().status() == MAY_PARK {
+        response = parking::relay(&response, from, name, parking::WATCH_URL)
+            .map_err(|error| unavailable(&error))?;
+    }
+    Ok(foreign(response))
+}
+
+/// The message that follows `prefix` in the URL of an upload or a watch. Any other call's is its body.
+pub fn message_in(url: &str, prefix: &str) -> Option<String> {
+    String::from_utf8(hex::decode(url.strip_prefix(prefix)?).ok()?).ok()
 }
 
 /// A body's text, which stays in JavaScript.

@@ -47,7 +47,7 @@ impl From<engine::Error> for Stop {
 }
 
 pub fn events(service: Service, mut reader: Box<dyn Reader>) -> Result<ReadableStream, JsValue> {
-    let lifetime_ms = service.limits().stream_ms;
+    let lifetime_ms = reader.time_left().unwrap_or(service.limits().stream_ms);
     let mut pipe = Pipe::new(service, HEARTBEAT, lifetime_ms)?;
     let body = pipe.writer.body();
     js::spawn(async move {

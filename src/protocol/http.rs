@@ -88,6 +88,16 @@ impl<'a> Request<'a> {
         pairs.find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value)
     }
 
+    /// A query parameter that is true or false.
+    pub fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
+        let read = |value: Cow<str>| match value.trim().to_ascii_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(Refusal::invalid(format!("{name} must be true or false"))),
+        };
+        self.parameter(name).map(read).transpose()
+    }
+
     /// Refuses a method that is not among `allowed`.
     pub fn expect(&self, allowed: &'static str) -> Result<(), Refusal> {
         if allowed.split(", ").any(|method| method == self.method) {

@@ -5,9 +5,14 @@ use std::task::{Context, Poll};
 use futures::future::LocalBoxFuture;
 
 use crate::engine::{self, SessionView};
+use crate::json::Object;
 
 /// The most that is handed to the runtime before waiting for the client to take it.
 pub const SLICE_BYTES: usize = 64 * 1024;
+
+/// The status of an object's response whose stream may [park](Fold::bookmark). The host relays such a
+/// stream, and its client sees 200.
+pub const MAY_PARK: u16 = 226;
 
 /// Turns a session's events into one protocol's stream.
 pub trait Fold {
@@ -18,6 +23,17 @@ pub trait Fold {
 
     /// Writes the last event of a stream that we end early.
     fn stop(&mut self, why: Stopped, out: &mut String);
+
+    /// All that the stream needs to go on later. It then *parks* whenever its session only waits, and
+    /// the session's object can sleep.
+    fn bookmark(&self) -> Option<Object> {
+        None
+    }
+
+    /// Whether the stream must park and be resumed, although its session is not waiting.
+    fn is_blocked(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,4 +95,13 @@ pub trait Reader {
 
     /// The client closed the stream before its end.
     fn hang_up(&mut self) {}
+
+    fn may_park(&self) -> bool {
+        false
+    }
+
+    /// For a stream that was resumed: what is left of `streamMs`.
+    fn time_left(&self) -> Option<u64> {
+        None
+    }
 }

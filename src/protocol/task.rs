@@ -6,7 +6,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::http::Refusal;
+use super::http::{Refusal, Response};
 use crate::domain::{
     Answer, Briefing, Change, Millis, OpenPrompt, Part, Preview, Question, Signature, TaskOptions,
     TaskState,
@@ -32,6 +32,11 @@ pub trait Tasks {
 
     /// The events that follow the first `after`.
     async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal>;
+
+    /// The same as a stream, until the task ends. It is only for tasks that give `Replay::Events`.
+    async fn follow(&self, _id: &str, _after: u64) -> Result<Response, Refusal> {
+        Err(Refusal::not_found())
+    }
 }
 
 /// A standalone task, before it is stored.

@@ -69,7 +69,7 @@ struct Attribution {
 impl Agent {
     /// Validates `config`.
     pub fn new(config: Config) -> Result<Self, String> {
-        let Config { has, limits, tools, policies, mcp, a2a, commands, events, usage, .. } = config;
+        let Config { has, limits, tools, policies, mcp, a2a, commands, events, .. } = config;
         limits.check()?;
         if let Some((name, _)) =
             BUILT_IN_COMMANDS.iter().find(|(name, _)| commands.contains_key(*name))
@@ -89,7 +89,8 @@ impl Agent {
             tools: policies,
             has_hook: has.event,
             events,
-            keeps_usage: usage,
+            keeps_usage: config.usage,
+            support_roles: config.support_roles,
         };
         let (tool_tokens, old_tenants) =
             (tools.iter().map(ToolSpec::tokens).sum(), RefCell::default());

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::agent::Service;
 use super::platform::Class;
 use super::remote;
-use crate::directory::{Grant, Key, Paging, Place, TaskFilter, UsageFilter};
+use crate::directory::{AuditFilter, Grant, Key, Paging, Place, Reading, TaskFilter, UsageFilter};
 use crate::domain::{
-    ActionReport, Caller, Depth, Fingerprint, HoldClaim, Listing, MeterClaim, Release, Reservation,
-    Reserved, TaskListing, ToolVersion, UsageReport,
+    ActionReport, Caller, Depth, Fingerprint, HoldClaim, Listing, MeterClaim, Millis, Release,
+    Reservation, Reserved, TaskListing, ToolVersion, UsageReport,
 };
 use crate::json;
 use crate::protocol::http::{NEWER_FORMAT, Refusal, Response};
@@ -24,6 +24,7 @@ pub enum DirectoryCall {
     Listings(Caller, Vec<Listing>, Vec<TaskListing>),
     Tasks(TaskFilter, Paging),
     Sessions(Paging),
+    Activity(Caller, Paging),
     StandaloneSessions(Paging),
     Grants,
     Grant(ToolVersion),
@@ -38,7 +39,12 @@ pub enum DirectoryCall {
     HasToolHolds,
     Reports(Vec<ActionReport>),
     Inbox(Caller, Paging),
-    Audit(Option<String>, Paging),
+    /// Streams changes to this caller's inbox. A stream that is resumed says when it ends.
+    InboxEvents(Caller, Option<Millis>),
+    Audit(AuditFilter, Paging),
+    Note(Reading),
+    Readings(Paging),
+    Callers(String, Paging),
     Strip(String),
     EraseTenant(Vec<String>),
     // To a subject's directory.

@@ -2,6 +2,7 @@
 //! calls between objects. It reaches the runtime only through [`Platform`] and [`Object`], which
 //! the host and the simulation each implement.
 
+mod activity;
 mod agent;
 mod directories;
 mod directory_object;
@@ -14,11 +15,12 @@ mod remote;
 mod session;
 pub mod splice;
 mod tools;
+mod watchers;
 
 pub use self::agent::{Agent, Service};
 pub use self::directories::DirectoryCall;
 pub use self::directory_object::DirectoryObject;
 pub use self::handlers::{SessionCall, SessionObject, TaskCall};
 pub use self::inspect::Inspector;
-pub use self::platform::{Attempt, Class, ModelOutcome, Object, Platform};
+pub use self::platform::{Attempt, Class, ModelOutcome, Object, Platform, Sockets};
 pub use self::session::{Driver, Notify};

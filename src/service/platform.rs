@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 
 use super::agent::Service;
-use crate::domain::{Charge, File, Millis, Nonce};
+use crate::domain::{Charge, File, Millis, Nonce, TaskId};
 use crate::engine::{Completion, Draft, Failure, LogResult, ModelRequest, Quote, TokenBudget};
 use crate::hooks::{Context, Signal, Thrown};
 use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
@@ -132,4 +132,20 @@ pub trait Object: Sql {
 
     /// Runs `work` in the background, and keeps the object alive meanwhile.
     fn spawn(&self, work: LocalBoxFuture<'static, ()>) -> Result<(), Thrown>;
+
+    /// Without these, no stream parks.
+    fn sockets(&self) -> Option<&dyn Sockets> {
+        None
+    }
+}
+
+/// Connections that stay open while their object sleeps. They carry nothing: closing one is the signal.
+pub trait Sockets {
+    /// If its other end goes away, the object is told to abort the turn of `attached`.
+    fn hold(&self, tags: &[String], attached: Option<TaskId>) -> Result<Response, Thrown>;
+
+    /// How many are open, with this tag or in all.
+    fn count(&self, tag: Option<&str>) -> usize;
+
+    fn release(&self, tag: Option<&str>);
 }

@@ -2,8 +2,9 @@
 
 use super::transaction::Transaction;
 use crate::domain::{
-    Answer, Briefing, EndedTurn, Ending, Fact, HookEvent, InboxItem, ItemKind, OpenPrompt,
-    OpenedPrompt, OutboxMessage, Outcome, Question, Spend, Usage, UsageReport, Work,
+    Answer, Briefing, EndedTurn, Ending, Fact, HandoffStep, HookEvent, InboxItem, ItemKind,
+    OpenPrompt, OpenedPrompt, OutboxMessage, Outcome, Question, Settler, Spend, Usage, UsageReport,
+    Work,
 };
 use crate::engine::read::{TaskView, audit, event, inbox};
 use crate::engine::state::{Record, Task};
@@ -23,18 +24,22 @@ pub fn messages(
     let action = task.action_of(fact).and_then(|index| Some((index, task.actions.get(index)?)));
     let after = action.and_then(|(index, _)| inbox::item(task, index));
     let has_moved = before.as_ref().map(|item| item.id) != after.as_ref().map(|item| item.id)
-        || matches!(fact, Fact::Seconded(..) | Fact::Escalated(_));
+        || matches!(fact, Fact::Seconded(..) | Fact::Escalated(_) | Fact::Handoff { .. });
     let is_milestone = |was_asked: bool| match fact {
         Fact::Dispatched { .. } | Fact::Settled { .. } | Fact::SettledLate { .. } => true,
         Fact::Prepared { .. } | Fact::Prompted { .. } | Fact::Resolved { .. } => was_asked,
         _ => false,
     };
-    let report = action
+    let mut report = action
         .filter(|(_, action)| {
             has_moved
                 || is_milestone(action.deferred.is_some()) && action.is_write() && !action.is_repeat
         })
         .and_then(|(index, _)| audit::report(task, index));
+
+    // A single user is their own staff, so a handoff goes to their own queue.
+    let own = report.iter_mut().filter_map(|it| it.item.as_mut()).filter(|_| tx.policy.single_user);
+    own.filter(|item| item.kind == ItemKind::Handoff).for_each(|item| item.role = None);
 
     let mut messages = Vec::from_iter(report.map(|it| OutboxMessage::Action(Box::new(it))));
     if tx.policy.has_hook {
@@ -83,6 +88,24 @@ fn inbox_event(
         (_, _, Fact::Ended(ending)) if has_deferred() => {
             ("task.ended", None, Some(ending.state().name()))
         }
+        (_, item, Fact::Handoff { step, .. }) => {
+            let kind = match step {
+                HandoffStep::Opened(_) => "handoff.opened",
+                HandoffStep::Claimed(_) => "handoff.claimed",
+                HandoffStep::Returned => "handoff.returned",
+                HandoffStep::Heard => "handoff.message",
+                HandoffStep::Answered => return None,
+            };
+            (kind, item, None)
+        }
+        (Some(item), None, Fact::SettledLate { by, .. }) if item.kind == ItemKind::Handoff => {
+            let how = match by {
+                _ if task.cancel_requested => "withdrawn",
+                Settler::Operator { .. } | Settler::Host { .. } => "released",
+                _ => "expired",
+            };
+            ("handoff.closed", Some(item), Some(how))
+        }
         (_, item, Fact::Escalated(_)) => ("approval.escalated", item, None),
         (None, Some(item), _) if item.kind == ItemKind::Approval => {
             ("approval.opened", Some(item), None)
@@ -113,6 +136,11 @@ fn optional_event(tx: &Transaction, task: &Task, fact: &Fact) -> Option<HookEven
     match fact {
         Fact::TurnEnded { ending, .. } if task.accepted.work != Work::Clear => {
             let event = wanted("turn.ended", Some(ending.state().name()))?;
+            // The application knows what it appended, and a message to staff has no answer yet.
+            let last = &task.journal.iter().nth_back(1)?.fact;
+            if matches!(last, Fact::UserMessage(_)) && task.handoff().is_none() {
+                return None;
+            }
             Some(HookEvent { turn: Some(Json::of(&ended_turn(task, *ending))), ..event })
         }
         Fact::Prompted { .. } if task.attended => {
@@ -139,6 +167,7 @@ fn ended_turn(task: &Task, ending: Ending) -> EndedTurn {
     spends.iter().for_each(|spend| usage += spend.usage);
     EndedTurn {
         answer: Some(text::cut(&event::answer_from(task, turn_start(task)), ANSWER_BYTES).into()),
+        author: task.journal.iter().nth_back(1).and_then(|it| it.fact.post()?.author().cloned()),
         error: ending.failure(),
         usage: (usage, spends.iter().rev().find_map(|spend| spend.model.as_ref())).into(),
         microdollars: usage.microdollars,

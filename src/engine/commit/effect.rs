@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use crate::domain::{
-    Accepted, Ack, ActionId, Answer, Caller, Cause, Charge, Destination, Finish, Hold, HoldClaim,
-    MeterClaim, Opaque, OutboxMessage, Owner, Part, Price, Question, ReconcileResult, Reserved,
-    Terms, ToolCall, ToolVersion, Usage,
+    Accepted, Ack, ActionId, Answer, Caller, Cause, Charge, Destination, Finish, HandOff, Hold,
+    HoldClaim, MeterClaim, Opaque, OutboxMessage, Owner, Part, Price, Question, ReconcileResult,
+    Reserved, Terms, ToolCall, ToolVersion, Usage,
 };
 use crate::engine::context::media::MediaRules;
 use crate::engine::state::{EffectId, Task};
@@ -147,6 +147,7 @@ pub enum ToolOutcome {
     Pending {
         timeout_ms: u64,
     },
+    HandOff(HandOff),
 }
 
 /// What a finished model call adds to its draft.

@@ -7,7 +7,8 @@ use super::effect::Effect;
 use super::log_record::LogRecord;
 use super::{announce, log_record};
 use crate::domain::{
-    Entry, Fact, Finish, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq, elided_in,
+    ACTIVE_MS, Entry, Fact, Finish, Head, Listing, Millis, OutboxEntry, OutboxMessage, Owner, Seq,
+    elided_in,
 };
 use crate::engine::error::{LogError, LogResult};
 use crate::engine::policy::Policy;
@@ -88,6 +89,9 @@ impl<'a> Transaction<'a> {
             }
             _ => self.open_entry(task_seq, vec![fact.clone()]),
         }
+        if self.log().is_current(task_seq) && !matches!(fact, Fact::Roles(_)) {
+            self.touch();
+        }
         let item = task.action_of(&fact).and_then(|index| inbox::item(task, index));
         if !task.follow(Record { seq: self.head.last, at: self.now, fact: fact.clone() }) {
             let detail = Some("an action took a step that its lifecycle does not have".into());
@@ -102,6 +106,25 @@ impl<'a> Transaction<'a> {
             self.enqueue(message);
         }
         self.records.extend(log_record::for_fact(task, &fact, self.now));
+    }
+
+    /// Notes that the conversation has moved. The head is stored anyway, so this is free unless it
+    /// ends a pause.
+    pub fn touch(&mut self) {
+        if self.owner.as_ref().is_some_and(|owner| owner.listed) {
+            let was_idle = self.now >= self.head.active_at + ACTIVE_MS;
+            self.head.active_at = self.head.active_at.max(self.now);
+            if was_idle {
+                self.relist();
+            }
+        }
+    }
+
+    /// Tells the owner's directory that what it knows of the session is out of date.
+    pub fn relist(&mut self) {
+        if let Some(owner) = self.owner.clone().filter(|owner| owner.name.is_some()) {
+            self.enqueue(OutboxMessage::Session(self.listing(owner)));
+        }
     }
 
     fn open_entry(&mut self, task: Seq, facts: Vec<Fact>) {
@@ -169,7 +192,8 @@ impl<'a> Transaction<'a> {
         &self,
         Owner { address, epoch, created_at, name, listed, .. }: Owner,
     ) -> Listing {
-        Listing { address, epoch, created_at, name, listed, last: self.head.last }
+        let Head { last, active_at, .. } = *self.head;
+        Listing { address, epoch, created_at, name, listed, last, active_at }
     }
 
     pub fn start(&mut self, effect: impl FnOnce(EffectId) -> Effect) -> EffectId {

@@ -39,7 +39,7 @@ pub fn transcript(log: LogView, view: &ModelView, entries: &Range<Seq>) -> LogRe
 pub fn request(lines: Vec<String>, budget: u64) -> ModelRequest {
     let longest = fair_share(lines.iter().map(|line| text::tokens(line)).collect(), budget);
     let text = Vec::from_iter(lines.into_iter().map(|line| shorten(&line, longest))).join("\n\n");
-    let input = Input { parts: vec![Part::Text(text)], context: None };
+    let input = Input::new(vec![Part::Text(text)], None);
     let message = Message::User(Rc::new(input));
     ModelRequest {
         instructions: Some(SUMMARISE),

@@ -212,6 +212,10 @@ impl ModelView {
         while let Some(message) = items.next() {
             match message {
                 Message::Assistant(reply) => {
+                    // An imported history may begin with the agent's words, which some refuse.
+                    if messages.is_empty() {
+                        messages.push(Message::Note("The conversation begins.".into(), Vec::new()));
+                    }
                     let follows =
                         |next: &Message| matches!(next, Message::Tool(_) | Message::Note(..));
                     let following = std::iter::from_fn(|| items.next_if(follows)).collect();

@@ -46,6 +46,7 @@ fn audit_row(task: &Task, index: usize) -> Option<AuditRow> {
         task_id: task.id(),
         tool_name: action.call.tool.clone(),
         tool_args: Some(prepared.terms.input.clone()),
+        subject: prepared.terms.subject.clone(),
         prepared_hash: prepared.hash.clone(),
         idempotency_key: dispatch.map(|_| task.idempotency_key(index)),
         requested_by: task.accepted.caller.actor_id.clone(),

@@ -11,6 +11,7 @@ use crate::engine::error::Result;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     pub(super) epoch: u32,
+    /// Zero between turns, where `fact` is the last entry that was passed.
     pub(super) task: Seq,
     /// An index into the task's journal. Within a reply, the index of its attempt.
     pub(super) fact: usize,

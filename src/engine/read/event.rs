@@ -26,7 +26,10 @@ pub enum Event {
         tool: String,
         role: Option<String>,
         expires_at: Millis,
+        is_handoff: bool,
     },
+    /// A post, which has a turn to itself.
+    Posted(StoredMessage),
     Prompted(OpenPrompt),
     Resolved {
         prompt: PromptId,
@@ -130,7 +133,13 @@ fn fact_event(
             tool: result.tool.clone(),
             role: role.clone(),
             expires_at: *expires_at,
+            is_handoff: task.actions.get(*action)?.handoff.is_some(),
         }),
+        _ if fact.post().is_some() => {
+            let past = task.journal.get(..=index)?;
+            let entry = past.chunk_by(|a, b| a.seq == b.seq).next_back()?;
+            history::messages_in(task.id(), entry).pop().map(Event::Posted)
+        }
         _ => None,
     }
 }
@@ -237,19 +246,21 @@ pub fn left_turn_at(task: &Task, cursor: &Cursor) -> Option<Seq> {
     matches!(last.fact, Fact::TurnEnded { .. } | Fact::Ended(_)).then_some(last.seq)
 }
 
-/// All of the model's text in a task, with a blank line between replies. Includes the reply that is
-/// streaming, but not failed attempts.
+/// All that a task has said to its owner, with a blank line between replies. Includes posts and the
+/// reply that is streaming, but not failed attempts.
 pub fn answer(task: &Task) -> String {
     answer_from(task, 0)
 }
 
 /// The part of [`answer`] from `place` in the journal onwards.
 pub fn answer_from(task: &Task, place: usize) -> String {
-    let attempts = task.journal.iter().enumerate().skip(place);
-    let attempts = attempts.filter(|(_, record)| record.fact.begins_reply());
-    let replies = attempts.filter_map(|(index, _)| match output_of(task, index) {
-        Output::Live(parts) | Output::Stored(parts) => Some(text_of(parts)),
-        Output::Dead => None,
+    let records = task.journal.iter().enumerate().skip(place);
+    let replies = records.filter_map(|(index, Record { fact, .. })| {
+        match fact.begins_reply().then(|| output_of(task, index)) {
+            Some(Output::Live(parts) | Output::Stored(parts)) => Some(text_of(parts)),
+            Some(Output::Dead) => None,
+            None => fact.post().filter(|post| post.is_to_owner()).map(|post| post.text()),
+        }
     });
     Vec::from_iter(replies.filter(|text| !text.is_empty())).join("\n\n")
 }

@@ -3,6 +3,8 @@
 //! Readers pull. A live reader, one that resumes and one that replays an old turn all run this
 //! same code, and none of them has a queue.
 
+use serde::{Deserialize, Serialize};
+
 use super::SessionView;
 use super::cursor::{Cursor, Resume};
 use super::event::{Event, Output, TurnSummary, left_turn_at, next_event, output_of};
@@ -11,7 +13,7 @@ use crate::engine::error::{Error, Result};
 use crate::engine::state::{Record, Task};
 
 /// One reader's progress.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feed {
     cursor: Cursor,
     with_prompts: bool,
@@ -23,7 +25,7 @@ pub struct Feed {
 }
 
 /// How far a feed goes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 enum Follow {
     Turn,
     /// Until no turn is running, or a later task takes one.
@@ -32,6 +34,8 @@ enum Follow {
     Session,
     /// Through all of one task's turns, and the waits between them.
     Task,
+    /// Through every turn, and every generation of the session.
+    Always,
 }
 
 impl Feed {
@@ -54,14 +58,7 @@ impl Feed {
 
     /// Reads on from `resume`, or from the start of the running turn, until no turn is running.
     pub fn of_session(view: SessionView, resume: Option<Resume>) -> Result<Self> {
-        let cursor = match resume {
-            Some(Resume::After(cursor)) => Some(verify(view, cursor)?),
-            Some(Resume::Task(id)) => match view.task(id) {
-                Err(Error::NotFound) => return Err(Error::UnknownCursor),
-                found => found.map(|_| Some(start_of(view, id.seq)))?,
-            },
-            None => view.running().map(|it| turn_at(it, start_of(view, it.id().seq), Seq::MAX)),
-        };
+        let cursor = place_of(view, resume)?;
         let feed = Self {
             cursor: cursor.unwrap_or_default(),
             with_prompts: true,
@@ -76,9 +73,33 @@ impl Feed {
         Ok(Self { first_task: ahead.cursor.task, ..chosen })
     }
 
+    /// Like `of_session`, but never finishes, and waits for a session that does not exist yet.
+    pub fn endless(view: SessionView, resume: Option<Resume>) -> Result<Self> {
+        Ok(Self {
+            cursor: place_of(view, resume)?.unwrap_or(between(view, view.log.head.last)),
+            with_prompts: true,
+            follow: Follow::Always,
+            first_task: 0,
+            between_turns: false,
+            finished: false,
+        })
+    }
+
+    /// The reader's place, and whether entries other than a turn's have followed the last that it
+    /// passed. None within a turn.
+    pub fn pass_entries(&mut self, view: SessionView) -> Option<(Cursor, bool)> {
+        let end = (self.cursor.task == 0).then(|| between(view, view.log.head.last))?;
+        Some((end, std::mem::replace(&mut self.cursor, end) != end))
+    }
+
     /// Whether there will be no more events.
     pub fn is_finished(&self) -> bool {
         self.finished
+    }
+
+    /// The task that is being read, or zero.
+    pub fn task(&self) -> Seq {
+        self.cursor.task
     }
 
     /// The task of the feed's first event.
@@ -94,7 +115,17 @@ impl Feed {
     /// The next event and the cursor that follows it, if there is one yet.
     pub fn next(&mut self, view: SessionView) -> Result<Option<(Cursor, Event)>> {
         while !self.finished {
-            if epoch(view) != Some(self.cursor.epoch) {
+            let is_ours = epoch(view) == Some(self.cursor.epoch);
+            if self.cursor.task == 0 {
+                let passed = if is_ours { self.cursor.fact as Seq } else { 0 };
+                match epoch(view).map(|_| turn_after(view, passed)).transpose()?.flatten() {
+                    Some(next) => self.cursor = next,
+                    None => {
+                        self.finished = self.follow != Follow::Always;
+                        break;
+                    }
+                }
+            } else if !is_ours {
                 return Ok(self.cut_short());
             }
             let task = view.task_at(self.cursor.task)?.ok_or(Error::UnknownCursor)?;
@@ -106,6 +137,7 @@ impl Feed {
                         turn_after(view, seq)?.filter(|next| next.task == self.first_task)
                     }
                     Follow::FirstTask | Follow::Session => turn_after(view, seq)?,
+                    Follow::Always => Some(between(view, seq)),
                 };
                 match next {
                     Some(next) => self.cursor = next,
@@ -129,12 +161,32 @@ impl Feed {
         if std::mem::take(&mut self.cursor.thinking) {
             return Some((nowhere, Event::ReasoningEnded));
         }
-        self.finished = true;
+        match self.follow {
+            Follow::Always => self.cursor = nowhere,
+            _ => self.finished = true,
+        }
         let (context, messages, usage) = Default::default();
         let deleted =
             Event::TurnEnded(TurnSummary { ending: Ending::Canceled, context, messages, usage });
         (!self.between_turns).then_some((Cursor { fact: 1, ..nowhere }, deleted))
     }
+}
+
+/// Where `resume` is, or else the start of the running turn.
+fn place_of(view: SessionView, resume: Option<Resume>) -> Result<Option<Cursor>> {
+    Ok(match resume {
+        Some(Resume::After(cursor)) => Some(verify(view, cursor)?),
+        Some(Resume::Task(id)) => match view.task(id) {
+            Err(Error::NotFound) => return Err(Error::UnknownCursor),
+            found => found.map(|_| Some(start_of(view, id.seq)))?,
+        },
+        None => view.running().map(|it| turn_at(it, start_of(view, it.id().seq), Seq::MAX)),
+    })
+}
+
+/// The place after entry `seq`, outside any turn.
+fn between(view: SessionView, seq: Seq) -> Cursor {
+    Cursor { fact: epoch(view).map_or(0, |_| seq as usize), ..start_of(view, 0) }
 }
 
 fn start_of(view: SessionView, task: Seq) -> Cursor {
@@ -148,15 +200,19 @@ fn epoch(view: SessionView) -> Option<u32> {
 
 fn verify(view: SessionView, cursor: Cursor) -> Result<Cursor> {
     let is_ours = epoch(view) == Some(cursor.epoch);
-    let is_known = is_ours && view.task_at(cursor.task)?.is_some_and(|it| has_place(&it, &cursor));
+    let is_known = match cursor.task {
+        // The second is the place of a reader who began before the session did.
+        0 => is_ours && cursor.fact as Seq <= view.log.head.last || cursor == Cursor::default(),
+        task => is_ours && view.task_at(task)?.is_some_and(|it| has_place(&it, &cursor)),
+    };
     is_known.then_some(cursor).ok_or(Error::UnknownCursor)
 }
 
 /// The start of the first turn after entry `seq`.
 fn turn_after(view: SessionView, seq: Seq) -> Result<Option<Cursor>> {
-    for entry in view.log.stored_from(seq + 1) {
+    for entry in view.log.stored_from(view.log.stored().start.max(seq + 1)) {
         let entry = entry?;
-        if entry.facts.iter().any(Fact::begins_turn) {
+        if view.log.is_current(entry.task) && entry.facts.iter().any(Fact::begins_turn) {
             let start = start_of(view, entry.task);
             return Ok(view.task_at(entry.task)?.map(|task| turn_at(&task, start, entry.seq)));
         }

@@ -184,7 +184,7 @@ impl SessionView<'_> {
 }
 
 /// Only a task's first entry holds its whole id.
-fn task_begun_by(entry: &Entry) -> Option<TaskId> {
+pub(super) fn task_begun_by(entry: &Entry) -> Option<TaskId> {
     match entry.facts.first()? {
         Fact::Accepted(accepted) => Some(accepted.id),
         _ => None,
@@ -217,6 +217,7 @@ fn logged<'a>(
             _ => None,
         };
         let id = MessageId { seq, fact: index };
+        let at = fact.post().and_then(|post| post.byline.as_ref()?.at).unwrap_or(at);
         Some(StoredMessage { id, task, at, message: fact.message()?, result, ending: None })
     })
 }

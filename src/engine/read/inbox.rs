@@ -2,34 +2,51 @@
 
 use std::rc::Rc;
 
-use super::history::StoredMessage;
+use super::SessionView;
+use super::history::{History, Page};
 use super::task::TaskView;
-use super::{SessionView, history};
 use crate::domain::{
     Answer, Briefing, Caller, File, InboxItem, ItemId, ItemKind, OPERATOR, Progress, PromptId,
-    Question, Rejection, Settler, Verdict,
+    Question, Rejection, Settler, TaskId, ToolResult, Verdict,
 };
 use crate::engine::error::{Error, Result};
-use crate::engine::state::{ActionState, Prompt, Task};
+use crate::engine::state::{ActionState, Handoff, Prompt, Task};
 
 pub struct ItemView {
     pub item: InboxItem,
     /// The files that the call's arguments name.
     pub files: Vec<Rc<File>>,
-    /// The messages of the item's task, which may not be [whole](SessionView::whole_message).
-    pub messages: Vec<StoredMessage>,
+    pub conversation: History,
+    /// A standalone task is part of no conversation, so only its own messages are shown.
+    pub only: Option<TaskId>,
+}
+
+/// What followed a decision.
+pub struct Sequel {
+    pub verdict: Verdict,
+    pub is_in_flight: bool,
+    pub result: Option<Rc<ToolResult>>,
 }
 
 impl<'a> SessionView<'a> {
-    /// An open item that `caller` may decide, with what led to it.
-    pub fn item(self, caller: &Caller, id: ItemId) -> Result<ItemView> {
+    /// An open item that `caller` may decide, with a page of its conversation.
+    pub fn item(self, caller: &Caller, id: ItemId, mut page: Page) -> Result<ItemView> {
         let (task, index) = self.decidable(caller, id)?;
-        let item = item(&task, index).filter(|item| item.id == id).ok_or(Error::NotFound)?;
+        let is_theirs =
+            |it: &InboxItem| it.claimed_by.as_ref().is_none_or(|by| *by == caller.actor_id);
+        let item = item(&task, index).filter(|it| it.id == id && is_theirs(it));
+        let mut files = task.action(index)?.terms().map(|it| it.files.clone()).unwrap_or_default();
+        // The name of a deleted session may be another conversation's by now.
         if !self.log.is_current(task.id().seq) {
-            return Ok(ItemView { item, files: Vec::new(), messages: Vec::new() });
+            (files, page.limit) = (Vec::new(), Some(0));
         }
-        let files = task.action(index)?.terms().map(|it| it.files.clone()).unwrap_or_default();
-        Ok(ItemView { item, files, messages: history::messages_in(task.id(), &task.journal) })
+        let only = task.accepted.options.standalone.then(|| task.id());
+        Ok(ItemView {
+            item: item.ok_or(Error::NotFound)?,
+            files,
+            conversation: self.history(page)?,
+            only,
+        })
     }
 
     /// An item's task and action index, if `caller` may decide the item or could while it was open.
@@ -44,6 +61,14 @@ impl<'a> SessionView<'a> {
             ItemId::Unknown(id) => {
                 let was_unknown = task.actions.get(id.index).is_some_and(|it| it.was_unknown);
                 (was_unknown && self.policy.is_operator_for(caller, owner)).then_some(id.index)
+            }
+            ItemId::Handoff(id) => {
+                let handoff = task.actions.get(id.index).and_then(|it| it.handoff.as_ref());
+                let is_staff = caller.tenant_id == owner.tenant_id
+                    && (self.policy.single_user || !owner.is(caller));
+                let fits =
+                    |it: &&Handoff| is_staff && self.policy.has_role(caller, &it.request.role);
+                handoff.filter(fits).map(|_| id.index)
             }
         };
         Ok((task, action.ok_or(Error::NotFound)?))
@@ -88,6 +113,19 @@ impl SessionView<'_> {
         };
         Ok((verdict, None))
     }
+
+    /// For one whose decision counted: its verdict, whether the tool is running, and its result.
+    pub fn sequel(self, caller: &Caller, id: ItemId) -> Result<Sequel> {
+        let (verdict, _) = self.verdict(caller, id)?;
+        if verdict == Verdict::Preempted || matches!(id, ItemId::Handoff(_)) {
+            return Err(Error::NotFound);
+        }
+        let (task, index) = self.decidable(caller, id)?;
+        let action = task.action(index)?;
+        let has_result = action.outcome().is_some() && verdict != Verdict::Void;
+        let result = action.last_result.clone().filter(|_| has_result);
+        Ok(Sequel { verdict, is_in_flight: action.is_in_flight(), result })
+    }
 }
 
 fn may_approve(caller: &Caller, owner: &Caller, prompt: &Prompt) -> bool {
@@ -121,8 +159,12 @@ pub fn progress(task: &Task, prompt: usize) -> Option<Progress> {
 pub fn item(task: &Task, index: usize) -> Option<InboxItem> {
     let action = task.actions.get(index)?;
     let prepared = action.prepared.as_ref()?;
-    let mut asked = None;
+    let (mut asked, handoff) = (None, action.open_handoff());
     let (id, kind, role, created_at, expires_at) = match action.state() {
+        _ if let Some(Handoff { request, opened_at, deadline, .. }) = handoff => {
+            let id = ItemId::Handoff(task.action_id(index));
+            (id, ItemKind::Handoff, Some(&*request.role), *opened_at, Some(*deadline))
+        }
         ActionState::Unknown { since, .. } => {
             (ItemId::Unknown(task.action_id(index)), ItemKind::Unknown, Some(OPERATOR), since, None)
         }
@@ -158,7 +200,12 @@ pub fn item(task: &Task, index: usize) -> Option<InboxItem> {
         requested_by: task.accepted.caller.actor_id.clone(),
         tool_name: action.call.tool.clone(),
         tool_args: Some(prepared.terms.input.clone()),
-        summary: step.and_then(|(_, it)| it.summary.clone()).or(prepared.terms.summary.clone()),
+        summary: match handoff {
+            Some(handoff) => handoff.request.summary.clone(),
+            None => step.and_then(|(_, it)| it.summary.clone()).or(prepared.terms.summary.clone()),
+        },
+        claimed_by: handoff.and_then(|it| it.holder.as_ref()?.id.clone()),
+        unanswered: handoff.map(|it| it.unanswered),
         role: role.map(String::from),
         prepared_hash: prepared.hash.clone(),
         idempotency_key: action.is_unknown().then(|| task.idempotency_key(index)),

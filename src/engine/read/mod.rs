@@ -7,6 +7,7 @@ mod feed;
 mod files;
 mod history;
 pub mod inbox;
+mod overview;
 pub mod secret;
 mod task;
 mod timeline;
@@ -87,7 +88,7 @@ impl<'a> SessionView<'a> {
 
     /// The tasks whose messages wait for a turn, next first.
     pub fn queue(self) -> impl Iterator<Item = &'a Task> + Clone {
-        self.tasks.iter().filter(|task| task.queued().is_some())
+        self.tasks.iter().filter(|task| task.is_in_queue())
     }
 
     /// The open prompts that are the owner's to answer, oldest first.
@@ -100,8 +101,8 @@ impl<'a> SessionView<'a> {
             Target::Tasks(tasks) => tasks.contains(&task.id()),
             Target::Turn => task.has_turn(),
             Target::TurnOf(id) => task.has_turn() && task.id() == *id,
-            Target::Queue => task.queued().is_some(),
-            Target::TurnAndQueue => task.has_turn() || task.queued().is_some(),
+            Target::Queue => task.is_in_queue(),
+            Target::TurnAndQueue => task.has_turn() || task.is_in_queue(),
             Target::All => task.ending().is_none() && !task.cancel_requested,
         };
         self.tasks.iter().filter(is_target).map(Task::id).collect()

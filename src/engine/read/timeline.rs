@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::task::TaskView;
 use crate::domain::{
-    ActionId, Cause, Ending, Fact, Millis, Outcome, PromptId, ShownSpend, TaskState,
+    ActionId, Cause, Ending, Fact, HandoffStep, Millis, Outcome, PromptId, ShownSpend, TaskState,
 };
 use crate::engine::state::{Record, Task};
 
@@ -114,6 +114,9 @@ fn event_of(task: &Task, fact: &Fact) -> Option<(&'static str, Details)> {
         Fact::Escalated(_) => "prompt.escalated",
         Fact::Edited(..) => "action.edited",
         Fact::OverQuota(..) => "action.over_quota",
+        Fact::Handoff { step: HandoffStep::Opened(_), .. } => "handoff.opened",
+        Fact::Handoff { step: HandoffStep::Claimed(_), .. } => "handoff.claimed",
+        Fact::Handoff { step: HandoffStep::Returned, .. } => "handoff.returned",
         Fact::Restarted => "task.restarted",
         _ => return None,
     };

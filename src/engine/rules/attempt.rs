@@ -46,7 +46,7 @@ pub fn find_calling(tasks: &mut [Task], effect: EffectId) -> Option<&mut Task> {
 }
 
 /// Times out a silent model call, and starts the next attempt when it is due.
-pub fn advance(tx: &mut Transaction, task: &mut Task) -> LogResult {
+pub fn advance(tx: &mut Transaction, task: &mut Task, is_handed_off: bool) -> LogResult {
     if let Phase::Calling(Some(calling)) = &task.phase
         && retry::silent_until(&task.tries, calling, tx.limits) <= tx.now
     {
@@ -63,7 +63,7 @@ pub fn advance(tx: &mut Transaction, task: &mut Task) -> LogResult {
         give_up(tx, task, Cause::Restarts)?;
     }
     if due && task.has_turn() {
-        match reason_to_end(tx, task) {
+        match reason_to_end(tx, task, is_handed_off) {
             Some(ending) => turn::end(tx, task, ending),
             None => attempt(tx, task),
         }
@@ -71,10 +71,11 @@ pub fn advance(tx: &mut Transaction, task: &mut Task) -> LogResult {
     Ok(())
 }
 
-fn reason_to_end(tx: &Transaction, task: &Task) -> Option<Ending> {
+fn reason_to_end(tx: &Transaction, task: &Task, is_handed_off: bool) -> Option<Ending> {
+    let is_chore = task.accepted.work == Work::Compact;
     if task.cancel_requested {
         Some(Ending::Canceled)
-    } else if task.accepted.work == Work::Compact && task.compacting.is_none() {
+    } else if is_chore && task.compacting.is_none() || !is_chore && is_handed_off {
         Some(Ending::Completed)
     } else if task.calls_in_chain() >= tx.limits.model_calls {
         Some(Ending::Stopped(StopCause::ModelCalls))

@@ -51,6 +51,9 @@ pub fn decide<'a>(
         (ItemId::Approval(_), _) => {
             Err(Error::Unfit("this is an approval: send preparedHash and approved".into()))
         }
+        (ItemId::Handoff(_), _) => {
+            Err(Error::Unfit("this is a handoff: claim it, send messages, and release it".into()))
+        }
         (ItemId::Unknown(_), _) => {
             Err(Error::Unfit("this is an unknown outcome: send outcome".into()))
         }

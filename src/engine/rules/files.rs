@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::change::Change;
 use super::submit;
 use crate::domain::{
-    Blob, Caller, Discard, Discarded, File, FileId, OutboxEntry, OutboxMessage, Owner, Part, Seq,
-    files_of,
+    Blob, Caller, Discard, Discarded, File, FileId, Input, OutboxEntry, OutboxMessage, Owner, Part,
+    Seq, files_of,
 };
 use crate::engine::command::{Handled, NewUpload, NewWork, Origin, Submit};
 use crate::engine::commit::{SessionWriter, Transaction};
@@ -19,23 +19,33 @@ const MOST_IN_SESSION: u64 = 2000;
 /// An upload is cut off at `streamMs`. Its last write may land a little later.
 const LAST_WRITE_MS: u64 = 60_000;
 
-/// Makes room for an upload, and schedules the deletion of its bytes.
+/// Begins the owner's upload, and creates the session if need be.
 pub fn begin<'a>(
     view: SessionView,
     caller: &'a Caller,
     origin: Origin,
-    NewUpload { bytes, in_bucket }: NewUpload,
+    upload: NewUpload,
 ) -> Result<Change<'a>> {
     submit::check_start(&origin)?;
+    let add = add(view, upload)?;
+    Ok(Box::new(move |session| {
+        let tx = &mut session.tx;
+        tx.head.has_only_uploads |= submit::open_session(tx, caller, &origin, true);
+        add(session)
+    }))
+}
+
+/// Makes room for an upload, and schedules the deletion of its bytes.
+pub fn add<'a>(view: SessionView, NewUpload { bytes, in_bucket }: NewUpload) -> Result<Change<'a>> {
     check_room(view, bytes)?;
     Ok(Box::new(move |SessionWriter { tx, .. }| {
-        tx.head.has_only_uploads |= submit::open_session(tx, caller, &origin, true);
         let Some(Owner { address, epoch, .. }) = *tx.owner else {
             return Err(LogError::Invariant("an upload has no session"));
         };
         tx.changes.creates_files = tx.head.files.is_none();
         tx.head.files.get_or_insert_default().has_bucket |= in_bucket;
         tx.store_head();
+        tx.touch();
         let blob = Blob { address, epoch, number: tx.head.last, in_bucket };
         let after_ms = tx.limits.stream_ms + LAST_WRITE_MS.min(tx.limits.stream_ms);
         discard(tx, after_ms, blob, Discarded::Unfinished(bytes));
@@ -85,7 +95,11 @@ pub fn finish<'a>(view: SessionView, blob: Blob, file: Option<Rc<File>>) -> Resu
 /// Puts the files that a new message names among its parts.
 pub fn attach(view: SessionView, Submit { work, files, .. }: &mut Submit) -> Result<()> {
     let NewWork::Message(input) = work else { return Ok(()) };
-    for id in std::mem::take(files).into_iter().rev() {
+    attach_to(view, input, std::mem::take(files))
+}
+
+pub fn attach_to(view: SessionView, input: &mut Input, files: Vec<FileId>) -> Result<()> {
+    for id in files.into_iter().rev() {
         let part = Part::File(view.file(id)?.ok_or(Error::UnknownFile(id))?.0);
         if !input.parts.contains(&part) {
             input.parts.insert(0, part);

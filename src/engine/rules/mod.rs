@@ -17,9 +17,11 @@ pub mod dedupe;
 mod edit;
 mod erasure;
 mod files;
+mod handoff;
 mod hold;
 mod index;
 mod outcome;
+mod post;
 mod prompt;
 mod quota;
 mod reconcile;
@@ -30,6 +32,7 @@ mod retry;
 pub mod rounds;
 pub mod schedule;
 mod scrub;
+mod settings;
 mod siblings;
 mod submit;
 mod turn;
@@ -63,6 +66,10 @@ fn validate_for<'a>(
     match command {
         Submit(origin, it) => submit::submit(view, caller, origin, *it),
         Upload(origin, upload) => files::begin(view, caller, origin, upload),
+        Append(origin, posts, key) => post::append(view, caller, origin, posts, key),
+        Rename(title) => settings::rename(view, title),
+        Revoke(tool) => settings::revoke(tool),
+        Handoff(id, command) => handoff::handle(view, caller, id, command),
         Answer(answers) => answer::answer(view, caller, answers),
         Cancel(target) => {
             let tasks = view.targeted(&target);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{files, hold, prompt, quota, siblings};
+use super::{files, handoff, hold, prompt, quota, siblings};
 use crate::domain::{
     ActionId, Entry, Fact, Outcome, Part, Rejection, Settler, ToolResult, bounded,
 };
@@ -24,6 +24,7 @@ pub fn ran(
 ) -> LogResult {
     session.tx.forget_orphan(effect);
     let (is_awaited, index) = (session.end_effect(effect, id), id.index);
+    let is_handed_off = session.view().handoff().is_some();
     // A tool may outlast its task's erasure.
     let Some((tx, task)) = session.reopen(id.task)? else { return Ok(()) };
     let action = task.action(index)?;
@@ -36,6 +37,7 @@ pub fn ran(
         ToolOutcome::Refused(parts) => {
             settle_as(tx, task, index, Outcome::Failed, parts, Settler::Tool)
         }
+        ToolOutcome::HandOff(request) => handoff::open(tx, task, index, request, is_handed_off),
         _ if !is_awaited => Ok(()),
         ToolOutcome::NeedsInput { questions, state } if !is_write => {
             prompt::pause(tx, task, index, questions, state)
@@ -98,7 +100,8 @@ pub fn defer(tx: &mut Transaction, task: &mut Task, index: usize, why: &str) -> 
         return Ok(());
     }
     let prompt = task.open_prompts().map(|(_, prompt)| prompt).find(|it| it.action == index);
-    let role = prompt.and_then(|prompt| prompt.question.role()).map(String::from);
+    let handed_to = action.open_handoff().map(|handoff| &*handoff.request.role);
+    let role = prompt.and_then(|prompt| prompt.question.role()).or(handed_to).map(String::from);
     let ahead = siblings::ahead_of(task, action).and_then(|ahead| ahead.deferred.as_ref());
     let expires_at = match (prompt, action.state(), ahead) {
         (Some(prompt), ..) => prompt.expires_at,

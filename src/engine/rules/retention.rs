@@ -1,7 +1,8 @@
-//! Erasing standalone tasks once `retentionMs` has passed, and a session of unused uploads.
+//! Erasing standalone tasks after `retentionMs`, an idle conversation after `sessionMs`, and a session
+//! of unused uploads.
 
 use super::{erasure, files};
-use crate::domain::{Depth, Entry, Head, Millis};
+use crate::domain::{Depth, Entry, Head, Millis, Owner};
 use crate::engine::commit::SessionWriter;
 use crate::engine::context::checkpoint;
 use crate::engine::error::LogResult;
@@ -16,10 +17,17 @@ pub fn expiry(head: &Head, tasks: &[Task], outbox: &Outbox) -> Option<Millis> {
     head.expires_at.filter(|_| outbox.entries.is_empty() && !is_open())
 }
 
+/// When a conversation is to be deleted. One that still waits for anything is not idle.
+pub fn idle_expiry(owner: &Owner, head: &Head, tasks: &[Task], limits: &Limits) -> Option<Millis> {
+    let is_idle = owner.listed && owner.name.is_some() && tasks.is_empty();
+    (is_idle && limits.session_ms > 0).then_some(head.active_at + limits.session_ms)
+}
+
 /// Erases the oldest task if expired, and the session with the last. Returns whether it did.
 pub fn expire(session: &mut SessionWriter) -> LogResult<bool> {
     let view = session.view();
-    if files::is_abandoned(view) {
+    let idle = view.owner.and_then(|it| idle_expiry(it, view.log.head, view.tasks, view.limits()));
+    if files::is_abandoned(view) || idle.is_some_and(|at| at <= view.now) {
         return erasure::delete(session, Depth::Messages).map(|()| true);
     }
     if expiry(view.log.head, view.tasks, view.outbox).is_none_or(|at| at > view.now) {

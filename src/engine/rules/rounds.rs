@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::handoff;
 use crate::domain::{Answer, InputKind, Part, Question, bounded};
 use crate::engine::commit::ToolOutcome;
 use crate::engine::error::Result;
@@ -67,6 +68,7 @@ impl UnstoredRead {
             ToolOutcome::Pending { .. } => {
                 failed("The tool started an outside job, but is not declared as a task.")
             }
+            ToolOutcome::HandOff(_) => failed(handoff::NO_CONVERSATION),
             ToolOutcome::NeedsTask(state) => {
                 self.state = state;
                 return Some(ReadEnd::NeedsTask);

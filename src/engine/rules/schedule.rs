@@ -1,13 +1,15 @@
 //! Running what is due, and computing the next deadline.
 
 use super::{
-    attempt, budget, capacity, index, outcome, prompt, reconcile, report, retention, retry, turn,
+    attempt, budget, capacity, handoff, index, outcome, prompt, reconcile, report, retention,
+    retry, turn,
 };
 use crate::domain::{Fact, Millis};
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::error::LogResult;
 use crate::engine::policy::Policy;
 use crate::engine::state::{Action, ActionState, Phase, SessionState, Task};
+use crate::limits::LONGEST_WAIT;
 
 /// After a restart: model calls and reads are retried, and running writes become unknown.
 pub fn recover(SessionWriter { tasks, tx, .. }: &mut SessionWriter) -> LogResult {
@@ -42,29 +44,36 @@ fn advance(session: &mut SessionWriter) -> LogResult {
     for task in session.tasks.iter_mut() {
         prompt::expire(&mut session.tx, task)?;
         prompt::escalate(&mut session.tx, task);
+        handoff::time_out(&mut session.tx, task)?;
         outcome::time_out(&mut session.tx, task)?;
         reconcile::time_out(&mut session.tx, task);
     }
     capacity::start_actions(session)?;
     report::start_reports(session)?;
+    let is_handed_off = session.view().handoff().is_some();
     let SessionWriter { tasks, tx, .. } = session;
-    tasks.iter_mut().try_for_each(|task| advance_task(tx, task))?;
+    tasks.iter_mut().try_for_each(|task| advance_task(tx, task, is_handed_off))?;
     while !tasks.iter().any(Task::has_turn) {
         let is_awaited =
             tasks.iter().any(|it| it.queued().is_some() && it.accepted.options.exclusive);
-        let Some(task) = tasks.iter_mut().find(|task| task.wants_turn()) else { break };
+        // A report needs the model, so it waits for the handoff to end.
+        let is_next = |it: &&mut Task| it.wants_turn() && (!is_handed_off || it.queued().is_some());
+        let Some(task) = tasks.iter_mut().find(is_next) else { break };
         if is_awaited && task.queued().is_none() {
             prompt::unattend(tx, task)?;
         }
         turn::take(tx, task)?;
-        advance_task(tx, task)?;
+        advance_task(tx, task, is_handed_off)?;
     }
     budget::expire(tx, tasks);
     tasks.iter_mut().try_for_each(|task| index::update(tx, task))
 }
 
-fn advance_task(tx: &mut Transaction, task: &mut Task) -> LogResult {
-    attempt::advance(tx, task)?;
+fn advance_task(tx: &mut Transaction, task: &mut Task, is_handed_off: bool) -> LogResult {
+    if is_handed_off {
+        handoff::defer_prompts(tx, task)?;
+    }
+    attempt::advance(tx, task, is_handed_off)?;
     turn::conclude(tx, task);
     // A listing's version is its entry, so a task that may yet get the turn is indexed last.
     if task.wants_turn() { Ok(()) } else { index::update(tx, task) }
@@ -73,7 +82,7 @@ fn advance_task(tx: &mut Transaction, task: &mut Task) -> LogResult {
 /// When the rules must next run, even if nothing else happens.
 pub fn deadline(state: &SessionState, policy: &Policy, now: Millis) -> Option<Millis> {
     let SessionState { owner, head, outbox, tasks, .. } = state;
-    owner.as_ref()?;
+    let owner = owner.as_ref()?;
     // The watchdog alarm resumes work in flight if a restart cuts it off.
     let has_effect = |task: &Task| task.actions.iter().any(|action| action.effect.is_some());
     let is_watched =
@@ -81,6 +90,8 @@ pub fn deadline(state: &SessionState, policy: &Policy, now: Millis) -> Option<Mi
     let watchdog = is_watched.then_some(now + policy.limits.watchdog_ms);
     let own = [
         retention::expiry(head, tasks, outbox),
+        retention::idle_expiry(owner, head, tasks, &policy.limits)
+            .map(|at| at.min(now + LONGEST_WAIT)),
         outbox.deadline(),
         budget::deadline(state),
         watchdog,

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use crate::domain::{
-    Answer, Ask, DirectCall, Edit, Entry, Fact, Input, LateResult, Part, Question, Reply, Settler,
-    Terms, ToolCall, ToolResult,
+    Answer, Ask, DirectCall, Edit, Entry, Fact, HandoffStep, Input, LateResult, Part, Question,
+    Reply, Settler, Terms, ToolCall, ToolResult,
 };
 use crate::engine::state::{Action, Task};
 use crate::json::Json;
@@ -28,10 +28,8 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
     let whole = !task.erased && task.action_of(&fact).is_none_or(needed);
     match &mut fact {
         Fact::Queued(input) | Fact::UserMessage(input) | Fact::FollowedUp { input, .. } => {
-            *input = Rc::new(Input {
-                parts: Vec::new(),
-                context: input.context.clone().filter(|_| whole),
-            });
+            let context = input.context.clone().filter(|_| whole);
+            *input = Rc::new(Input { parts: Vec::new(), context, byline: input.byline.clone() });
         }
         Fact::Replied(reply) => {
             let calls = reply.calls().zip(next_action..).map(|(call, index)| {
@@ -71,6 +69,9 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
         Fact::Edited(_, edit) => {
             let (fields, consent) = (Json::empty_object(), edit.consent.clone());
             *edit = Rc::new(Edit { fields, consent });
+        }
+        Fact::Handoff { step: HandoffStep::Opened(request), .. } => {
+            Rc::make_mut(request).summary = None
         }
         Fact::Paused { state, .. } => *state = None,
         Fact::Deferred { result, .. } => *result = emptied(result),

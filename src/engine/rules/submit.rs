@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::change::{Change, unchanged};
 use super::dedupe::Match;
-use super::{answer, check, compaction, dedupe, files, index, prompt, turn};
+use super::{answer, check, compaction, dedupe, files, handoff, index, prompt, turn};
 use crate::domain::{
     Accepted, Address, Caller, Ending, Fact, Finish, OutboxMessage, Owner, Seq, TaskId,
     TaskOptions, Work,
@@ -31,8 +31,9 @@ pub fn submit<'a>(
     };
     check_start(&origin)?;
     // An edit takes the place of all that it cancels, so it needs no room in the queue.
-    if edit.is_none() {
-        check_room(view, submit.queue)?;
+    match edit {
+        Some(_) => handoff::check_none(view)?,
+        None => check_room(view, submit.queue)?,
     }
     let recent = dedupe::still_recent(view)?;
     if submit.webhook.is_some() {
@@ -43,6 +44,7 @@ pub fn submit<'a>(
         turn::cancel_all(session, &displaced)?;
         answer::give(session, caller, answers)?;
         session.tx.head.recent = recent;
+        handoff::hear(session);
         start(session, caller, &origin, submit, rewinds).map(Handled::Task)
     }))
 }
@@ -104,7 +106,7 @@ fn start(
         tx.head.expires_at.get_or_insert(tx.now + tx.limits.retention_ms);
     }
     for earlier in tasks.iter_mut() {
-        let is_ahead = earlier.has_turn() || earlier.queued().is_some();
+        let is_ahead = earlier.has_turn() || earlier.is_in_queue();
         if exclusive && is_ahead || dismisses_prompts && earlier.asks_owner() {
             prompt::unattend(tx, earlier)?;
         }
@@ -120,6 +122,7 @@ pub fn open_session(tx: &mut Transaction, caller: &Caller, origin: &Origin, list
     if is_new {
         let (address, Origin { session, nonce, .. }) = (address(caller, origin, listed), origin);
         let owner = Owner { address, listed, ..Owner::new(caller, session, nonce, tx.now) };
+        tx.head.active_at = if listed { tx.now } else { 0 };
         tx.enqueue(OutboxMessage::Session(tx.listing(owner.clone())));
         tx.changes.creates = tx.owner.replace(owner.clone()).is_none();
         tx.changes.owner = Some(owner);
@@ -135,7 +138,7 @@ fn address(caller: &Caller, origin: &Origin, listed: bool) -> Address {
 }
 
 /// Gives a new task its id, and creates the session if this is its first.
-fn accept(
+pub fn accept(
     tx: &mut Transaction,
     caller: &Caller,
     origin: &Origin,
@@ -184,6 +187,7 @@ pub fn compact<'a>(view: SessionView, caller: &'a Caller, origin: Origin) -> Res
 /// The model's view, for `clear` and `compact`. Fails while a turn is running.
 fn idle_view(view: SessionView, origin: &Origin) -> Result<ModelView> {
     check_room(view, false)?;
+    handoff::check_none(view)?;
     check_start(origin)?;
     Ok(ModelView::read(view.log)?)
 }

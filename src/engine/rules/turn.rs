@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{attempt, edit, outcome, prompt};
+use super::{attempt, edit, handoff, outcome, prompt};
 use crate::domain::{Accepted, Cause, Ending, Fact, Input, Part, StopCause, TaskId, Work};
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::context::checkpoint::RESTATED_RESULT_BYTES;
@@ -26,11 +26,22 @@ pub fn begin(tx: &mut Transaction, task: &mut Task, input: Rc<Input>) -> LogResu
     Ok(())
 }
 
+/// Gives a post its turn, which ends at once.
+pub fn post(tx: &mut Transaction, task: &mut Task, input: Rc<Input>) {
+    tx.record(task, Fact::TurnBegan);
+    tx.record(task, Fact::UserMessage(input));
+    end(tx, task, Ending::Completed);
+}
+
 /// Begins a turn: with a queued message, or to tell the user how a deferred action ended.
 pub fn take(tx: &mut Transaction, task: &mut Task) -> LogResult {
     if let Some(queued) = task.queued() {
         let input = tx.log().whole_input(queued)?;
-        return begin(tx, task, input);
+        if input.byline.is_none() {
+            return begin(tx, task, input);
+        }
+        post(tx, task, input);
+        return Ok(());
     }
     tx.record(task, Fact::TurnBegan);
     let bytes = reported_bytes(tx, task);
@@ -72,6 +83,7 @@ pub fn cancel(tx: &mut Transaction, task: &mut Task) -> LogResult {
     attempt::interrupt(tx, task);
     tx.record(task, Fact::CancelRequested);
     prompt::refuse(tx, task, "The task was stopped before this was approved.", &|_| true)?;
+    handoff::withdraw(tx, task)?;
     outcome::cancel_actions(tx, task)?;
     if task.is_answered() {
         end(tx, task, Ending::Canceled);

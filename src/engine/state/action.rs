@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 
+use super::handoff::Handoff;
 use super::prepared::Prepared;
 use crate::domain::{
-    Answer, Edit, Fact, Fingerprint, HoldKind, Millis, Outcome, Reservation, Settler, Terms,
-    ToolCall, ToolResult,
+    Answer, Edit, Fact, Fingerprint, HandoffStep, HoldKind, Millis, Outcome, Reservation, Settler,
+    Terms, ToolCall, ToolResult,
 };
 use crate::json::Json;
 
@@ -29,7 +30,7 @@ pub enum ActionState {
     Dispatched {
         deadline: Millis,
     },
-    /// The tool started an outside job.
+    /// The tool started an outside job, or handed the conversation to staff.
     Pending {
         deadline: Millis,
     },
@@ -83,6 +84,12 @@ impl ActionState {
             }
             Fact::Paused { .. } => (Checking, is_running && !has_written),
             Fact::Pending { deadline, .. } => (Pending { deadline }, is_running),
+            Fact::Handoff { step: HandoffStep::Opened(_), deadline, .. } => {
+                (Pending { deadline }, is_running)
+            }
+            Fact::Handoff { deadline, .. } => {
+                (Pending { deadline }, matches!(self, Pending { .. }))
+            }
             Fact::Deferred { .. } => {
                 (self, matches!(self, AwaitingAnswer | Blocked { .. } | Pending { .. }))
             }
@@ -139,6 +146,7 @@ pub struct Action {
     /// The last result given to the model. The turn waits while this is None.
     pub last_result: Option<Rc<ToolResult>>,
     pub deferred: Option<Deferred>,
+    pub handoff: Option<Handoff>,
     /// The action never ran, and was given the result of a write that its task inherited.
     pub is_repeat: bool,
     /// The state that the tool saved with its last round of questions.
@@ -220,6 +228,7 @@ impl Action {
             was_unknown: false,
             last_result: None,
             deferred: None,
+            handoff: None,
             is_repeat: false,
             saved: None,
             given: Vec::new(),
@@ -283,6 +292,9 @@ impl Action {
                 self.given.extend_from_slice(unanswerable);
                 self.saved.clone_from(state);
                 self.rounds += 1;
+            }
+            Fact::Handoff { step, deadline, .. } => {
+                Handoff::apply(&mut self.handoff, step, at, *deadline)
             }
             Fact::Deferred { result, role, expires_at, .. } => {
                 self.last_result = Some(result.clone());
@@ -370,6 +382,10 @@ impl Action {
     /// Whether the action may still take effect, or has an unknown outcome.
     pub fn is_unsettled(&self) -> bool {
         !matches!(self.state, ActionState::Settled(_))
+    }
+
+    pub fn open_handoff(&self) -> Option<&Handoff> {
+        self.handoff.as_ref().filter(|_| self.is_unsettled())
     }
 
     pub fn takes_late_result(&self) -> bool {

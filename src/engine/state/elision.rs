@@ -46,8 +46,11 @@ fn elide(Record { seq, fact, .. }: &mut Record, place: usize) -> Option<()> {
     let elided = Part::Elided(Rc::new(Elided { seq: *seq, fact: place, bytes, head }));
     let parts = [elided].into_iter().chain(files_of(parts).cloned().map(Part::File)).collect();
     match fact {
-        Fact::Queued(input) | Fact::UserMessage(input) | Fact::FollowedUp { input, .. } => {
-            *input = Rc::new(Input { parts, context: input.context.clone() })
+        // A post is an answer, which is kept whole as a reply is.
+        Fact::Queued(input) | Fact::UserMessage(input) | Fact::FollowedUp { input, .. }
+            if input.byline.is_none() =>
+        {
+            *input = Rc::new(Input::new(parts, input.context.clone()))
         }
         Fact::Settled { result, .. } | Fact::SettledLate { result, .. } => {
             *result = result.with_parts(parts)

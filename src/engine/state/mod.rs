@@ -3,6 +3,7 @@
 mod action;
 mod draft;
 mod elision;
+mod handoff;
 pub mod log;
 mod outbox;
 pub mod prepared;
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 pub use self::action::{Action, ActionState, Claim, Clearance, EffectId, Transition};
 pub use self::draft::Draft;
+pub use self::handoff::Handoff;
 pub use self::log::{Commit, Log, LogView, Opened, WebhookChange};
 pub use self::outbox::{Outbox, Route};
 pub use self::task::{Calling, Phase, Prompt, Record, Task};

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::action::{Action, ActionState, EffectId, Transition};
 use super::draft::Draft;
+use super::handoff::Handoff;
 use super::prepared::{self, Prepared};
 use super::tries::Tries;
 use crate::domain::{
@@ -221,7 +222,9 @@ impl Task {
         match fact {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),
             Fact::TurnBegan => (self.phase, self.spares_summaries) = (Phase::Acting, false),
-            Fact::UserMessage(input) => self.context = input.context.clone(),
+            Fact::UserMessage(input) if input.byline.is_none() => {
+                self.context = input.context.clone()
+            }
             Fact::Called(direct) => {
                 let mut action = Action::new(direct.call.clone(), self.journal.len(), at);
                 (action.given, action.saved) = (direct.answers.clone(), direct.state.clone());
@@ -324,7 +327,12 @@ impl Task {
             }
             (_, Some(index)) => {
                 let Some(action) = self.actions.get_mut(index) else { return false };
-                if matches!(fact, Fact::SettledLate { .. }) && !self.unreported.contains(&index) {
+                // Staff who answer and then release a conversation leave the agent nothing to say.
+                let is_answered = action.handoff.as_ref().is_some_and(Handoff::is_answered);
+                if let Fact::SettledLate { by, .. } = fact
+                    && !(is_answered && matches!(by, Settler::Operator { .. }))
+                    && !self.unreported.contains(&index)
+                {
                     self.unreported.push(index);
                 }
                 let mut is_allowed = action.apply(fact, at, self.journal.len());
@@ -469,6 +477,16 @@ impl Task {
             Phase::Queued(input) => Some(input),
             _ => None,
         }
+    }
+
+    /// A message of the owner's that waits for its turn. A post is not one.
+    pub fn is_in_queue(&self) -> bool {
+        self.queued().is_some_and(|input| input.byline.is_none())
+    }
+
+    /// The open handoff, and its action.
+    pub fn handoff(&self) -> Option<(usize, &Handoff)> {
+        self.actions.iter().enumerate().find_map(|(index, it)| Some((index, it.open_handoff()?)))
     }
 
     pub fn calling(&mut self) -> Option<&mut Calling> {

@@ -1,18 +1,22 @@
 //! A task's events as a stream of `StreamResponse`s.
 
+use serde::{Deserialize, Serialize};
+
 use super::binding::Binding;
 use super::error::{Error, Kind};
 use super::operation::Shape;
 use super::task::{Status, Task};
 use super::{task, wire};
-use crate::domain::{TaskId, TaskStage, TaskUpdate};
-use crate::engine::{self, Event, Feed, SessionView};
+use crate::domain::{Message, TaskId, TaskStage, TaskUpdate};
+use crate::engine::{self, Event, Feed, SessionView, StoredMessage};
 use crate::json;
 use crate::json::{Object, Writable};
+use crate::protocol::files::Links;
 use crate::protocol::rpc;
 use crate::protocol::stream::{Fold, Stopped, Wrote};
 
 /// How a stream is to be written.
+#[derive(Serialize, Deserialize)]
 pub struct StreamOptions {
     pub binding: Binding,
     pub shape: Shape,
@@ -20,12 +24,13 @@ pub struct StreamOptions {
     pub is_patient: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct TaskStream {
     options: StreamOptions,
-    task: TaskId,
+    pub task: TaskId,
     answer: Answer,
-    /// The last status that was sent. The first goes out inside the whole task.
-    shown: Option<Status>,
+    /// The stage, prompt ids and context of the last status. The first goes out in the whole task.
+    shown: Option<(TaskStage, Vec<String>, String)>,
     /// The client has an artifact to append to.
     has_artifact: bool,
     /// How many of the task's files the client has.
@@ -34,6 +39,7 @@ pub struct TaskStream {
 }
 
 /// A task's text events, joined into one answer.
+#[derive(Serialize, Deserialize)]
 struct Answer {
     feed: Feed,
     /// The attempt that the text so far ends with.
@@ -49,20 +55,24 @@ impl Answer {
     fn more(&mut self, view: SessionView) -> engine::Result<Option<String>> {
         let mut more = String::new();
         while let Some((cursor, event)) = self.feed.next(view)? {
-            match event {
-                Event::Text(text) => {
-                    let last = self.attempt.replace(cursor.place());
-                    more.extend([
-                        if last.is_some_and(|it| it != cursor.place()) { "\n\n" } else { "" },
-                        &text,
-                    ]);
+            let text = match event {
+                Event::Text(text) => text,
+                Event::Posted(StoredMessage { message: Message::User(post), .. })
+                    if post.is_to_owner() && !post.text().is_empty() =>
+                {
+                    post.text().into()
                 }
                 // By now the cursor is just past the attempt that died.
                 Event::Superseded if self.attempt == cursor.place().checked_sub(1) => {
                     return Ok(None);
                 }
-                _ => {}
-            }
+                _ => continue,
+            };
+            let last = self.attempt.replace(cursor.place());
+            more.extend([
+                if last.is_some_and(|it| it != cursor.place()) { "\n\n" } else { "" },
+                &text,
+            ]);
         }
         Ok(Some(more))
     }
@@ -74,8 +84,13 @@ impl TaskStream {
         Self { options, task, answer, shown: None, has_artifact: false, files: 0, finished: false }
     }
 
+    /// Readies the stream for one connection to its session.
+    pub fn connect(&mut self, links: Links) {
+        self.options.binding.links = links;
+    }
+
     fn update(&self) -> Object {
-        let context = self.shown.as_ref().map(|status| &status.context);
+        let context = self.shown.as_ref().map(|(.., context)| context);
         json::object().with("taskId", &self.task).maybe("contextId", context)
     }
 
@@ -131,8 +146,9 @@ impl Fold for TaskStream {
         }
         let report = task.report(view.name());
         let status = Status::from(report.clone());
+        let prompts = Vec::from_iter(status.prompts.iter().map(|prompt| prompt.id.clone()));
         match &self.shown {
-            Some(shown) if (shown.stage, &shown.prompts) == (status.stage, &status.prompts) => {
+            Some((stage, ids, _)) if (*stage, ids) == (status.stage, &prompts) => {
                 return Ok(None);
             }
             Some(_) => {
@@ -160,7 +176,7 @@ impl Fold for TaskStream {
         }
         let waits = self.shown.is_none() && self.options.is_patient;
         self.finished = status.stage.is_final() || status.stage == TaskStage::AwaitsOwner && !waits;
-        self.shown = Some(status);
+        self.shown = Some((status.stage, prompts, status.context));
         Ok(Some(Wrote::Stage))
     }
 
@@ -172,5 +188,9 @@ impl Fold for TaskStream {
         if why == Stopped::Failed {
             self.fail(Kind::Internal.because("internal error"), out);
         }
+    }
+
+    fn bookmark(&self) -> Option<Object> {
+        Some(json::object().with("A2a", self))
     }
 }

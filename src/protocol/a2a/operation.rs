@@ -231,7 +231,7 @@ impl Parser<'_> {
             json::canonical_digest(&(with_files.as_ref().unwrap_or(&id), task, &parts))
                 .map_err(|error| sent.invalid("parts", &format!("cannot be read: {error}")))?;
         let key = RequestKey { key: format!("a2a {fingerprint}"), fingerprint };
-        Ok(Message { id, input: Input { parts, context: None }, files, key })
+        Ok(Message { id, input: Input::new(parts, None), files, key })
     }
 
     fn file(&self, part: &Proto) -> Result<FileRef, Error> {

@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use crate::domain::{
-    Fact, File, Millis, Part, StageReport, TaskOptions, TaskStage, TaskUpdate, Work, text_of,
+    Author, Fact, File, Millis, Part, StageReport, TaskOptions, TaskStage, TaskUpdate, Work,
+    text_of,
 };
 use crate::engine::{self, SessionView, TaskView};
 use crate::protocol::source;
@@ -35,6 +36,7 @@ pub struct Status {
 pub struct HistoryMessage {
     pub id: String,
     pub by_caller: bool,
+    pub author: Option<Author>,
     pub parts: Vec<Part>,
 }
 
@@ -80,12 +82,17 @@ pub(super) fn history(view: SessionView, task: &TaskView) -> engine::Result<Vec<
     let mut history = Vec::new();
     for (index, record) in task.journal.iter().enumerate() {
         let (id, by_caller, parts) = match &record.fact {
+            fact if let Some(post) = fact.post() => (None, !post.is_to_owner(), post.parts.clone()),
             // A message that was queued is stored again when its turn comes.
-            Fact::Queued(input) | Fact::UserMessage(input) if history.is_empty() => (
-                source::message_id(&task.accepted.options, PROTOCOL),
-                true,
-                view.whole_input(input)?.parts.clone(),
-            ),
+            Fact::Queued(input) | Fact::UserMessage(input)
+                if history.is_empty() && input.byline.is_none() =>
+            {
+                (
+                    source::message_id(&task.accepted.options, PROTOCOL),
+                    true,
+                    view.whole_input(input)?.parts.clone(),
+                )
+            }
             Fact::FollowedUp { message_id, input } => {
                 (Some(message_id.clone()), true, view.whole_input(input)?.parts.clone())
             }
@@ -98,7 +105,8 @@ pub(super) fn history(view: SessionView, task: &TaskView) -> engine::Result<Vec<
             _ => continue,
         };
         let id = id.unwrap_or_else(|| format!("{}_message_{index}", task.id()));
-        history.push(HistoryMessage { id, by_caller, parts });
+        let author = record.fact.post().and_then(|post| post.author().cloned());
+        history.push(HistoryMessage { id, by_caller, author, parts });
     }
     Ok(history)
 }

@@ -104,7 +104,11 @@ pub fn status(status: &Status) -> Json {
     // The id counts the prompts: they can close within one state, and a client may dedupe by id.
     let id = format!("{}_status_{}_{}", status.task, status.since, status.prompts.len());
     let explanation = (!parts.is_empty()).then(|| {
-        message(status, &HistoryMessage { id, by_caller: false, parts }, &Links::default())
+        message(
+            status,
+            &HistoryMessage { id, by_caller: false, author: None, parts },
+            &Links::default(),
+        )
     });
     bare_status(status.stage, status.since).maybe("message", explanation.as_ref()).done()
 }
@@ -151,7 +155,7 @@ fn content(parts: &[Part], links: &Links) -> Vec<Json> {
 
 fn message(
     status: &Status,
-    HistoryMessage { id, by_caller, parts }: &HistoryMessage,
+    HistoryMessage { id, by_caller, author, parts }: &HistoryMessage,
     links: &Links,
 ) -> Json {
     json::object()
@@ -160,6 +164,7 @@ fn message(
         .with("taskId", &status.task)
         .with("role", if *by_caller { "ROLE_USER" } else { "ROLE_AGENT" })
         .with("parts", &content(parts, links))
+        .maybe("metadata", author.as_ref().map(|it| json::object().with("author", it)).as_ref())
         .done()
 }
 

@@ -31,6 +31,7 @@ pub struct ActionView {
 pub struct Wait {
     pub role: Option<String>,
     pub expires_at: Millis,
+    pub is_handoff: bool,
     /// The action has ended, and no turn is still due to report it.
     pub is_over: bool,
 }
@@ -62,6 +63,7 @@ impl ActionView {
             wait: action.deferred.as_ref().map(|deferred| Wait {
                 role: deferred.role.clone().filter(|_| !asks_owner),
                 expires_at: deferred.expires_at,
+                is_handoff: action.handoff.is_some(),
                 is_over: action.outcome().is_some() && is_reported,
             }),
             is_blocked: action.is_blocked(),

@@ -48,7 +48,11 @@ fn line(json: &str, out: &mut String) {
 impl Fold for Chunks {
     fn next(&mut self, view: SessionView, out: &mut String) -> engine::Result<Option<Wrote>> {
         let Some(event) = self.reader.next(view)? else { return Ok(None) };
-        self.start(out);
+        // A message to staff has no answer, and `start` would leave an empty one on the page.
+        if !matches!(&event, TurnEvent::Plain(Event::TurnEnded(it)) if it.ending == Ending::Completed)
+        {
+            self.start(out);
+        }
         match &event {
             TurnEvent::Plain(Event::Text(delta)) => self.delta("text", delta, out),
             TurnEvent::Plain(Event::Reasoning(delta)) => self.delta("reasoning", delta, out),

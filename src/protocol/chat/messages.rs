@@ -6,8 +6,8 @@ use super::action::ActionView;
 use super::parts::{self, State, Step, Style};
 use super::transcript::Turn;
 use super::turn::TurnEvent;
-use crate::domain::{Input, Part, TaskId, text_of};
-use crate::engine::{self, Event, SessionView};
+use crate::domain::{Author, Input, Message, Part, TaskId, text_of};
+use crate::engine::{self, Event, SessionView, StoredMessage};
 use crate::json::{self, Json, Object};
 use crate::protocol::pages::Piece;
 
@@ -31,23 +31,34 @@ pub fn of(Turn { task, number, message, events }: Turn) -> Vec<Fragment> {
         Some(TurnEvent::Plain(Event::TurnEnded(summary))) => summary.ending.failure(),
         _ => None,
     };
-    let mut parts = events.map(parts_of);
+    let post = events.iter().flatten().find_map(|event| match event {
+        TurnEvent::Plain(Event::Posted(StoredMessage { message: Message::User(post), .. })) => {
+            post.is_to_owner().then(|| post.clone())
+        }
+        _ => None,
+    });
+    let mut parts = match &post {
+        Some(post) => Some(vec![Fragment::Input(post.clone())]),
+        None => events.map(parts_of),
+    };
     // A failure goes on the turn's last message, and a later turn may have no other.
     if let Some(parts) = parts.as_mut().filter(|it| it.is_empty() && message.is_none()) {
         parts.extend(failure.iter().map(|_| step_start("")));
     }
-    let start = |id: &str, role, failure: Option<&String>| {
-        let metadata = failure.map(|why| json::object().with("error", why));
+    let start = |id: &str, role, failure: Option<&String>, author: Option<&Author>| {
+        let metadata = json::object().maybe("error", failure).maybe("author", author);
+        let metadata = (failure.is_some() || author.is_some()).then_some(metadata);
         let message = json::object().with("id", id).with("role", role);
         Fragment::Start(task, message.maybe("metadata", metadata.as_ref()).begin_array("parts"))
     };
     let (said_nothing, mut all) = (parts.as_ref().is_some_and(Vec::is_empty), Vec::new());
     if let Some((id, input)) = message {
-        all.push(start(&id, "user", failure.as_ref().filter(|_| said_nothing)));
+        all.push(start(&id, "user", failure.as_ref().filter(|_| said_nothing), input.author()));
         all.extend([Fragment::Input(input), Fragment::Text(END.into())]);
     }
     if !said_nothing {
-        all.push(start(&parts::message_id(task, number), "assistant", failure.as_ref()));
+        let author = post.as_ref().and_then(|post| post.author());
+        all.push(start(&parts::message_id(task, number), "assistant", failure.as_ref(), author));
         all.append(&mut parts.unwrap_or_default());
         all.push(Fragment::Text(END.into()));
     }

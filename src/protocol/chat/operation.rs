@@ -186,7 +186,7 @@ impl<'a> Message<'a> {
         if parts.is_empty() && files.is_empty() {
             return Err(Refusal::invalid("the user's message has no text"));
         }
-        Ok((Input { parts, context: None }, files))
+        Ok((Input::new(parts, None), files))
     }
 
     fn approvals(&self) -> Result<Vec<GivenAnswer>, Refusal> {

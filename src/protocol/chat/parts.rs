@@ -116,6 +116,7 @@ pub fn data(view: &ActionView) -> Vec<Json> {
     let of_task = || json::object().with("taskId", &view.id.task).with("toolName", &view.tool);
     let wait = view.wait.as_ref().map(|wait| {
         let data = of_task().maybe("role", wait.role.as_ref()).with("expiresAt", &wait.expires_at);
+        let data = data.maybe("handoff", wait.is_handoff.then_some(&true));
         let state = if wait.is_over { "ended" } else { "waiting" };
         part("data-waiting", view.id.to_string(), data, state)
     });

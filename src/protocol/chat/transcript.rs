@@ -82,7 +82,7 @@ fn turn(view: SessionView, task: Seq, seq: Seq) -> engine::Result<Option<Turn>> 
     let mut reader = TurnReader::at(view, &task, seq);
     let events =
         std::iter::from_fn(|| reader.next(view).transpose()).collect::<engine::Result<_>>()?;
-    let input = task.input().filter(|_| reader.turn == 0);
+    let input = task.input().filter(|input| reader.turn == 0 && !input.is_to_owner());
     Ok(Some(Turn {
         task: task.id(),
         number: reader.turn,

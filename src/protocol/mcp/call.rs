@@ -86,8 +86,7 @@ impl Call {
             Target::Tool(tool) => self.call_tool(server, tool, progress).await,
             Target::Ask => {
                 let Some(message) = text("message") else { return lacks("message") };
-                let input =
-                    Input { parts: vec![Part::Text(message)], context: backend.context().await? };
+                let input = Input::new(vec![Part::Text(message)], backend.context().await?);
                 self.start(server, self.new_task(NewWork::Message(input), None, true)?).await
             }
             Target::Status => {

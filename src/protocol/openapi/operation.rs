@@ -57,6 +57,11 @@ impl Operation<'_> {
         )
     }
 
+    pub fn historied(self) -> Self {
+        let operation = self.query("limit", "integer", "Only the newest this many messages");
+        operation.query("before", "string", "Only those before the message with this id")
+    }
+
     pub fn resumable(self, about: &str) -> Self {
         self.header("Last-Event-ID", about).query("after", "string", "The same, if that is absent")
     }

@@ -5,16 +5,19 @@ use serde_json::Value;
 
 use super::operation::Paths;
 use super::shapes::{
-    Answered, Command, Decision, Done, Executing, Meter, Page, Pending, PromptAnswer, Prompts,
-    Queued, Submission, TaskEventFrame, UsageTotal,
+    Answered, CallerItem, Claim, Command, Decision, Done, Executing, InboxEvent, Meter, Page,
+    Pending, PromptAnswer, Prompts, Queued, Rename, StaffMessage, Submission, TaskEventFrame,
+    UsageTotal,
 };
-use crate::directory::{Grant, SessionItem};
+use crate::directory::{Grant, Reading};
 use crate::domain::{AuditRow, InboxItem};
 use crate::protocol::files::Upload;
-use crate::protocol::rest::inbox::{Decided, Detail};
+use crate::protocol::rest::inbox::{Decided, Detail, WireSequel};
 use crate::protocol::rest::me::Me;
 use crate::protocol::rest::sessions::schema::SessionEvent;
-use crate::protocol::rest::sessions::{CommandResult, WireContext, WireMessage};
+use crate::protocol::rest::sessions::{
+    CommandResult, SessionGrant, SessionItem, WireContext, WireMessage,
+};
 use crate::protocol::rest::tasks::{Gap, WireStatus};
 
 pub fn paths(generator: &mut SchemaGenerator) -> Value {
@@ -24,15 +27,34 @@ pub fn paths(generator: &mut SchemaGenerator) -> Value {
     sessions(&mut paths);
     tasks(&mut paths);
     inbox(&mut paths);
+    audit(&mut paths);
+    support(&mut paths);
     spending(&mut paths);
     paths.described
 }
 
 fn sessions(paths: &mut Paths) {
     paths
-        .add("get /sessions", "listSessions", "List the caller's sessions, newest first")
+        .add("get /sessions", "listSessions", "List the caller's sessions, the last active first")
         .paged()
         .gives::<Page<SessionItem>>();
+    paths
+        .add("get /sessions/{name}", "getSession", "Read a session's listing")
+        .gives::<SessionItem>();
+    paths
+        .add("post /sessions/{name}/rename", "renameSession", "Set a session's title")
+        .takes::<Rename>()
+        .gives::<Done>();
+    paths
+        .add(
+            "get /sessions/{name}/grants",
+            "listSessionGrants",
+            "List the tools allowed for a session",
+        )
+        .gives::<Page<SessionGrant>>();
+    paths
+        .add("delete /sessions/{name}/grants/{tool}", "revokeSessionGrant", "Revoke one")
+        .gives::<Done>();
     paths.add("delete /sessions/{name}", "deleteSession", "Delete a session").gives::<Done>();
     paths
         .add("post /sessions/{name}/submit", "submit", "Send a message, and stream its turn")
@@ -50,6 +72,8 @@ fn sessions(paths: &mut Paths) {
     paths
         .add("get /sessions/{name}/events", "resume", "Stream events until no turn is running")
         .resumable("The id of the last event that was seen, or of a task to read from its start")
+        .query("follow", "boolean", "Stays open between turns")
+        .query("deltas", "boolean", "With follow, false leaves out text_delta")
         .streams::<SessionEvent>()
         .or_nothing("There is nothing to send");
     paths.add("post /sessions/{name}/abort", "abort", "Stop the running turn").gives::<Done>();
@@ -65,8 +89,7 @@ fn sessions(paths: &mut Paths) {
         .gives::<Answered>();
     paths
         .add("get /sessions/{name}/messages", "listMessages", "Read the history, oldest first")
-        .query("limit", "integer", "Only the newest this many")
-        .query("before", "string", "Only those before the message with this id")
+        .historied()
         .gives::<Vec<WireMessage>>();
     paths
         .add("get /sessions/{name}/context", "getContext", "See how full the context window is")
@@ -91,7 +114,9 @@ fn tasks(paths: &mut Paths) {
     paths
         .add("get /tasks/{id}/events", "replayTask", "Read up to 256 events of a task's timeline")
         .resumable("The sequence of the last event that was seen")
+        .query("follow", "boolean", "Stays open until the task ends")
         .streams::<TaskEventFrame>()
+        .or_nothing("With follow, the task has ended and there is nothing to send")
         .answers::<Gap>("409", "The cursor is past the end");
 }
 
@@ -100,17 +125,80 @@ fn inbox(paths: &mut Paths) {
         .add("get /inbox", "listInbox", "List what the caller may decide, oldest first")
         .paged()
         .gives::<Page<InboxItem>>();
-    paths.add("get /inbox/{id}", "getInboxItem", "Read an item").gives::<Detail>();
+    paths
+        .add("get /inbox/events", "followInbox", "Stream an event now, and at each change")
+        .streams::<InboxEvent>();
+    paths
+        .add("get /inbox/{id}", "getInboxItem", "Read an item, with 50 messages unless you say")
+        .historied()
+        .gives::<Detail>();
     paths
         .add("post /inbox/{id}", "decide", "Decide an item")
         .takes::<Decision>()
         .gives::<Decided>();
     paths
-        .add("get /audit", "listAudit", "List the writes, newest first, as an operator")
-        .paged()
-        .gives::<Page<AuditRow>>();
+        .add("get /inbox/{id}/outcome", "getOutcome", "See what followed one's decision")
+        .gives::<WireSequel>();
+    paths.add("post /inbox/{id}/claim", "claim", "Take a handoff").takes::<Claim>().gives::<Done>();
+    paths
+        .add("post /inbox/{id}/files", "uploadAsStaff", "Store a file, as its holder")
+        .query("name", "string", "The file's name")
+        .takes_bytes()
+        .gives::<Upload>();
+    paths
+        .add("post /inbox/{id}/messages", "say", "Write to the owner, as its holder")
+        .header("Idempotency-Key", "A repeat stores nothing")
+        .takes::<StaffMessage>()
+        .gives::<Done>();
+    paths
+        .add("post /inbox/{id}/release", "release", "Give a handoff back to the agent")
+        .gives::<Done>();
     paths.add("get /grants", "listGrants", "List the caller's grants").gives::<Page<Grant>>();
     paths.add("delete /grants/{tool}", "revokeGrant", "Revoke a grant").gives::<Done>();
+}
+
+fn audit(paths: &mut Paths) {
+    paths
+        .add("get /audit", "listAudit", "List the writes, newest first, as an operator")
+        .query("tool", "string", "Only this tool")
+        .query("requestedBy", "string", "Only this requester")
+        .query("approver", "string", "Only what this person approved, edited or denied")
+        .query("subject", "string", "Only this subject")
+        .query("outcome", "string", "Only this outcome")
+        .query("search", "string", "Text in an argument")
+        .query("from", "string", "A day in UTC, an RFC 3339 time or epoch milliseconds")
+        .query("to", "string", "The last day or time")
+        .query("format", "string", "csv gives every page, as text/csv")
+        .paged()
+        .gives::<Page<AuditRow>>();
+    paths
+        .add("get /audit/readings", "listReadings", "List what support has read, as an operator")
+        .paged()
+        .gives::<Page<Reading>>();
+}
+
+fn support(paths: &mut Paths) {
+    paths
+        .add("get /callers", "listCallers", "Find callers, as support")
+        .query("search", "string", "The start of an id")
+        .paged()
+        .gives::<Page<CallerItem>>();
+    paths
+        .add("get /callers/{actor}/sessions", "listCallerSessions", "List their sessions")
+        .paged()
+        .gives::<Page<SessionItem>>();
+    paths
+        .add("get /callers/{actor}/sessions/{name}/messages", "listCallerMessages", "Read one")
+        .historied()
+        .gives::<Vec<WireMessage>>();
+    paths
+        .add("get /callers/{actor}/tasks/{id}", "getCallerTask", "Read their task's status")
+        .gives::<WireStatus>();
+    paths
+        .add("get /callers/{actor}/tasks/{id}/events", "replayCallerTask", "Read its timeline")
+        .resumable("The sequence of the last event that was seen")
+        .streams::<TaskEventFrame>()
+        .answers::<Gap>("409", "The cursor is past the end");
 }
 
 fn spending(paths: &mut Paths) {

@@ -107,6 +107,43 @@ pub enum Decision {
     },
 }
 
+#[derive(JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rename {
+    /// A blank one makes the first message the title again.
+    title: String,
+}
+
+#[derive(JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Claim {
+    /// What the owner is to call you.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StaffMessage {
+    /// It may be empty if there are files.
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<Vec<FileId>>,
+}
+
+#[derive(JsonSchema)]
+pub struct InboxEvent {
+    #[schemars(extend("const" = "changed"))]
+    event: String,
+    data: BTreeMap<String, Json>,
+}
+
+#[derive(JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CallerItem {
+    actor_id: String,
+}
+
 /// An answer with `input` is told what became of it.
 #[derive(JsonSchema)]
 #[serde(untagged)]

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeSet;
 
+use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::sessions::{WireMessage, journaled};
-use crate::domain::{Decision, InboxItem, ReconcileResult, Ruling, Verdict};
-use crate::engine::{ItemView, SessionView};
+use super::sessions::{self, WireMessage};
+use crate::domain::{Decision, InboxItem, Outcome, ReconcileResult, Ruling, Verdict, text_of};
+use crate::engine::{ItemView, RESTATED_RESULT_BYTES, Sequel};
 use crate::json::{self, Json};
 use crate::protocol::exact;
 use crate::protocol::files::{FileLink, Links};
-use crate::protocol::http::{Field, Refusal, Request, Response, field};
-use crate::protocol::pages::{Pages, Piece};
+use crate::protocol::http::{Body, Field, Refusal, Request, Response, field};
+use crate::protocol::pages::Pages;
+use crate::protocol::stream::MAY_PARK;
+use crate::text;
 
 /// A reason is copied into the audit, beside arguments that may fill most of a row.
 const REASON_BYTES: usize = 4096;
 
-/// An item, with the messages of its task, so that staff see what was asked.
+/// An item, with the newest messages of its conversation, so that staff see what was asked.
 #[derive(Serialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "InboxDetail"))]
 pub(in crate::protocol) struct Detail<'a> {
@@ -29,17 +32,18 @@ pub(in crate::protocol) struct Detail<'a> {
     messages: Vec<WireMessage<'a>>,
 }
 
-pub fn detail(ItemView { item, files, messages }: ItemView, links: Links) -> Pages {
+pub fn detail(ItemView { item, files, conversation, only }: ItemView, links: Links) -> Pages {
     const END: &str = "]}";
     let mut start =
         json::encode(&Detail { item: &item, files: links.all(&files), messages: Vec::new() });
     start.truncate(start.len().saturating_sub(END.len()));
-    let mut messages = messages.into_iter();
-    let pager = move |view: SessionView| {
-        let message = messages.next().map(|it| journaled(view, it, &links)).transpose()?;
-        Ok(message.map(|message| vec![Piece::Element(None, message)]))
-    };
-    Pages { start, pager: Box::new(pager), end: END }
+    Pages { start, end: END, ..sessions::messages(conversation, only, links) }
+}
+
+/// One event of the inbox's stream, which then parks.
+pub fn changed(trailer: &str) -> Response {
+    let event = format!("event: changed\ndata: {{}}\n\n{trailer}").into_bytes();
+    Response::new(MAY_PARK, Body::Messages(stream::iter([Ok(event)]).boxed_local()))
 }
 
 pub fn decision(request: &Request) -> Result<Decision, Refusal> {
@@ -112,6 +116,27 @@ pub(in crate::protocol) struct Decided {
 
 pub fn decided((status, decided_by): (Verdict, Option<String>)) -> Response {
     Response::json(&Decided { ok: true, status, decided_by })
+}
+
+/// What followed a decision.
+#[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "Sequel"))]
+pub(in crate::protocol) struct WireSequel {
+    status: Verdict,
+    /// Absent until the call has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
+    /// The start of what the model was told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<String>,
+}
+
+pub fn sequel(Sequel { verdict, result, .. }: Sequel) -> Response {
+    Response::json(&WireSequel {
+        status: verdict,
+        outcome: result.as_ref().map(|it| it.outcome),
+        result: result.map(|it| text::brief(&text_of(&it.parts), RESTATED_RESULT_BYTES).into()),
+    })
 }
 
 pub(in crate::protocol) fn reason(raw: Field) -> Result<Option<String>, Refusal> {

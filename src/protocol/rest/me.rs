@@ -11,6 +11,8 @@ pub struct Me<'a> {
     pub roles: &'a [String],
     /// Whether the caller may settle unknown outcomes and read the audit. A single user may.
     pub is_operator: bool,
+    /// Whether the caller has one of the agent's `supportRoles`.
+    pub is_support: bool,
     pub serves_mcp: bool,
     pub serves_a2a: bool,
     /// Whether `/usage` has totals.

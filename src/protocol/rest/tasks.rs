@@ -2,26 +2,27 @@
 
 use std::fmt::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::domain::Millis;
-use crate::engine::{Details, TaskStatus, TimelineEvent};
-use crate::json;
+use crate::domain::{Millis, TaskId};
+use crate::engine::{self, Details, SessionView, TaskStatus, TaskView, TimelineEvent};
+use crate::json::{self, Object};
 use crate::protocol::http::{Body, Refusal, Request, Response, decode_segment};
+use crate::protocol::stream::{Fold, Stopped, Wrote};
 use crate::protocol::task::{Replay, Tasks};
 
 /// The most events in one response. The client comes back for more.
 const BATCH: usize = 256;
 
 pub struct Operation {
-    id: String,
+    pub id: String,
     verb: Verb,
 }
 
 enum Verb {
     Status,
     Cancel,
-    Events { after: u64 },
+    Events { after: u64, follows: bool },
 }
 
 #[derive(Serialize)]
@@ -32,6 +33,7 @@ pub(in crate::protocol) struct WireStatus<'a> {
     #[cfg_attr(feature = "openapi", schemars(with = "crate::domain::TaskState"))]
     state: &'static str,
     revision: u64,
+    created_at: Millis,
     updated_at: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
     delivery_pending: Option<bool>,
@@ -66,9 +68,12 @@ impl Operation {
         let verb = match rest {
             [] => request.expect("GET").map(|()| Verb::Status)?,
             ["cancel"] => request.expect("POST").map(|()| Verb::Cancel)?,
-            ["events"] => request
-                .expect("GET")
-                .and_then(|()| Ok(Verb::Events { after: sequence(request)? }))?,
+            ["events"] => request.expect("GET").and_then(|()| {
+                Ok(Verb::Events {
+                    after: sequence(request)?,
+                    follows: request.flag("follow")? == Some(true),
+                })
+            })?,
             _ => return Err(Refusal::not_found()),
         };
         Ok(Self { id: decode_segment("the task id", id, request.limits)?, verb })
@@ -89,11 +94,12 @@ pub async fn serve(
     Operation { id, verb }: Operation,
 ) -> Result<Response, Refusal> {
     let wire = |status: TaskStatus, delivery_pending| {
-        let TaskStatus { state, revision, updated_at, .. } = status;
+        let TaskStatus { state, revision, created_at, updated_at } = status;
         Response::json(&WireStatus {
             task_id: &id,
             state: state.name(),
             revision,
+            created_at,
             updated_at,
             delivery_pending,
         })
@@ -104,16 +110,12 @@ pub async fn serve(
             let (status, delivery_pending) = tasks.cancel(&id).await?;
             Response { status: 202, ..wire(status, Some(delivery_pending)) }
         }
-        Verb::Events { after } => match tasks.events(&id, after).await? {
-            Replay::Events(events) => {
-                batch(events.iter().zip(after + 1..).map(|(event, sequence)| {
-                    let TimelineEvent { kind, at, attempt, details } = event;
-                    let attempt_id = attempt.map(|attempt| format!("{id}_attempt_{attempt}"));
-                    (sequence, WireEvent { sequence, kind, at: *at, attempt_id, data: details })
-                }))
-            }
+        Verb::Events { after, follows } => match tasks.events(&id, after).await? {
+            Replay::Events(_) if follows => tasks.follow(&id, after).await?,
+            Replay::Events(events) => batch(written(&id, &events, after)),
             Replay::Supplied(events) => {
-                batch(events.iter().filter(|it| it.sequence > after).map(|it| (it.sequence, it)))
+                let later = events.iter().filter(|it| it.sequence > after);
+                batch(frames(later.map(|it| (it.sequence, it))))
             }
             Replay::Gap { earliest, latest } => {
                 let gap = Gap {
@@ -128,11 +130,80 @@ pub async fn serve(
     })
 }
 
-fn batch(events: impl Iterator<Item = (u64, impl Serialize)>) -> Response {
-    let mut out = String::from("retry: 1000\n\n");
+fn batch(frames: String) -> Response {
+    Response::new(200, Body::EventBatch(format!("retry: 1000\n\n{frames}")))
+}
+
+/// `events` are those that follow the first `after`.
+fn written(id: &str, events: &[TimelineEvent], after: u64) -> String {
+    frames(events.iter().zip(after + 1..).map(|(event, sequence)| {
+        let TimelineEvent { kind, at, attempt, details } = event;
+        let attempt_id = attempt.map(|attempt| format!("{id}_attempt_{attempt}"));
+        (sequence, WireEvent { sequence, kind, at: *at, attempt_id, data: details })
+    }))
+}
+
+fn frames(events: impl Iterator<Item = (u64, impl Serialize)>) -> String {
+    let mut out = String::new();
     for (sequence, event) in events.take(BATCH) {
         let data = json::encode(&event);
         let _infallible = write!(out, "id: {sequence}\nevent: durable.event\ndata: {data}\n\n");
     }
-    Response::new(200, Body::EventBatch(out))
+    out
+}
+
+/// A task's timeline as it grows, until the task ends.
+#[derive(Serialize, Deserialize)]
+pub struct TimelineStream {
+    pub task: TaskId,
+    /// How many events were sent. None sends nothing, and ends at the task's next revision.
+    after: Option<usize>,
+    /// The last revision that was read to its end.
+    revision: u64,
+    is_finished: bool,
+}
+
+impl TimelineStream {
+    pub fn new(task: TaskId, after: usize) -> Self {
+        Self { task, after: Some(after), revision: 0, is_finished: false }
+    }
+
+    pub fn until_changed(task: TaskId, revision: u64) -> Self {
+        Self { task, after: None, revision, is_finished: false }
+    }
+
+    pub fn has_more(&self, task: &TaskView) -> bool {
+        task.ending().is_none() || self.after.is_some_and(|after| after < task.timeline().len())
+    }
+}
+
+impl Fold for TimelineStream {
+    fn next(&mut self, view: SessionView, out: &mut String) -> engine::Result<Option<Wrote>> {
+        let task = view.task_at(self.task.seq)?.filter(|task| task.id() == self.task);
+        if task.as_ref().is_some_and(|task| task.status().revision <= self.revision) {
+            return Ok(None);
+        }
+        let Some((task, after)) = task.zip(self.after) else {
+            self.is_finished = true;
+            return Ok(None);
+        };
+        let timeline = task.timeline();
+        let rest = timeline.get(after..).unwrap_or_default();
+        out.push_str(&written(&self.task.to_string(), rest, after as u64));
+        self.after = Some(after + rest.len().min(BATCH));
+        if rest.len() <= BATCH {
+            (self.revision, self.is_finished) = (task.status().revision, task.ending().is_some());
+        }
+        Ok(Some(Wrote::Other))
+    }
+
+    fn is_finished(&self) -> bool {
+        self.is_finished
+    }
+
+    fn stop(&mut self, _: Stopped, _: &mut String) {}
+
+    fn bookmark(&self) -> Option<Object> {
+        Some(json::object().with("Timeline", self))
+    }
 }

@@ -7,7 +7,7 @@ use crate::domain::Millis;
 use crate::protocol::http::{Refusal, Request};
 
 /// The start of 9999-12-31.
-const LAST_DAY: Millis = 253_402_214_400_000;
+pub(super) const LAST_DAY: Millis = 253_402_214_400_000;
 
 pub fn filter(request: &Request) -> Result<UsageFilter, Refusal> {
     let by_caller = match request.parameter("by").as_deref() {
@@ -22,7 +22,7 @@ pub fn filter(request: &Request) -> Result<UsageFilter, Refusal> {
     Ok(UsageFilter { by_caller, days: (day("from", 0)?, day("to", LAST_DAY)?) })
 }
 
-fn start_of(day: &str) -> Option<Millis> {
+pub(super) fn start_of(day: &str) -> Option<Millis> {
     let mut numbers = day.splitn(3, '-').map(|number| number.parse::<u32>().ok());
     let day = NaiveDate::from_ymd_opt(
         numbers.next()??.cast_signed(),

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
+use super::audit;
 use super::files::{self, Attachments};
-use super::routes;
 use crate::directory::{ListedTask, Paging, TaskFilter, TaskPage};
 use crate::domain::Caller;
 use crate::hooks::Hook;
@@ -116,7 +116,7 @@ impl Endpoint<'_> {
         let may_read = async |item: &Json| {
             let ListedTask { task, .. } =
                 json::parse(item.text()).map_err(|_| Refusal::internal())?;
-            routes::may_read(self.service, self.caller, task, &self.caller.actor_id).await
+            audit::may_read(self.service, self.caller, task, &self.caller.actor_id).await
         };
         let verdicts = remote::all(newest.listed.items.iter().map(may_read)).await?;
         Ok(verdicts.into_iter().map(u64::from).sum())

@@ -4,13 +4,15 @@ use serde::Deserialize;
 
 use super::files::Attachments;
 use super::{erasure, export, routes};
-use crate::domain::{ActionId, Address, Caller};
-use crate::json::Json;
+use crate::domain::{ActionId, Address, Caller, RequestKey};
+use crate::json::{self, Json};
 use crate::protocol::http::{Body, Refusal, Request, Response};
+use crate::protocol::rest::posts;
 use crate::protocol::rest::sessions::Operation;
 use crate::protocol::routes::Route;
 use crate::service::agent::Service;
 use crate::service::handlers::SessionCall;
+use crate::service::platform::Class;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -24,6 +26,12 @@ pub enum Act {
         body: Option<Json>,
         idempotency_key: Option<String>,
         context: Option<Json>,
+    },
+    /// No route leads here, since a post may claim any author.
+    Append {
+        session: String,
+        messages: Vec<Json>,
+        idempotency_key: Option<String>,
     },
     Settle {
         action_id: String,
@@ -65,6 +73,24 @@ pub async fn perform(
                 }
                 route => routes::serve(service, caller, route, attachments).await,
             }
+        }
+        Act::Append { session, messages, idempotency_key } => {
+            let limits = service.limits();
+            if messages.iter().map(|it| it.text().len()).sum::<usize>() > limits.body_bytes {
+                return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
+            }
+            if session.len().max(idempotency_key.as_ref().map_or(0, String::len)) > limits.id_bytes
+            {
+                return Err(Refusal::too_long("the session name or the idempotencyKey", limits));
+            }
+            service.platform.check_binding(Class::Directory)?;
+            let posts = posts::appended(&messages)?;
+            let key = idempotency_key.map(|key| RequestKey {
+                key: format!("append\n{key}"),
+                fingerprint: json::digest(&json::encode(&posts)),
+            });
+            let address = Address::of_session(&caller.actor_id, &session);
+            SessionCall::Append(session, posts, key).send(service, caller, address).await
         }
         Act::Settle { action_id, outcome } => {
             let id: ActionId = action_id.parse().map_err(|_| Refusal::not_found())?;

@@ -1,9 +1,9 @@
 //! A caller's export, a page at a time.
 //!
 //! The caller's directory gathers each page. A page then costs the Worker one of its limited
-//! subrequests, and not two for each session.
+//! subrequests, and not several for each session.
 
-use crate::directory::{Key, Listed, Paging, Place};
+use crate::directory::{AuditFilter, Key, Listed, Paging, Place};
 use crate::domain::{Address, Caller};
 use crate::json::{self, Json};
 use crate::protocol::http::{Body, Refusal, Response};
@@ -42,9 +42,9 @@ pub async fn gather(service: &Service, caller: &Caller, cursor: &str) -> Result<
             directories.own(DirectoryCall::StandaloneSessions(paging(SESSIONS_IN_PAGE))).await?
         }
         "audit" => {
-            directories
-                .tenant(DirectoryCall::Audit(Some(caller.actor_id.clone()), paging(ROWS_IN_PAGE)))
-                .await?
+            let own =
+                AuditFilter { requested_by: Some(caller.actor_id.clone()), ..Default::default() };
+            directories.tenant(DirectoryCall::Audit(own, paging(ROWS_IN_PAGE))).await?
         }
         _ => return Err(malformed()),
     };
@@ -86,6 +86,8 @@ impl Page<'_> {
         let name = Fields::of(listing.text()).and_then(|fields| fields.get::<String>("name"));
         let name = name.ok_or_else(Refusal::internal)?;
         let address = Address::of_session(&self.caller.actor_id, &name);
+        let overview = super::overview(self.service, self.caller, address).await?;
+        let listing = overview.as_ref().map_or(listing, |overview| &overview.item);
         self.text(&format!(r#"{},"messages":"#, unclosed(listing))).await?;
         self.ask(address, SessionCall::Messages(name)).await?;
         self.text(r#","files":"#).await?;

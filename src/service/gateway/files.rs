@@ -47,8 +47,28 @@ pub async fn upload(
     bytes: Bytes,
 ) -> Result<Rc<File>, Refusal> {
     service.platform.check_binding(Class::Directory)?;
-    let (address, length) = (Address::of_session(&caller.actor_id, session), bytes.length);
-    let begun = SessionCall::Upload(session.into(), length).send(service, caller, address).await?;
+    let address = Address::of_session(&caller.actor_id, session);
+    transfer(
+        service,
+        caller,
+        address,
+        SessionCall::Upload(session.into(), bytes.length),
+        name,
+        bytes,
+    )
+    .await
+}
+
+/// Sends `begin`, which gives a blob, and then the bytes for it.
+pub async fn transfer(
+    service: &Service,
+    caller: &Caller,
+    address: Address,
+    begin: SessionCall,
+    name: String,
+    bytes: Bytes,
+) -> Result<Rc<File>, Refusal> {
+    let (begun, length) = (begin.send(service, caller, address).await?, bytes.length);
     let transfer = Transfer { blob: remote::answer(service, begun).await?, name, length };
     let object = address.object_name(&caller.tenant_id);
     let stored = service.platform.upload(&object, &json::encode(&transfer), bytes).await?;

@@ -2,17 +2,21 @@
 
 pub mod a2a;
 pub mod application;
+mod audit;
 mod erasure;
 pub(super) mod export;
 mod files;
 pub mod mcp;
 mod routes;
+mod sessions;
+mod support;
 mod tasks;
 
 use std::any::Any;
 use std::rc::Rc;
 
 pub use self::files::{Attachments, Inlined, follow};
+pub(super) use self::sessions::overview;
 use self::tasks::RemoteTasks;
 use super::agent::Service;
 use super::platform::Class;

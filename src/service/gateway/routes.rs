@@ -1,12 +1,11 @@
 //! Our own routes, and `/chat`.
 
-use serde::Deserialize;
-
 use super::files::{self, Attachments};
 use super::tasks::RemoteTasks;
+use super::{audit, sessions, support};
 use crate::directory::{Listed, Place};
-use crate::domain::{Ack, Address, Caller, Depth, OPERATOR, TaskId};
-use crate::json::{self, Json};
+use crate::domain::{Ack, Address, Caller, Depth, OPERATOR};
+use crate::engine::{HandoffCommand, NewUpload};
 use crate::protocol::chat;
 use crate::protocol::files::Upload;
 use crate::protocol::http::{Refusal, Response};
@@ -16,7 +15,6 @@ use crate::protocol::routes::{Query, Route};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
 use crate::service::handlers::SessionCall;
-use crate::service::remote;
 
 pub async fn serve(
     service: &Service,
@@ -41,9 +39,25 @@ pub async fn serve(
                 files::upload(service, caller, &session, name, attachments.take("")?).await?;
             return Ok(Response::json(&Upload::from(&*file)));
         }
+        Route::StaffUpload { handoff, name } => {
+            let bytes = attachments.take("")?;
+            let upload = NewUpload { bytes: bytes.length, in_bucket: service.agent.has.bucket };
+            let begin = SessionCall::Handoff(handoff, HandoffCommand::Upload(upload));
+            let file =
+                files::transfer(service, caller, handoff.task.address, begin, name, bytes).await?;
+            return Ok(Response::json(&Upload::from(&*file)));
+        }
+        Route::Setting { name, setting } => {
+            return sessions::serve(service, caller, &name, setting).await;
+        }
+        Route::Support(actor_id, lookup) => {
+            return support::serve(service, caller, actor_id, lookup).await;
+        }
         Route::Download { session, id } => (named(&session), SessionCall::Download(id)),
         Route::DeleteSession(name) => (named(&name), SessionCall::Delete(Depth::Messages)),
-        Route::Item(id) => (id.task().address, SessionCall::Item(id)),
+        Route::Item(id, page) => (id.task().address, SessionCall::Item(id, page)),
+        Route::Sequel(id) => (id.task().address, SessionCall::Sequel(id)),
+        Route::Handoff(id, command) => (id.task.address, SessionCall::Handoff(id, command)),
         Route::Decide(id, decision) => (id.task().address, SessionCall::Decide(id, decision)),
         Route::Task(operation) => {
             return tasks::serve(&RemoteTasks::new(service, caller), operation).await;
@@ -62,6 +76,7 @@ fn me(Service { agent, .. }: &Service, caller: &Caller) -> Response {
         actor_id: &caller.actor_id,
         roles: &caller.roles,
         is_operator: agent.policy.has_role(caller, OPERATOR),
+        is_support: agent.policy.is_support(caller),
         serves_mcp: agent.mcp.is_some(),
         serves_a2a: agent.a2a.is_some(),
         has_usage: agent.policy.keeps_usage,
@@ -70,28 +85,25 @@ fn me(Service { agent, .. }: &Service, caller: &Caller) -> Response {
 
 async fn ask(service: &Service, caller: &Caller, query: Query) -> Result<Response, Refusal> {
     let directories = Directories::of(service, caller);
+    let is_operator = service.agent.policy.has_role(caller, OPERATOR);
     let listed: Listed = match query {
-        Query::Sessions(paging) => directories.own(DirectoryCall::Sessions(paging)).await?,
+        Query::Sessions(paging) => return sessions::list(service, caller, caller, paging).await,
         Query::Inbox(paging) => {
-            authorized(
-                service,
-                caller,
-                directories.tenant(DirectoryCall::Inbox(caller.clone(), paging)).await?,
-            )
-            .await?
+            let listed = directories.tenant(DirectoryCall::Inbox(caller.clone(), paging)).await?;
+            audit::authorized(service, caller, listed).await?
         }
-        Query::Audit(paging) if service.agent.policy.has_role(caller, OPERATOR) => {
-            authorized(
-                service,
-                caller,
-                directories.tenant(DirectoryCall::Audit(None, paging)).await?,
-            )
-            .await?
+        Query::InboxEvents => {
+            return directories
+                .send(Place::Tenant, DirectoryCall::InboxEvents(caller.clone(), None))
+                .await;
         }
-        Query::Audit(_) => {
+        Query::Audit(..) | Query::AuditCsv(_) | Query::Readings(_) if !is_operator => {
             return Err(Refusal::new(403, "forbidden", "the audit needs the operator role"));
         }
-        Query::Meters | Query::Usage(..) if !service.agent.policy.has_role(caller, OPERATOR) => {
+        Query::Audit(filter, paging) => audit::page(service, caller, filter, paging).await?,
+        Query::AuditCsv(filter) => return audit::csv(service, caller, filter).await,
+        Query::Readings(paging) => directories.tenant(DirectoryCall::Readings(paging)).await?,
+        Query::Meters | Query::Usage(..) if !is_operator => {
             return Err(Refusal::new(403, "forbidden", "meters and usage need the operator role"));
         }
         Query::Usage(..) if !service.agent.policy.keeps_usage => {
@@ -111,38 +123,4 @@ async fn ask(service: &Service, caller: &Caller, query: Query) -> Result<Respons
         }
     };
     Ok(Response::json(&listed))
-}
-
-/// Leaves out the items whose tasks `authorize` keeps from this caller.
-async fn authorized(service: &Service, caller: &Caller, listed: Listed) -> Result<Listed, Refusal> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Item {
-        task_id: TaskId,
-        requested_by: String,
-    }
-
-    if !service.agent.has.authorize {
-        return Ok(listed);
-    }
-    let check = async |item: Json| {
-        let Item { task_id, requested_by } =
-            json::parse(item.text()).map_err(|_| Refusal::internal())?;
-        may_read(service, caller, task_id, &requested_by)
-            .await
-            .map(|allowed| allowed.then_some(item))
-    };
-    let items = remote::all(listed.items.into_iter().map(check)).await?;
-    Ok(Listed { items: items.into_iter().flatten().collect(), ..listed })
-}
-
-/// Whether `authorize` lets the caller see a directory's rows about this actor's task.
-pub async fn may_read(
-    service: &Service,
-    caller: &Caller,
-    task: TaskId,
-    actor_id: &str,
-) -> Result<bool, Refusal> {
-    let call = SessionCall::MayRead(task, actor_id.to_owned());
-    remote::answer(service, call.send(service, caller, task.address).await?).await
 }

@@ -8,7 +8,8 @@ use crate::directory::Route;
 use crate::domain::{Address, Caller, TaskId};
 use crate::engine::{NewWork, TaskStatus};
 use crate::json;
-use crate::protocol::http::Refusal;
+use crate::protocol::http::{Refusal, Response};
+use crate::protocol::rest::tasks::TimelineStream;
 use crate::protocol::task::{NewTask, Replay, Responses, Snapshot, Started, Tasks, Wait};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
@@ -21,11 +22,31 @@ pub struct RemoteTasks {
     caller: Caller,
     /// The files of the snapshots that it has given.
     pub inlined: Inlined,
+    /// For support: whose tasks these are.
+    actor_id: Option<String>,
 }
 
 impl RemoteTasks {
     pub fn new(service: &Service, caller: &Caller) -> Self {
-        Self { service: service.clone(), caller: caller.clone(), inlined: Inlined::default() }
+        Self {
+            service: service.clone(),
+            caller: caller.clone(),
+            inlined: Inlined::default(),
+            actor_id: None,
+        }
+    }
+
+    /// Another caller's tasks, for a support role to read.
+    pub fn of(self, actor_id: String) -> Self {
+        Self { actor_id: Some(actor_id), ..self }
+    }
+
+    async fn call(&self, to: Address, call: TaskCall) -> Result<Response, Refusal> {
+        let call = match self.actor_id.clone() {
+            Some(actor_id) => SessionCall::Support(actor_id, Box::new(SessionCall::Task(call))),
+            None => SessionCall::Task(call),
+        };
+        call.send(&self.service, &self.caller, to).await
     }
 
     fn inline(&self, mut snapshot: Snapshot) -> Snapshot {
@@ -36,8 +57,7 @@ impl RemoteTasks {
     }
 
     async fn send<T: DeserializeOwned>(&self, to: Address, call: TaskCall) -> Result<T, Refusal> {
-        let response = SessionCall::Task(call).send(&self.service, &self.caller, to).await?;
-        remote::answer(&self.service, response).await
+        remote::answer(&self.service, self.call(to, call).await?).await
     }
 
     async fn about<T: DeserializeOwned>(
@@ -45,7 +65,7 @@ impl RemoteTasks {
         id: &str,
         call: impl FnOnce(TaskId) -> TaskCall,
     ) -> Result<T, Refusal> {
-        let id: TaskId = id.parse().map_err(|_| Refusal::not_found())?;
+        let id = task_id(id)?;
         self.send(id.address, call(id)).await
     }
 
@@ -91,7 +111,14 @@ impl Tasks for RemoteTasks {
         self.about(id, TaskCall::Status).await
     }
 
-    async fn snapshot(&self, id: &str, wait: Wait) -> Result<Snapshot, Refusal> {
+    async fn snapshot(&self, id: &str, mut wait: Wait) -> Result<Snapshot, Refusal> {
+        // As a stream, which lets the object sleep.
+        if let Wait::Change(revision, _) = wait {
+            let task = task_id(id)?;
+            let stream = TaskCall::Follow(TimelineStream::until_changed(task, revision));
+            let body = remote::body(&self.service, self.call(task.address, stream).await?).await?;
+            wait = self.service.platform.text(body).await.map(|_| Wait::No)?;
+        }
         Ok(self.inline(self.about(id, |id| TaskCall::Snapshot(id, wait)).await?))
     }
 
@@ -107,4 +134,16 @@ impl Tasks for RemoteTasks {
     async fn events(&self, id: &str, after: u64) -> Result<Replay, Refusal> {
         self.about(id, |id| TaskCall::Events(id, after)).await
     }
+
+    async fn follow(&self, id: &str, after: u64) -> Result<Response, Refusal> {
+        if self.actor_id.is_some() {
+            return Err(Refusal::invalid("another caller's task cannot be followed"));
+        }
+        let (task, after) = (task_id(id)?, usize::try_from(after).unwrap_or(usize::MAX));
+        self.call(task.address, TaskCall::Follow(TimelineStream::new(task, after))).await
+    }
+}
+
+fn task_id(text: &str) -> Result<TaskId, Refusal> {
+    text.parse().map_err(|_| Refusal::not_found())
 }

@@ -49,7 +49,9 @@ impl Backend for CallerSession {
 
     async fn wait(&self, task: &str, patience_ms: u64) -> Result<Task, Refusal> {
         let (id, rest) = (task_id(task)?, Wait::Rest(patience_ms));
-        logged(self, self.wait(id, Some(patience_ms), &|task| rest.is_over(&task.status())).await)?;
+        let is_with_staff = |task: &TaskView| task.handoff().is_some() && !task.has_turn();
+        let is_over = |task: &TaskView| rest.is_over(&task.status()) || is_with_staff(task);
+        logged(self, self.wait(id, Some(patience_ms), &is_over).await)?;
         let task = logged(self, self.read_task(id, Task::of).await)?;
         self.await_directories().await;
         Ok(task)

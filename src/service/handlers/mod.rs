@@ -16,11 +16,16 @@ pub use self::tasks::{TaskCall, given};
 use super::agent::Service;
 use super::platform::{Class, Object};
 use super::remote;
-use super::session::{CallerSession, Driver};
-use crate::domain::{ActionId, Address, Caller, Decision, Depth, Entry, FileId, ItemId, TaskId};
-use crate::engine::{self, CallerCommand, Page, SessionView};
+use super::session::{CallerSession, Driver, Resumption};
+use crate::domain::{
+    ActionId, Address, Caller, Decision, Depth, Entry, FileId, ItemId, RequestKey, TaskId,
+};
+use crate::engine::{self, CallerCommand, HandoffCommand, NewPost, Page, SessionView};
 use crate::json;
-use crate::protocol::http::{Refusal, Response};
+use crate::protocol::a2a::TaskStream;
+use crate::protocol::http::{Body, Refusal, Response};
+use crate::protocol::rest::sessions::EventStream;
+use crate::protocol::rest::tasks::TimelineStream;
 use crate::protocol::rest::{inbox, sessions};
 use crate::protocol::{
     self,
@@ -44,9 +49,20 @@ pub enum SessionCall {
         name: String,
         message: sessions::NewMessage,
     },
+    /// Posts from the application, to the session with this name.
+    Append(String, Vec<NewPost>, Option<RequestKey>),
+    Resume(Resumption),
+    Overview,
+    Rename(Option<String>),
+    Grants,
+    Revoke(String),
+    /// A support role's reading of this actor's session.
+    Support(String, Box<SessionCall>),
     Task(TaskCall),
     A2a(protocol::a2a::Binding, Box<protocol::a2a::Operation>),
-    Item(ItemId),
+    Item(ItemId, Page),
+    Sequel(ItemId),
+    Handoff(ActionId, HandoffCommand),
     /// Does `authorize` let the caller see a directory's rows about this actor's task?
     MayRead(TaskId, String),
     Decide(ItemId, Decision),
@@ -91,7 +107,22 @@ impl SessionCall {
     fn has_fresh_roles(&self) -> bool {
         !matches!(
             self,
-            Self::Settle(..) | Self::Delete(_) | Self::Export | Self::Files | Self::Messages(_)
+            Self::Settle(..)
+                | Self::Append(..)
+                | Self::Resume(_)
+                | Self::Overview
+                | Self::Delete(_)
+                | Self::Export
+                | Self::Files
+                | Self::Messages(_)
+        )
+    }
+
+    fn is_for_support(&self) -> bool {
+        matches!(
+            self,
+            Self::Session { operation: sessions::Operation::Messages(_), .. }
+                | Self::Task(TaskCall::Status(_) | TaskCall::Events(..))
         )
     }
 
@@ -101,6 +132,7 @@ impl SessionCall {
             Self::Session { operation, .. } => operation.is_idempotent(),
             Self::Chat { operation, .. } => operation.is_idempotent(),
             Self::Enqueue { message, .. } => message.key.is_some(),
+            Self::Append(.., key) | Self::Handoff(_, HandoffCommand::Say(_, key)) => key.is_some(),
             _ => true,
         }
     }
@@ -123,7 +155,19 @@ impl SessionObject {
             return self.0.follow_link(ticket);
         }
         let surface = surface.unwrap_or_else(|| call.surface().into());
-        serve(&CallerSession::new(&self.0, Rc::new(caller), site.into(), surface), call).await
+        let mut session = CallerSession::new(&self.0, Rc::new(caller), site.into(), surface);
+        let call = match call {
+            SessionCall::Support(actor_id, call) if call.is_for_support() => {
+                session.read_for(actor_id).map(|()| *call)?
+            }
+            call => call,
+        };
+        serve(&session, call).await
+    }
+
+    /// Holds the socket of a parked stream.
+    pub fn watch(&self, message: &str) -> Result<Response, Refusal> {
+        self.0.watchers.receive(message)
     }
 
     /// Takes the bytes that follow a [`SessionCall::Upload`].
@@ -149,6 +193,21 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
             return session.decide(item, decision).await.map(inbox::decided);
         }
         SessionCall::Settle(action, result) => CallerCommand::Settle(action, result),
+        SessionCall::Append(name, posts, key) => {
+            CallerCommand::Append(session.origin(&name)?, posts, key)
+        }
+        SessionCall::Rename(title) => CallerCommand::Rename(title),
+        SessionCall::Revoke(tool) => CallerCommand::Revoke(tool),
+        SessionCall::Overview => return Ok(Response::json(&session.overview()?)),
+        SessionCall::Grants => return Ok(sessions::grants(&session.grants()?)),
+        SessionCall::Resume(resumption) => return resume(session, resumption).await,
+        SessionCall::Sequel(id) => return Ok(inbox::sequel(session.sequel(id).await?)),
+        SessionCall::Handoff(id, command) => {
+            return Ok(session
+                .hand(id, command)
+                .await?
+                .map_or_else(Response::ok, |it| Response::json(&it)));
+        }
         SessionCall::Delete(Depth::Messages) => CallerCommand::Delete(Depth::Messages),
         SessionCall::Delete(depth) => return session.erase(depth).await.map(|()| Response::ok()),
         SessionCall::Session { name, operation } => {
@@ -170,15 +229,16 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
             return Ok(Response::json(&session.begin_upload(&name, bytes).await?));
         }
         SessionCall::Download(id) => return session.download(id).await,
-        // Served in `receive`, since it has no caller.
-        SessionCall::Link(_) => return Err(Refusal::not_found()),
+        // Served in `receive`.
+        SessionCall::Link(_) | SessionCall::Support(..) => return Err(Refusal::not_found()),
         SessionCall::A2a(mut binding, operation) => {
             binding.links = session.links();
             let patience_ms = session.service().limits().stream_ms;
             return Ok(protocol::a2a::serve(session, binding, *operation, patience_ms).await);
         }
-        SessionCall::Item(id) => {
-            let detail = session.item(id, |item| inbox::detail(item, session.links())).await?;
+        SessionCall::Item(id, page) => {
+            let detail =
+                session.item(id, page, |item| inbox::detail(item, session.links())).await?;
             return Ok(Response::new(200, detail));
         }
         SessionCall::MayRead(task, actor_id) => {
@@ -196,6 +256,29 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
     session.handle(command).await?;
     session.await_directories().await;
     Ok(Response::ok())
+}
+
+async fn resume(session: &CallerSession, resumption: Resumption) -> Result<Response, Refusal> {
+    /// What each fold's `bookmark` writes.
+    #[derive(Deserialize)]
+    enum Bookmark {
+        Events(EventStream),
+        Timeline(TimelineStream),
+        A2a(TaskStream),
+    }
+
+    let Resumption { bookmark, attached, ends_at } = resumption;
+    let reader = match remote::parse(bookmark.text())? {
+        Bookmark::Events(events) => session.events(|_| Ok(events), attached, Some(ends_at)).await?,
+        Bookmark::Timeline(timeline) => {
+            session.resume(timeline.task, Box::new(timeline), ends_at).await?
+        }
+        Bookmark::A2a(mut task) => {
+            task.connect(session.links());
+            session.resume(task.task, Box::new(task), ends_at).await?
+        }
+    };
+    Ok(Response::new(200, Body::Events(reader)))
 }
 
 /// The whole log. The application's export of its owner's data is not narrowed by `authorize`.

@@ -11,7 +11,8 @@ use crate::json::Json;
 use crate::protocol::http::{Body, Refusal, Response};
 use crate::protocol::rest::inbox;
 use crate::protocol::rest::sessions::{
-    self, CommandResult, EventStream, NewMessage, Session, Submitted, WireContext, WirePrompt,
+    self, CommandResult, EventStream, Follow, NewMessage, Session, Submitted, WireContext,
+    WirePrompt,
 };
 use crate::protocol::stream::Reader;
 use crate::service::session::CallerSession;
@@ -26,6 +27,7 @@ impl Session for NamedSession<'_> {
     async fn submit(&self, message: NewMessage) -> Result<Submitted, Refusal> {
         let (session, with_prompts, is_attached) =
             (self.session, message.receive_prompts, message.is_attached());
+        let is_brief = !with_prompts && !message.detach;
         session.expect_stream();
         let Admitted { task, queued, .. } =
             session.submit(session.origin(&self.name)?, message.into_submit()).await?;
@@ -35,9 +37,9 @@ impl Session for NamedSession<'_> {
         let feed = session
             .read_task(task, |view, _| Ok(Feed::of_turn(view, task, 0, with_prompts)))
             .await?;
-        let reader = session
-            .stream(task, Box::new(EventStream::new(feed, session.links())), is_attached)
-            .await?;
+        let mut events = EventStream::new(feed, session.links());
+        events.is_brief = is_brief;
+        let reader = session.stream(task, Box::new(events), is_attached).await?;
         Ok(Submitted { task: Some(task), reader: Some(reader) })
     }
 
@@ -55,7 +57,7 @@ impl Session for NamedSession<'_> {
 
     async fn messages(&self, page: Page) -> Result<Body, Refusal> {
         self.session
-            .pages(|view| Ok(sessions::messages(view.history(page)?, self.session.links())))
+            .pages(|view| Ok(sessions::messages(view.history(page)?, None, self.session.links())))
             .await
     }
 
@@ -104,7 +106,17 @@ impl Session for NamedSession<'_> {
         self.session.decide(ItemId::Approval(id), decision).await.map(inbox::decided)
     }
 
-    async fn follow(&self, resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
+    async fn events(
+        &self,
+        resume: Option<Resume>,
+        follow: Follow,
+    ) -> Result<Option<Box<dyn Reader>>, Refusal> {
+        if let Follow::Always { with_deltas } = follow {
+            let open = |view: SessionView| {
+                Ok(EventStream::following(Feed::endless(view, resume)?, with_deltas))
+            };
+            return self.session.events(open, None, None).await.map(Some);
+        }
         let has_authorize = self.session.service().agent.has.authorize;
         let open = |view: SessionView| {
             let feed = Feed::of_session(view, resume)?;

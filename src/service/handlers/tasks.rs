@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::TaskId;
 use crate::engine::{self, Admitted, Answers, CallerCommand, Dedupe, GivenAnswer, Origin, Submit};
-use crate::protocol::http::{Refusal, Response};
+use crate::protocol::http::{Body, Refusal, Response};
 use crate::protocol::mcp;
+use crate::protocol::rest::tasks::TimelineStream;
 use crate::protocol::task::{NewTask, Prompt, Replay, Responses, Snapshot, Started, Wait};
 use crate::service::session::CallerSession;
 
@@ -22,6 +23,7 @@ pub enum TaskCall {
     Cancel(TaskId),
     Respond(TaskId, Vec<GivenAnswer>),
     Events(TaskId, u64),
+    Follow(TimelineStream),
 }
 
 pub async fn serve(session: &CallerSession, call: TaskCall) -> Result<Response, Refusal> {
@@ -38,6 +40,16 @@ pub async fn serve(session: &CallerSession, call: TaskCall) -> Result<Response, 
             let answers = Answers { task: Some(id), answers, skip_closed: true, follow_up: None };
             session.handle(CallerCommand::Answer(answers)).await?;
             Response::json(&())
+        }
+        TaskCall::Follow(stream) => {
+            let task = stream.task;
+            match session.read_task(task, |_, task| Ok(stream.has_more(task))).await? {
+                true => Response::new(
+                    200,
+                    Body::Events(session.stream(task, Box::new(stream), false).await?),
+                ),
+                false => Response::new(204, Body::Empty),
+            }
         }
         TaskCall::Events(id, after) => {
             let mut timeline = session.read_task(id, |_, task| Ok(task.timeline())).await?;

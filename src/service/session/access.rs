@@ -7,20 +7,23 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::driver::Driver;
-use super::reader::ReaderSlot;
+use super::reader::{Parking, ReaderSlot};
 use super::{effects, files, pages};
+use crate::directory::Overview;
 use crate::domain::{
-    Ack, Answer, Blob, Caller, ContextState, Decision, Depth, File, FileId, GrantScope, ItemId,
-    OpenPrompt, TaskId, TaskState, Verdict,
+    Ack, ActionId, Answer, Blob, Caller, ContextState, Decision, Depth, File, FileId, GrantScope,
+    ItemId, Millis, OpenPrompt, TaskId, TaskState, ToolVersion, Verdict,
 };
 use crate::engine::{
-    self, Admitted, Answers, CallerCommand, Command, Dedupe, Error, GivenAnswer, Handled, ItemView,
-    Origin, Result, SessionView, Submit, Target, TaskStatus, TaskView,
+    self, Admitted, Answers, CallerCommand, Command, Dedupe, Error, GivenAnswer, Handled,
+    HandoffCommand, ItemView, Origin, Page, Result, Sequel, SessionView, Submit, Target,
+    TaskStatus, TaskView,
 };
 use crate::hooks::{Access, Authorization, Identity, TaskRecord};
 use crate::protocol::files::Links;
 use crate::protocol::http::{Body, Refusal, Response};
 use crate::protocol::pages::Pages;
+use crate::protocol::rest::sessions::{self, EventStream};
 use crate::protocol::stream::{Fold, Reader};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
@@ -39,13 +42,30 @@ pub struct CallerSession {
     answers: RefCell<Vec<(Access, TaskId, bool)>>,
     expects_stream: Cell<bool>,
     slot: Cell<Option<ReaderSlot>>,
+    /// For support: the actor whose session the caller may read as that actor could.
+    reads_for: Option<String>,
 }
 
 impl CallerSession {
     pub fn new(driver: &Rc<Driver>, caller: Rc<Caller>, site: Rc<str>, surface: String) -> Self {
         driver.visitors.update(|visitors| visitors + 1);
-        let (answers, expects_stream, slot) = Default::default();
-        Self { driver: driver.clone(), caller, site, surface, answers, expects_stream, slot }
+        let (answers, expects_stream, slot, reads_for) = Default::default();
+        Self {
+            driver: driver.clone(),
+            caller,
+            site,
+            surface,
+            answers,
+            expects_stream,
+            slot,
+            reads_for,
+        }
+    }
+
+    /// Lets a support role read the session of `actor_id`. The engine still takes no command of theirs.
+    pub fn read_for(&mut self, actor_id: String) -> Result<()> {
+        self.reads_for = self.service().agent.policy.is_support(&self.caller).then_some(actor_id);
+        self.reads_for.as_ref().map(drop).ok_or(Error::NotFound)
     }
 
     /// For the session's own work on behalf of `caller`, with no request.
@@ -80,7 +100,7 @@ impl CallerSession {
         if self.service().agent.has.authorize {
             self.authorize(&mut command).await?;
         }
-        if matches!(command, CallerCommand::Submit(..)) {
+        if matches!(command, CallerCommand::Submit(..) | CallerCommand::Append(..)) {
             self.driver.admit(&self.caller)?;
         }
         self.reserve_reader(&command)?;
@@ -137,6 +157,30 @@ impl CallerSession {
         Ok(verdict)
     }
 
+    /// What followed the caller's decision, once its tool has run or `blockingMs` has passed.
+    pub async fn sequel(&self, id: ItemId) -> Result<Sequel> {
+        self.require(id.task(), Access::Read).await?;
+        let sequel = |view: SessionView| view.sequel(&self.caller, id);
+        let patience_ms = Some(self.service().limits().blocking_ms);
+        self.driver.wait(patience_ms, &|view| Ok(!sequel(view)?.is_in_flight)).await;
+        self.driver.read(sequel)
+    }
+
+    /// Acts on a handoff, as one of the staff. An upload gives where to write its bytes.
+    pub async fn hand(&self, id: ActionId, mut command: HandoffCommand) -> Result<Option<Blob>> {
+        self.require(id.task, Access::Input).await?;
+        if let HandoffCommand::Say(_, Some(request)) = &mut command {
+            // No header holds a line break, so the owner's keys are apart from these.
+            request.key = format!("staff\n{}\n{}", self.caller.actor_id, request.key);
+        }
+        let command = Command::Caller(&self.caller, CallerCommand::Handoff(id, command));
+        if let Handled::Upload(blob) = self.driver.handle(command)? {
+            return Ok(Some(blob));
+        }
+        self.await_directories().await;
+        Ok(None)
+    }
+
     /// Refuses `command`, or takes out of it what the caller may not do. This can only narrow: the
     /// engine still applies its own rules.
     async fn authorize(&self, command: &mut CallerCommand) -> Result<()> {
@@ -154,6 +198,7 @@ impl CallerSession {
             }
             CallerCommand::Clear(origin)
             | CallerCommand::Compact(origin)
+            | CallerCommand::Append(origin, ..)
             | CallerCommand::Upload(origin, _) => {
                 origin.may_start = origin.may_start && self.may_submit().await;
                 return Ok(());
@@ -176,6 +221,9 @@ impl CallerSession {
             CallerCommand::Decide(item, _) | CallerCommand::Amend(item, ..) => {
                 (vec![item.task()], Access::Input)
             }
+            CallerCommand::Handoff(action, _) => (vec![action.task], Access::Input),
+            // They are about no task.
+            CallerCommand::Rename(_) | CallerCommand::Revoke(_) => return Ok(()),
             CallerCommand::Settle(action, _) => (vec![action.task], Access::Wake),
             CallerCommand::Subscribe(task, _) | CallerCommand::Unsubscribe(task, _) => {
                 (vec![*task], Access::Read)
@@ -312,10 +360,11 @@ impl CallerSession {
     pub async fn item(
         &self,
         id: ItemId,
+        page: Page,
         write: impl Fn(ItemView) -> Pages,
     ) -> Result<Body, Refusal> {
         self.require(id.task(), Access::Read).await?;
-        let open = |view: SessionView| view.item(&self.caller, id).map(&write);
+        let open = |view: SessionView| view.item(&self.caller, id, page).map(&write);
         pages::body(&self.driver, &self.caller, &open).await
     }
 
@@ -332,6 +381,15 @@ impl CallerSession {
 
     pub fn is_executing(&self) -> Result<bool> {
         self.read(|view| Ok(view.running().is_some()))
+    }
+
+    /// Its title is still to be [authorized](Overview::titled_by) for whoever will see it.
+    pub fn overview(&self) -> Result<Option<Overview>> {
+        self.read(sessions::overview)
+    }
+
+    pub fn grants(&self) -> Result<Vec<ToolVersion>> {
+        self.read(|view| Ok(view.grants().to_vec()))
     }
 
     pub fn context(&self) -> Result<ContextState> {
@@ -362,9 +420,63 @@ impl CallerSession {
         is_attached: bool,
     ) -> Result<Box<dyn Reader>, Refusal> {
         self.require(task, Access::Read).await?;
+        // With no tools, nothing waits for long.
+        let ends_at = (!self.service().agent.tools.is_empty()).then(|| self.stream_end());
+        self.open(fold, is_attached.then_some(task), ends_at)
+    }
+
+    /// Goes on with a parked stream about `task`, which may have been deleted since.
+    pub async fn resume(
+        &self,
+        task: TaskId,
+        fold: Box<dyn Fold>,
+        ends_at: Millis,
+    ) -> Result<Box<dyn Reader>, Refusal> {
+        if self.read(|view| Ok(view.task(task).is_ok()))? {
+            self.require(task, Access::Read).await?;
+        }
+        self.open(fold, None, Some(ends_at))
+    }
+
+    /// A stream that may go from task to task. It parks before each, for `authorize` to be asked.
+    pub async fn events(
+        &self,
+        open: impl FnOnce(SessionView) -> Result<EventStream>,
+        attached: Option<TaskId>,
+        ends_at: Option<Millis>,
+    ) -> Result<Box<dyn Reader>, Refusal> {
+        let (mut events, mut gate) = (self.read(open)?, None);
+        if self.service().agent.has.authorize {
+            gate = Some(match self.read(|view| events.next_task(view))? {
+                Some(task) => (task.seq, self.may(task, Access::Read).await?),
+                None => (0, false),
+            });
+        }
+        events.connect(self.links(), gate);
+        self.open(Box::new(events), attached, ends_at.or(Some(self.stream_end())))
+    }
+
+    fn stream_end(&self) -> Millis {
+        self.service().now() + self.service().limits().stream_ms
+    }
+
+    /// With `ends_at`, the stream parks if it can.
+    fn open(
+        &self,
+        fold: Box<dyn Fold>,
+        attached: Option<TaskId>,
+        ends_at: Option<Millis>,
+    ) -> Result<Box<dyn Reader>, Refusal> {
         let slot =
             self.slot.take().map_or_else(|| ReaderSlot::take(&self.driver, &self.caller), Ok)?;
-        Ok(slot.open(fold, &self.caller, is_attached.then(|| (task, self.caller.clone()))))
+        let parking = ends_at
+            .filter(|_| self.driver.object.sockets().is_some() && fold.bookmark().is_some())
+            .map(|ends_at| Parking {
+                caller: self.caller.clone(),
+                site: self.site.clone(),
+                ends_at,
+            });
+        Ok(slot.open(fold, &self.caller, attached, parking))
     }
 
     /// Waits briefly for the outbox, so that listings agree with the response about to be sent.
@@ -378,7 +490,10 @@ impl CallerSession {
     }
 
     fn own<'a>(&self, view: SessionView<'a>) -> Result<SessionView<'a>> {
-        view.check_owner(&self.caller).map(|()| view)
+        let Some(actor_id) = self.reads_for.clone() else {
+            return view.check_owner(&self.caller).map(|()| view);
+        };
+        view.check_owner(&Caller { actor_id, ..(*self.caller).clone() }).map(|()| view)
     }
 
     /// Leaves out the items whose tasks `authorize` refuses.

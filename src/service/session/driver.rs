@@ -8,9 +8,10 @@ use futures::FutureExt;
 
 use super::effects;
 use super::notify::Waiters;
-use crate::domain::{Caller, Cause, Millis, Owner};
+use crate::domain::{Caller, Cause, Millis, Owner, TaskId};
 use crate::engine::{
-    self, Alarm, Command, Draft, Effect, EffectId, Engine, Failure, Handled, Report, SessionView,
+    self, Alarm, CallerCommand, Command, Draft, Effect, EffectId, Engine, Failure, Handled, Report,
+    SessionView, Target,
 };
 use crate::hooks::{Signal, Thrown};
 use crate::protocol::http::Refusal;
@@ -18,6 +19,7 @@ use crate::protocol::stream::Wake;
 use crate::service::agent::Service;
 use crate::service::memory::{Pool, Reservation, SMALL_BYTES};
 use crate::service::platform::Object;
+use crate::service::watchers::Watchers;
 use crate::store::SqlLog;
 
 /// How long a response waits for its changes to reach the directories.
@@ -28,6 +30,7 @@ pub struct Driver {
     pub(super) object: Rc<dyn Object>,
     pub(super) waiters: Waiters,
     pub(super) readers: Cell<usize>,
+    pub(in crate::service) watchers: Watchers,
     /// The requests and effects that are using the session.
     pub(super) visitors: Cell<usize>,
     /// The memory of the loaded tasks, while the session is in use.
@@ -46,6 +49,7 @@ impl Driver {
         let engine = Engine::new(Box::new(SqlLog(object.clone())), service.agent.policy.clone());
         let (waiters, readers, visitors, held, effects, alarm, synced) = Default::default();
         Self {
+            watchers: Watchers::new(service.clone(), object.clone()),
             service,
             object,
             waiters,
@@ -64,6 +68,7 @@ impl Driver {
         let reply = self.engine.borrow_mut().handle(now, command);
         if self.commits() > commits {
             self.moved(now);
+            self.watchers.wake(None);
         }
         let (records, effects) = {
             let mut engine = self.engine.borrow_mut();
@@ -97,6 +102,17 @@ impl Driver {
     pub fn alarm(self: &Rc<Self>) {
         self.alarm.set(None);
         self.tell(Command::Tick);
+    }
+
+    /// Aborts the turn of a task whose client has closed the stream that it is attached to.
+    pub fn hang_up(self: &Rc<Self>, task: TaskId) {
+        match self.read(|view| Ok(view.running().map(|running| running.caller.clone()))) {
+            Ok(Some(owner)) => {
+                self.tell(Command::Caller(&owner, CallerCommand::Cancel(Target::TurnOf(task))))
+            }
+            Ok(None) => {}
+            Err(error) => self.service.storage_failed(error),
+        }
     }
 
     /// Reads the session, once all that is due by now is done.

@@ -16,3 +16,4 @@ pub use self::access::CallerSession;
 pub use self::blobs::Transfer;
 pub use self::driver::Driver;
 pub use self::notify::Notify;
+pub use self::reader::Resumption;

@@ -5,14 +5,17 @@ use std::task::{Context, Poll};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
 
 use super::driver::Driver;
 use super::notify::Notify;
-use crate::domain::{Caller, TaskId};
-use crate::engine::{self, CallerCommand, Command, Target};
+use crate::domain::{Caller, Millis, TaskId};
+use crate::engine;
+use crate::json::{self, Json};
 use crate::protocol::http::Refusal;
 use crate::protocol::stream::{Fold, Reader, SLICE_BYTES, Stopped, Wake, Wrote};
 use crate::service::memory::{Pool, Reservation, SMALL_BYTES};
+use crate::service::watchers::Watch;
 
 /// The most events in one write, so that a long replay waits for its client.
 const BATCH: usize = 16;
@@ -20,27 +23,39 @@ const BATCH: usize = 16;
 /// The room that a reader of a large task waits for. It then holds as much as it wrote.
 const EVENT_BYTES: usize = 256 * 1024;
 
+/// A parked stream, as the relay brings it back.
+#[derive(Serialize, Deserialize)]
+pub struct Resumption {
+    pub bookmark: Json,
+    pub attached: Option<TaskId>,
+    pub ends_at: Millis,
+}
+
+/// What a stream that may park needs for its trailer.
+pub struct Parking {
+    pub caller: Rc<Caller>,
+    pub site: Rc<str>,
+    pub ends_at: Millis,
+}
+
 /// One of a session's `readers`, until it is dropped.
 pub struct ReaderSlot(Rc<Driver>);
 
 impl ReaderSlot {
     pub fn take(driver: &Rc<Driver>, caller: &Caller) -> Result<Self, Refusal> {
         driver.admit(caller)?;
-        let limit = driver.service.limits().readers;
-        if driver.readers.get() >= limit {
-            let why = format!("this session is at its readers limit of {limit}");
-            return Err(Refusal::new(429, "too_many_readers", why));
-        }
+        driver.watchers.check_room(None, driver.readers.get())?;
         driver.readers.update(|readers| readers + 1);
         Ok(Self(driver.clone()))
     }
 
-    /// `attached` is the task whose turn a hang-up aborts, and its owner.
+    /// `attached` is the task whose turn a hang-up aborts.
     pub fn open(
         self,
         fold: Box<dyn Fold>,
         caller: &Caller,
-        attached: Option<(TaskId, Rc<Caller>)>,
+        attached: Option<TaskId>,
+        parking: Option<Parking>,
     ) -> Box<dyn Reader> {
         let waiter = self.0.waiters.add();
         let unsent = Reservation::new(&self.0.service, Pool::Responses, caller.into());
@@ -49,6 +64,7 @@ impl ReaderSlot {
             fold,
             waiter,
             attached,
+            parking,
             last: None,
             has_stage: false,
             unsent,
@@ -67,12 +83,28 @@ struct SessionReader {
     slot: ReaderSlot,
     fold: Box<dyn Fold>,
     waiter: Rc<Notify>,
-    attached: Option<(TaskId, Rc<Caller>)>,
+    attached: Option<TaskId>,
+    parking: Option<Parking>,
     last: Option<Wrote>,
     /// A change of stage was read, and must reach the directory before the client sees it.
     has_stage: bool,
     /// Each reader encodes its own copy of an event.
     unsent: Reservation,
+}
+
+impl SessionReader {
+    /// Writes the trailer, if the stream can be resumed from here.
+    fn park(&self, out: &mut String) -> Option<()> {
+        let (&Parking { ref caller, ref site, ends_at }, attached) =
+            (self.parking.as_ref()?, self.attached);
+        let resumption = Resumption { bookmark: self.fold.bookmark()?.done(), attached, ends_at };
+        // As `SessionCall::send` writes `SessionCall::Resume`.
+        let call = json::object().with("Resume", &resumption).done();
+        let message = json::encode(&(caller, call, site, ()));
+        let watch = (!self.fold.is_blocked()).then(|| Watch { attached, ..Watch::default() });
+        out.push_str(&self.slot.0.watchers.trailer(&message, watch, ends_at));
+        Some(())
+    }
 }
 
 impl Reader for SessionReader {
@@ -83,10 +115,11 @@ impl Reader for SessionReader {
     fn read(&mut self, out: &mut String) -> engine::Result<bool> {
         self.waiter.reset();
 
-        self.slot.0.read(|view| {
+        self.slot.0.clone().read(|view| {
             for _ in 0..BATCH {
                 let Some(wrote) = self.fold.next(view, out)? else {
-                    return Ok(self.fold.is_finished());
+                    let is_due = view.is_waiting() || self.fold.is_blocked();
+                    return Ok(self.fold.is_finished() || is_due && self.park(out).is_some());
                 };
                 self.has_stage |= wrote == Wrote::Stage;
                 self.last = Some(wrote);
@@ -134,8 +167,14 @@ impl Reader for SessionReader {
     }
 
     fn hang_up(&mut self) {
-        if let Some((task, owner)) = &self.attached {
-            self.slot.0.tell(Command::Caller(owner, CallerCommand::Cancel(Target::TurnOf(*task))));
-        }
+        self.attached.inspect(|task| self.slot.0.hang_up(*task));
+    }
+
+    fn may_park(&self) -> bool {
+        self.parking.is_some()
+    }
+
+    fn time_left(&self) -> Option<u64> {
+        Some(self.parking.as_ref()?.ends_at.saturating_sub(self.slot.0.service.now()))
     }
 }

@@ -32,7 +32,7 @@ struct Grant {
 }
 
 /// Replaces protocol names with task options, drops the masked answers of tools that have ended,
-/// binds each grant to its tool's version, and gives the last MCP call its signature.
+/// binds each grant to its tool's version, gives the last MCP call its signature, and dates the head.
 pub fn session(sql: &dyn Sql) -> Result {
     let text = object::texts(sql.run("SELECT head FROM log ORDER BY id DESC LIMIT 1", &[])?).pop();
     let text = text.ok_or_else(|| object::damaged("log"))?;
@@ -64,10 +64,7 @@ pub fn session(sql: &dyn Sql) -> Result {
     if let Some(latest) = old.latest {
         new.recent.push((latest, signature(sql)?));
     }
-    if old.grants.is_empty() && old.latest.is_none() {
-        return Ok(());
-    }
-    let update = "UPDATE log SET head = json_set(json_remove(head, '$.latest'), \
+    let update = "UPDATE log SET head = json_set(json_remove(head, '$.latest'), '$.active_at', at, \
         '$.grants', json(?), '$.recent', json(?)) WHERE id = (SELECT max(id) FROM log)";
     sql.run(update, &[json::encode(&new.grants).into(), json::encode(&new.recent).into()]).map(drop)
 }
@@ -94,6 +91,14 @@ fn caller(sql: &dyn Sql, policy: &Policy) -> Result {
     let mut grants: Vec<Grant> = object::decode(&grants)?;
     for grant in &mut grants {
         grant.version = policy.tool(&grant.tool_name).and_then(|tool| tool.version.clone());
+    }
+    for step in [
+        "ALTER TABLE sessions ADD COLUMN active TEXT",
+        "ALTER TABLE sessions ADD COLUMN version INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE sessions ADD COLUMN overview TEXT",
+        "UPDATE sessions SET active = key",
+    ] {
+        sql.run(step, &[])?;
     }
     let update = "UPDATE object SET state = json_set(state, '$.grants', json(?))";
     sql.run(update, &[json::encode(&grants).into()]).map(drop)

@@ -3,27 +3,47 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::wire::{PromptEvent, WireContext, WireMessage, WirePrompt, journaled};
+use super::wire::{PromptEvent, WireContext, WireHandoff, WireMessage, WirePrompt, journaled};
 use crate::domain::{
-    ActionId, Ending, Message, Millis, Outcome, PromptId, TaskId, ToolCall, ToolResult, UsageParts,
-    files_of, text_of,
+    ActionId, Ending, Message, Millis, Outcome, PromptId, Seq, TaskId, ToolCall, ToolResult,
+    UsageParts, files_of, text_of,
 };
 use crate::engine::{self, Cursor, Event, Feed, SessionView, StoredMessage, TurnSummary};
+use crate::json::Object;
 use crate::protocol::files::{FileLink, Links};
 use crate::protocol::stream::{Fold, Stopped, Wrote};
 use crate::{json, text};
 
 const FIRST_ARGUMENT_BYTES: usize = 80;
 
+#[derive(Serialize, Deserialize)]
 pub struct EventStream {
     feed: Feed,
     encoder: Encoder,
     /// Whether the current turn's `: task` comment has been sent.
     has_named_task: bool,
     /// A turn's last event holds all its messages, so it is written a message at a time.
+    #[serde(skip)]
     unfinished: Option<Unfinished>,
+    /// For a stream that stays open between turns.
+    following: Option<Following>,
+    /// The only task whose events may be taken, and whether they may be sent. None for every task.
+    #[serde(skip)]
+    gate: Option<(Seq, bool)>,
+    #[serde(skip)]
+    is_blocked: bool,
+    /// Its turn will never wait for a person, so the stream is spared the relay that parking needs.
+    #[serde(skip)]
+    pub is_brief: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Following {
+    with_deltas: bool,
+    /// The data of the last `changed`.
+    told: String,
 }
 
 struct Unfinished {
@@ -33,9 +53,10 @@ struct Unfinished {
     end: String,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Encoder {
     last: Option<Cursor>,
+    #[serde(skip)]
     links: Links,
 }
 
@@ -69,6 +90,18 @@ enum Data<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         role: Option<&'a str>,
         expires_at: Millis,
+        /// The action handed the conversation to `role`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        handoff: Option<bool>,
+    },
+    Message {
+        message: WireMessage<'a>,
+    },
+    Changed {
+        /// The ids of the prompts that wait on the owner.
+        prompts: Vec<PromptId>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        handoff: Option<WireHandoff<'a>>,
     },
     Prompt(PromptEvent<'a>),
     Resolved {
@@ -122,7 +155,9 @@ impl Fold for EventStream {
             }
             return Ok(Some(Wrote::Other));
         }
-        let Some((cursor, mut event)) = self.feed.next(view)? else { return Ok(None) };
+        let Some((cursor, mut event)) = self.take(view)? else {
+            return Ok(self.changed(view, out));
+        };
         // `stayline/client` follows one task past the turns of others by this comment.
         if !self.has_named_task
             && let Some(task) = view.task_at(cursor.task())?
@@ -157,6 +192,14 @@ impl Fold for EventStream {
             self.encoder.error(None, out);
         }
     }
+
+    fn bookmark(&self) -> Option<Object> {
+        (!self.is_brief).then(|| json::object().with("Events", self))
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.is_blocked
+    }
 }
 
 impl EventStream {
@@ -166,7 +209,64 @@ impl EventStream {
             encoder: Encoder { last: None, links },
             has_named_task: false,
             unfinished: None,
+            following: None,
+            gate: None,
+            is_blocked: false,
+            is_brief: false,
         }
+    }
+
+    /// For an [endless](Feed::endless) feed.
+    pub fn following(feed: Feed, with_deltas: bool) -> Self {
+        let following = Some(Following { with_deltas, told: String::new() });
+        Self { following, ..Self::new(feed, Links::default()) }
+    }
+
+    /// The task that the next event will be about, if that is known.
+    pub fn next_task(&self, view: SessionView) -> engine::Result<Option<TaskId>> {
+        let mut feed = self.feed.clone();
+        feed.next(view)?;
+        Ok(view.task_at(feed.task())?.map(|task| task.id()))
+    }
+
+    /// Readies the stream for one connection to its session.
+    pub fn connect(&mut self, links: Links, gate: Option<(Seq, bool)>) {
+        (self.encoder.links, self.gate) = (links, gate);
+    }
+
+    /// The next event that is to be sent.
+    fn take(&mut self, view: SessionView) -> engine::Result<Option<(Cursor, Event)>> {
+        loop {
+            let before = self.feed.clone();
+            let Some((cursor, event)) = self.feed.next(view)? else { return Ok(None) };
+            let is_unwanted = matches!(event, Event::Text(_))
+                && self.following.as_ref().is_some_and(|it| !it.with_deltas);
+            // The end of a deleted session's turn is about no task.
+            match self.gate.filter(|_| cursor.task() > 0) {
+                Some((task, _)) if task != cursor.task() => {
+                    (self.feed, self.is_blocked) = (before, true);
+                    return Ok(None);
+                }
+                Some((_, false)) => {}
+                _ if is_unwanted => {}
+                _ => return Ok(Some((cursor, event))),
+            }
+        }
+    }
+
+    /// Tells a follower of what no turn's events have shown.
+    fn changed(&mut self, view: SessionView, out: &mut String) -> Option<Wrote> {
+        let following = self.following.as_mut().filter(|_| !self.is_blocked)?;
+        let passed = self.feed.pass_entries(view);
+        let prompts = view.prompts().iter().map(|prompt| prompt.id).collect();
+        let data = json::encode(&Data::Changed { prompts, handoff: WireHandoff::of(view) });
+        if data == following.told && !passed.is_some_and(|(_, has_news)| has_news) {
+            return None;
+        }
+        self.encoder.last = passed.map(|(cursor, _)| cursor).or(self.encoder.last);
+        self.encoder.write("changed", &data, out);
+        following.told = data;
+        Some(Wrote::Other)
     }
 }
 
@@ -188,7 +288,7 @@ impl Encoder {
             Event::ToolEnded(id, call, result) => {
                 ("tool_end", tool(*id, call, Some(result), &self.links))
             }
-            Event::Waiting { action, tool, role, expires_at } => (
+            Event::Waiting { action, tool, role, expires_at, is_handoff } => (
                 "waiting",
                 Data::Waiting {
                     task_id: action.task,
@@ -196,8 +296,12 @@ impl Encoder {
                     tool_name: tool,
                     role: role.as_deref(),
                     expires_at: *expires_at,
+                    handoff: is_handoff.then_some(true),
                 },
             ),
+            Event::Posted(stored) => {
+                ("message", Data::Message { message: WireMessage::new(stored, &self.links) })
+            }
             Event::Prompted(prompt) => {
                 let WirePrompt { name, event } = prompt.into();
                 (name, Data::Prompt(event))
@@ -258,11 +362,17 @@ fn tool<'a>(
 fn turn(summary: &TurnSummary) -> Data<'_> {
     let (mut response, usage, mut tool_summaries) = (Cow::default(), summary.usage, Vec::new());
     for stored in &summary.messages {
-        if let Message::Assistant(reply) = &stored.message {
-            response = text_of(&reply.parts);
-            tool_summaries.extend(
-                reply.calls().map(|call| ToolSummary { name: &call.tool, args: &call.arguments }),
-            );
+        match &stored.message {
+            Message::Assistant(reply) => {
+                response = text_of(&reply.parts);
+                tool_summaries.extend(
+                    reply
+                        .calls()
+                        .map(|call| ToolSummary { name: &call.tool, args: &call.arguments }),
+                );
+            }
+            Message::User(post) if post.is_to_owner() => response = post.text(),
+            _ => {}
         }
     }
     Data::Turn {

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Answer, TaskId};
+use crate::domain::{Answer, TaskId, ToolVersion};
 use crate::engine::{History, Page, Resume, SessionView, StoredMessage};
 use crate::json::Json;
 use crate::protocol::files::Links;
@@ -21,9 +21,9 @@ use crate::protocol::stream::Reader;
 use crate::{json, text};
 
 pub use self::events::{Encoder, EventStream};
-pub use self::operation::{NewMessage, Operation};
+pub use self::operation::{Follow, NewMessage, Operation, content, page};
 pub use self::supplied::{LAST_EVENTS, PROMPT_EVENTS, SuppliedPrompt, TURN_EVENTS};
-pub use self::wire::{AskResponse, WireContext, WireMessage, WirePrompt, journaled};
+pub use self::wire::{AskResponse, SessionItem, WireContext, WireMessage, WirePrompt, overview};
 
 /// One session, as one caller may use it: ours, or one that the application supplies.
 #[async_trait(?Send)]
@@ -55,9 +55,13 @@ pub trait Session {
         Err(Refusal::invalid("this session's answers take no input"))
     }
 
-    /// Reads from `resume` until no turn is running. None if there is nothing to read. Only a
+    /// Reads from `resume`, as far as `follow` says. None if there is nothing to read. Only a
     /// session that keeps its events can implement this.
-    async fn follow(&self, _resume: Option<Resume>) -> Result<Option<Box<dyn Reader>>, Refusal> {
+    async fn events(
+        &self,
+        _resume: Option<Resume>,
+        _follow: Follow,
+    ) -> Result<Option<Box<dyn Reader>>, Refusal> {
         Err(Refusal::not_found())
     }
 }
@@ -98,8 +102,8 @@ pub async fn serve(session: &dyn Session, operation: Operation) -> Result<Respon
         Operation::Prompts => Response::field("prompts", &session.prompts().await?),
         Operation::Answer { prompt, answer } => ok(session.answer(&prompt, answer).await?),
         Operation::Amend { prompt, input } => session.amend(&prompt, input).await?,
-        Operation::Events(resume) => {
-            session.follow(resume).await?.map_or(Response::new(204, Body::Empty), stream)
+        Operation::Events(resume, follow) => {
+            session.events(resume, follow).await?.map_or(Response::new(204, Body::Empty), stream)
         }
     })
 }
@@ -118,11 +122,31 @@ fn stream(reader: Box<dyn Reader>) -> Response {
     Response::new(200, Body::Events(reader))
 }
 
-pub fn messages(mut history: History, links: Links) -> Pages {
+/// A tool that is allowed for one session.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct SessionGrant<'a> {
+    tool_name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<&'a str>,
+}
+
+pub fn grants(grants: &[ToolVersion]) -> Response {
+    let wire = grants
+        .iter()
+        .map(|it| SessionGrant { tool_name: &it.tool, version: it.version.as_deref() });
+    Response::field("items", &Vec::from_iter(wire))
+}
+
+/// The messages of `history`, or `only` those of one task.
+pub fn messages(mut history: History, only: Option<TaskId>, links: Links) -> Pages {
     Pages::array(move |view: SessionView| {
         let element = |stored: &StoredMessage| {
             Piece::Element(Some(stored.task), json::encode(&WireMessage::new(stored, &links)))
         };
-        Ok(view.read_history(&mut history)?.map(|page| page.iter().map(element).collect()))
+        let is_wanted = |stored: &&StoredMessage| only.is_none_or(|task| task == stored.task);
+        let page = view.read_history(&mut history)?;
+        Ok(page.map(|page| page.iter().filter(is_wanted).map(element).collect()))
     })
 }

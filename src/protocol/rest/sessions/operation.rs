@@ -34,7 +34,17 @@ pub enum Operation {
         prompt: String,
         input: Json,
     },
-    Events(Option<Resume>),
+    Events(Option<Resume>, Follow),
+}
+
+/// How far a stream of events goes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Follow {
+    /// Until no turn is running.
+    No,
+    Always {
+        with_deltas: bool,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -58,7 +68,7 @@ impl NewMessage {
 
     pub fn into_submit(self) -> Submit {
         let text = (!self.text.is_empty()).then_some(Part::Text(self.text));
-        let input = Input { parts: Vec::from_iter(text), context: self.context };
+        let input = Input::new(Vec::from_iter(text), self.context);
         Submit {
             dedupe: self.key.map_or(Dedupe::Never, Dedupe::Key),
             files: self.files,
@@ -78,7 +88,7 @@ impl Operation {
             ["command"] => post.and_then(|()| command(request)),
             ["abort"] => post.map(|()| Self::Abort),
             ["cancel-queue"] => post.map(|()| Self::CancelQueue),
-            ["messages"] => get.and_then(|()| messages(request)),
+            ["messages"] => get.and_then(|()| page(request)).map(Self::Messages),
             ["context"] => get.map(|()| Self::Context),
             ["executing"] => get.map(|()| Self::Executing),
             ["pending"] => get.map(|()| Self::Pending),
@@ -112,15 +122,8 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
 
     let body: Body = request.json()?;
     let flag = |raw, problem| field(raw, problem).map(Option::unwrap_or_default);
-    let files: Vec<FileId> =
-        field(body.files, "files must be a list of the ids that uploads gave")?.unwrap_or_default();
-    files::check_count(files.len())?;
-    let text = match files.is_empty() {
-        true => required_text(body.prompt, "prompt is required")?,
-        false => field::<String>(body.prompt, "prompt must be a string")?
-            .filter(|it| !it.trim().is_empty())
-            .unwrap_or_default(),
-    };
+    let (text, files) =
+        content(body.prompt, body.files, ["prompt is required", "prompt must be a string"])?;
     let mut submit = NewMessage {
         text,
         files,
@@ -138,6 +141,24 @@ fn submit(request: &Request) -> Result<Operation, Refusal> {
         submit.key = Some(RequestKey { key, fingerprint });
     }
     Ok(Operation::Submit(submit))
+}
+
+/// A message's text and files. The text may be empty only if there are files.
+pub fn content(
+    text: Field,
+    files: Field,
+    [missing, mistyped]: [&'static str; 2],
+) -> Result<(String, Vec<FileId>), Refusal> {
+    let files: Vec<FileId> =
+        field(files, "files must be a list of the ids that uploads gave")?.unwrap_or_default();
+    files::check_count(files.len())?;
+    let text = match files.is_empty() {
+        true => required_text(text, missing)?,
+        false => {
+            field::<String>(text, mistyped)?.filter(|it| !it.trim().is_empty()).unwrap_or_default()
+        }
+    };
+    Ok((text, files))
 }
 
 fn command(request: &Request) -> Result<Operation, Refusal> {
@@ -194,18 +215,22 @@ fn answer(id: &str, request: &Request) -> Result<Operation, Refusal> {
     }
 }
 
-fn messages(request: &Request) -> Result<Operation, Refusal> {
+pub fn page(request: &Request) -> Result<Page, Refusal> {
     let limit = request.parameter("limit").map(|limit| limit.parse()).transpose();
     let before = request.parameter("before").map(|before| before.parse()).transpose();
-    Ok(Operation::Messages(Page {
+    Ok(Page {
         limit: limit.map_err(|_| Refusal::invalid("limit must be a whole number"))?,
         before: before.map_err(|_| Refusal::invalid("before must be the id of a message"))?,
-    }))
+    })
 }
 
 fn events(request: &Request) -> Result<Operation, Refusal> {
     let resume = request.cursor().map(|cursor| cursor.parse()).transpose();
-    resume
-        .map(Operation::Events)
-        .map_err(|_| Refusal::invalid("the cursor must be the id of an event or of a task"))
+    let resume = resume
+        .map_err(|_| Refusal::invalid("the cursor must be the id of an event or of a task"))?;
+    let always = Follow::Always { with_deltas: request.flag("deltas")?.unwrap_or(true) };
+    Ok(Operation::Events(
+        resume,
+        if request.flag("follow")? == Some(true) { always } else { Follow::No },
+    ))
 }

@@ -23,6 +23,8 @@ const OTHERS: &[Row] = &[
     ("tool_end", "Tool", "ToolProgress"),
     ("prompt_resolved", "Resolved", "PromptResolved"),
     ("waiting", "Waiting", "Waiting"),
+    ("message", "Message", "Posted"),
+    ("changed", "Changed", "Changed"),
     ("superseded", "Nothing", "Superseded"),
     ("complete", "Turn", "TurnSummary"),
     ("interrupted", "Turn", "TurnSummary"),

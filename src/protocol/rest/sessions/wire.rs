@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
+use crate::directory::Overview;
 use crate::domain::{
-    ActionId, Answer, Ask, Briefing, ContextState, Ending, Finish, Message, Millis, OpenPrompt,
-    Outcome, PromptId, Question, TaskId, text_of,
+    ActionId, Answer, Ask, Author, Briefing, ContextState, Ending, Finish, Message, Millis,
+    OpenPrompt, Outcome, PromptId, Question, TaskId, text_of,
 };
 use crate::engine::{self, MessageId, SessionView, StoredMessage};
 use crate::json::{self, Json};
@@ -24,6 +25,9 @@ pub struct WireMessage<'a> {
     state: &'static str,
     #[cfg_attr(feature = "openapi", schemars(extend("enum" = ["user", "assistant", "tool", "system"])))]
     role: &'static str,
+    /// Absent for what the owner sent and what the model wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    author: Option<&'a Author>,
     content: Cow<'a, str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<FileLink>,
@@ -76,6 +80,7 @@ impl<'a> WireMessage<'a> {
             timestamp: timestamp(*at),
             state: "complete",
             role,
+            author: None,
             content,
             files: links.all(&message.files()),
             tool_calls: Vec::new(),
@@ -87,7 +92,10 @@ impl<'a> WireMessage<'a> {
             error: ending.and_then(Ending::failure),
         };
         match message {
-            Message::User(input) => plain("user", input.text()),
+            Message::User(input) => {
+                let role = if input.is_to_owner() { "assistant" } else { "user" };
+                Self { author: input.author(), ..plain(role, input.text()) }
+            }
             Message::Note(note, _) => plain("system", note.into()),
             Message::Tool(result) => plain("tool", text_of(&result.parts)),
             Message::Assistant(reply) => {
@@ -104,6 +112,60 @@ impl<'a> WireMessage<'a> {
             }
         }
     }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct SessionItem<'a> {
+    name: &'a str,
+    /// The start of its first message, until it is renamed.
+    title: &'a str,
+    created_at: Millis,
+    updated_at: Millis,
+    /// A prompt waits for the owner's answer.
+    awaits_owner: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handoff: Option<WireHandoff<'a>>,
+}
+
+/// A conversation that is with staff.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "Handoff"))]
+pub struct WireHandoff<'a> {
+    /// Cancel this task to take the conversation back.
+    task_id: TaskId,
+    role: &'a str,
+    /// Absent until someone claims it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder: Option<&'a Author>,
+}
+
+impl<'a> WireHandoff<'a> {
+    pub fn of(view: SessionView<'a>) -> Option<Self> {
+        let (task, handoff) = view.handoff()?;
+        Some(Self {
+            task_id: task.id(),
+            role: &handoff.request.role,
+            holder: handoff.holder.as_deref(),
+        })
+    }
+}
+
+/// None unless the session exists.
+pub fn overview(view: SessionView) -> engine::Result<Option<Overview>> {
+    let Some(owner) = view.owner().filter(|owner| owner.name.is_some()) else { return Ok(None) };
+    let ((title, titled_by), (active_at, is_idle)) = (view.title()?, view.activity());
+    let item = Json::of(&SessionItem {
+        name: view.name(),
+        title: &title,
+        created_at: owner.created_at,
+        updated_at: active_at,
+        awaits_owner: !view.prompts().is_empty(),
+        handoff: WireHandoff::of(view),
+    });
+    Ok(Some(Overview { item, titled_by, active_at, version: view.revision(), is_idle }))
 }
 
 #[derive(Serialize)]
