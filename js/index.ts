@@ -1,5 +1,12 @@
 export { type Agent, type AgentObject, type AgentObjectClass, createAgent } from "./agent/agent.ts";
-export type { AgentAs, AsOptions, FileOptions, Message } from "./agent/direct.ts";
+export type {
+  AgentAs,
+  AppendedMessage,
+  AsOptions,
+  FileOptions,
+  Message,
+  StaffMessage,
+} from "./agent/direct.ts";
 export { type JwtOptions, jwt, type Verifier } from "./agent/jwt.ts";
 export type {
   Admission,
@@ -64,6 +71,7 @@ export type { McpOptions } from "./protocols/mcp.ts";
 export type * from "./protocols/records.ts";
 export type {
   AuditStep,
+  Author,
   Change,
   Decided,
   EndedTurn,
@@ -102,11 +110,12 @@ export type {
   Content,
   ContentBlock,
   ContentPart,
+  HandOff,
   JobOutcome,
   NeedsTask,
   Pending,
 } from "./tools/results.ts";
-export { content, needsTask, ProtocolError, pending, ToolError } from "./tools/results.ts";
+export { content, handOff, needsTask, ProtocolError, pending, ToolError } from "./tools/results.ts";
 export type { AiSdkSchema, FlexibleSchema, JsonSchema, StandardSchema } from "./tools/schema.ts";
 export type {
   ActionContext,

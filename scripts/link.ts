@@ -10,7 +10,7 @@ import { Script } from "node:vm";
 /** The Node host replaces these, to cancel an instance's timers and requests when it ends. */
 const GLOBALS = ["fetch", "setTimeout", "clearTimeout"];
 /** The imports that `js/ffi/instance.ts` and `js/node` replace. */
-const IMPORTS = ["abortIsolate", "drain", "now", "StreamWriter", "pause", "run"];
+const IMPORTS = ["abortIsolate", "drain", "now", "StreamWriter", "pause", "run", "socketPair"];
 const CLASSES = ["AgentHandle", "RoutesHandle", "TasksHandle"];
 
 /** What the glue must hold for the patch to work. */

@@ -19,6 +19,10 @@ const durable = (open) =>
     alarm() {
       this.#inside.alarm();
     }
+
+    webSocketClose(socket, code) {
+      this.#inside.webSocketClose(socket, code);
+    }
   };
 
 export const Session = durable((state, env) => shop.session(state, env));

@@ -1,5 +1,5 @@
 import { env as settings } from "cloudflare:workers";
-import { createAgent, openai, ToolError, tool } from "stayline";
+import { createAgent, handOff, openai, ToolError, tool } from "stayline";
 import { z } from "zod";
 import { orderOf } from "./orders.ts";
 import type { Payments } from "./payments.ts";
@@ -42,6 +42,7 @@ const agent = createAgent<Env>({
     { key: "chat", maxDollars: 20, windowMs: DAY },
   ],
   usage: true,
+  supportRoles: ["staff"],
   events: ["turn.ended", "prompt.opened"],
   async onEvent({ id, type, actorId, turn, prompt, item }, { env }) {
     // An event may come twice, so its id is the bill's key.
@@ -64,6 +65,12 @@ const agent = createAgent<Env>({
         if (!found) throw new ToolError(`You have no order ${order}.`);
         return { ...found, refundedCents: await payments(env).refundedSoFar(order) };
       },
+    }),
+    askForPerson: tool({
+      description: "Give the conversation to our staff, if the customer asks for a person",
+      inputSchema: z.object({ summary: z.string().describe("What they need, in one sentence") }),
+      effect: "read",
+      execute: ({ summary }) => handOff({ role: "staff", summary }),
     }),
     refund: tool({
       description: "Refund some or all of an order",

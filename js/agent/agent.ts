@@ -16,6 +16,8 @@ import type { AgentOptions } from "./options.ts";
 export interface AgentObject {
   fetch(request: Request): Promise<Response>;
   alarm(): void;
+  /** The runtime calls this when the client of a parked stream has gone. */
+  webSocketClose(socket: unknown, code: number): void;
   /** Gives back its wasm memory now, and not at some later garbage collection. */
   free(): void;
 }
@@ -96,6 +98,7 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
     })),
     events: options.events,
     usage: options.usage,
+    supportRoles: options.supportRoles,
     commands: Object.fromEntries(commands.map(([name, { description }]) => [name, description])),
   };
 }
@@ -128,6 +131,10 @@ function objectClass(agent: Open<AgentHandle>, kind: "session" | "directory"): A
       instance.handle(this.#inside).alarm();
       // So that it is rung again.
       if (instance.ended) throw instance.ended;
+    }
+
+    webSocketClose(socket: unknown, code: number): void {
+      this.#core.checked().handle(this.#inside).webSocketClose(socket, code);
     }
 
     free(): void {

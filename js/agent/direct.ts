@@ -4,7 +4,7 @@ import { coreFor, unavailable } from "../ffi/core.ts";
 import { encode } from "../ffi/dispatcher.ts";
 import type { Open } from "../ffi/instance.ts";
 import type { CallerExport, CallerExportPage, Decision, TaskStatus } from "../protocols/records.ts";
-import type { Decided, Upload } from "../protocols/wire.ts";
+import type { Author, Decided, Upload } from "../protocols/wire.ts";
 import { asRequest, assert, refuseUnknown } from "../shared/assert.ts";
 import type { Caller, Json } from "../shared/context.ts";
 import { StaylineError } from "../shared/error.ts";
@@ -24,6 +24,24 @@ export interface Message {
   context?: Json;
 }
 
+/** What one of the staff writes to a conversation's owner. */
+export interface StaffMessage extends Pick<Message, "files"> {
+  /** It may be empty if there are files. */
+  text: string;
+  /** A repeat with the same key stores nothing. */
+  idempotencyKey?: string;
+}
+
+export interface AppendedMessage extends Pick<Message, "files"> {
+  author: Author["type"];
+  text: string;
+  /** When it was written. Now, unless you say. */
+  at?: Date | string | number;
+  /** Its author's id and name, which the owner sees. */
+  id?: string;
+  name?: string;
+}
+
 export interface FileOptions {
   /** `default` unless you say. */
   session?: string;
@@ -40,12 +58,24 @@ export interface AgentAs {
   fetch(request: Request): Promise<Response>;
   /** Stores a message, which runs detached as soon as its session is free. */
   submit(message: Message): Promise<{ taskId: string }>;
+  /** Stores up to 200 messages, all or none, and calls no model. */
+  append(
+    session: string,
+    messages: readonly AppendedMessage[],
+    options?: { idempotencyKey?: string },
+  ): Promise<void>;
   /** Stores a file, for a message to name. A `File` has its own name unless you say. */
   upload(file: Blob, options?: FileOptions & { name?: string }): Promise<Upload>;
   download(id: string, options?: FileOptions): Promise<Response>;
   task(taskId: string): Promise<TaskStatus>;
   /** Decides an inbox item, and says what became of that. */
   decide(itemId: string, decision: Exact<Decision>): Promise<Decided>;
+  /** Takes a handoff, under the name that its owner is to see. */
+  claim(itemId: string, options?: { name?: string }): Promise<void>;
+  /** Writes to the owner of a handoff that this caller has claimed. */
+  say(itemId: string, message: StaffMessage): Promise<void>;
+  /** Gives a handoff back to the agent. */
+  release(itemId: string): Promise<void>;
   /** Ends a `pending` action, as its owner or an operator. A repeat changes nothing. */
   settle(actionId: string, outcome: JobOutcome): Promise<void>;
   /** All that is stored about this caller. */
@@ -128,33 +158,57 @@ export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptio
       { route: { method, path: path.map(encodeURIComponent), ...rest } },
       { ...bytes, surface },
     );
-  const upload: AgentAs["upload"] = async (blob, { session = "default", name } = {}) => {
+  const upload = (to: string[], blob: Blob, name?: string) => {
     assert(blob instanceof Blob, "A file must be a Blob or a File");
-    assert(session, "A session needs a name");
     const query = `${new URLSearchParams({ name: name ?? (blob as Partial<File>).name ?? "" })}`;
-    return route("POST", ["sessions", session, "files"], { query }, { blob });
+    return route<Upload>("POST", [...to, "files"], { query }, { blob });
+  };
+  const idsOf = async (to: string[], files: Message["files"] = []) => {
+    const ids = [];
+    for (const file of files) {
+      const stored = file instanceof Blob ? await upload(to, file) : file;
+      ids.push(Object(stored).id ?? stored);
+    }
+    return ids;
   };
   const exportPage = (cursor?: string) => run<CallerExportPage>({ export: { cursor } });
   return {
     fetch: (request) => serve(agent, env, request, JSON.stringify(identity(caller)), surface),
-    submit: async ({ prompt, files = [], session = "default", idempotencyKey, context }) => {
-      assert(session, "A session needs a name");
+    async submit({ prompt, files, session = "default", idempotencyKey, context }) {
+      const to = sessionPath(session);
       storable("context", context);
-      const ids = [];
-      for (const file of files) {
-        const stored = file instanceof Blob ? await upload(file, { session }) : file;
-        ids.push(Object(stored).id ?? stored);
-      }
-      const body = { prompt, files: ids, detach: true, queue: true };
-      return route("POST", ["sessions", session, "submit"], { body, idempotencyKey, context });
+      const body = { prompt, files: await idsOf(to, files), detach: true, queue: true };
+      return route("POST", [...to, "submit"], { body, idempotencyKey, context });
     },
-    upload,
+    async append(session, given, options = {}) {
+      const [to, messages] = [sessionPath(session), [] as object[]];
+      assert(Array.isArray(given), "append takes a session's name and a list of messages");
+      refuseUnknown(options, ["idempotencyKey"]);
+      for (const message of given as readonly AppendedMessage[]) {
+        // JSON would write such a date as null, which means now.
+        assert(!(message?.at instanceof Date) || message.at.toJSON(), "at is an invalid date");
+        messages.push({ ...message, files: await idsOf(to, message?.files) });
+      }
+      await run({ append: { session, messages, ...options } });
+    },
+    upload: async (blob, { session = "default", name } = {}) =>
+      upload(sessionPath(session), blob, name),
     download: (id, { session = "default" } = {}) =>
       route("GET", ["sessions", session, "files", id], {}, { isDownload: true }),
     task: (taskId) => route("GET", ["tasks", taskId]),
     async decide(itemId, decision) {
       const body = JSON.parse(stringify(decision) ?? "null");
       return route("POST", ["inbox", itemId], { body });
+    },
+    async claim(itemId, body = {}) {
+      await route("POST", ["inbox", itemId, "claim"], { body });
+    },
+    async say(itemId, { idempotencyKey, ...message }) {
+      const body = { ...message, files: await idsOf(["inbox", itemId], message.files) };
+      await route("POST", ["inbox", itemId, "messages"], { body, idempotencyKey });
+    },
+    async release(itemId) {
+      await route("POST", ["inbox", itemId, "release"]);
     },
     async settle(actionId, outcome) {
       await run({ settle: { actionId, outcome: settlement(outcome) } });
@@ -174,4 +228,9 @@ export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptio
     exportPage,
     erase: () => erase(agent, env, caller, "erase"),
   };
+}
+
+function sessionPath(name: string): string[] {
+  assert(typeof name === "string" && name, "A session needs a name");
+  return ["sessions", name];
 }

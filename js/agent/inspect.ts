@@ -29,6 +29,7 @@ const OPTIONS: (keyof AgentOptions)[] = [
   "events",
   "budgets",
   "usage",
+  "supportRoles",
 ];
 
 const isFunction = (value: unknown) => typeof value === "function";
@@ -49,7 +50,7 @@ const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
   [["mcp", "a2a", "files"], isRecord, "an object"],
   [["basePath", "publicUrl"], isString, "a string"],
   [
-    ["allowedOrigins", "events"],
+    ["allowedOrigins", "events", "supportRoles"],
     (it) => Array.isArray(it) && it.every(isString),
     "a list of strings",
   ],

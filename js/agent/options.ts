@@ -83,6 +83,8 @@ export interface AgentOptions<Env = AnyEnv> {
     operation: Access,
     context: EnvContext<Env> & { session?: string },
   ): Awaitable<boolean>;
+  /** Lets these roles find a tenant's callers, and read their conversations and timelines. */
+  supportRoles?: readonly string[];
   /** Refuses with 429, before any object wakes, by giving `false` or `{ success: false }`. */
   limit?(
     caller: Required<Caller>,

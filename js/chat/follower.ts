@@ -1,9 +1,8 @@
-// Keeps a `useChat` page current while no stream is open, since `useChat` itself never polls.
+// Keeps a `useChat` page current between its own turns, by following its session's events.
 
 import { delayAfter, sleep } from "../client/backoff.ts";
-import { type PollOptions, Tasks } from "../client/tasks.ts";
+import { ENDINGS, Feed } from "../client/feed.ts";
 import type { Transport } from "../client/transport.ts";
-import { StaylineError } from "../shared/error.ts";
 
 /** As much of a `UIMessage` as we read. */
 export interface ChatMessage {
@@ -28,13 +27,15 @@ export type ChatPage = { resumeStream(): Promise<void> } & (
   | { messages: unknown[] }
 );
 
-export interface FollowOptions extends Pick<PollOptions, "pollMs"> {
-  /** Called on a failure to load the history or a task. It is tried again after `retry.maxMs`. */
+export interface FollowOptions {
+  /** Called on a failure to load the history or its events. It is tried again after `retry.maxMs`. */
   onError?(error: unknown): void;
 }
 
 /** How a stream ended: `stale` needs a reload, `broken` a resume, and `dropped` was abandoned. */
 export type Ending = "done" | "stale" | "broken" | "dropped";
+
+type Following = FollowOptions & { signal: AbortSignal };
 
 /** A file's link lasts at least 45 minutes. */
 const RELINK_MS = 30 * 60_000;
@@ -42,8 +43,12 @@ const RELINK_MS = 30 * 60_000;
 export class Follower {
   readonly #transport: Transport;
   readonly #load: (signal: AbortSignal) => Promise<ChatMessage[]>;
-  /** The tasks that wait or have an unknown write, each with the revision that the page has seen. */
-  #waiting = new Map<string, number>();
+  readonly #name: string;
+  /** The tasks whose running turns the page has streamed, and whether those then asked it something. */
+  readonly #own = new Map<string | undefined, { hasAsked: boolean }>();
+  #turn = { hasAsked: false };
+  /** The tasks that have had events since the page last had no stream, and whether a turn ended. */
+  readonly #news = new Map<string | undefined, { hasEnded: boolean }>();
   readonly #streams = new Set<symbol>();
   #begun = 0;
   #lastEnding: Ending = "done";
@@ -53,7 +58,12 @@ export class Follower {
   #following: AbortController | undefined;
   #rest = new AbortController();
 
-  constructor(transport: Transport, load: (signal: AbortSignal) => Promise<ChatMessage[]>) {
+  constructor(
+    transport: Transport,
+    name: string,
+    load: (signal: AbortSignal) => Promise<ChatMessage[]>,
+  ) {
+    this.#name = name;
     this.#transport = transport;
     this.#load = load;
   }
@@ -64,11 +74,13 @@ export class Follower {
 
   follow(page: ChatPage, options: FollowOptions = {}): () => void {
     this.#following?.abort();
-    const following = new AbortController();
-    this.#following = following;
+    const controller = new AbortController();
+    this.#following = controller;
     this.#isStale = true;
-    void this.#run(page, { ...options, signal: following.signal });
-    return () => following.abort();
+    const following = { ...options, signal: controller.signal };
+    void this.#run(page, following);
+    void this.#listen(following);
+    return () => controller.abort();
   }
 
   /** Notes that a stream opens. Gives a function to report its end; later calls do nothing. */
@@ -91,26 +103,64 @@ export class Follower {
     this.#rest.abort();
   }
 
+  /** Notes that the page streams a turn of this task, so that its events are no news. */
+  own(taskId: string | null): void {
+    this.#turn = { hasAsked: false };
+    if (taskId && this.isFollowing) this.#own.set(taskId, this.#turn);
+  }
+
   see(part: ChatPart): void {
     if (isFile(part)) this.#relinkAt = Math.min(this.#relinkAt, Date.now() + RELINK_MS);
-    const taskId = awaitedBy(part);
-    if (taskId && !this.#waiting.has(taskId)) this.#waiting.set(taskId, 0);
+    this.#turn.hasAsked ||= part.type === "tool-approval-request" || isOpen(part);
   }
 
   /** Whether the page left this answer unfinished, so that the server's copy will differ. */
   hasLeft(answer: ChatMessage | undefined): boolean {
-    const isOpen = ({ state, data }: ChatPart): boolean =>
-      state?.startsWith("approval-") || Object(data).state === "open";
     return this.#lastEnding === "dropped" || answer?.parts.some(isOpen) === true;
   }
 
-  async #run(page: ChatPage, options: FollowOptions & { signal: AbortSignal }): Promise<void> {
-    const { signal, pollMs = 2000, onError } = options;
+  async #listen({ signal, onError }: Following): Promise<void> {
+    const feed = new Feed(this.#transport, this.#name, { signal });
+    let seen: string | undefined;
+    while (!signal.aborted) {
+      try {
+        for await (const { event, id = seen } of feed.endless(false)) {
+          const hasEnded = ENDINGS.includes(event);
+          if (event === "changed") {
+            if (id !== seen) this.#news.set(undefined, { hasEnded });
+          } else if (this.#news.get(feed.task)?.hasEnded) {
+            // A later turn of the same task, which the page has not streamed.
+            this.#news.set(undefined, { hasEnded });
+          } else this.#news.set(feed.task, { hasEnded });
+          seen = id;
+          this.#rest.abort();
+        }
+      } catch (error) {
+        if (!signal.aborted) onError?.(error);
+        await sleep(this.#transport.retry.maxMs, signal).catch(() => {});
+      }
+    }
+  }
+
+  /** An event can come before the response that names its task, so none is judged while one is open. */
+  #weighNews(): void {
+    for (const [task, { hasEnded }] of this.#news) {
+      const own = this.#own.get(task);
+      this.#isStale ||= !own || (hasEnded && own.hasAsked);
+      if (hasEnded) this.#own.delete(task);
+    }
+    this.#news.clear();
+    this.#isStale ||= Date.now() >= this.#relinkAt;
+  }
+
+  async #run(page: ChatPage, { signal, onError }: Following): Promise<void> {
     const { retry } = this.#transport;
-    // Consecutive resumes and reloads, for the backoff.
+    // Consecutive resumes and reloads with no news between, for the backoff.
     let rounds = 0;
     while (!signal.aborted) {
       try {
+        if (this.#streams.size === 0 && this.#news.size > 0) rounds = 0;
+        if (this.#streams.size === 0) this.#weighNews();
         const isBroken = this.#lastEnding === "broken";
         if (this.#streams.size === 0 && (isBroken || this.#isStale)) {
           const begun = this.#begun;
@@ -119,9 +169,9 @@ export class Follower {
           if (rounds > 1 || isBroken) await sleep(delayAfter(rounds, retry), signal);
           if (begun !== this.#begun) this.#isStale = true;
           else await (isBroken ? page.resumeStream() : this.#reload(page, signal));
-        } else if (await this.#wait(pollMs, signal)) {
-          rounds = 0;
-          if (this.#streams.size === 0) await this.#poll(signal);
+        } else {
+          const leftMs = this.#streams.size > 0 ? Infinity : this.#relinkAt - Date.now();
+          if (await this.#wait(Math.min(leftMs, RELINK_MS), signal)) rounds = 0;
         }
       } catch (error) {
         if (signal.aborted) return;
@@ -131,7 +181,7 @@ export class Follower {
     }
   }
 
-  /** Waits `ms`. Gives false if a stream's end or a reload cut the wait short. */
+  /** Waits `ms`. Gives false if news, a stream's end or a reload cut the wait short. */
   #wait(ms: number, signal: AbortSignal): Promise<boolean> {
     this.#rest = new AbortController();
     return sleep(ms, AbortSignal.any([signal, this.#rest.signal])).then(
@@ -150,29 +200,11 @@ export class Follower {
     else page.messages = messages;
     const shown = messages.flatMap(({ parts }) => parts);
     this.#relinkAt = shown.some(isFile) ? Date.now() + RELINK_MS : Infinity;
-    const awaited = shown.flatMap((it) => awaitedBy(it) ?? []);
-    this.#waiting = new Map(awaited.map((id) => [id, this.#waiting.get(id) ?? 0]));
     if (messages.some(({ parts }) => parts.length === 0)) await page.resumeStream();
-  }
-
-  async #poll(signal: AbortSignal): Promise<void> {
-    this.#isStale ||= Date.now() >= this.#relinkAt;
-    const tasks = new Tasks(this.#transport);
-    for (const [id, seen] of this.#waiting) {
-      const task = await tasks.get(id, { signal }).catch((error) => {
-        if (!(error instanceof StaylineError && error.status === 404)) throw error;
-      });
-      if (task) this.#waiting.set(id, task.revision);
-      else this.#waiting.delete(id);
-      this.#isStale ||= task?.revision !== seen;
-    }
   }
 }
 
 const isFile = ({ type }: ChatPart): boolean => type === "file";
 
-/** The task whose progress this part waits for. */
-function awaitedBy({ type, data }: ChatPart): string | undefined {
-  const { state, taskId } = Object(data);
-  return ["waiting", "unknown"].includes(state) && type === `data-${state}` ? taskId : undefined;
-}
+const isOpen = ({ state, data }: ChatPart): boolean =>
+  state?.startsWith("approval-") || Object(data).state === "open";

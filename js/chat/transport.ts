@@ -32,6 +32,8 @@ export type ChatData = {
     toolCallId: string;
     toolName: string;
     role?: string;
+    /** The conversation is with people of that role. */
+    handoff?: boolean;
     expiresAt: number;
     state: "waiting" | "ended";
   };
@@ -79,8 +81,10 @@ export class ChatTransport {
     this.#transport = transport;
     this.#name = name;
     this.#options = options;
-    this.#files = new Files(transport, name);
-    this.#follower = new Follower(transport, (signal) => this.messages({ ...options, signal }));
+    this.#files = new Files(transport, ["sessions", name]);
+    this.#follower = new Follower(transport, name, (signal) =>
+      this.messages({ ...options, signal }),
+    );
   }
 
   /** The stored conversation. An answer that is under way has no parts: resume its stream. */
@@ -120,7 +124,7 @@ export class ChatTransport {
 
   /**
    * Loads the history into `page` and keeps it current: it resumes a broken stream, and reloads
-   * when a task that waits has moved. It gives a function that ends this.
+   * when the conversation moves elsewhere. It gives a function that ends this.
    */
   follow(page: ChatPage, options?: FollowOptions): () => void {
     return this.#follower.follow(page, options);
@@ -163,6 +167,7 @@ export class ChatTransport {
       done();
       return null;
     }
+    if (!isResumed) this.#follower.own(response.headers.get("x-task-id"));
     // The server sends this comment before an error that only means "open another stream".
     let mustResume = false;
     const events = readEvents<{ data: ChatPart }>(

@@ -19,3 +19,7 @@ export function watched({ body }: Response, silenceMs: number): ReadableStream<B
 export function readJson<T>(response: Response, silenceMs: number): Promise<T> {
   return new Response(watched(response, silenceMs)).json() as Promise<T>;
 }
+
+export function readBlob(response: Response, silenceMs: number): Promise<Blob> {
+  return new Response(watched(response, silenceMs), response).blob();
+}

@@ -1,17 +1,8 @@
-import type {
-  AuditRow,
-  Decided,
-  Decision,
-  Grant,
-  InboxDetail,
-  InboxItem,
-  Me,
-  Meter,
-  SessionItem,
-  UsageTotal,
-} from "../protocols/wire.ts";
-import type { Exact } from "../shared/exact.ts";
-
+import type { Me, Meter, SessionItem, UsageTotal } from "../protocols/wire.ts";
+import { Audit } from "./audit.ts";
+import { Callers } from "./callers.ts";
+import { Grants } from "./grants.ts";
+import { Inbox } from "./inbox.ts";
 import { List } from "./list.ts";
 import type { CallOptions, ClientOptions } from "./options.ts";
 import { Session } from "./session.ts";
@@ -24,13 +15,15 @@ export interface Client {
   /** One conversation, `default` unless you name it. It exists from its first message. */
   session(name?: string): Session;
 
-  /** The caller's sessions, newest first. */
+  /** The caller's sessions, the last active first. */
   sessions: List<SessionItem>;
   tasks: Tasks;
   /** What the caller may decide, oldest first. */
   inbox: Inbox;
   /** Each write, newest first. It needs the role `operator`. */
-  audit: List<AuditRow>;
+  audit: Audit;
+  /** Other callers' conversations. It needs one of the agent's `supportRoles`. */
+  callers: Callers;
   /** The tools that the caller allowed with `allow-project`. */
   grants: Grants;
   /** The 100 fullest quotas and budgets. It needs the role `operator`. */
@@ -55,30 +48,13 @@ export function createClient(options: ClientOptions): Client {
     me: (options) => transport.json({ path: ["me"] }, options),
     session: (name = "default") => new Session(transport, name),
 
-    sessions: new List(transport, "sessions"),
+    sessions: new List(transport, ["sessions"]),
     tasks: new Tasks(transport),
-    inbox: new Inbox(transport, "inbox"),
-    audit: new List(transport, "audit"),
-    grants: new Grants(transport, "grants"),
-    meters: new List(transport, "meters"),
-    usage: (filter) => new List(transport, "usage", { ...filter }),
+    inbox: new Inbox(transport, ["inbox"]),
+    audit: new Audit(transport),
+    callers: new Callers(transport),
+    grants: new Grants(transport, ["grants"]),
+    meters: new List(transport, ["meters"]),
+    usage: (filter) => new List(transport, ["usage"], { ...filter }),
   };
-}
-
-export class Inbox extends List<InboxItem> {
-  /** The item, with its task's messages. */
-  get(id: string, options?: CallOptions): Promise<InboxDetail> {
-    return this.transport.json({ path: ["inbox", id] }, options);
-  }
-
-  /** Says what became of the decision. */
-  decide(id: string, decision: Exact<Decision>, options?: CallOptions): Promise<Decided> {
-    return this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
-  }
-}
-
-export class Grants extends List<Grant> {
-  async revoke(toolName: string, options?: CallOptions): Promise<void> {
-    await this.transport.json({ method: "DELETE", path: ["grants", toolName] }, options);
-  }
 }

@@ -1,21 +1,21 @@
 import type { SessionEvent } from "../protocols/wire.ts";
 import { StaylineError } from "../shared/error.ts";
-import { Backoff, sleep } from "./backoff.ts";
-import { isTransient } from "./failure.ts";
+import type { Backoff } from "./backoff.ts";
 import type { CallOptions } from "./options.ts";
 import { readEvents } from "./sse.ts";
-import type { Transport } from "./transport.ts";
+import { stream } from "./stream.ts";
+import type { Route, Transport } from "./transport.ts";
 
-const ENDINGS: SessionEvent["event"][] = ["complete", "interrupted", "error"];
+export const ENDINGS: SessionEvent["event"][] = ["complete", "interrupted", "error"];
 
-/** One reader's place in a session's events, kept across as many connections as it takes. */
+/** One reader's place in a session's events. */
 export class Feed {
+  /** The task whose turn is being read, from a comment before each turn. */
+  task: string | undefined;
   readonly #transport: Transport;
   readonly #path: string[];
   readonly #options: CallOptions;
   #cursor: string | undefined;
-  /** The task whose turn is being read, from a comment before each turn. */
-  #task: string | undefined;
 
   constructor(transport: Transport, session: string, options: CallOptions, cursor?: string) {
     this.#transport = transport;
@@ -27,39 +27,42 @@ export class Feed {
   /** The events of this task's next turn. `opened` is a stream from the cursor. */
   async *turnOf(taskId: string, opened?: Response): AsyncGenerator<SessionEvent, void> {
     for await (const event of this.events(opened)) {
-      if (this.#task !== taskId) continue;
+      if (this.task !== taskId) continue;
       yield event;
       if (ENDINGS.includes(event.event)) return;
     }
   }
 
   /** Every event, until no turn is running. */
-  async *events(opened?: Response): AsyncGenerator<SessionEvent, void> {
-    const { signal } = this.#options;
-    const backoff = new Backoff(this.#transport.retry, this.#options);
-    for (let response = opened; ; response = undefined) {
-      const before = this.#cursor;
+  events(opened?: Response): AsyncGenerator<SessionEvent, void> {
+    return this.#stream({}, opened);
+  }
+
+  /** Every event, for good. If the session is deleted, it goes on with the next of that name. */
+  async *endless(withDeltas: boolean): AsyncGenerator<SessionEvent, void> {
+    for (const given = this.#cursor; ; this.#cursor = undefined) {
       try {
-        response ??= await this.#transport.send(
-          { path: this.#path, query: { after: this.#cursor } },
-          signal,
-        );
-        backoff.connected();
-        if (response.status === 204) return;
-        yield* this.#read(response, backoff);
-        backoff.progressed();
-        // A proxy that closes each stream at once must not make this spin.
-        if (this.#cursor === before) await sleep(this.#transport.retry.minMs, signal);
+        return yield* this.#stream({ follow: "true", deltas: withDeltas ? undefined : "false" });
       } catch (error) {
-        await backoff.after(error, (failure) => isTransient(failure) || failure.status === 429);
+        const isLost = error instanceof StaylineError && error.code === "unknown_cursor";
+        if (!isLost || this.#cursor === given) throw error;
       }
     }
   }
 
-  async *#read(response: Response, backoff: Backoff): AsyncGenerator<SessionEvent, void> {
+  #stream(query: Route["query"] & object, opened?: Response): AsyncGenerator<SessionEvent, void> {
+    const source = {
+      route: () => ({ path: this.#path, query: { ...query, after: this.#cursor } }),
+      read: (response: Response, backoff: Backoff) => this.#read(response, backoff),
+      waits: "follow" in query,
+    };
+    return stream(this.#transport, source, this.#options, opened);
+  }
+
+  async *#read(response: Response, backoff: Backoff): AsyncGenerator<SessionEvent, false> {
     const { silenceMs } = this.#transport.retry;
     const events = readEvents<SessionEvent>(response, silenceMs, (comment) => {
-      if (comment.startsWith("task ")) this.#task = comment.slice("task ".length);
+      if (comment.startsWith("task ")) this.task = comment.slice("task ".length);
       else backoff.progressed();
     });
     for await (const event of events) {
@@ -72,5 +75,6 @@ export class Feed {
       backoff.progressed();
       yield event;
     }
+    return false;
   }
 }

@@ -1,6 +1,4 @@
 import type { Upload } from "../protocols/wire.ts";
-import { watched } from "./body.ts";
-import { disconnected } from "./failure.ts";
 import type { CallOptions } from "./options.ts";
 import type { Route, Transport } from "./transport.ts";
 
@@ -9,6 +7,13 @@ export interface UploadOptions extends CallOptions {
   name?: string;
   /** A retry begins again from 0. Where only `fetch` can send, it is called once, at the end. */
   onProgress?(progress: { sent: number; total: number }): void;
+}
+
+export interface MessageOptions extends CallOptions {
+  /** At most 20: uploads, their ids, or blobs to upload first. With any, the text may be empty. */
+  files?: Iterable<string | Upload | Blob>;
+  /** A random one unless you say. Give your own for a message to be sent once across reloads. */
+  idempotencyKey?: string;
 }
 
 /** Whether models take this type as an image. Every browser shows it, and none runs it. */
@@ -22,14 +27,14 @@ export function localUrl(blob: Blob, mediaType = blob.type): string {
   return URL.createObjectURL(blob.slice(0, blob.size, type));
 }
 
-/** One session's files. */
+/** The files of the session or the handoff at `path`. */
 export class Files {
   readonly #transport: Transport;
   readonly #path: string[];
 
-  constructor(transport: Transport, session: string) {
+  constructor(transport: Transport, path: string[]) {
     this.#transport = transport;
-    this.#path = ["sessions", session, "files"];
+    this.#path = [...path, "files"];
   }
 
   async upload(blob: Blob, options: UploadOptions = {}): Promise<Upload> {
@@ -46,12 +51,18 @@ export class Files {
     return upload;
   }
 
+  async idsOf({ files = [], signal, onConnection }: MessageOptions): Promise<string[] | undefined> {
+    const ids = new Set<string>();
+    // A copy, since a file input's list empties when its form is reset.
+    for (const file of [...files]) {
+      const named = file instanceof Blob ? await this.upload(file, { signal, onConnection }) : file;
+      ids.add(typeof named === "string" ? named : named.id);
+    }
+    return ids.size > 0 ? [...ids] : undefined;
+  }
+
   download(id: string, options: CallOptions = {}): Promise<Blob> {
-    return this.#transport.request({ path: [...this.#path, id] }, options, (response) =>
-      new Response(watched(response, this.#transport.retry.silenceMs), response)
-        .blob()
-        .catch((error) => Promise.reject(disconnected(error))),
-    );
+    return this.#transport.blob({ path: [...this.#path, id] }, options);
   }
 
   /** It needs the caller's credentials. */

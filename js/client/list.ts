@@ -13,20 +13,26 @@ export interface PageOptions extends CallOptions {
   cursor?: string;
 }
 
+/** The newest `limit` messages before the message `before`. */
+export interface HistoryOptions extends CallOptions {
+  limit?: number;
+  before?: string;
+}
+
 export class List<Item> {
   protected readonly transport: Transport;
-  readonly #name: string;
+  protected readonly path: string[];
   readonly #filter: Route["query"];
 
-  constructor(transport: Transport, name: string, filter?: Route["query"]) {
+  constructor(transport: Transport, path: string[], filter?: Route["query"]) {
     this.transport = transport;
-    this.#name = name;
+    this.path = path;
     this.#filter = filter;
   }
 
   page({ limit, cursor, ...options }: PageOptions = {}): Promise<Page<Item>> {
     return this.transport.json(
-      { path: [this.#name], query: { ...this.#filter, limit, cursor } },
+      { path: this.path, query: { ...this.#filter, limit, cursor } },
       options,
     );
   }

@@ -11,6 +11,8 @@ import type {
   PromptAnswer,
   Prompts,
   SessionEvent,
+  SessionGrant,
+  SessionItem,
   Submission,
   Upload,
 } from "../protocols/wire.ts";
@@ -18,20 +20,27 @@ import type { Json } from "../shared/context.ts";
 import type { Exact } from "../shared/exact.ts";
 import { unexpected } from "./failure.ts";
 import { Feed } from "./feed.ts";
-import { Files, type UploadOptions } from "./files.ts";
+import { Files, type MessageOptions, type UploadOptions } from "./files.ts";
+import { Grants } from "./grants.ts";
+import type { HistoryOptions } from "./list.ts";
 import type { CallOptions } from "./options.ts";
 import { type PollOptions, Tasks } from "./tasks.ts";
-import type { Route, Transport } from "./transport.ts";
+import { keyed, type Route, type Transport } from "./transport.ts";
 
-export interface SubmitOptions extends PollOptions {
-  /** At most 20: uploads, their ids, or blobs to upload first. With any, the prompt may be empty. */
-  files?: Iterable<string | Upload | Blob>;
+export interface SubmitOptions extends MessageOptions, PollOptions {
   /** Waits behind a running turn, where it would otherwise be refused as `busy`. */
   queue?: boolean;
   /** Goes on past the first turn, as `follow` does. */
   follow?: boolean;
-  /** A random one unless you say. Give your own for a message to be sent once across reloads. */
-  idempotencyKey?: string;
+}
+
+export interface EventsOptions extends CallOptions {
+  /** The id of the last event that was seen, or of a task to read from its start. */
+  after?: string;
+  /** Goes on between turns, for good. It pauses while its tab is hidden. */
+  follow?: boolean;
+  /** With `follow`, false leaves out `text_delta`. */
+  deltas?: boolean;
 }
 
 export interface Submitted {
@@ -41,21 +50,24 @@ export interface Submitted {
 
 export class Session {
   readonly name: string;
+  /** The tools that the caller allowed with `allow-session`. */
+  readonly grants: Grants<SessionGrant>;
   readonly #transport: Transport;
   readonly #files: Files;
 
   constructor(transport: Transport, name: string) {
     this.name = name;
     this.#transport = transport;
-    this.#files = new Files(transport, name);
+    this.#files = new Files(transport, ["sessions", name]);
+    this.grants = new Grants(transport, ["sessions", name, "grants"]);
   }
 
   /** Resolves once the message is stored. Its turn then runs, whether or not you read on. */
   async submit(prompt: string, options: SubmitOptions = {}): Promise<Submitted> {
-    const { queue, follow, idempotencyKey = randomKey() } = options;
-    const files = await this.#idsOf(options);
+    const { queue, follow, idempotencyKey } = options;
+    const files = await this.#files.idsOf(options);
     const body: Submission = { prompt, files, detach: true, receivePrompts: true, queue };
-    const headers = { "idempotency-key": idempotencyKey };
+    const headers = keyed(idempotencyKey);
     const route = this.#route(["submit"], { method: "POST", body, headers });
     return this.#transport.request(route, options, async (response) => {
       const taskId = response.headers.get("x-task-id");
@@ -84,12 +96,21 @@ export class Session {
     return this.#turns(taskId, options);
   }
 
-  /**
-   * The events of every task, until no turn is running. They begin `after` an event's id, at the
-   * start of the task whose id that is, or else at the start of the running turn.
-   */
-  events(options: CallOptions & { after?: string } = {}): AsyncGenerator<SessionEvent, void> {
-    return this.#feed(options, options.after).events();
+  /** The events of every task, from the start of the running turn until no turn is running. */
+  events(options: EventsOptions = {}): AsyncGenerator<SessionEvent, void> {
+    const feed = this.#feed(options, options.after);
+    return options.follow ? feed.endless(options.deltas ?? true) : feed.events();
+  }
+
+  /** The session as a list shows it. */
+  get(options?: CallOptions): Promise<SessionItem> {
+    return this.#transport.json(this.#route([]), options);
+  }
+
+  /** A blank title makes the first message the title again. */
+  async rename(title: string, options?: CallOptions): Promise<void> {
+    const route = this.#route(["rename"], { method: "POST", body: { title } });
+    await this.#transport.json(route, options);
   }
 
   /** The open prompts, oldest first. */
@@ -114,8 +135,8 @@ export class Session {
     return this.#transport.json(this.#route(["prompts", id], { method: "POST", body }), options);
   }
 
-  /** The newest `limit` messages before the message `before`, oldest first. */
-  messages(options: CallOptions & { limit?: number; before?: string } = {}): Promise<Message[]> {
+  /** Oldest first. */
+  messages(options: HistoryOptions = {}): Promise<Message[]> {
     const { limit, before } = options;
     return this.#transport.json(this.#route(["messages"], { query: { limit, before } }), options);
   }
@@ -148,16 +169,6 @@ export class Session {
 
   async delete(options?: CallOptions): Promise<void> {
     await this.#once("DELETE", [], options);
-  }
-
-  async #idsOf({ files = [], signal, onConnection }: SubmitOptions): Promise<string[] | undefined> {
-    const ids = new Set<string>();
-    // A copy, since a file input's list empties when its form is reset.
-    for (const file of [...files]) {
-      const named = file instanceof Blob ? await this.upload(file, { signal, onConnection }) : file;
-      ids.add(typeof named === "string" ? named : named.id);
-    }
-    return ids.size > 0 ? [...ids] : undefined;
   }
 
   async *#turns(
@@ -194,9 +205,4 @@ export class Session {
   #route(path: string[], rest?: Omit<Route, "path">): Route {
     return { path: ["sessions", this.name, ...path], ...rest };
   }
-}
-
-/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
-function randomKey(): string {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }

@@ -1,13 +1,14 @@
 import type { TaskEvent, TaskEventFrame, TaskState, TaskStatus } from "../protocols/wire.ts";
-import { sleep } from "./backoff.ts";
+import type { Backoff } from "./backoff.ts";
 import type { CallOptions } from "./options.ts";
 import { readEvents } from "./sse.ts";
+import { stream } from "./stream.ts";
 import type { Transport } from "./transport.ts";
 
 export const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
 
 export interface PollOptions extends CallOptions {
-  /** How often a waiting task is polled. 2 s. */
+  /** How often to ask a server that cannot keep a task's stream open. 2 s. */
   pollMs?: number;
 }
 
@@ -27,25 +28,31 @@ export class Tasks {
   }
 
   /** The task's timeline, until its state is final. An outcome settled since then comes too. */
-  async *events(id: string, options: PollOptions = {}): AsyncGenerator<TaskEvent, void> {
-    for (let after = 0, ended = false; ; ) {
-      const route = { path: ["tasks", id, "events"], query: { after } };
-      const batch = await this.#transport.request(route, options, (it) => this.#batch(it));
-      for (const event of batch) {
-        after = event.sequence;
-        yield event;
-        ended ||= FINAL.includes(event.data.state);
-      }
-      if (batch.length > 0) continue;
-      if (ended) return;
-      await sleep(options.pollMs ?? 2000, options.signal);
-    }
+  events(id: string, options: PollOptions = {}): AsyncGenerator<TaskEvent, void> {
+    return timeline(this.#transport, ["tasks", id, "events"], true, options);
   }
+}
 
-  async #batch(response: Response): Promise<TaskEvent[]> {
-    const batch: TaskEvent[] = [];
-    const events = readEvents<TaskEventFrame>(response, this.#transport.retry.silenceMs);
-    for await (const { data } of events) batch.push(data);
-    return batch;
+/** A timeline's events: to its task's end if it `follows`, or else as far as there are any. */
+export function timeline(
+  transport: Transport,
+  path: string[],
+  follows: boolean,
+  options: PollOptions,
+): AsyncGenerator<TaskEvent, void> {
+  let [after, waits] = [0, follows];
+  async function* read(response: Response, backoff: Backoff): AsyncGenerator<TaskEvent, boolean> {
+    const before = after;
+    const frames = readEvents<TaskEventFrame>(response, transport.retry.silenceMs);
+    for await (const { data: event } of frames) {
+      after = event.sequence;
+      waits &&= !FINAL.includes(event.data.state);
+      backoff.progressed();
+      yield event;
+    }
+    return !waits && after === before;
   }
+  const route = () => ({ path, query: { after, follow: follows ? "true" : undefined } });
+  const restMs = options.pollMs ?? 2000;
+  return stream(transport, { route, read, waits: follows, restMs }, options);
 }

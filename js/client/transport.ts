@@ -1,7 +1,7 @@
 import { assert } from "../shared/assert.ts";
 import { stringify } from "../shared/json.ts";
 import { Backoff } from "./backoff.ts";
-import { readJson } from "./body.ts";
+import { readBlob, readJson } from "./body.ts";
 import { disconnected, isTransient, isTurnedAway, refusal, unexpected } from "./failure.ts";
 import type { CallOptions, ClientOptions, RetryOptions } from "./options.ts";
 import { fetchWithProgress, type ProgressInit } from "./progress.ts";
@@ -42,6 +42,14 @@ export class Transport {
         throw error instanceof SyntaxError ? unexpected(response) : disconnected(error);
       }
     });
+  }
+
+  blob(route: Route, options: CallOptions): Promise<Blob> {
+    return this.request(route, options, (response) =>
+      readBlob(response, this.retry.silenceMs).catch((error) =>
+        Promise.reject(disconnected(error)),
+      ),
+    );
   }
 
   /** Sends a request and reads its answer, again after a transient failure if that is safe. */
@@ -125,6 +133,13 @@ export class Transport {
     if (route.body) headers.set("content-type", type);
     return headers;
   }
+}
+
+/** The header of an idempotency key. A page that is served over plain HTTP has no `randomUUID`. */
+export function keyed(
+  key: string = crypto.getRandomValues(new Uint32Array(4)).join("-"),
+): Record<string, string> {
+  return { "idempotency-key": key };
 }
 
 /** A folder, or a file that changed on disk, fails as a lost connection does, but for good. */

@@ -27,6 +27,8 @@ export interface Hooks {
 export type Access = "read" | "cancel" | "input" | "wake" | "submit" | "dispatch";
 export type AskResponse =
   { text?: string; type: "answer"; values: string[] } | { type: "cancelled" };
+export type Author = { id?: string; name?: string; type: AuthorKind };
+export type AuthorKind = "user" | "agent" | "staff" | "host";
 export type Authorization = {
   caller: Required<Caller>;
   operation: Access;
@@ -55,12 +57,16 @@ export interface Limits {
   /** Rounds of questions from one tool call. 16. */ askRounds: number;
   /** Attempts at one model call, or at one read that restarts keep interrupting. 4. */
   attempts: number;
+  /** How long a settled audit row is kept. 0, which is for ever. */
+  auditMs: number;
   /** How long an MCP client without Tasks waits for a result before it gets a handle. 20 s. */
   blockingMs: number;
   /** A request body. 1 MiB. */
   bodyBytes: number;
   /** A request body on `/chat`, where a client may send its whole history. 8 MiB. */
   chatBytes: number;
+  /** How long a handoff waits in the inbox before it returns to the agent. 30 min. */
+  claimMs: number;
   /** One file. 20 MiB. */
   fileBytes: number;
   /** How long after a write's time-out before it may be declared absent. 60 s. */
@@ -81,9 +87,11 @@ export interface Limits {
   parallelCalls: number;
   /** How long a prompt stays open. 24 h. */
   promptMs: number;
-  /** Messages waiting behind the running turn. 1. */
+  /** Messages waiting behind the running turn. 10. */
   queue: number;
-  /** Open event streams on one session. 32. */
+  /** How long a handoff's holder may be quiet before it returns to the inbox. 15 min. */
+  quietMs: number;
+  /** Open event streams on one session, and on one caller's inbox. 32. */
   readers: number;
   /** How long an identical write over MCP counts as a repeat of one that has ended. 10 min. */
   repeatMs: number;
@@ -95,6 +103,8 @@ export interface Limits {
   retryAfterMs: number;
   /** All the files of one session. 1 GiB. */
   sessionFileBytes: number;
+  /** How long an idle conversation is kept. 0, which is for ever. */
+  sessionMs: number;
   /** How long a model may produce nothing. 120 s. */
   silenceMs: number;
   /** How long one stream lasts before its client must resume. 15 min. */
@@ -200,6 +210,7 @@ export type Config = {
   }[];
   publicUrl?: string;
   sessionBinding?: string;
+  supportRoles?: readonly string[];
   tools?: ToolSpec[];
   usage?: boolean;
 };
@@ -214,6 +225,7 @@ export type Exposed = {
   name: string;
   task?: "optional" | "required" | null;
 };
+export type HandOff = { role: string; summary?: string };
 export type Identified = "insufficientScope" | "nobody" | { caller: Required<Caller> };
 export type Implemented = {
   admission?: boolean;
@@ -259,7 +271,8 @@ export type Returned =
   | { refused: Block }
   | { needsInput: { questions: ToolQuestion[]; state?: unknown } }
   | { needsTask: unknown }
-  | { pending: number };
+  | { pending: number }
+  | { handOff: HandOff };
 export type Step = {
   count: number;
   escalate?: Escalation;

@@ -56,6 +56,10 @@ export class LoadedObject {
     return this.#storage.commit();
   }
 
+  webSocketClose(socket: object, code: number): void {
+    this.#inside().webSocketClose(socket, code);
+  }
+
   close(): void {
     if (this.#closed) return;
     this.#closed = true;

@@ -10,6 +10,7 @@ import { Alarms } from "./alarms.ts";
 import type { Clock } from "./clock.ts";
 import { Files, makeFolder } from "./files.ts";
 import { LoadedObject } from "./loaded-object.ts";
+import { Sockets } from "./sockets.ts";
 
 const KINDS = ["Session", "Directory"] as const;
 type Kind = (typeof KINDS)[number];
@@ -37,6 +38,7 @@ export class Objects {
   readonly #classes: Classes;
   readonly #env: object;
   readonly #files = new Files();
+  readonly #sockets = new Sockets();
   readonly #alarms: Alarms;
   readonly #sweeper: ReturnType<typeof setInterval>;
   #closed = false;
@@ -87,6 +89,7 @@ export class Objects {
   /** Forgets all that is in memory, as a crash would. */
   reset(): void {
     for (const object of this.#loaded.values()) object.close();
+    this.#sockets.closeAll();
   }
 
   close(): void {
@@ -108,11 +111,16 @@ export class Objects {
   #create(kind: Kind, name: string, key: string): LoadedObject {
     const file = `${createHash("sha256").update(name).digest("hex")}.sqlite`;
     const path = join(this.#folder, kind, file);
+    const sockets = this.#sockets.of(key, (socket, code) => {
+      detached(async () => this.#wake(kind, name).webSocketClose(socket, code)).catch((error) =>
+        report("job.failed", error),
+      );
+    });
     return new LoadedObject(
       name,
       { files: this.#files, path, alarms: this.#alarms, key },
       {
-        open: (state) => new this.#classes[kind](state, this.#env),
+        open: (state) => new this.#classes[kind]({ ...state, ...sockets }, this.#env),
         forget: () => this.#loaded.delete(key),
       },
     );

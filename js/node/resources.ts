@@ -4,6 +4,7 @@ import process from "node:process";
 import type { InstanceResources } from "../ffi/instance.ts";
 import type { Clock } from "./clock.ts";
 import { pause } from "./pause.ts";
+import { socketPair } from "./sockets.ts";
 
 export class NodeResources implements InstanceResources {
   readonly imports: object;
@@ -14,6 +15,7 @@ export class NodeResources implements InstanceResources {
     this.imports = {
       now: (): number => clock.now(),
       pause,
+      socketPair,
       fetch: (url: string, init: RequestInit): Promise<Response> => {
         const signals = [this.#requests.signal, init.signal].filter((it) => it != null);
         return fetch(url, { ...sentOnce(init), signal: AbortSignal.any(signals) });

@@ -21,6 +21,11 @@ export interface AgentEvent {
     | "approval.closed"
     | "outcome.unknown"
     | "outcome.settled"
+    | "handoff.opened"
+    | "handoff.claimed"
+    | "handoff.message"
+    | "handoff.returned"
+    | "handoff.closed"
     | "task.ended"
     | "turn.ended"
     | "prompt.opened";
@@ -85,6 +90,7 @@ export interface AuditRow {
   settlements: Settlement[];
   /** What happened on the way to its approval, oldest first. */
   steps?: AuditStep[];
+  subject?: string;
   taskId: string;
   toolArgs: Json | null;
   toolName: string;
@@ -120,6 +126,24 @@ export interface AuditStep {
     | "over_quota";
 }
 
+export interface Author {
+  /** For one of the staff: their `actorId`. */ id?: string;
+  name?: string;
+  type: AuthorKind;
+}
+
+export type AuthorKind = "user" | "agent" | "staff" | "host";
+
+export interface CallerItem {
+  actorId: string;
+}
+
+export interface CallerItemPage {
+  items: CallerItem[];
+  /** The cursor of the next page, if there is one. */
+  next?: string;
+}
+
 /** Why a model call failed, in words that are safe to show a client. */
 export type Cause =
   | "credentials"
@@ -149,10 +173,20 @@ export interface Change {
   of: "title" | "fact" | "argument";
 }
 
+export interface Changed {
+  handoff?: Handoff;
+  /** The ids of the prompts that wait on the owner. */
+  prompts: string[];
+}
+
 export interface Choice {
   description?: string;
   label: string;
   value: string;
+}
+
+export interface Claim {
+  /** What the owner is to call you. */ name?: string;
 }
 
 export interface CommandRequest {
@@ -214,6 +248,8 @@ export interface Done {
 /** A turn's answer and what it cost, with its summaries and failed attempts. */
 export interface EndedTurn {
   /** Absent once its caller is erased. */ answer?: string;
+  /** Who wrote the answer, if it is a post. */
+  author?: Author;
   /** Why it failed or was stopped, in words for the caller. */
   error?: string;
   /** Absent if the model has no price. */
@@ -257,11 +293,21 @@ export interface GrantPage {
   next?: string;
 }
 
-/** An item, with the messages of its task, so that staff see what was asked. */
+/** A conversation that is with staff. */
+export interface Handoff {
+  /** Absent until someone claims it. */ holder?: Author;
+  role: string;
+  /** Cancel this task to take the conversation back. */
+  taskId: string;
+}
+
+/** An item, with the newest messages of its conversation, so that staff see what was asked. */
 export interface InboxDetail {
   actionId: string;
   /** What differs from the terms that people were last asked about. */
   changes?: Change[];
+  /** For a handoff: who has it. It is then in no one else's inbox. */
+  claimedBy?: string;
   createdAt: number;
   /** The arguments that a decision may change. */
   editable?: string[];
@@ -288,12 +334,21 @@ export interface InboxDetail {
   taskId: string;
   toolArgs: Json | null;
   toolName: string;
+  /** For a handoff: how many messages the owner has sent since staff last wrote, up to 100. */
+  unanswered?: number;
+}
+
+export interface InboxEvent {
+  data: { [k: string]: Json };
+  event: "changed";
 }
 
 export interface InboxItem {
   actionId: string;
   /** What differs from the terms that people were last asked about. */
   changes?: Change[];
+  /** For a handoff: who has it. It is then in no one else's inbox. */
+  claimedBy?: string;
   createdAt: number;
   /** The arguments that a decision may change. */
   editable?: string[];
@@ -317,6 +372,8 @@ export interface InboxItem {
   taskId: string;
   toolArgs: Json | null;
   toolName: string;
+  /** For a handoff: how many messages the owner has sent since staff last wrote, up to 100. */
+  unanswered?: number;
 }
 
 export interface InboxItemPage {
@@ -325,7 +382,7 @@ export interface InboxItemPage {
   next?: string;
 }
 
-export type ItemKind = "approval" | "unknown";
+export type ItemKind = "approval" | "unknown" | "handoff";
 
 export interface Me {
   actorId: string;
@@ -333,6 +390,8 @@ export interface Me {
   hasUsage: boolean;
   /** Whether the caller may settle unknown outcomes and read the audit. A single user may. */
   isOperator: boolean;
+  /** Whether the caller has one of the agent's `supportRoles`. */
+  isSupport: boolean;
   roles: string[];
   servesA2a: boolean;
   servesMcp: boolean;
@@ -342,6 +401,8 @@ export interface Me {
 export interface Message {
   /** Joins a late outcome to its `tool` message. A model may use a call's id again. */
   actionId?: string;
+  /** Absent for what the owner sent and what the model wrote. */
+  author?: Author;
   content: string;
   /** The call's arguments that approvers changed, with their new values. */
   edited?: { [k: string]: Json };
@@ -426,6 +487,10 @@ export interface PermissionPrompt {
   toolName: string;
 }
 
+export interface Posted {
+  message: Message;
+}
+
 /** What a call would do, by the system of record. */
 export interface Preview {
   /** Labels and their values, in order. */ facts: [string, string][];
@@ -478,6 +543,25 @@ export interface Quota {
   windowMs: number;
 }
 
+/** One request that a support role made. */
+export interface Reading {
+  /** Whose data it was. For `callers`, the start of an id that was looked for. */ actorId: string;
+  at: number;
+  /** Who read. */
+  by: string;
+  id: string;
+  /** Absent once its owner is erased. */
+  session?: string;
+  taskId?: string;
+  what: "callers" | "sessions" | "messages" | "task";
+}
+
+export interface ReadingPage {
+  items: Reading[];
+  /** The cursor of the next page, if there is one. */
+  next?: string;
+}
+
 /** A request that we will not serve, and why. */
 export interface Refusal {
   code: string;
@@ -500,6 +584,18 @@ export type Rejection =
   /** Its approval rule or `authorize` said no. */
   | "refused";
 
+export interface Rename {
+  /** A blank one makes the first message the title again. */ title: string;
+}
+
+/** What followed a decision. */
+export interface Sequel {
+  /** Absent until the call has ended. */ outcome?: Outcome;
+  /** The start of what the model was told. */
+  result?: string;
+  status: Verdict;
+}
+
 export type SessionEvent =
   | { data: PermissionPrompt; event: "permission_request"; id?: string }
   | { data: AskPrompt; event: "ask_request"; id?: string }
@@ -509,14 +605,33 @@ export type SessionEvent =
   | { data: ToolProgress; event: "tool_end"; id?: string }
   | { data: PromptResolved; event: "prompt_resolved"; id?: string }
   | { data: Waiting; event: "waiting"; id?: string }
+  | { data: Posted; event: "message"; id?: string }
+  | { data: Changed; event: "changed"; id?: string }
   | { data: Superseded; event: "superseded"; id?: string }
   | { data: TurnSummary; event: "complete"; id?: string }
   | { data: TurnSummary; event: "interrupted"; id?: string }
   | { data: TurnError; event: "error"; id?: string };
 
+/** A tool that is allowed for one session. */
+export interface SessionGrant {
+  toolName: string;
+  version?: string;
+}
+
+export interface SessionGrantPage {
+  items: SessionGrant[];
+  /** The cursor of the next page, if there is one. */
+  next?: string;
+}
+
 export interface SessionItem {
+  /** A prompt waits for the owner's answer. */ awaitsOwner: boolean;
   createdAt: number;
+  handoff?: Handoff;
   name: string;
+  /** The start of its first message, until it is renamed. */
+  title: string;
+  updatedAt: number;
 }
 
 export interface SessionItemPage {
@@ -546,6 +661,12 @@ export interface ShownSpend {
   provider?: string;
   /** Of the output. */
   reasoningTokens?: number;
+}
+
+export interface StaffMessage {
+  files?: string[];
+  /** It may be empty if there are files. */
+  text: string;
 }
 
 export interface Submission {
@@ -614,6 +735,7 @@ export type TaskState =
   | "stopped";
 
 export interface TaskStatus {
+  createdAt: number;
   deliveryPending?: boolean;
   revision: number;
   state: TaskState;
@@ -741,6 +863,8 @@ export type Verdict =
 export interface Waiting {
   actionId: string;
   expiresAt: number;
+  /** The action handed the conversation to `role`. */
+  handoff?: boolean;
   role?: string;
   taskId: string;
   toolName: string;

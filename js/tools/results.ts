@@ -46,6 +46,26 @@ export function pending(job: Exact<{ timeoutMs: number }>): Pending {
   return new Pending(Math.min(Math.ceil(timeoutMs), Number.MAX_SAFE_INTEGER));
 }
 
+export class HandOff {
+  readonly request: { role: string; summary?: string };
+
+  constructor(request: HandOff["request"]) {
+    this.request = request;
+  }
+}
+
+/**
+ * Return this from a tool to give the conversation to people with `role`. No model is called until
+ * one of them releases it, or no one claims it in time.
+ */
+export function handOff(request: Exact<{ role: string; summary?: string }>): HandOff {
+  const { role, summary } = Object(request);
+  refuseUnknownIn("handOff()", Object(request), ["role", "summary"]);
+  assert(typeof role === "string" && role, "handOff() needs a role");
+  assert(summary == null || typeof summary === "string", "handOff()'s summary must be a string");
+  return new HandOff({ role, summary: summary || undefined });
+}
+
 /** How an outside job ended. An `error` says that nothing happened. */
 export type JobOutcome = Exact<{ result: unknown } | { error: string | Error }>;
 

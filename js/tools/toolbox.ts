@@ -17,7 +17,15 @@ import {
 } from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { blocksOf, ConversationFile } from "./files.ts";
-import { Content, NeedsTask, Pending, ProtocolError, render, ToolError } from "./results.ts";
+import {
+  Content,
+  HandOff,
+  NeedsTask,
+  Pending,
+  ProtocolError,
+  render,
+  ToolError,
+} from "./results.ts";
 import { approvalOf, previewOf, quotasOf } from "./rules.ts";
 import { compile, type InputSchema, type Validate, validator } from "./schema.ts";
 import type { ActionContext, AiSdkTool, Tool, ToolContext } from "./tool.ts";
@@ -38,6 +46,7 @@ const FIELDS = [
   "quotas",
   ...AI_SDK_FIELDS,
 ];
+const UNFINISHED = [NeedsInput, Pending, NeedsTask, HandOff];
 const SHOWN_PROBLEMS = 10;
 const DAY_MS = 86_400_000;
 
@@ -186,8 +195,7 @@ export class CompiledTool {
   /** The tool has returned, so a `toModelOutput` that throws must not make it look failed. */
   #convert(input: unknown, output: unknown, { toolCallId }: ToolContext): unknown {
     const { toModelOutput } = this.#tool;
-    const unfinished = [NeedsInput, Pending, NeedsTask].some((kind) => output instanceof kind);
-    if (unfinished) return output;
+    if (UNFINISHED.some((kind) => output instanceof kind)) return output;
     const hasFailed = Object(output).isError === true;
     if (!toModelOutput) return hasFailed ? this.#fail(failureIn(output)) : output;
     const convert = async () => {
@@ -292,6 +300,7 @@ function returned(result: unknown, call: hooks.RunCall, runtime: ToolRuntime): h
     };
   }
   if (result instanceof Pending) return { pending: result.timeoutMs };
+  if (result instanceof HandOff) return { handOff: result.request };
   if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
   const isFile = result instanceof Blob || result instanceof ConversationFile;
   const whole = isFile ? new Content([result]) : result;

@@ -252,7 +252,7 @@ impl SessionHandle {
     /// Aborts the turn of a parked stream whose client has gone, if that turn needs its stream.
     #[wasm_bindgen(js_name = webSocketClose)]
     pub fn web_socket_close(&self, socket: &JsValue, code: u32) -> Result<(), JsValue> {
-        if let Some(task) = parking::abandoned(socket, code)?.and_then(|task| task.parse().ok()) {
+        if let Some(task) = parking::closed(socket, code)?.and_then(|task| task.parse().ok()) {
             self.0.0.0.hang_up(task);
         }
         Ok(())
@@ -271,6 +271,11 @@ impl DirectoryHandle {
         receive(self.0.clone(), request, &url, watch, async |object, message| {
             object.receive(&message).await
         })
+    }
+
+    #[wasm_bindgen(js_name = webSocketClose)]
+    pub fn web_socket_close(&self, socket: &JsValue, code: u32) -> Result<(), JsValue> {
+        parking::closed(socket, code).map(drop)
     }
 
     pub fn alarm(&self) -> Result<(), JsError> {

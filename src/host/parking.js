@@ -1,6 +1,7 @@
 // Both ends of a parked stream, which `src/service/watchers.rs` describes.
 
 const OPEN = 1;
+const CLOSED = 3;
 /** Close codes. Any other means that the relay's client has gone. */
 const RELEASED = 1000;
 const HUNG_UP = 4000;
@@ -29,9 +30,11 @@ export function release(state, tag) {
   }
 }
 
-/** The task that a closed socket was attached to, if its client has gone. */
-export function abandoned(socket, code) {
-  return (code !== RELEASED && socket.deserializeAttachment()) || undefined;
+/** Answers the relay's close. Gives the task that the socket was attached to, if its client has gone. */
+export function closed(socket, code) {
+  const attached = code !== RELEASED && socket.deserializeAttachment();
+  if (socket.readyState !== CLOSED) socket.close(RELEASED);
+  return attached || undefined;
 }
 
 /**
@@ -62,7 +65,7 @@ export function relay(first, namespace, name, watchUrl) {
       const end = (code, hasChanged) => {
         clearInterval(beat);
         clearTimeout(expiry);
-        if (webSocket.readyState === OPEN) webSocket.close(code);
+        if (webSocket.readyState !== CLOSED) webSocket.close(code);
         resolve(hasChanged);
       };
       const beat = setInterval(() => {
@@ -103,6 +106,8 @@ export function relay(first, namespace, name, watchUrl) {
   }
 
   const body = new ReadableStream({
+    // Some servers send no headers before a body's first bytes.
+    start: (controller) => controller.enqueue(HEARTBEAT.slice()),
     async pull(controller) {
       if (!(await pass(controller).catch(() => false)) && !isCancelled) controller.close();
     },

@@ -31,7 +31,7 @@ extern "C" {
     fn release(state: &DurableObjectState, tag: Option<&str>) -> Result<(), JsValue>;
 
     #[wasm_bindgen(catch)]
-    pub fn abandoned(socket: &JsValue, code: u32) -> Result<Option<String>, JsValue>;
+    pub fn closed(socket: &JsValue, code: u32) -> Result<Option<String>, JsValue>;
 
     #[wasm_bindgen(catch)]
     pub fn relay(

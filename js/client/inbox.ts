@@ -1,0 +1,71 @@
+import type {
+  Decided,
+  Decision,
+  InboxDetail,
+  InboxItem,
+  Sequel,
+  Upload,
+} from "../protocols/wire.ts";
+import type { Exact } from "../shared/exact.ts";
+import type { Backoff } from "./backoff.ts";
+import { Files, type MessageOptions, type UploadOptions } from "./files.ts";
+import { type HistoryOptions, List } from "./list.ts";
+import type { CallOptions } from "./options.ts";
+import { readEvents } from "./sse.ts";
+import { stream } from "./stream.ts";
+import { keyed } from "./transport.ts";
+
+export class Inbox extends List<InboxItem> {
+  /** The item, with its conversation's newest messages: 50 unless you say. */
+  get(id: string, options: HistoryOptions = {}): Promise<InboxDetail> {
+    const { limit, before } = options;
+    return this.transport.json({ path: ["inbox", id], query: { limit, before } }, options);
+  }
+
+  /** Says what became of the decision. */
+  decide(id: string, decision: Exact<Decision>, options?: CallOptions): Promise<Decided> {
+    return this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
+  }
+
+  /** What followed the caller's decision. While the tool runs, this waits for up to `blockingMs`. */
+  outcome(id: string, options?: CallOptions): Promise<Sequel> {
+    return this.transport.json({ path: ["inbox", id, "outcome"] }, options);
+  }
+
+  /** Takes a handoff, under the name that its owner is to see. */
+  async claim(id: string, options: CallOptions & { name?: string } = {}): Promise<void> {
+    const body = { name: options.name };
+    await this.transport.json({ method: "POST", path: ["inbox", id, "claim"], body }, options);
+  }
+
+  /** Stores a file for `say`. */
+  upload(id: string, blob: Blob, options?: UploadOptions): Promise<Upload> {
+    return new Files(this.transport, ["inbox", id]).upload(blob, options);
+  }
+
+  /** Writes to the owner of a handoff that the caller has claimed. */
+  async say(id: string, text: string, options: MessageOptions = {}): Promise<void> {
+    const body = { text, files: await new Files(this.transport, ["inbox", id]).idsOf(options) };
+    const [path, headers] = [["inbox", id, "messages"], keyed(options.idempotencyKey)];
+    await this.transport.json({ method: "POST", path, body, headers }, options);
+  }
+
+  /** Gives a handoff back to the agent. */
+  async release(id: string, options?: CallOptions): Promise<void> {
+    await this.transport.json({ method: "POST", path: ["inbox", id, "release"] }, options);
+  }
+
+  /** Yields at once, and then whenever the inbox may have changed. */
+  changes(options: CallOptions = {}): AsyncGenerator<void, void> {
+    const { silenceMs } = this.transport.retry;
+    async function* read(response: Response, backoff: Backoff): AsyncGenerator<void, false> {
+      for await (const _ of readEvents(response, silenceMs)) {
+        backoff.progressed();
+        yield;
+      }
+      return false;
+    }
+    const route = () => ({ path: ["inbox", "events"] });
+    return stream(this.transport, { route, read, waits: true }, options);
+  }
+}
