@@ -7,7 +7,9 @@ use std::fs;
 use std::rc::Rc;
 
 use serde_json::Value as Json;
-use stayline::directory::{CallerDirectory, Paging, SubjectDirectory, TenantDirectory};
+use stayline::directory::{
+    AuditFilter, CallerDirectory, Overview, Paging, Recent, SubjectDirectory, TenantDirectory,
+};
 use stayline::domain::{Fact, InputKind, Question, TaskOptions};
 use stayline::engine::{Log, LogError, Policy};
 use stayline::json;
@@ -74,7 +76,7 @@ fn open(name: &str, sqlite: &Sqlite, statements: usize) -> Result<(), LogError> 
     let paging = Paging { limit: 10, cursor: None };
     migrate::directory(&sql, &Policy::default(), || match name.split(':').next().unwrap() {
         "caller" => CallerDirectory(&sql).grants().map(drop),
-        "tenant" => TenantDirectory(&sql).audit(None, &paging).map(drop),
+        "tenant" => TenantDirectory(&sql).audit(&AuditFilter::default(), &paging).map(drop),
         "subject" => SubjectDirectory(&sql).deadline().map(drop),
         _ => SqlLog(sql.clone()).open().map(drop),
     })
@@ -100,6 +102,31 @@ fn a_migration_that_dies_at_any_statement_is_undone_or_complete() {
             }
         }
     }
+}
+
+#[test]
+fn a_callers_sessions_are_listed_by_their_creation_until_they_tell_of_their_activity() {
+    let samples = samples();
+    let (name, sql) = samples
+        .iter()
+        .find(|(_, sql)| sql.contains(r#""name":"questions""#) && sql.contains("TABLE errands"))
+        .unwrap();
+    let sqlite = restore(sql);
+    open(name, &sqlite, usize::MAX).unwrap();
+    let (caller, paging) = (CallerDirectory(&sqlite), Paging { limit: 10, cursor: None });
+    let listed = || {
+        let item = |it: &Recent| serde_json::from_str::<Json>(it.overview.item.text()).unwrap();
+        Vec::from_iter(caller.recent(&paging, 10).unwrap().iter().map(item))
+    };
+    let names = || Vec::from_iter(listed().iter().map(|it| it["name"].clone()));
+    assert_eq!(names(), ["page", "questions", "post", "orders"]);
+    assert!(listed().iter().all(|it| it["updatedAt"] == it["createdAt"]));
+
+    let mut oldest = caller.recent(&paging, 10).unwrap().pop().unwrap();
+    assert!(!oldest.overview.is_idle, "it would never be asked");
+    let overview = Overview { active_at: 5_000_000_000_000, version: 9, ..oldest.overview.clone() };
+    caller.refresh(&mut oldest, overview).unwrap();
+    assert_eq!(names(), ["orders", "page", "questions", "post"]);
 }
 
 /// Format 1 split an entry into rows of this size.
@@ -147,6 +174,7 @@ fn migrated(sqlite: &Sqlite) -> Vec<Fact> {
     let log = SqlLog(sqlite.clone());
     let head = log.open().unwrap().unwrap().head;
     assert_eq!((head.context.used, head.context.window), (7, 9));
+    assert_eq!(head.active_at, 40 + head.last, "it last moved with its last entry");
     let entries = log.read(1..100, None).unwrap();
     let places = entries.iter().map(|entry| (entry.seq, entry.task, entry.at));
     assert!(places.eq((1..=head.last).map(|seq| (seq, 1, 40 + seq))));

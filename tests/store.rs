@@ -145,7 +145,7 @@ fn origin() -> Origin {
 
 /// Each prompt has a key, so that the table of requests grows with the history too.
 fn submit(origin: Origin, prompt: &str) -> CallerCommand {
-    let input = Input { parts: vec![Part::Text(prompt.into())], context: None };
+    let input = Input::new(vec![Part::Text(prompt.into())], None);
     let key = RequestKey { key: stayline::json::digest(prompt), fingerprint: String::new() };
     let submit = Submit { dedupe: Dedupe::Key(key), ..Submit::new(NewWork::Message(input)) };
     CallerCommand::Submit(origin, Box::new(submit))

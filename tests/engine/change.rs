@@ -18,7 +18,7 @@ fn what_was_due_is_stored_though_the_command_is_refused() {
     let output = s
         .answer(A0, ALLOW)
         .facts("A: resolved(0 deny), settled(0 rejected), attempted(reply)")
-        .outbox("action(A0 rejected)")
+        .outbox("session(listed), action(A0 rejected)")
         .effects("model(A)");
     assert!(matches!(output.error(), Error::NotOpen));
 }

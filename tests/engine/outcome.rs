@@ -104,7 +104,7 @@ fn a_writes_job_that_times_out_is_unknown() {
         .awaiting_job()
         .wait_exactly(DAY)
         .facts("A: settled_late(0 unknown), turn_began, reported(0), resumed, attempted(reply)")
-        .outbox("action(A0 unknown inbox)")
+        .outbox("session(listed), action(A0 unknown inbox)")
         .effects("model(A)");
 }
 
@@ -116,6 +116,7 @@ fn a_reads_job_fails_at_the_longest_wait_at_the_latest() {
         .replied("Wait");
     s.wait_exactly(366 * DAY)
         .facts("A: settled_late(0 failed), turn_began, reported(0), resumed, attempted(reply)")
+        .outbox("session(listed)")
         .effects("model(A)");
 }
 

@@ -26,7 +26,7 @@ fn a_permission_that_no_one_answers_is_denied() {
         .awaiting_owner()
         .wait_exactly(DAY)
         .facts("A: resolved(0 deny), settled(0 rejected), attempted(reply)")
-        .outbox("action(A0 rejected)")
+        .outbox("session(listed), action(A0 rejected)")
         .effects("model(A)")
         .tells("No one approved this in time.");
 }
@@ -37,6 +37,7 @@ fn an_ask_that_no_one_answers_is_cancelled() {
         .asking(&[ask("size")])
         .wait_exactly(DAY)
         .facts("A: resolved(0 cancelled)")
+        .outbox("session(listed)")
         .effects("check(A0)");
 }
 
@@ -50,7 +51,7 @@ fn an_approval_that_staff_leave_lapses_and_frees_its_holds() {
              resumed, attempted(reply)",
         )
         .outbox(
-            "event(approval.closed lapsed), action(A0 rejected), \
+            "session(listed), event(approval.closed lapsed), action(A0 rejected), \
              release(A0 subject unused), release(A0 slot unused)",
         )
         .effects("model(A)");

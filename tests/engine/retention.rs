@@ -1,4 +1,4 @@
-//! Erasing standalone tasks once `retentionMs` has passed.
+//! Erasing standalone tasks once `retentionMs` has passed, and idle conversations after `sessionMs`.
 
 use crate::harness::*;
 
@@ -27,6 +27,23 @@ fn each_task_is_erased_at_its_own_time() {
 #[test]
 fn a_conversation_is_kept() {
     Session::new().turn("Hi", "Hello").wait(100 * RETENTION).nothing();
+}
+
+#[test]
+fn a_conversation_goes_when_it_has_been_idle_for_session_ms() {
+    let s = Session::with(|it| it.limits.session_ms = DAY).turn("Hi", "Hello");
+    let mut s = s.after(|s| s.wait(DAY - 1)).turn("More", "Yes").after(Session::restart);
+    s.wait_exactly(DAY).outbox("session(deleted)");
+    assert!(s.is_erased());
+}
+
+#[test]
+fn a_conversation_that_waits_for_anything_is_not_idle() {
+    for stage in [Session::awaiting_staff, Session::handed_off, Session::unknown] {
+        let mut s = stage(Session::with(|it| it.limits.session_ms = MINUTE));
+        s.wait(10 * MINUTE).nothing();
+        assert_ne!(s.deadline(), Some(0));
+    }
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn one_tick_does_all_that_is_overdue() {
             "A: settled_late(0 unknown); \
              B: resolved(0 deny), settled(0 rejected), attempted(reply)",
         )
-        .outbox("action(A0 unknown inbox), action(B0 rejected)")
+        .outbox("session(listed), action(A0 unknown inbox), action(B0 rejected)")
         .effects("model(B)");
     assert!(!s.engine.is_due(s.now));
 }

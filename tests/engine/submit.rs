@@ -34,7 +34,7 @@ fn a_caller_who_may_not_start_a_task_stores_nothing() {
 
 #[test]
 fn a_message_during_a_turn_is_refused_or_queued_within_the_limit() {
-    let mut s = Session::new().calling();
+    let mut s = Session::with(|it| it.limits.queue = 1).calling();
     s.say("Next").refused(Error::Busy);
     assert!(s.submit(queued("Next")).facts("B: accepted, queued(Next)").admitted().queued);
     s.submit(queued("More")).refused(Error::QueueFull(1));

@@ -12,7 +12,8 @@ use stayline::engine::{CheckResult, TaskStatus, ToolOutcome};
 use stayline::json::{self, Json};
 use stayline::limits::Limits;
 use stayline::protocol::http::{Body, Refusal, Request, Response, segments};
-use stayline::protocol::routes::Route;
+use stayline::protocol::rest::posts;
+use stayline::protocol::routes::{Query, Route};
 use stayline::protocol::task::{NewTask, Replay, Responses, Snapshot, Started, Tasks, Wait};
 use stayline::protocol::{a2a, mcp};
 
@@ -33,6 +34,10 @@ const ROUTES: &[&str] = &[
     "GET /events?after=task_#|last-event-id: 7.1.2.0.5.1.0|",
     "GET /tasks/task_#/events?after=3||",
     "GET /audit?limit=20&cursor=001800000000000.a||",
+    "GET /audit?tool=pay&approver=sam&outcome=failed&search=%C3%A9&from=2027-01-31&to=2027-02-28T09:00:00+01:00||",
+    "GET /audit?format=csv&requestedBy=ada&subject=a&from=1800000000000||",
+    r#"POST /inbox/handoff_action_#_0/claim||{"name":" Sam \u200b "}"#,
+    r#"POST /inbox/handoff_action_#_0/messages|idempotency-key: k1|{"text":"é","files":[]}"#,
 ];
 
 const A2A: &[&str] = &[
@@ -101,8 +106,22 @@ fn a_request_to_our_own_routes_is_refused_or_reaches_its_object() {
         Ok(Route::Session { operation, .. }) => crosses(&operation),
         Ok(Route::Chat { operation, .. }) => crosses(&operation),
         Ok(Route::Decide(_, decision)) => crosses(&decision),
+        Ok(Route::Handoff(_, command)) => crosses(&command),
+        Ok(Route::Directory(Query::Audit(filter, _) | Query::AuditCsv(filter))) => crosses(&filter),
         Ok(_) => true,
         Err(refusal) => is_success(refusal.into()),
+    });
+}
+
+#[test]
+fn an_appended_message_is_refused_or_reaches_its_object() {
+    let sample =
+        r#"{"author":"staff","id":"sam","name":"Sam","text":"é","at":"2027-01-31T09:00:00Z"}"#;
+    fuzz(5000, |rng| {
+        let Ok(message) = json::parse_bytes::<Json>(&mutate::any(rng, sample)) else {
+            return false;
+        };
+        posts::appended(&[message]).map_or_else(|it| is_success(it.into()), |it| crosses(&it))
     });
 }
 

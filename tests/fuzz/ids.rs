@@ -30,6 +30,7 @@ fn an_id_is_refused_or_read_back_the_same() {
     round_trips::<ActionId>(&format!("action_{TASK}_3"));
     round_trips::<PromptId>(&format!("prompt_{TASK}_3"));
     round_trips::<ItemId>(&format!("action_{TASK}_3"));
+    round_trips::<ItemId>(&format!("handoff_action_{TASK}_3"));
     round_trips::<MessageId>("msg_12_3");
 }
 

@@ -3,12 +3,15 @@
 use std::rc::Rc;
 
 use fastrand::Rng;
-use stayline::directory::{CallerDirectory, Paging, SubjectDirectory, TaskFilter, TenantDirectory};
+use stayline::directory::{
+    AuditFilter, CallerDirectory, Paging, SubjectDirectory, TaskFilter, TenantDirectory,
+};
 use stayline::domain::{Answer, Caller, Depth, GrantScope, Input, Part};
 use stayline::engine::{
-    Answers, CallerCommand, Command, Effect, Engine, Feed, GivenAnswer, LogError, NewWork, Origin,
-    Page, Policy, Report, Result, Resume, SessionView, Submit, TokenBudget, ToolPolicy,
+    Answers, CallerCommand, Command, Cursor, Effect, Engine, Feed, GivenAnswer, LogError, NewWork,
+    Origin, Page, Policy, Report, Result, Resume, SessionView, Submit, TokenBudget, ToolPolicy,
 };
+use stayline::json;
 use stayline::protocol::stream::Fold;
 use stayline::protocol::{a2a, chat, mcp};
 use stayline::store::{Row, Sql, SqlLog, Value, migrate};
@@ -83,6 +86,7 @@ fn read_everything(view: SessionView) -> Result<()> {
     let mut transcript =
         chat::Transcript::new(view, chat::Style { depth: 64, links: Default::default() })?;
     while transcript.next(view)?.is_some() {}
+    view.title()?;
     for seq in 0..40 {
         let Some(task) = view.task_at(seq)? else { continue };
         let id = task.id();
@@ -111,7 +115,7 @@ fn go_on(engine: &mut Engine, now: u64) {
         let answers = vec![GivenAnswer::new(prompt.id, Answer::Allow(GrantScope::Once))];
         send(engine, now, CallerCommand::Answer(Answers { answers, ..Answers::default() }));
     }
-    let input = Input { parts: vec![Part::Text("And now?".into())], context: None };
+    let input = Input::new(vec![Part::Text("And now?".into())], None);
     let origin = Origin { session: "orders".into(), nonce: [7; 12], may_start: true };
     let submit = Submit { queue: true, ..Submit::new(NewWork::Message(input)) };
     send(engine, now, CallerCommand::Submit(origin, Box::new(submit)));
@@ -145,6 +149,30 @@ fn a_damaged_session_is_served_or_refused() {
     });
 }
 
+#[test]
+fn a_damaged_bookmark_is_refused_or_comes_to_an_end() {
+    let sql = include_str!("../stored/format-1/session-orders.sql");
+    let sqlite = Sqlite::new();
+    sql.split_terminator(";\n").for_each(|statement| drop(sqlite.query(statement, &[]).unwrap()));
+    let mut engine = Engine::new(Box::new(SqlLog(sqlite)), Rc::default());
+    engine.handle(0, Command::Tick).unwrap();
+    let view = engine.read(0).unwrap();
+    let mut feed = Feed::endless(view, Some(Resume::After(Cursor::default()))).unwrap();
+    let bookmarks = std::iter::from_fn(|| feed.next(view).unwrap().map(|_| json::encode(&feed)));
+    let bookmarks = Vec::from_iter(bookmarks);
+    fuzz(3000, |rng| {
+        let bookmark = mutate::pick(rng, &bookmarks);
+        let Ok(mut feed) = json::parse_bytes::<Feed>(&mutate::any(rng, bookmark)) else {
+            return false;
+        };
+        assert!(
+            (0..1000).any(|_| !matches!(feed.next(view), Ok(Some(_)))),
+            "it goes round in a circle"
+        );
+        true
+    });
+}
+
 /// Does all that `serve` does to each damaged directory of this kind.
 fn directory(kind: &str, serve: impl Fn(&dyn Sql, &Paging, u64) -> Result<(), LogError>) {
     let directories = databases(&[kind]);
@@ -161,6 +189,7 @@ fn a_damaged_directory_is_served_or_refused() {
     directory("caller", |sql, paging, now| {
         let caller = CallerDirectory(sql);
         drop((caller.sessions(paging)?, caller.standalone_sessions(paging)?, caller.grants()?));
+        caller.recent(paging, paging.limit)?;
         caller.tasks(&TaskFilter::default(), paging)?;
         caller.begin_erasure(Depth::Caller, now)?;
         caller.continue_erasure(&[]).map(drop)
@@ -168,7 +197,10 @@ fn a_damaged_directory_is_served_or_refused() {
     directory("tenant", |sql, paging, now| {
         let tenant = TenantDirectory(sql);
         tenant.inbox(&ada(), &Policy::default(), paging, now)?;
-        tenant.audit(None, paging)?;
+        tenant.audit(&AuditFilter::default(), paging)?;
+        let (approver, search) = (Some("sam".into()), Some("1".into()));
+        tenant.audit(&AuditFilter { approver, search, ..AuditFilter::default() }, paging)?;
+        drop((tenant.callers("a", paging)?, tenant.oldest()?, tenant.sweep(now / 2)?));
         tenant.strip("ada", now)
     });
     directory("subject", |sql, _, now| {

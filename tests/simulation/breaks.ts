@@ -187,8 +187,8 @@ export const breaks: Break[] = [
     name: "staff may approve their own request",
     checker: "decisions",
     file: "engine/read/inbox.rs",
-    find: "!owner.is(caller)",
-    replace: "(BROKEN || !owner.is(caller))",
+    find: "&& !owner.is(caller)",
+    replace: "&& (BROKEN || !owner.is(caller))",
   },
   {
     name: "a failed commit signals a running write",

@@ -11,7 +11,8 @@ use stayline::domain::{
 };
 use stayline::engine::{
     Amendment, Answers, CallerCommand, CheckResult, Command, Dedupe, Effect, EffectId, Engine,
-    GivenAnswer, LogRecord, NewWork, Origin, Policy, Report, SessionView, Submit, ToolOutcome,
+    GivenAnswer, LogRecord, NewWork, Origin, Page, Policy, Report, SessionView, Submit,
+    ToolOutcome,
 };
 use stayline::json::Json;
 use stayline::store::SqlLog;
@@ -230,7 +231,7 @@ fn an_edited_write_takes_and_leaves_the_key_of_its_new_arguments() {
     session.report(effect, Report::Claimed(action, granted(Some("key of 9"))));
 
     let item = ItemId::Approval(PromptId { task: action.task, index: 0 });
-    let shown = session.view().item(&person("shop", "sam"), item).unwrap().item;
+    let shown = session.view().item(&person("shop", "sam"), item, Page::default()).unwrap().item;
     let ruling = Ruling::Approval { hash: shown.prepared_hash.to_string(), approved: true };
     let decision = Decision { input: Some(terms(5).input), ..ruling.into() };
     let amendment = Box::new(Amendment { before: terms(9), after: terms(5) });

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use stayline::directory::{
-    CallerDirectory, Listed, ListedTask, Paging, Place, SubjectDirectory, TaskFilter,
+    AuditFilter, CallerDirectory, Listed, ListedTask, Paging, Place, SubjectDirectory, TaskFilter,
     TenantDirectory,
 };
 use stayline::domain::{ActionId, Address, AuditRow, Caller, InboxItem, Seq};
@@ -90,7 +90,7 @@ impl Survey {
         };
         let audit = |tenant| {
             read_all(world, tenant, Place::Tenant, |sql, paging| {
-                TenantDirectory(sql).audit(None, paging)
+                TenantDirectory(sql).audit(&AuditFilter::default(), paging)
             })
         };
         let disks = world.directories.disks.iter();

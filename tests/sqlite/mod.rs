@@ -42,9 +42,10 @@ impl Sqlite {
 
     pub fn query(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<Vec<Row>> {
         let mut statement = self.connection.prepare_cached(statement)?;
-        let columns = statement.column_count();
         let rows: Vec<Row> = statement
             .query_map(params_from_iter(parameters.iter().map(to_sql)), |row| {
+                // A cached statement learns of a new column only once it runs.
+                let columns = row.as_ref().column_count();
                 (0..columns).map(|column| row.get_ref(column).map(from_sql)).collect()
             })?
             .collect::<Result<_, _>>()?;

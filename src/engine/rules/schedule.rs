@@ -56,8 +56,13 @@ fn advance(session: &mut SessionWriter) -> LogResult {
     while !tasks.iter().any(Task::has_turn) {
         let is_awaited =
             tasks.iter().any(|it| it.queued().is_some() && it.accepted.options.exclusive);
-        // A report needs the model, so it waits for the handoff to end.
-        let is_next = |it: &&mut Task| it.wants_turn() && (!is_handed_off || it.queued().is_some());
+        let has_edit = tasks.iter().any(|it| it.is_in_queue() && it.accepted.rewinds.is_some());
+        let is_next = |it: &&mut Task| match it.queued() {
+            // An edit would hide a post that went ahead of it.
+            Some(_) => !has_edit || it.is_in_queue(),
+            // A report needs the model, so it waits for the handoff to end.
+            None => it.wants_turn() && !is_handed_off,
+        };
         let Some(task) = tasks.iter_mut().find(is_next) else { break };
         if is_awaited && task.queued().is_none() {
             prompt::unattend(tx, task)?;

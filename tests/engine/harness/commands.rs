@@ -80,6 +80,12 @@ impl Session {
         self.decide(by, ItemId::Approval(self.prompt(prompt)), ruling)
     }
 
+    /// Someone acts on the handoff that `A0` opened.
+    #[track_caller]
+    pub fn staff(&mut self, by: &Caller, command: HandoffCommand) -> Output {
+        self.send_as(by, CallerCommand::Handoff(self.action(A0), command))
+    }
+
     /// Sam says what became of an unknown write.
     #[track_caller]
     pub fn rule(&mut self, action: Place, result: ReconcileResult) -> Output {

@@ -76,7 +76,8 @@ impl Session {
         let facts = [Fact::Accepted(accepted.into())].into_iter().chain(facts).collect();
         let entries = vec![Entry { seq: 1, task: 1, at: self.now, facts }];
         let commit = Commit { creates: true, owner: Some(owner), entries, ..Commit::default() };
-        let head = Head { last: 1, open: vec![std::iter::once(1..2).collect()], ..Head::default() };
+        let open = vec![std::iter::once(1..2).collect()];
+        let head = Head { last: 1, open, active_at: self.now, ..Head::default() };
         self.log().append(&commit, &head).unwrap();
         self.notation.tasks.push(id);
         self

@@ -115,6 +115,7 @@ impl Notation {
             Fact::Trying(checkpoint) | Fact::Checkpointed { checkpoint, .. } => {
                 ranges(&checkpoint.hidden)
             }
+            Fact::Handoff { step, .. } => variant(step),
             Fact::Blocked { behind, .. } => format!("behind {behind}"),
             Fact::Claiming { kind, .. } => name(kind),
             Fact::Prompted { question, .. } => {

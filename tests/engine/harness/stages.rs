@@ -57,6 +57,11 @@ impl Session {
         self.reading().finished(needs(questions))
     }
 
+    /// `LOOK` has handed the conversation to staff, and its turn has ended.
+    pub fn handed_off(self) -> Self {
+        self.reading().finished(to_staff())
+    }
+
     /// `PAY` is running.
     pub fn writing(self) -> Self {
         self.checking(&[PAY]).prepared(write()).granted()

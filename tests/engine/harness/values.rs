@@ -72,7 +72,7 @@ pub fn long(word: &str, tokens: usize) -> String {
 }
 
 pub fn input(words: &str) -> Input {
-    Input { parts: text(words), context: None }
+    Input::new(text(words), None)
 }
 
 pub fn message(words: &str) -> Submit {
@@ -185,6 +185,10 @@ pub fn needs(questions: &[Question]) -> ToolOutcome {
 
 pub fn returned(words: &str) -> ToolOutcome {
     ToolOutcome::Returned(text(words))
+}
+
+pub fn to_staff() -> ToolOutcome {
+    ToolOutcome::HandOff(HandOff { role: "staff".into(), summary: Some("Upset".into()) })
 }
 
 pub fn confirmed() -> ReconcileResult {

@@ -88,7 +88,7 @@ impl Surveyed<'_> {
         };
         let (terms, hash) = match item.id {
             ItemId::Approval(id) => (task.prompt(id).terms, task.prompt(id).hash),
-            ItemId::Unknown(id) => task.terms(id).unwrap(),
+            ItemId::Unknown(id) | ItemId::Handoff(id) => task.terms(id).unwrap(),
         };
         let (_, call, _) = task.actions().nth(item.action_id.index).unwrap();
         assert_eq!((&item.tool_name, &*item.prepared_hash), (&call.tool, hash));

@@ -206,6 +206,7 @@ fn reports(result: &ToolResult, ran: &ToolOutcome) -> bool {
         ToolOutcome::Threw
         | ToolOutcome::NeedsInput { .. }
         | ToolOutcome::NeedsTask(_)
+        | ToolOutcome::HandOff(_)
         | ToolOutcome::Pending { .. } => false,
     }
 }

@@ -17,6 +17,7 @@ enum Shown {
     ToolBegan(ActionId),
     ToolEnded(ActionId, ToolResult),
     Waiting(ActionId),
+    Posted(Message),
     Prompted(PromptId),
     Resolved(PromptId),
     End(Ending, Vec<Message>),
@@ -119,6 +120,7 @@ fn show(screen: &mut Vec<Shown>, event: &Event) {
         (Event::ToolBegan(action, _), _) => Shown::ToolBegan(*action),
         (Event::ToolEnded(action, _, result), _) => Shown::ToolEnded(*action, (**result).clone()),
         (Event::Waiting { action, .. }, _) => Shown::Waiting(*action),
+        (Event::Posted(post), _) => Shown::Posted(post.message.clone()),
         (Event::Prompted(prompt), _) => Shown::Prompted(prompt.id),
         (Event::Resolved { prompt, .. }, _) => Shown::Resolved(*prompt),
         (Event::TurnEnded(turn), _) => {
@@ -150,6 +152,9 @@ fn replay(turn @ Turn { task, records }: Turn) -> Vec<Shown> {
     for record in records {
         messages.extend(record.fact.message());
         match &record.fact {
+            Fact::UserMessage(input) if input.byline.is_some() => {
+                shown.push(Shown::Posted(Message::User(input.clone())));
+            }
             Fact::Attempted(_) => speaking_from = shown.len(),
             Fact::Replied(reply) => {
                 let parts = reply.parts.iter().map(|part| match part {

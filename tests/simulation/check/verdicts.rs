@@ -19,7 +19,9 @@ pub fn check(evidence: &Evidence) {
             _ if task.is_deleted_by(told.stored) && told.status != "dispatched" => true,
             _ if told.status == "checking" && has_faltered(evidence, sent, told) => true,
             ItemId::Approval(id) => of_approval(evidence, id, &by.actor_id, sent, told),
-            ItemId::Unknown(id) => of_outcome(task, id, &by.actor_id, sent.stored, told),
+            ItemId::Unknown(id) | ItemId::Handoff(id) => {
+                of_outcome(task, id, &by.actor_id, sent.stored, told)
+            }
         };
         assert!(is_true, "{} was told {told:?} of {item}", by.actor_id);
     }

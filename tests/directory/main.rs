@@ -1,9 +1,15 @@
 //! Directories on real SQLite: what their pages hold, and what they cost.
 
+mod activity;
+mod audit;
+mod readings;
+#[path = "../sqlite/mod.rs"]
 mod sqlite;
 
 use serde::de::DeserializeOwned;
-use stayline::directory::{CallerDirectory, Key, Listed, Paging, TaskFilter, TenantDirectory};
+use stayline::directory::{
+    AuditFilter, CallerDirectory, Key, Listed, Paging, TaskFilter, TenantDirectory,
+};
 use stayline::domain::{
     Ack, ActionId, ActionReport, Address, AuditRow, Caller, Depth, InboxItem, ItemId, ItemKind,
     Listing, Progress, PromptId, TaskId, TaskListing, TaskStage,
@@ -30,7 +36,8 @@ impl Tenant {
     }
 
     fn audit(&self, actor: Option<&str>, paging: &Paging) -> Listed {
-        TenantDirectory(&self.0).audit(actor, paging).unwrap()
+        let filter = AuditFilter { requested_by: actor.map(Into::into), ..AuditFilter::default() };
+        TenantDirectory(&self.0).audit(&filter, paging).unwrap()
     }
 
     /// The number of each item that `caller` sees.
@@ -69,6 +76,8 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
         over_quota: Vec::new(),
         progress: None,
         escalated_to: None,
+        claimed_by: None,
+        unanswered: None,
         role: Some(role.into()),
         prepared_hash: "hash".into(),
         idempotency_key: None,
@@ -80,6 +89,7 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
         task_id: task,
         tool_name: "refund".into(),
         tool_args: Some(arguments),
+        subject: None,
         prepared_hash: "hash".into(),
         idempotency_key: None,
         requested_by: actor.into(),
@@ -104,7 +114,8 @@ fn request(number: u64, role: &str, actor: &str, arguments: Json) -> ActionRepor
 fn session(created_at: u64) -> Listing {
     let name = created_at.to_string();
     let address = Address::of_session("ada", &name);
-    Listing { address, epoch: 1, created_at, name: Some(name), listed: true, last: 0 }
+    let (name, active_at) = (Some(name), created_at);
+    Listing { address, epoch: 1, created_at, name, listed: true, last: 0, active_at }
 }
 
 /// Reads a list to its end, passing each cursor through its text as a client does.
@@ -189,6 +200,29 @@ fn an_escalated_item_is_shown_once_to_either_role_and_not_to_those_who_approved_
 }
 
 #[test]
+fn a_claimed_handoff_is_in_its_holders_inbox_alone() {
+    let handoff = |version, holder: Option<&str>| {
+        let mut report = ActionReport { version, audit: None, ..approval(0, "staff") };
+        let item = report.item.as_mut().unwrap();
+        (item.id, item.kind) = (ItemId::Handoff(item.action_id), ItemKind::Handoff);
+        item.claimed_by = holder.map(Into::into);
+        [report]
+    };
+    let tenant = Tenant::with(handoff(1, None));
+    let sees = |actor: &str| {
+        !tenant.numbers(&Caller { actor_id: actor.into(), ..staff(&["staff"]) }, 1).is_empty()
+    };
+    let changed = |reports: [_; 1]| TenantDirectory(&tenant.0).receive(&reports).unwrap();
+
+    assert_eq!(["sam", "sue", "ada"].map(sees), [true, true, false]);
+    assert_eq!(changed(handoff(2, Some("sam"))), ["role staff", "actor sam"]);
+    assert_eq!(["sam", "sue", "ada"].map(sees), [true, false, false]);
+    assert!(changed(handoff(1, None)).is_empty());
+    assert_eq!(changed(handoff(3, None)), ["actor sam", "role staff"]);
+    assert_eq!(["sam", "sue", "ada"].map(sees), [true, true, false]);
+}
+
+#[test]
 fn a_cursor_outlives_its_item() {
     let (tenant, sam) = (Tenant::with((0..4).map(|it| approval(it, "staff"))), staff(&["staff"]));
     let cursor = tenant.inbox(&sam, &Paging { limit: 2, cursor: None }).next;
@@ -224,6 +258,7 @@ fn a_page_costs_the_same_among_a_hundred_items_as_among_ten_thousand() {
             ("the audit", costs(&tenant.0, size, |paging| tenant.audit(None, paging))),
             ("an export", costs(&tenant.0, size, |paging| tenant.audit(Some("ada"), paging))),
             ("sessions", costs(&caller, size, |it| CallerDirectory(&caller).sessions(it).unwrap())),
+            ("activity", costs(&caller, size, |it| activity::page(&caller, it))),
             ("tasks", costs(&caller, size, |it| tasks(it).unwrap().listed)),
         ]
     };
@@ -255,6 +290,10 @@ fn reading_an_unused_directory_writes_nothing() {
     assert!(tenant.inbox(&staff(&["staff"]), &paging).items.is_empty());
     assert!(tenant.audit(None, &paging).items.is_empty());
     assert!(caller.sessions(&paging).unwrap().items.is_empty());
+    assert!(caller.recent(&paging, 10).unwrap().is_empty());
+    assert!(TenantDirectory(&tenant.0).readings(&paging).unwrap().items.is_empty());
+    assert!(TenantDirectory(&tenant.0).callers("", &paging).unwrap().items.is_empty());
+    assert_eq!(TenantDirectory(&tenant.0).oldest().unwrap(), None);
     assert_eq!(caller.grants().unwrap(), []);
     caller.revoke("refund").unwrap();
 
