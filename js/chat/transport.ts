@@ -89,7 +89,7 @@ export class ChatTransport {
 
   /** The stored conversation. An answer that is under way has no parts: resume its stream. */
   messages<UIMessage = ChatMessage>(options?: CallOptions): Promise<UIMessage[]> {
-    return this.#transport.json({ path: ["chat", this.#name, "messages"] }, options);
+    return this.#transport.get(["chat", this.#name, "messages"], options);
   }
 
   /** Uploads a file ahead of its message, so that it has progress and is sent only once. */
@@ -118,7 +118,7 @@ export class ChatTransport {
     options?: CallOptions,
   ): Promise<void> {
     const path = ["sessions", this.#name, "prompts", id];
-    await this.#transport.json({ method: "POST", path, body: { result: approved } }, options);
+    await this.#transport.post(path, options, { result: approved });
     this.#follower.reload();
   }
 

@@ -1,8 +1,8 @@
 // What `supportRoles` may read of a tenant's callers. Each call is in the audit.
 
 import type { CallerItem, Message, SessionItem, TaskEvent, TaskStatus } from "../protocols/wire.ts";
-import { type HistoryOptions, List } from "./list.ts";
-import type { CallOptions } from "./options.ts";
+import { List } from "./list.ts";
+import type { CallOptions, HistoryOptions } from "./options.ts";
 import { timeline } from "./tasks.ts";
 import type { Transport } from "./transport.ts";
 
@@ -22,14 +22,12 @@ export class Callers {
     return new List(this.#transport, ["callers", actorId, "sessions"]);
   }
 
-  messages(actorId: string, session: string, options: HistoryOptions = {}): Promise<Message[]> {
-    const { limit, before } = options;
-    const path = ["callers", actorId, "sessions", session, "messages"];
-    return this.#transport.json({ path, query: { limit, before } }, options);
+  messages(actorId: string, session: string, options?: HistoryOptions): Promise<Message[]> {
+    return this.#transport.history(["callers", actorId, "sessions", session, "messages"], options);
   }
 
   task(actorId: string, id: string, options?: CallOptions): Promise<TaskStatus> {
-    return this.#transport.json({ path: ["callers", actorId, "tasks", id] }, options);
+    return this.#transport.get(["callers", actorId, "tasks", id], options);
   }
 
   /** A task's events so far. */

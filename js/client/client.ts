@@ -45,7 +45,7 @@ export interface UsageFilter {
 export function createClient(options: ClientOptions): Client {
   const transport = new Transport(options);
   return {
-    me: (options) => transport.json({ path: ["me"] }, options),
+    me: (options) => transport.get(["me"], options),
     session: (name = "default") => new Session(transport, name),
 
     sessions: new List(transport, ["sessions"]),

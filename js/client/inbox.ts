@@ -9,33 +9,31 @@ import type {
 import type { Exact } from "../shared/exact.ts";
 import type { Backoff } from "./backoff.ts";
 import { Files, type MessageOptions, type UploadOptions } from "./files.ts";
-import { type HistoryOptions, List } from "./list.ts";
-import type { CallOptions } from "./options.ts";
+import { List } from "./list.ts";
+import type { CallOptions, HistoryOptions } from "./options.ts";
 import { readEvents } from "./sse.ts";
 import { stream } from "./stream.ts";
 import { keyed } from "./transport.ts";
 
 export class Inbox extends List<InboxItem> {
   /** The item, with its conversation's newest messages: 50 unless you say. */
-  get(id: string, options: HistoryOptions = {}): Promise<InboxDetail> {
-    const { limit, before } = options;
-    return this.transport.json({ path: ["inbox", id], query: { limit, before } }, options);
+  get(id: string, options?: HistoryOptions): Promise<InboxDetail> {
+    return this.transport.history(["inbox", id], options);
   }
 
   /** Says what became of the decision. */
   decide(id: string, decision: Exact<Decision>, options?: CallOptions): Promise<Decided> {
-    return this.transport.json({ method: "POST", path: ["inbox", id], body: decision }, options);
+    return this.transport.post(["inbox", id], options, decision);
   }
 
   /** What followed the caller's decision. While the tool runs, this waits for up to `blockingMs`. */
   outcome(id: string, options?: CallOptions): Promise<Sequel> {
-    return this.transport.json({ path: ["inbox", id, "outcome"] }, options);
+    return this.transport.get(["inbox", id, "outcome"], options);
   }
 
   /** Takes a handoff, under the name that its owner is to see. */
   async claim(id: string, options: CallOptions & { name?: string } = {}): Promise<void> {
-    const body = { name: options.name };
-    await this.transport.json({ method: "POST", path: ["inbox", id, "claim"], body }, options);
+    await this.transport.post(["inbox", id, "claim"], options, { name: options.name });
   }
 
   /** Stores a file for `say`. */
@@ -52,7 +50,7 @@ export class Inbox extends List<InboxItem> {
 
   /** Gives a handoff back to the agent. */
   async release(id: string, options?: CallOptions): Promise<void> {
-    await this.transport.json({ method: "POST", path: ["inbox", id, "release"] }, options);
+    await this.transport.post(["inbox", id, "release"], options);
   }
 
   /** Yields at once, and then whenever the inbox may have changed. */

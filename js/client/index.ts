@@ -8,8 +8,14 @@ export { type Client, createClient, type UsageFilter } from "./client.ts";
 export { isImage, type MessageOptions, type UploadOptions } from "./files.ts";
 export type { Grants } from "./grants.ts";
 export type { Inbox } from "./inbox.ts";
-export type { HistoryOptions, List, Page, PageOptions } from "./list.ts";
-export type { CallOptions, ClientOptions, Connection, RetryOptions } from "./options.ts";
+export type { List, Page, PageOptions } from "./list.ts";
+export type {
+  CallOptions,
+  ClientOptions,
+  Connection,
+  HistoryOptions,
+  RetryOptions,
+} from "./options.ts";
 export { fetchWithProgress, type ProgressInit } from "./progress.ts";
 export type { EventsOptions, Session, SubmitOptions, Submitted } from "./session.ts";
 export { shrinkImage } from "./shrink.ts";

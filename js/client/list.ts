@@ -13,12 +13,6 @@ export interface PageOptions extends CallOptions {
   cursor?: string;
 }
 
-/** The newest `limit` messages before the message `before`. */
-export interface HistoryOptions extends CallOptions {
-  limit?: number;
-  before?: string;
-}
-
 export class List<Item> {
   protected readonly transport: Transport;
   protected readonly path: string[];
@@ -31,10 +25,7 @@ export class List<Item> {
   }
 
   page({ limit, cursor, ...options }: PageOptions = {}): Promise<Page<Item>> {
-    return this.transport.json(
-      { path: this.path, query: { ...this.#filter, limit, cursor } },
-      options,
-    );
+    return this.transport.get(this.path, options, { ...this.#filter, limit, cursor });
   }
 
   /** Every item, fetching each page when it is reached. */

@@ -36,3 +36,9 @@ export interface CallOptions {
   /** Called before each retry's wait, and once the connection is back. */
   onConnection?(connection: Connection): void;
 }
+
+/** The newest `limit` messages before the message `before`. */
+export interface HistoryOptions extends CallOptions {
+  limit?: number;
+  before?: string;
+}

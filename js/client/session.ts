@@ -22,8 +22,7 @@ import { unexpected } from "./failure.ts";
 import { Feed } from "./feed.ts";
 import { Files, type MessageOptions, type UploadOptions } from "./files.ts";
 import { Grants } from "./grants.ts";
-import type { HistoryOptions } from "./list.ts";
-import type { CallOptions } from "./options.ts";
+import type { CallOptions, HistoryOptions } from "./options.ts";
 import { type PollOptions, Tasks } from "./tasks.ts";
 import { keyed, type Route, type Transport } from "./transport.ts";
 
@@ -53,13 +52,15 @@ export class Session {
   /** The tools that the caller allowed with `allow-session`. */
   readonly grants: Grants<SessionGrant>;
   readonly #transport: Transport;
+  readonly #path: string[];
   readonly #files: Files;
 
   constructor(transport: Transport, name: string) {
     this.name = name;
     this.#transport = transport;
-    this.#files = new Files(transport, ["sessions", name]);
-    this.grants = new Grants(transport, ["sessions", name, "grants"]);
+    this.#path = ["sessions", name];
+    this.#files = new Files(transport, this.#path);
+    this.grants = new Grants(transport, [...this.#path, "grants"]);
   }
 
   /** Resolves once the message is stored. Its turn then runs, whether or not you read on. */
@@ -68,7 +69,7 @@ export class Session {
     const files = await this.#files.idsOf(options);
     const body: Submission = { prompt, files, detach: true, receivePrompts: true, queue };
     const headers = keyed(idempotencyKey);
-    const route = this.#route(["submit"], { method: "POST", body, headers });
+    const route: Route = { method: "POST", path: [...this.#path, "submit"], body, headers };
     return this.#transport.request(route, options, async (response) => {
       const taskId = response.headers.get("x-task-id");
       const opened = taskId && response.status === 200 ? response : undefined;
@@ -104,13 +105,12 @@ export class Session {
 
   /** The session as a list shows it. */
   get(options?: CallOptions): Promise<SessionItem> {
-    return this.#transport.json(this.#route([]), options);
+    return this.#transport.get(this.#path, options);
   }
 
   /** A blank title makes the first message the title again. */
   async rename(title: string, options?: CallOptions): Promise<void> {
-    const route = this.#route(["rename"], { method: "POST", body: { title } });
-    await this.#transport.json(route, options);
+    await this.#transport.post([...this.#path, "rename"], options, { title });
   }
 
   /** The open prompts, oldest first. */
@@ -126,19 +126,18 @@ export class Session {
   ): Promise<void> {
     const body: PromptAnswer =
       typeof answer === "object" ? { response: answer } : { result: answer };
-    await this.#transport.json(this.#route(["prompts", id], { method: "POST", body }), options);
+    await this.#transport.post([...this.#path, "prompts", id], options, body);
   }
 
   /** Approves a `permission_request` with new values for arguments that are `editable`. */
   amend(id: string, input: Record<string, Json>, options?: CallOptions): Promise<Decided> {
     const body: PromptAnswer = { result: true, input };
-    return this.#transport.json(this.#route(["prompts", id], { method: "POST", body }), options);
+    return this.#transport.post([...this.#path, "prompts", id], options, body);
   }
 
   /** Oldest first. */
-  messages(options: HistoryOptions = {}): Promise<Message[]> {
-    const { limit, before } = options;
-    return this.#transport.json(this.#route(["messages"], { query: { limit, before } }), options);
+  messages(options?: HistoryOptions): Promise<Message[]> {
+    return this.#transport.history([...this.#path, "messages"], options);
   }
 
   context(options?: CallOptions): Promise<ContextState> {
@@ -190,7 +189,7 @@ export class Session {
   }
 
   #get<T>(what: string, options?: CallOptions): Promise<T> {
-    return this.#transport.json(this.#route([what]), options);
+    return this.#transport.get([...this.#path, what], options);
   }
 
   #once<T>(
@@ -199,10 +198,9 @@ export class Session {
     options?: CallOptions,
     body?: object,
   ): Promise<T> {
-    return this.#transport.json<T>(this.#route(path, { method, body, once: true }), options);
-  }
-
-  #route(path: string[], rest?: Omit<Route, "path">): Route {
-    return { path: ["sessions", this.name, ...path], ...rest };
+    return this.#transport.json(
+      { method, path: [...this.#path, ...path], body, once: true },
+      options,
+    );
   }
 }

@@ -3,7 +3,7 @@
 import { Backoff, sleep } from "./backoff.ts";
 import { isTransient } from "./failure.ts";
 import type { CallOptions } from "./options.ts";
-import type { Route, Transport } from "./transport.ts";
+import { either, type Route, type Transport } from "./transport.ts";
 
 export interface Source<Event> {
   /** Asked before each connection. */
@@ -35,7 +35,7 @@ export async function* stream<Event>(
     const hide = (): void => hidden.abort();
     tab?.addEventListener("visibilitychange", hide);
     try {
-      response ??= await transport.send(route, any(hidden.signal, signal));
+      response ??= await transport.send(route, either(hidden.signal, signal));
       backoff.connected();
       if (response.status === 204 || (yield* source.read(response, backoff))) return;
       backoff.progressed();
@@ -61,8 +61,4 @@ async function visibilityChange(tab: Tab, signal?: AbortSignal): Promise<void> {
   });
   done.abort();
   signal?.throwIfAborted();
-}
-
-function any(own: AbortSignal, given?: AbortSignal): AbortSignal {
-  return given ? AbortSignal.any([own, given]) : own;
 }

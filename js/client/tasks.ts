@@ -20,11 +20,11 @@ export class Tasks {
   }
 
   get(id: string, options?: CallOptions): Promise<TaskStatus> {
-    return this.#transport.json({ path: ["tasks", id] }, options);
+    return this.#transport.get(["tasks", id], options);
   }
 
   cancel(id: string, options?: CallOptions): Promise<TaskStatus> {
-    return this.#transport.json({ method: "POST", path: ["tasks", id, "cancel"] }, options);
+    return this.#transport.post(["tasks", id, "cancel"], options);
   }
 
   /** The task's timeline, until its state is final. An outcome settled since then comes too. */

@@ -3,7 +3,7 @@ import { stringify } from "../shared/json.ts";
 import { Backoff } from "./backoff.ts";
 import { readBlob, readJson } from "./body.ts";
 import { disconnected, isTransient, isTurnedAway, refusal, unexpected } from "./failure.ts";
-import type { CallOptions, ClientOptions, RetryOptions } from "./options.ts";
+import type { CallOptions, ClientOptions, HistoryOptions, RetryOptions } from "./options.ts";
 import { fetchWithProgress, type ProgressInit } from "./progress.ts";
 
 const RETRY: RetryOptions = { attempts: 10, minMs: 250, maxMs: 10_000, silenceMs: 45_000 };
@@ -32,6 +32,19 @@ export class Transport {
   constructor(options: ClientOptions) {
     this.retry = { ...RETRY, ...options.retry };
     this.#options = options;
+  }
+
+  get<T>(path: string[], options?: CallOptions, query?: Route["query"]): Promise<T> {
+    return this.json({ path, query }, options);
+  }
+
+  /** For a request that is safe to repeat. */
+  post<T>(path: string[], options?: CallOptions, body?: object): Promise<T> {
+    return this.json({ method: "POST", path, body }, options);
+  }
+
+  history<T>(path: string[], options: HistoryOptions = {}): Promise<T> {
+    return this.get(path, options, { limit: options.limit, before: options.before });
   }
 
   json<T>(route: Route, options: CallOptions = {}): Promise<T> {
@@ -89,7 +102,7 @@ export class Transport {
       method,
       headers,
       body,
-      signal: signal ? AbortSignal.any([signal, silence.signal]) : silence.signal,
+      signal: either(silence.signal, signal),
       ...(credentials && { credentials }),
       ...(onSent && {
         onUploadProgress(bytes) {
@@ -133,6 +146,10 @@ export class Transport {
     if (route.body) headers.set("content-type", type);
     return headers;
   }
+}
+
+export function either(own: AbortSignal, given?: AbortSignal): AbortSignal {
+  return given ? AbortSignal.any([own, given]) : own;
 }
 
 /** The header of an idempotency key. A page that is served over plain HTTP has no `randomUUID`. */

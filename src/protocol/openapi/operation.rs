@@ -96,6 +96,11 @@ impl Operation<'_> {
         self.respond("200", json!({ "description": about, "content": content }))
     }
 
+    pub fn or_csv(self) -> Self {
+        self.described["responses"]["200"]["content"]["text/csv"] = json!({});
+        self
+    }
+
     pub fn or_nothing(self, about: &str) -> Self {
         self.respond("204", json!({ "description": about }))
     }

@@ -170,7 +170,8 @@ fn audit(paths: &mut Paths) {
         .query("to", "string", "The last day or time")
         .query("format", "string", "csv gives every page, as text/csv")
         .paged()
-        .gives::<Page<AuditRow>>();
+        .gives::<Page<AuditRow>>()
+        .or_csv();
     paths
         .add("get /audit/readings", "listReadings", "List what support has read, as an operator")
         .paged()
