@@ -27,11 +27,20 @@ export const rpc = (client: Client, path: string, method: string, params: object
 
 const textIn = (parts: Json[] = []): string => parts.map(({ text }) => text).join("");
 
+const deltaOf: Way["textOf"] = ({ event, data }) =>
+  event === "text_delta" ? JSON.parse(data).delta : "";
+
 export const WAYS = {
   submit: {
     ask: (client, session, prompt) => post(client, `/sessions/${session}/submit`, { prompt }),
     join: (client, session) => client.fetch(`/sessions/${session}/events`),
-    textOf: ({ event, data }) => (event === "text_delta" ? JSON.parse(data).delta : ""),
+    textOf: deltaOf,
+  },
+  // As `stayline/client` sends it. Such a stream may park, so it passes through the relay.
+  client: {
+    ask: (client, session, prompt) =>
+      post(client, `/sessions/${session}/submit`, { prompt, detach: true, receivePrompts: true }),
+    textOf: deltaOf,
   },
   chat: {
     ask: (client, id, text) =>

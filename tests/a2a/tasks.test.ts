@@ -27,7 +27,7 @@ import {
   until,
 } from "../support/app.ts";
 
-const app = await startApp({ a2a: ABOUT, limits: { readers: 2 } });
+const app = await startApp({ a2a: ABOUT, limits: { readers: 2, queue: 1 } });
 const beating = await startApp({ a2a: ABOUT, limits: { heartbeatMs: 50 } });
 const hasty = await startApp({ a2a: ABOUT, limits: { streamMs: 300 } });
 

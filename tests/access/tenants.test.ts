@@ -5,6 +5,7 @@ import {
   assertRefused,
   Client,
   dataOf,
+  EventStream,
   type Json,
   STAFF,
   startApp,
@@ -12,7 +13,7 @@ import {
 } from "../support/app.ts";
 import { storedObjects } from "../support/disk.ts";
 
-/** A caller with a grant, an unknown outcome, a staff approval, an open prompt and a queue. */
+/** A caller with a grant, an unknown outcome, a staff approval, a prompt, a queue and a handoff. */
 async function busyCaller(app: App) {
   const tenant = app.tenant();
   const chat = tenant.customer("caller");
@@ -24,6 +25,10 @@ async function busyCaller(app: App) {
   const granting = await ask("pay", { cents: 1 });
   await chat.answer(granting.prompt, { result: "allow-project" });
   await granting.stream.all();
+  chat.act = () => ({ result: "done" });
+  const allowing = await ask("hasty_pay", { cents: 1 });
+  await chat.answer(allowing.prompt, { result: "allow-session" });
+  await allowing.stream.all();
   chat.rule = () => STAFF;
   await chat.call("refund", { order: "A1", cents: 2 });
   chat.rule = () => "caller";
@@ -33,14 +38,21 @@ async function busyCaller(app: App) {
   await chat.owner.listed("/sessions", 1);
   const { id: approval, preparedHash } = await tenant.staff.item();
   const { id: unknown } = await tenant.operator.item();
-  const ids = { name: chat.script.id, task: stream.taskId, prompt, approval, unknown };
-  return { ...tenant, chat, ids, preparedHash };
+  chat.act = () => ({ handOff: STAFF });
+  await chat.call("look", { order: "A1" }, chat.owner.session("desk"));
+  const [, { id: handoff }] = await tenant.staff.listed("/inbox", 2);
+  await chat.owner.listed("/sessions", 2);
+  const ids = { name: chat.script.id, task: stream.taskId, prompt, approval, unknown, handoff };
+  return { ...tenant, chat, ids, preparedHash, support: app.person(tenant.id, "sid", ["support"]) };
 }
 
 type Scene = Awaited<ReturnType<typeof busyCaller>>;
 
 /** Each route, who it is for, and its status for them when they are sent in this order. */
-const routes = ({ name, task, prompt, approval, unknown }: Scene["ids"], preparedHash: string) =>
+const routes = (
+  { name, task, prompt, approval, unknown, handoff }: Scene["ids"],
+  preparedHash: string,
+) =>
   [
     ["owner", `GET /tasks/${task}`, 200],
     ["owner", `GET /tasks/${task}/events`, 200],
@@ -49,12 +61,32 @@ const routes = ({ name, task, prompt, approval, unknown }: Scene["ids"], prepare
     ["owner", `GET /sessions/${name}/executing`, 200],
     ["owner", `GET /sessions/${name}/pending`, 200],
     ["owner", `GET /sessions/${name}/prompts`, 200],
+    ["owner", `GET /sessions/${name}`, 200],
+    ["owner", `GET /sessions/${name}/grants`, 200],
+    ["owner", `GET /sessions/${name}/events?follow=true`, 200],
+    ["owner", `GET /tasks/${task}/events?follow=true`, 200],
     ["owner", "GET /sessions", 200],
     ["owner", "GET /grants", 200],
     ["staff", "GET /inbox", 200],
     ["staff", `GET /inbox/${approval}`, 200],
     ["operator", `GET /inbox/${unknown}`, 200],
     ["operator", "GET /audit", 200],
+    ["operator", "GET /audit?tool=refund&search=A1", 200],
+    ["operator", "GET /audit?format=csv", 200],
+    ["support", "GET /callers", 200],
+    ["support", `GET /callers/${name}/sessions`, 200],
+    ["support", `GET /callers/${name}/sessions/${name}/messages`, 200],
+    ["support", `GET /callers/${name}/tasks/${task}`, 200],
+    ["support", `GET /callers/${name}/tasks/${task}/events`, 200],
+    ["operator", "GET /audit/readings", 200],
+    ["staff", "GET /inbox/events", 200],
+    ["staff", `GET /inbox/${handoff}`, 200],
+    ["staff", `POST /inbox/${handoff}/claim`, 200, {}],
+    ["staff", `POST /inbox/${handoff}/files`, 200, { any: "bytes" }],
+    ["staff", `POST /inbox/${handoff}/messages`, 200, { text: "Hello" }],
+    ["staff", `POST /inbox/${handoff}/release`, 200],
+    ["owner", `POST /sessions/${name}/rename`, 200, { title: "Mine" }],
+    ["owner", `DELETE /sessions/${name}/grants/hasty_pay`, 200],
     ["owner", `POST /sessions/${name}/command`, 200, { name: "context" }],
     ["owner", `POST /sessions/${name}/submit`, 400, {}],
     ["owner", `POST /sessions/${name}/cancel-queue`, 200],
@@ -63,6 +95,7 @@ const routes = ({ name, task, prompt, approval, unknown }: Scene["ids"], prepare
     ["owner", `POST /tasks/${task}/cancel`, 202],
     ["owner", `POST /sessions/${name}/abort`, 200],
     ["staff", `POST /inbox/${approval}`, 200, { preparedHash, approved: false }],
+    ["staff", `GET /inbox/${approval}/outcome`, 200],
     ["operator", `POST /inbox/${unknown}`, 200, { outcome: "confirmed" }],
     ["owner", "DELETE /grants/pay", 200],
     ["owner", `DELETE /sessions/${name}`, 200],
@@ -71,8 +104,13 @@ const routes = ({ name, task, prompt, approval, unknown }: Scene["ids"], prepare
 async function send(client: Client, route: string, body?: object) {
   const [method, path] = route.split(" ");
   const response = await client.fetch(path, { method, body: JSON.stringify(body) });
-  const text = await response.text();
   const type = response.headers.get("content-type");
+  if (response.ok && /follow=|inbox\/events/.test(path)) {
+    const stream = new EventStream(response);
+    const first = await stream.next().finally(() => stream.drop());
+    return { status: response.status, type, body: first };
+  }
+  const text = await response.text();
   return { status: response.status, type, body: type?.includes("json") ? JSON.parse(text) : text };
 }
 
@@ -93,10 +131,11 @@ const settledRows = (app: App) =>
   });
 
 test("every route serves whom it is for, and to others looks as it would for no such thing", async () => {
-  const app = await startApp();
+  const settings = { supportRoles: ["support"] };
+  const app = await startApp(settings);
   // The ids of a scene on another server are well formed, and name nothing on this one.
   const [scene, absent] = await Promise.all([busyCaller(app), startApp().then(busyCaller)]);
-  const { chat, staff, operator, ids, preparedHash } = scene;
+  const { chat, staff, operator, support, ids, preparedHash } = scene;
   const table = routes(ids, preparedHash);
   const control = routes(absent.ids, preparedHash);
   const before = await settledRows(app);
@@ -107,29 +146,40 @@ test("every route serves whom it is for, and to others looks as it would for no 
   };
   for (const [index, [who, route, , body]] of table.entries()) {
     assertRefused(await send(new Client(app.server.url), route, body), 401, /^unauthorized$/);
-    // No role opens a conversation, and owning one opens no inbox item.
-    const insider =
-      who === "owner" ? app.person(scene.id, "boss", ["staff", "operator"]) : chat.owner;
-    for (const [name, stranger] of Object.entries({ ...strangers, insider })) {
+    // No role opens an owner's routes, and owning a conversation opens no inbox item.
+    const roles = who === "owner" ? ["staff", "operator", "support"] : ["staff", "operator"];
+    const boss = app.person(scene.id, "boss", roles);
+    const insiders = who === "owner" || who === "support" ? { boss } : { support };
+    const owner = who === "owner" ? {} : { owner: chat.owner };
+    for (const [name, stranger] of Object.entries({ ...strangers, ...insiders, ...owner })) {
       const answer = await send(stranger, route, body);
       assert.deepEqual(answer, await send(stranger, control[index][1], body), `${name}: ${route}`);
-      if (/ \/(tasks|inbox)\/|prompts\//.test(route)) assertRefused(answer, 404);
+      if (/ \/(tasks|inbox)\/(?!events)|prompts\//.test(route)) assertRefused(answer, 404);
+      if (who === "support") assertRefused(answer, 403);
       assert.deepEqual(answer.body.items ?? [], [], `${name}: ${route}`);
     }
   }
   assert.deepEqual(rows(app), before);
 
+  const foreign = app.person("other", "sid", ["support"]);
+  for (const [index, [who, route]] of table.entries()) {
+    if (who !== "support") continue;
+    const answer = await send(foreign, route);
+    assert.deepEqual(answer, await send(foreign, control[index][1]), route);
+    assert.doesNotMatch(JSON.stringify(answer), new RegExp(ids.name));
+  }
+
   for (const [who, route, status, body] of table) {
-    const answer = await send({ owner: chat.owner, staff, operator }[who], route, body);
+    const answer = await send({ owner: chat.owner, staff, operator, support }[who], route, body);
     assert.equal(answer.status, status, route);
     assert.notDeepEqual(answer.body.items ?? answer.body, [], route);
   }
 });
 
 test("authorize is asked on every route that shows or moves a task, and can only narrow", async () => {
-  const app = await startApp({ hooks: ["authorize"] });
-  const { id, chat, staff, operator, ids, preparedHash } = await busyCaller(app);
-  const { name, task, prompt, approval, unknown } = ids;
+  const app = await startApp({ hooks: ["authorize"], supportRoles: ["support"] });
+  const { id, chat, staff, operator, support, ids, preparedHash } = await busyCaller(app);
+  const { name, task, prompt, approval, unknown, handoff } = ids;
   const { owner } = chat;
   assertRefused(await app.person(id, "eve").get(`/tasks/${task}`), 404);
   const before = await settledRows(app);
@@ -152,6 +202,13 @@ test("authorize is asked on every route that shows or moves a task, and can only
     [staff, `POST /inbox/${approval}`, "input", 404, { preparedHash, approved: true }],
     [operator, `POST /inbox/${unknown}`, "input", 404, { outcome: "confirmed" }],
     [operator, "GET /audit", "read", { items: [] }],
+    [owner, `GET /tasks/${task}/events?follow=true`, "read", 404],
+    [staff, `GET /inbox/${approval}/outcome`, "read", 404],
+    [staff, `GET /inbox/${handoff}`, "read", 404],
+    [staff, `POST /inbox/${handoff}/claim`, "input", 404, {}],
+    [staff, `POST /inbox/${handoff}/files`, "input", 404, { any: "bytes" }],
+    [staff, `POST /inbox/${handoff}/messages`, "input", 404, { text: "Hello" }],
+    [staff, `POST /inbox/${handoff}/release`, "input", 404],
   ];
   for (const refuse of [() => false, () => "yes", () => Promise.reject(new Error("down"))]) {
     for (const [client, route, refused, expected, body] of table) {
@@ -163,6 +220,17 @@ test("authorize is asked on every route that shows or moves a task, and can only
     await assert.rejects(app.as(owner.caller).settle(unknown, { result: 1 }), { status: 404 });
   }
   assert.deepEqual(rows(app), before);
+
+  app.hooks.authorize = ({ operation }) => operation !== "read";
+  assert.deepEqual((await support.get(`/callers/${name}/sessions/${name}/messages`)).body, []);
+  assertRefused(await support.get(`/callers/${name}/tasks/${task}`), 404);
+  assert.doesNotMatch((await send(operator, "GET /audit?format=csv")).body, /refund/);
+  for (const listed of [owner.list("/sessions"), support.list(`/callers/${name}/sessions`)]) {
+    assert.deepEqual(
+      (await listed).map(({ title }) => title),
+      ["", ""],
+    );
+  }
 
   const asked: object[] = [];
   app.hooks.authorize = (question) => asked.push(question) > 0;
@@ -202,7 +270,7 @@ test("authorize hides one task of a session, from a repeat and from a stream tha
 test("limit refuses every route before an object wakes, and is never asked about no one", async () => {
   const app = await startApp({ hooks: ["limit"] });
   const { operator } = app.tenant();
-  const ids = { name: "n", task: "t", prompt: "p", approval: "a", unknown: "u" };
+  const ids = { name: "n", task: "t", prompt: "p", approval: "a", unknown: "u", handoff: "h" };
   for (const [limit, status] of [
     [() => false, 429],
     [() => ({ success: false }), 429],

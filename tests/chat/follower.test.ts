@@ -1,6 +1,7 @@
 // When `stayline/chat` resumes a stream, and how long it waits if that keeps breaking.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { test } from "node:test";
 import { chatTransport } from "stayline/chat";
 import { collect } from "../support/typed.ts";
@@ -13,10 +14,12 @@ test("the waits double to their ceiling, less their jitter", async ({ mock }) =>
     id: "support",
     url: "http://127.0.0.1",
     retry: { minMs: 4, maxMs: 32 },
-    fetch: async (url) =>
-      url.endsWith("/messages")
-        ? Response.json(unanswered)
-        : new Response("", { headers: { "content-type": "text/event-stream" } }),
+    async fetch(url, { signal }) {
+      if (url.endsWith("/messages")) return Response.json(unanswered);
+      // The session's own events never come.
+      if (url.includes("follow=true")) await once(signal as AbortSignal, "abort");
+      return new Response("", { headers: { "content-type": "text/event-stream" } });
+    },
   });
 
   const done = Promise.withResolvers<void>();

@@ -16,7 +16,7 @@ import {
 } from "../support/app.ts";
 import { history, lines, partsOf, userMessage as user } from "../support/chat.ts";
 
-const app = await startApp();
+const app = await startApp({ limits: { queue: 1 } });
 
 const said = (chat: Chat) => chat.sent.slice(1).map(textOf);
 const pay = toolCalls({ name: "pay", args: { cents: 500 } });

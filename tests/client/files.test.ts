@@ -158,13 +158,20 @@ for (const [version, sdk] of Object.entries(SDKS)) {
 test("a chat's page gets new links before its own expire", async (t) => {
   const chat = app.chat("Seen.");
   await collect((await sessionOf(chat).submit("Look", { files: [new Blob([png()])] })).events);
+  const timers = t.mock.method(globalThis, "setTimeout");
   const { page } = followedPage(SDKS["ai 7"], chat);
   await until(() => page.messages.length === 2);
+  // It loads at once, and again when its stream has opened.
+  await sleep(500);
   const { messages } = page;
   await sleep(100);
   assert.equal(page.messages, messages);
 
+  const waits = timers.mock.calls.map((call) => call.arguments);
+  const [ring, ms = 0] = waits.findLast(([, ms]) => Number(ms) > 60_000) ?? [];
+  assert(ms <= 30 * 60_000);
   const now = Date.now;
-  t.mock.method(Date, "now", () => now() + 31 * 60_000);
+  t.mock.method(Date, "now", () => now() + ms);
+  ring?.();
   await until(() => page.messages !== messages);
 });

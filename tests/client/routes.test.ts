@@ -165,7 +165,7 @@ test("a token is asked for on each try, and a cookie needs none", async () => {
 
 test("a caller learns who it is, and anyone where the routes are", async () => {
   const { id: tenantId, staff, operator } = app.tenant();
-  const served = { servesMcp: false, servesA2a: false, hasUsage: false };
+  const served = { isSupport: false, servesMcp: false, servesA2a: false, hasUsage: false };
   assert.deepEqual(await Promise.all([staff, operator].map((it) => clientOf(it).me())), [
     { tenantId, actorId: "sam", roles: ["staff"], isOperator: false, ...served },
     { tenantId, actorId: "olga", roles: ["operator"], isOperator: true, ...served },

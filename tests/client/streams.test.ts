@@ -157,7 +157,7 @@ test("a task that waits is followed into its later turn, past another's", async 
   const chat = tenant.customer(STAFF);
   chat.script.reply(toolCalls({ name: "pay", args: { cents: 1 } }), "Asked.", "Aside.", "Paid.");
   const session = clientOf(chat.owner).session();
-  const { taskId, events } = await session.submit("Pay", { follow: true, pollMs: 20 });
+  const { taskId, events } = await session.submit("Pay", { follow: true });
   await reach(events, "waiting");
   await reach(events, "complete");
   const reading = collect(events);
@@ -181,7 +181,7 @@ test("following ends when a waiting task is canceled", async () => {
   const chat = app.tenant().customer(STAFF);
   chat.script.reply(toolCalls({ name: "pay", args: { cents: 1 } }), "Asked.");
   const client = clientOf(chat.owner);
-  const { taskId, events } = await client.session().submit("Pay", { follow: true, pollMs: 20 });
+  const { taskId, events } = await client.session().submit("Pay", { follow: true });
   await reach(events, "complete");
   await client.tasks.cancel(taskId);
   await collect(events);
@@ -193,7 +193,7 @@ test("a task is followed past another's turn, whatever form the events' ids have
   const chat = tenant.customer(STAFF);
   chat.script.reply(toolCalls({ name: "pay", args: { cents: 1 } }), "Asked.", "Aside.", "Paid.");
   const session = clientOf(chat.owner).session();
-  const { taskId, events } = await session.submit("Pay", { follow: true, pollMs: 20 });
+  const { taskId, events } = await session.submit("Pay", { follow: true });
   await reach(events, "complete");
   await collect((await session.submit("Meanwhile")).events);
   await tenant.staff.decide(await tenant.staff.item(), true);

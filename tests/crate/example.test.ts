@@ -39,7 +39,7 @@ test("someone else's order cannot be seen, refunded or held", async () => {
 });
 
 test("a large refund waits on staff, and holds its order meanwhile", async () => {
-  const options = { follow: true, pollMs: 50 };
+  const options = { follow: true };
   const { events } = await customer.session("large").submit("Refund $120 of order 1002", options);
   await reach(events, "complete");
   const { id, preparedHash } = await until(async () => (await staff.inbox.page()).items[0]);

@@ -180,6 +180,7 @@ for (const [name, callers] of Object.entries(keepers)) {
         taskId,
         state: "running",
         revision: body.revision,
+        createdAt: body.createdAt,
         updatedAt: body.updatedAt,
       });
       assert.equal(headers.get("cache-control"), "no-store");

@@ -47,7 +47,10 @@ async function open(isNewer: (object: StoredObject) => boolean = () => false) {
 
 async function readsAsBefore(people: Record<Reading["as"], Person>): Promise<void> {
   for (const { as, path, answer } of readings) {
-    assert.partialDeepStrictEqual([path, await read(people[as], path)], [path, answer]);
+    const now: Json = await read(people[as], path);
+    // Format 1 listed sessions by their creation.
+    if (path === "/sessions") now.items.sort((a: Json, b: Json) => b.createdAt - a.createdAt);
+    assert.partialDeepStrictEqual([path, now], [path, answer]);
   }
 }
 
@@ -56,6 +59,18 @@ describe("format 1", async () => {
   const { ada, staff, operator } = people;
 
   test("every route answers as it did when the databases were stored", () => readsAsBefore(people));
+
+  test("its sessions have titles, and are listed by their last activity", async () => {
+    assert.deepEqual(
+      (await ada.list("/sessions")).map(({ title, awaitsOwner }) => [title, awaitsOwner]),
+      [
+        ["Où est A1 ?", false],
+        ["Hello", false],
+        ["Is C3 in stock?", true],
+        ["Post it", false],
+      ],
+    );
+  });
 
   test("a request key replays its turn, and calls no model", async () => {
     const again = await orders.submit("Où est A1 ?", {}, { "idempotency-key": "first" });

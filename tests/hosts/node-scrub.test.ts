@@ -28,6 +28,7 @@ class Plain {
   }
 
   alarm(): void {}
+  webSocketClose(): void {}
   free(): void {}
 }
 

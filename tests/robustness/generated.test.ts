@@ -21,6 +21,7 @@ const app = await startApp({
   // Each stream and each wait ends soon, so that every response can be read whole.
   limits: { streamMs: 40, blockingMs: 40 },
   usage: true,
+  supportRoles: ["staff"],
   a2a: { ...ABOUT, pushOrigins: [receiver.origin], extended: true },
   mcp: { tools: ["look", "pay", "note", "refund"], ask: true, secret: "s".repeat(32) },
 });
@@ -33,6 +34,14 @@ async function stage() {
   const other = customer(STAFF);
   const waiting = await other.begin([{ name: "pay", args: { cents: 1 } }], { detach: true });
   const approval = await staff.item();
+
+  other.act = () => ({ handOff: STAFF });
+  await other.call("look", { order: "A1" }, other.owner.session("desk"));
+  const [, { id: handoff }] = await staff.listed("/inbox", 2);
+  await chat.owner.post(`/inbox/${handoff}/claim`, {});
+  await other.call("pay", { cents: 3 }, other.owner.session("decided"));
+  const [, decided] = await staff.listed("/inbox", 2);
+  await chat.owner.decide(decided, false);
 
   const done = await chat.begin([{ name: "look", args: { order: "A1" } }], { detach: true });
   await chat.owner.reaches(done.taskId, "completed");
@@ -49,6 +58,8 @@ async function stage() {
     tasks: [taskId, done.taskId],
     prompt: prompt.approvalId,
     item: approval.id,
+    handoff,
+    decided: decided.id,
     hash: approval.preparedHash,
     events: [done.taskId, ...events.map(({ id }) => id as string)],
     message: (await chat.messages())[1].id,
@@ -91,14 +102,26 @@ async function bombard(
 
 describe("a route, with input from the OpenAPI document", { concurrency: 4 }, () => {
   function parameter({ name }: Json, path: string, { ids }: Stage, draw: Draw): string {
-    const isTask = path.startsWith("/tasks");
+    const isTask = path.includes("/tasks");
+    const item = path.endsWith("}")
+      ? ids.item
+      : path.endsWith("outcome")
+        ? ids.decided
+        : ids.handoff;
     const other = path.includes("/files") ? ids.file : ids.prompt;
     const cursors = isTask ? ["0", "3"] : ids.events;
     const choices: Record<string, string[]> = {
       name: [ids.session, ids.session, "unused"],
-      id: isTask ? ids.tasks : [path.startsWith("/inbox") ? ids.item : other],
+      id: isTask ? ids.tasks : [path.startsWith("/inbox") ? item : other],
+      actor: [ids.session],
+      follow: ["true", "false"],
+      deltas: ["true", "false"],
+      outcome: ["confirmed"],
+      format: ["json", "csv"],
       limit: ["1", "200"],
       cursor: [ids.page],
+      from: ["2020-02-29"],
+      to: ["2120-02-29"],
       before: [ids.message],
       after: cursors,
       "Last-Event-ID": cursors,

@@ -189,14 +189,14 @@ describe("idBytes", CAPPED, () => {
 });
 
 describe("a crowd", CAPPED, () => {
-  test("of 200 queued messages has one taken", async () => {
+  test("of 200 queued messages has ten taken", async () => {
     const chat = app.chat(hang(), "Next.");
     await chat.submit("Go", { detach: true });
     const sent = await Promise.all(
       many(200, () => chat.post("/submit", { prompt: "a", queue: true })),
     );
     const refused = sent.filter(({ status }) => status !== 202);
-    assert.equal(refused.length, 199);
+    assert.equal(refused.length, 190);
     for (const response of refused) assertRefused(response, 409, /queue/);
     await chat.post("/abort");
     await chat.carriesOn();

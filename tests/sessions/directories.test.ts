@@ -113,8 +113,11 @@ test("deliveries that come twice, or in any order, give the same lists", async (
 
   const lists = (tenantId: string) => {
     const boss = app.person(tenantId, "boss", ["staff", "operator"]);
-    const owner = app.person(tenantId, chat.owner.caller.actorId);
-    return Promise.all([boss.list("/inbox"), boss.list("/audit", 1), owner.list("/sessions")]);
+    // `/sessions` also asks each session, and the other tenants have none.
+    const own = sent.find(({ name }) => name.startsWith("caller:"))?.name.replace(id, tenantId);
+    const listed = app.backstage("replay", own, ['{"Sessions":{"limit":50}}']);
+    const sessions = listed.then(([{ items }]) => items);
+    return Promise.all([boss.list("/inbox"), boss.list("/audit", 1), sessions]);
   };
   const expected = await lists(id);
   assert.deepEqual(

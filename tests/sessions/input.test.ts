@@ -133,7 +133,7 @@ test("a bad name, id, cursor or page is refused, and wakes no object", async () 
 });
 
 test("what a busy session refuses leaves its storage as it was", async () => {
-  const { chat: open, server } = await startApp();
+  const { chat: open, server } = await startApp({ limits: { queue: 1 } });
   const chat = open(toolCalls({ name: "pay", args: { cents: 5 } }));
   chat.rule = () => "caller";
   const key = { "idempotency-key": "k" };

@@ -17,7 +17,13 @@ import {
 import { Contract } from "../support/contract.ts";
 import { clientOf, collect, reach } from "../support/typed.ts";
 
-const app = await startApp({ hooks: ["onEvent"], moreTools: true, usage: true });
+const app = await startApp({
+  hooks: ["onEvent"],
+  moreTools: true,
+  usage: true,
+  supportRoles: ["staff"],
+  limits: { streamMs: 1000 },
+});
 const reader = app.person("acme", "reader");
 const { body: document } = await reader.get("/openapi.json");
 
@@ -86,10 +92,11 @@ test("every response and event that it describes comes from workerd, and fits", 
   chat.rule = () => ({ ...STAFF, summary: "A large one" });
   chat.act = () => ({ crash: "lost" });
   chat.script.reply(pay(2)).otherwise(() => "Noted.");
-  const second = await session.submit("Pay more", { follow: true, pollMs: 20 });
+  const second = await session.submit("Pay more", { follow: true });
   const { id, preparedHash } = await until(async () => (await staff.inbox.page()).items[0]);
   await staff.inbox.get(id);
   await staff.inbox.decide(id, { preparedHash, approved: true, reason: "Fine" });
+  await staff.inbox.outcome(id);
   const unknown = await until(async () => (await operator.inbox.page()).items[0]);
   await operator.inbox.decide(unknown.id, { outcome: "confirmed", result: { paid: 2 } });
   await collect(second.events);
@@ -131,10 +138,41 @@ test("every response and event that it describes comes from workerd, and fits", 
   await collect(running.events);
   await Promise.all([session.messages({ limit: 50 }), other.messages(), other.pending()]);
   await Promise.all([session.context(), session.command("help"), client.sessions.page()]);
-  await fetch(`${app.server.url}/tasks/${first.taskId}/events?after=9999`, {
-    headers: { authorization: `Bearer ${chat.owner.access.token}` },
-  });
   await other.delete();
+
+  const desk = client.session("desk");
+  chat.rule = () => "caller";
+  chat.act = () => ({ handOff: { ...STAFF, summary: "Help" } });
+  chat.script.reply(pay(3));
+  const handed = await desk.submit("A person, please");
+  await desk.answer((await reach(handed.events, "permission_request")).data.id, "allow-session");
+  await collect(handed.events);
+  const { id: handoff } = await until(async () => (await staff.inbox.page()).items[0]);
+  const [following, changes] = [
+    desk.events({ follow: true, deltas: false }),
+    staff.inbox.changes(),
+  ];
+  await Promise.all([following.next(), changes.next()]);
+  await staff.inbox.claim(handoff, { name: "Sam" });
+  await staff.inbox.say(handoff, "Hello", { files: [new Blob(["A note"])] });
+  await Promise.all([reach(following, "message"), staff.inbox.get(handoff, { limit: 5 })]);
+  await Promise.all([desk.get(), desk.rename("Help"), desk.grants.page(), client.sessions.page()]);
+  await Promise.all([desk.grants.revoke("pay"), staff.inbox.release(handoff)]);
+
+  const { actorId } = chat.owner.caller;
+  await Promise.all([staff.callers.find(actorId).page(), staff.callers.sessions(actorId).page()]);
+  await staff.callers.messages(actorId, "desk", { limit: 5 });
+  await staff.callers.task(actorId, handed.taskId);
+  await collect(staff.callers.events(actorId, handed.taskId));
+  await Promise.all([operator.audit.readings.page(), operator.audit.where({ tool: "pay" }).csv()]);
+  for (const [prefix, { access }] of [
+    ["", chat.owner],
+    [`/callers/${actorId}`, tenant.staff],
+  ] as const) {
+    await fetch(`${app.server.url}${prefix}/tasks/${first.taskId}/events?after=9999`, {
+      headers: { authorization: `Bearer ${access.token}` },
+    });
+  }
 
   await contract.held();
   const events = document.components.schemas.SessionEvent.oneOf.map(
@@ -142,6 +180,6 @@ test("every response and event that it describes comes from workerd, and fits", 
   );
   const unseen = [...contract.responses, ...events].filter((name) => !contract.seen.has(name));
   assert.deepEqual(unseen, []);
-  await until(() => new Set(hooked.map(({ type }) => type)).size === 5);
+  await until(() => new Set(hooked.map(({ type }) => type)).size === 8);
   for (const event of hooked) contract.assertFits(document.components.schemas.AgentEvent, event);
 });

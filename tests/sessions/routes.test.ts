@@ -161,7 +161,9 @@ for (const [mode, app] of Object.entries(apps)) {
       const { status, body, headers } = await chat.post("/submit", { prompt: "Two", queue: true });
       assert.deepEqual([status, body], [202, { taskId: headers.get("x-task-id") }]);
       assert.deepEqual((await chat.get("/pending")).body, { pending: "Two" });
-      assertRefused(await chat.post("/submit", { prompt: "Three", queue: true }), 409, /queue/);
+      const more = () => chat.post("/submit", { prompt: "More", queue: true });
+      for (let queued = 1; queued < 10; queued++) assert.equal((await more()).status, 202);
+      assertRefused(await more(), 409, /queue/);
 
       assert.deepEqual((await chat.post("/cancel-queue")).body, { ok: true });
       assert.deepEqual((await chat.get("/pending")).body, { pending: null });

@@ -42,8 +42,9 @@ for (const [state, replies] of [
     await stream.all();
     const { taskId } = stream;
     const { body, headers } = await chat.owner.get(`/tasks/${taskId}`);
-    const { revision, updatedAt } = body;
-    assert.deepEqual(body, { taskId, state, revision, updatedAt });
+    const { revision, createdAt, updatedAt } = body;
+    assert.deepEqual(body, { taskId, state, revision, createdAt, updatedAt });
+    assert(createdAt >= began && createdAt <= updatedAt);
     assert(Number.isInteger(revision) && updatedAt >= began && updatedAt <= Date.now());
     assert.equal(headers.get("cache-control"), "no-store");
 

@@ -74,7 +74,7 @@ export function followedPage(
     },
   });
   const followed = page(sdk, script.id, transport);
-  after(transport.follow(followed, { pollMs: 20 }));
+  after(transport.follow(followed));
   return { page: followed, transport, posted, network };
 }
 

@@ -69,9 +69,11 @@ export class Contract {
     const type = response.headers.get("content-type");
     if (type === "text/event-stream") {
       for (const event of await new EventStream(response).all()) {
-        this.assertFits(content[type].schema, event);
+        this.assertFits(content[type].schema, JSON.parse(JSON.stringify(event)));
         this.seen.add(event.event);
       }
+    } else if (type?.startsWith("text/csv")) {
+      assert("text/csv" in content);
     } else if (response.headers.has("content-disposition")) {
       assert.deepEqual(Object.keys(content), ["*/*"]);
     } else if (type) {

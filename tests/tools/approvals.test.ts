@@ -36,7 +36,7 @@ test("a large refund waits for staff through a chat and a kill, and runs once", 
   const { messages, ...detail } = (await staff.get(`/inbox/${item.id}`)).body;
   assert.deepEqual(detail, item);
   assert.match(messages[0].content, /9000/);
-  assert.doesNotMatch(JSON.stringify(messages), /Meanwhile/);
+  assert.deepEqual(messages, await chat.messages());
 
   for (const other of [chat.owner, operator, app.person(id, "nobody"), app.tenant().staff]) {
     assert.deepEqual(await other.list("/inbox"), []);

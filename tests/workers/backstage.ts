@@ -29,12 +29,15 @@ type Env = Record<Binding, Namespace> & { FILES: Bucket };
 
 /** Local objects share one isolate. A cursor's count grows as it is read. */
 const reads: { kind: Kind; name: string; cursor: Cursor }[] = [];
+/** An object is here once for each time that it was put in memory. */
+const loads: string[] = [];
 let alarmsRung = 0;
 /** `lastRung` is when that object's alarm last began to ring, or 0. */
 const alarmsSet: { name: string; at: number; lastRung: number }[] = [];
 
 function countRows(kind: Kind, state: unknown): void {
   const { id, storage } = state as State;
+  loads.push(id.name);
   const { sql } = storage;
   const exec = sql.exec.bind(sql);
   sql.exec = (...query) => {
@@ -77,6 +80,7 @@ export const tapped = (Directory: Agent["Directory"]): Agent["Directory"] =>
     }
 
     override async fetch(request: Request): Promise<Response> {
+      if (request.headers.has("upgrade")) return super.fetch(request);
       const call = await request.text();
       if (!request.headers.has("x-replayed")) {
         await service("directory", {}, { name: this.#name, call });
@@ -127,14 +131,17 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
   decideFrom: (surface: string, caller: Caller, id: string, decision: never) =>
     agent.as(env, caller, { surface }).decide(id, decision),
   eraseTenant: (tenantId: string) => agent.eraseTenant(env, tenantId),
-  /** Hands calls that the tap captured to a directory. */
+  /** Hands calls that the tap captured to a directory, and gives its answers. */
   async replay(name: string, calls: string[]) {
+    const answers: unknown[] = [];
     for (const body of calls) {
       const init = { method: "POST", body, headers: { "x-replayed": "1" } };
       const response = await env.DIRECTORY.getByName(name).fetch("http://object/", init);
       const answer = await response.text();
       if (!response.ok) throw new Error(answer);
+      answers.push(JSON.parse(answer));
     }
+    return answers;
   },
   /** By the objects whose names hold `part`, since any other may have an alarm ring meanwhile. */
   rowsRead: (kind: Kind, part = "") =>
@@ -152,6 +159,8 @@ const acts = (agent: Agent, env: Env): Record<string, (...args: never[]) => unkn
     } while (cursor);
     return keys;
   },
+  loads: (name: string) => loads.filter((it) => it === name).length,
+  loaded: (part: string) => [...new Set(loads.filter((it) => it.includes(part)))],
   alarmsRung: () => alarmsRung,
   alarmsSet: (part = "") => alarmsSet.filter(({ name }) => name.includes(part)),
   /** workerd names an object's file after this. */
