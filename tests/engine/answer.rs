@@ -135,6 +135,13 @@ fn a_follow_up_is_kept_with_its_answers_and_taken_once() {
 }
 
 #[test]
+fn a_follow_up_that_repeats_an_answer_leaves_an_ended_task_as_it_was() {
+    let s = Session::new().asking(&[ask("size")]).after(|s| s.answer(A0, typed("Large")));
+    let mut s = s.prepared(read()).finished(returned("Found")).replied("Done");
+    s.send(follow_up(&s, typed("Large"), None)).facts("");
+}
+
+#[test]
 fn a_follow_up_that_holds_a_masked_answer_is_not_kept() {
     let mut s = Session::new().asking(&[masked("pin")]);
     s.send(follow_up(&s, typed("1234"), None))

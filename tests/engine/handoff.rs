@@ -145,6 +145,21 @@ fn a_prompt_beside_it_stays_open_and_frees_the_turn() {
 }
 
 #[test]
+fn a_prompt_beside_it_is_withdrawn_if_no_more_may_wait() {
+    let mut s = Session::with(|it| it.limits.waiting_actions = 1)
+        .checking(&[PAY, LOOK])
+        .prepared(owner_write())
+        .after(|s| s.checked(A1, read()));
+    s.ran(A1, to_staff())
+        .facts(
+            "A: handoff(1 opened), deferred(1), resolved(0 deny), settled(0 rejected), \
+             turn_ended(completed)",
+        )
+        .outbox("action(A1 unaudited inbox), action(A0 rejected)")
+        .tells("waitingActions");
+}
+
+#[test]
 fn a_release_after_the_last_word_leaves_the_agent_nothing_to_say() {
     let mut s = answered();
     s.staff(&sam(), HandoffCommand::Release)
@@ -217,6 +232,28 @@ fn an_approved_write_runs_meanwhile_and_is_reported_afterwards() {
         .facts(&format!("B: settled_late(0 confirmed by operator), ended(completed); A: {RESUMES}"))
         .outbox("action(B0 unaudited)")
         .effects("model(A)");
+}
+
+#[test]
+fn a_stream_shows_a_result_that_came_before_a_post() {
+    let mut s = Session::new()
+        .checking(&[LOOK, LOOK])
+        .after(|s| s.checked(A0, read()))
+        .after(|s| s.checked(A1, read()))
+        .after(|s| s.ran(A1, ToolOutcome::Pending { timeout_ms: DAY }))
+        .finished(to_staff())
+        .after(|s| s.settle(A1, Ok("Found")));
+    for command in [claim(), words("Sorry"), HandoffCommand::Release] {
+        s.staff(&sam(), command).skip();
+    }
+    let mut feed = Feed::endless(s.view(), Some(Resume::Task(s.task(A)))).unwrap();
+    let events = std::iter::from_fn(|| feed.next(s.view()).unwrap());
+    let shown = events.filter_map(|(_, event)| match event {
+        Event::Posted(_) => Some("post"),
+        Event::ToolEnded(id, ..) => (id == s.action(A1)).then_some("result"),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(shown), ["post", "result"]);
 }
 
 #[test]

@@ -152,11 +152,9 @@ fn tool_ended(task: &Task, action: usize, result: &Rc<ToolResult>) -> Option<Eve
 /// An action's last result before `place`. None if it came during a turn, whose readers saw it.
 fn settled_between_turns(task: &Task, action: usize, place: usize) -> Option<&Rc<ToolResult>> {
     let mut past = task.journal.iter().take(place).rev().map(|record| &record.fact);
-    past.find_map(|fact| match fact {
-        Fact::SettledLate { action: of, result, .. } if *of == action => Some(Some(result)),
-        Fact::TurnEnded { .. } => Some(None),
-        _ => None,
-    })?
+    let result = past.find_map(|fact| fact.result().filter(|_| fact.action() == Some(action)));
+    let edge = past.find(|fact| matches!(fact, Fact::TurnBegan | Fact::TurnEnded { .. }));
+    result.filter(|_| !matches!(edge, Some(Fact::TurnBegan)))
 }
 
 fn last_event(task: &Task, index: usize, ending: Ending, context: ContextState) -> Option<Event> {

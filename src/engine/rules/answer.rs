@@ -40,7 +40,8 @@ pub fn answer<'a>(view: SessionView, caller: &'a Caller, given: Answers) -> Resu
             webhook.map(|webhook| index::subscribe(session, task, webhook)).transpose()?;
             session.tx.changes.request = Some((key, task.seq));
             let (tx, task) = session.task(task)?;
-            if !has_secret {
+            // A repeat of its answers may come after the task has ended.
+            if !has_secret && task.ending().is_none() {
                 tx.record(task, Fact::FollowedUp { message_id, input: Rc::new(input) });
             }
         }

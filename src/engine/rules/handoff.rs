@@ -15,7 +15,7 @@ use crate::engine::command::{Handled, HandoffCommand, NewPost};
 use crate::engine::commit::{SessionWriter, Transaction};
 use crate::engine::error::{Error, LogResult, Result};
 use crate::engine::read::SessionView;
-use crate::engine::state::{ActionState, Handoff, Task};
+use crate::engine::state::{Handoff, Task};
 use crate::text;
 
 pub const NO_CONVERSATION: &str = "There is no conversation to hand to staff.";
@@ -136,14 +136,6 @@ pub fn hear(SessionWriter { tasks, tx, .. }: &mut SessionWriter) {
             record(tx, task, index, HandoffStep::Heard, deadline);
         }
     }
-}
-
-/// Lets the running turn end, so that staff can speak. Its prompts stay open.
-pub fn defer_prompts(tx: &mut Transaction, task: &mut Task) -> LogResult {
-    let asking = task.actions_where(&|it| it.state() == ActionState::AwaitingAnswer);
-    asking
-        .into_iter()
-        .try_for_each(|index| outcome::defer(tx, task, index, "This waits for the user."))
 }
 
 pub fn time_out(tx: &mut Transaction, task: &mut Task) -> LogResult {

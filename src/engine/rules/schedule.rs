@@ -48,9 +48,9 @@ fn advance(session: &mut SessionWriter) -> LogResult {
         outcome::time_out(&mut session.tx, task)?;
         reconcile::time_out(&mut session.tx, task);
     }
-    capacity::start_actions(session)?;
-    report::start_reports(session)?;
     let is_handed_off = session.view().handoff().is_some();
+    capacity::start_actions(session, is_handed_off)?;
+    report::start_reports(session)?;
     let SessionWriter { tasks, tx, .. } = session;
     tasks.iter_mut().try_for_each(|task| advance_task(tx, task, is_handed_off))?;
     while !tasks.iter().any(Task::has_turn) {
@@ -75,9 +75,6 @@ fn advance(session: &mut SessionWriter) -> LogResult {
 }
 
 fn advance_task(tx: &mut Transaction, task: &mut Task, is_handed_off: bool) -> LogResult {
-    if is_handed_off {
-        handoff::defer_prompts(tx, task)?;
-    }
     attempt::advance(tx, task, is_handed_off)?;
     turn::conclude(tx, task);
     // A listing's version is its entry, so a task that may yet get the turn is indexed last.
