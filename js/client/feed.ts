@@ -1,9 +1,7 @@
 import type { SessionEvent } from "../protocols/wire.ts";
 import { StaylineError } from "../shared/error.ts";
-import type { Backoff } from "./backoff.ts";
 import type { CallOptions } from "./options.ts";
-import { readEvents } from "./sse.ts";
-import { stream } from "./stream.ts";
+import { type Source, stream } from "./stream.ts";
 import type { Route, Transport } from "./transport.ts";
 
 export const ENDINGS: SessionEvent["event"][] = ["complete", "interrupted", "error"];
@@ -51,30 +49,25 @@ export class Feed {
   }
 
   #stream(query: Route["query"] & object, opened?: Response): AsyncGenerator<SessionEvent, void> {
-    const source = {
+    const source: Source<SessionEvent, SessionEvent> = {
       route: () => ({ path: this.#path, query: { ...query, after: this.#cursor } }),
-      read: (response: Response, backoff: Backoff) => this.#read(response, backoff),
+      take: (event) => this.#take(event),
+      takeComment: (text) => {
+        const namesTask = text.startsWith("task ");
+        if (namesTask) this.task = text.slice("task ".length);
+        return namesTask;
+      },
       waits: "follow" in query,
     };
     return stream(this.#transport, source, this.#options, opened);
   }
 
-  async *#read(response: Response, backoff: Backoff): AsyncGenerator<SessionEvent, false> {
-    const { silenceMs } = this.#transport.retry;
-    const events = readEvents<SessionEvent>(response, silenceMs, (comment) => {
-      if (comment.startsWith("task ")) this.task = comment.slice("task ".length);
-      else backoff.progressed();
-    });
-    for await (const event of events) {
-      this.#options.signal?.throwIfAborted();
-      // An error with no new id is the stream's own failure, and the turn may still be running.
-      if (event.event === "error" && (event.id === undefined || event.id === this.#cursor)) {
-        throw new StaylineError({ status: 503, code: "unavailable", error: event.data.message });
-      }
-      this.#cursor = event.id ?? this.#cursor;
-      backoff.progressed();
-      yield event;
+  #take(event: SessionEvent): SessionEvent {
+    // An error with no new id is the stream's own failure, and the turn may still be running.
+    if (event.event === "error" && (event.id === undefined || event.id === this.#cursor)) {
+      throw new StaylineError({ status: 503, code: "unavailable", error: event.data.message });
     }
-    return false;
+    this.#cursor = event.id ?? this.#cursor;
+    return event;
   }
 }

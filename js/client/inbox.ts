@@ -7,11 +7,9 @@ import type {
   Upload,
 } from "../protocols/wire.ts";
 import type { Exact } from "../shared/exact.ts";
-import type { Backoff } from "./backoff.ts";
 import { Files, type MessageOptions, type UploadOptions } from "./files.ts";
 import { List } from "./list.ts";
 import type { CallOptions, HistoryOptions } from "./options.ts";
-import { readEvents } from "./sse.ts";
 import { stream } from "./stream.ts";
 import { keyed } from "./transport.ts";
 
@@ -55,15 +53,7 @@ export class Inbox extends List<InboxItem> {
 
   /** Yields at once, and then whenever the inbox may have changed. */
   changes(options: CallOptions = {}): AsyncGenerator<void, void> {
-    const { silenceMs } = this.transport.retry;
-    async function* read(response: Response, backoff: Backoff): AsyncGenerator<void, false> {
-      for await (const _ of readEvents(response, silenceMs)) {
-        backoff.progressed();
-        yield;
-      }
-      return false;
-    }
     const route = () => ({ path: ["inbox", "events"] });
-    return stream(this.transport, { route, read, waits: true }, options);
+    return stream(this.transport, { route, take() {}, waits: true }, options);
   }
 }

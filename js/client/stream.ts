@@ -3,16 +3,23 @@
 import { Backoff, sleep } from "./backoff.ts";
 import { isTransient } from "./failure.ts";
 import type { CallOptions } from "./options.ts";
+import { readEvents } from "./sse.ts";
 import { either, type Route, type Transport } from "./transport.ts";
 
-export interface Source<Event> {
+const HOUR = 3_600_000;
+
+export interface Source<Frame, Event> {
   /** Asked before each connection. */
   route(): Route;
-  /** One connection's events. It gives true if the stream is over. */
-  read(response: Response, backoff: Backoff): AsyncGenerator<Event, boolean>;
+  /** Moves the route past a frame, and gives its event. */
+  take(frame: Frame): Event;
+  /** Gives true for a comment that it knows. Any other is a heartbeat. */
+  takeComment?(text: string): boolean;
+  /** Asked after a connection that left its route as it was. */
+  isOver?(): boolean;
   /** The stream may wait for long, so a hidden tab closes it: a browser has few connections. */
   waits?: boolean;
-  /** The pause after a connection that left its route as it was. */
+  /** The pause after such a connection, if the stream is not over. */
   restMs?: number;
 }
 
@@ -20,9 +27,9 @@ export interface Source<Event> {
 type Tab = EventTarget & { hidden: boolean };
 
 /** Reads until the server has no more. `opened` is the first connection, if one is open. */
-export async function* stream<Event>(
+export async function* stream<Frame extends { data: unknown }, Event>(
   transport: Transport,
-  source: Source<Event>,
+  source: Source<Frame, Event>,
   options: CallOptions,
   opened?: Response,
 ): AsyncGenerator<Event, void> {
@@ -30,35 +37,34 @@ export async function* stream<Event>(
   const tab = source.waits ? (globalThis as { document?: Tab }).document : undefined;
   const backoff = new Backoff(transport.retry, options);
   for (let response = opened; ; response = undefined) {
-    while (tab?.hidden) await visibilityChange(tab, signal);
-    const [route, hidden] = [source.route(), new AbortController()];
-    const hide = (): void => hidden.abort();
-    tab?.addEventListener("visibilitychange", hide);
+    const [route, toggled] = [source.route(), new AbortController()];
+    const [toggle, stop] = [(): void => toggled.abort(), either(toggled.signal, signal)];
+    tab?.addEventListener("visibilitychange", toggle);
     try {
-      response ??= await transport.send(route, either(hidden.signal, signal));
+      // Showing the tab ends this sleep, as hiding it ends a connection.
+      while (tab?.hidden) await sleep(HOUR, stop);
+      response ??= await transport.send(route, stop);
       backoff.connected();
-      if (response.status === 204 || (yield* source.read(response, backoff))) return;
-      backoff.progressed();
-      // A proxy that closes each stream at once must not make this spin.
-      if (transport.url(source.route()) === transport.url(route)) {
-        await sleep(source.restMs ?? transport.retry.minMs, signal);
+      if (response.status === 204) return;
+      const frames = readEvents<Frame>(response, transport.retry.silenceMs, (text) => {
+        if (!source.takeComment?.(text)) backoff.progressed();
+      });
+      for await (const frame of frames) {
+        signal?.throwIfAborted();
+        const event = source.take(frame);
+        backoff.progressed();
+        yield event;
       }
+      backoff.progressed();
+      if (transport.url(source.route()) !== transport.url(route)) continue;
+      if (source.isOver?.()) return;
+      // A proxy that closes each stream at once must not make this spin.
+      await sleep(source.restMs ?? transport.retry.minMs, signal);
     } catch (error) {
-      if (hidden.signal.aborted && !signal?.aborted) continue;
+      if (toggled.signal.aborted && !signal?.aborted) continue;
       await backoff.after(error, (failure) => isTransient(failure) || failure.status === 429);
     } finally {
-      tab?.removeEventListener("visibilitychange", hide);
+      tab?.removeEventListener("visibilitychange", toggle);
     }
   }
-}
-
-async function visibilityChange(tab: Tab, signal?: AbortSignal): Promise<void> {
-  signal?.throwIfAborted();
-  const done = new AbortController();
-  await new Promise((resolve) => {
-    tab.addEventListener("visibilitychange", resolve, { signal: done.signal });
-    signal?.addEventListener("abort", resolve, { signal: done.signal });
-  });
-  done.abort();
-  signal?.throwIfAborted();
 }

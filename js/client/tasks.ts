@@ -1,8 +1,6 @@
 import type { TaskEvent, TaskEventFrame, TaskState, TaskStatus } from "../protocols/wire.ts";
-import type { Backoff } from "./backoff.ts";
 import type { CallOptions } from "./options.ts";
-import { readEvents } from "./sse.ts";
-import { stream } from "./stream.ts";
+import { type Source, stream } from "./stream.ts";
 import type { Transport } from "./transport.ts";
 
 export const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
@@ -41,18 +39,16 @@ export function timeline(
   options: PollOptions,
 ): AsyncGenerator<TaskEvent, void> {
   let [after, waits] = [0, follows];
-  async function* read(response: Response, backoff: Backoff): AsyncGenerator<TaskEvent, boolean> {
-    const before = after;
-    const frames = readEvents<TaskEventFrame>(response, transport.retry.silenceMs);
-    for await (const { data: event } of frames) {
+  const source: Source<TaskEventFrame, TaskEvent> = {
+    route: () => ({ path, query: { after, follow: follows ? "true" : undefined } }),
+    take({ data: event }) {
       after = event.sequence;
       waits &&= !FINAL.includes(event.data.state);
-      backoff.progressed();
-      yield event;
-    }
-    return !waits && after === before;
-  }
-  const route = () => ({ path, query: { after, follow: follows ? "true" : undefined } });
-  const restMs = options.pollMs ?? 2000;
-  return stream(transport, { route, read, waits: follows, restMs }, options);
+      return event;
+    },
+    isOver: () => !waits,
+    waits: follows,
+    restMs: options.pollMs ?? 2000,
+  };
+  return stream(transport, source, options);
 }
