@@ -122,12 +122,21 @@ export class Follower {
   async #listen({ signal, onError }: Following): Promise<void> {
     const feed = new Feed(this.#transport, this.#name, { signal });
     let seen: string | undefined;
+    // A running turn holds the cursor still, so a change beside it shows only in these.
+    let [prompts, handoff] = [new Set<string>(), ""];
     while (!signal.aborted) {
       try {
-        for await (const { event, id = seen } of feed.endless(false)) {
+        for await (const { event, data, id = seen } of feed.endless(false)) {
           const hasEnded = ENDINGS.includes(event);
+          if (event === "permission_request" || event === "ask_request") prompts.add(data.id);
+          if (event === "prompt_resolved") prompts.delete(data.id);
           if (event === "changed") {
-            if (id !== seen) this.#news.set(undefined, { hasEnded });
+            const isKnown =
+              data.prompts.length === prompts.size &&
+              data.prompts.every((prompt) => prompts.has(prompt)) &&
+              JSON.stringify(data.handoff ?? null) === handoff;
+            [prompts, handoff] = [new Set(data.prompts), JSON.stringify(data.handoff ?? null)];
+            if (id !== seen || !isKnown) this.#news.set(undefined, { hasEnded });
           } else if (this.#news.get(feed.task)?.hasEnded) {
             // A later turn of the same task, which the page has not streamed.
             this.#news.set(undefined, { hasEnded });

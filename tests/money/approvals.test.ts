@@ -7,13 +7,23 @@ import {
   assertRefused,
   type Chat,
   dataOf,
+  hold,
   type Json,
   STAFF,
   startApp,
   toolCalls,
   until,
 } from "../support/app.ts";
-import { history, partsOf, SDKS, shows, stockPage, survivesReload } from "../support/chat.ts";
+import {
+  followedPage,
+  history,
+  lines,
+  partsOf,
+  SDKS,
+  shows,
+  stockPage,
+  survivesReload,
+} from "../support/chat.ts";
 import { holding } from "../support/disk.ts";
 import { APPROVE, textOf, userOf } from "../support/mcp.ts";
 import { paid, payOut, payout, stepsOf } from "./fixture.ts";
@@ -272,6 +282,26 @@ describe("an edit", () => {
       ["edited", change, 200],
     );
     await chat.carriesOn();
+  });
+
+  test("by staff during a later turn reaches a page that follows the chat", async () => {
+    const { chat, staff } = shop(["caller", STAFF]);
+    const middle = hold();
+    chat.script.reply(toolCalls(payout(500)), "It waits.", ["You are", middle, " welcome."]);
+    const { page } = followedPage(Object.values(SDKS)[0], chat);
+    const reads = (words: string) => until(() => `${lines(page.messages)}`.includes(words));
+    await page.sendMessage({ text: "Pay" });
+    await chat.answer((await openPrompt(chat)).id, { result: true });
+    await reads("It waits.");
+    const sent = page.sendMessage({ text: "Thanks" });
+    await reads("You are");
+    await staff.post(...edit(await staff.item(), { cents: 200 }));
+    await openPrompt(chat);
+    middle.release();
+    await sent;
+    const stored = lines(await history(chat));
+    assert.match(`${stored}`, /approval-requested| open/);
+    await shows(page, ...stored);
   });
 
   test("by the customer is ruled on afresh", async () => {
