@@ -13,6 +13,7 @@ use stayline::limits::Limits;
 use stayline::{json, service};
 
 use crate::controls::{Controls, Guards};
+use crate::desk;
 use crate::faults::{Faults, Poison};
 
 pub const TOOLS: [&str; 7] = ["look_up", "survey", "refund", "mail", "pay_out", "credit", "ship"];
@@ -39,6 +40,8 @@ pub struct Agent {
     pub is_clueless: bool,
     pub tools: BTreeMap<&'static str, Tool>,
     pub controls: Controls,
+    /// Its tools hand conversations to staff.
+    pub has_desk: bool,
     deployed: OnceCell<Rc<service::Agent>>,
 }
 
@@ -132,8 +135,10 @@ impl Agent {
             bucket: false,
             budgets: controls.has_budgets(),
         };
+        let desk = desk::limits(seed, &limits);
         Self {
-            limits,
+            has_desk: desk.is_some(),
+            limits: desk.unwrap_or(limits),
             has,
             declares_subjects: rng.u32(..10) == 0,
             hook,

@@ -117,8 +117,12 @@ impl Page {
     /// long wait, of which a later turn will tell.
     async fn converse(&self, Reply { response, served, .. }: Reply) -> bool {
         let (sim, Some(served)) = (&self.sender.sim, served.last()) else { return false };
+        let header = response.headers.iter().find(|(name, _)| *name == "x-task-id").cloned();
         let Some((mut chunks, moment)) = served.listen(response).await else { return false };
-        let id = chunks[0]["messageId"].as_str().unwrap();
+        // A message to staff has no answer to begin.
+        let is_bare = chunks.len() == 1 && chunks[0]["finishReason"] == "stop";
+        let id =
+            if is_bare { &header.unwrap().1 } else { chunks[0]["messageId"].as_str().unwrap() };
         let (task, turn) = id.split_once("_turn_").unwrap_or((id, "0"));
         let (task, turn) = (task.parse().unwrap(), turn.parse().unwrap());
         served.see_at(moment, Seen::ShownInChat { task, turn, glimpse: glimpse(&chunks) });

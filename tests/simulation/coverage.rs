@@ -3,18 +3,20 @@
 use std::fmt;
 
 use stayline::domain::{
-    Ack, Answer, Approver, Cause, Ending, Fact, Finish, GrantScope, Hold, ItemId, ItemKind,
-    Message, Outcome, Question, ReconcileResult, Rejection, Ruling, Settler, StopCause, TaskState,
-    ToolEffect, Work, text_of,
+    Ack, Answer, Approver, Cause, Ending, Fact, Finish, GrantScope, HandoffStep, Hold, ItemId,
+    ItemKind, Message, Outcome, Question, ReconcileResult, Rejection, Ruling, Settler, StopCause,
+    TaskState, ToolEffect, Work, text_of,
 };
 use stayline::engine::{Event, ToolOutcome};
 use stayline::hooks::Access;
 
 use crate::agent::{Change, Hook};
 use crate::consent::{Called, Yes};
+use crate::desk::Move;
 use crate::erasure::Whose;
 use crate::evidence::{Case, Evidence};
 use crate::faults::{Mishap, Poison, WriteFault};
+use crate::handoff_log::Handoff;
 use crate::network::Route;
 use crate::survey;
 use crate::task_log::TaskLog;
@@ -59,8 +61,8 @@ macro_rules! shown {
     };
 }
 
-const SITUATIONS: [&[Situation]; 6] =
-    [FAULTS, OVER_MCP, OVER_A2A, IN_CHAT, IN_THE_ENGINE, UNDER_CONTROLS];
+const SITUATIONS: [&[Situation]; 7] =
+    [FAULTS, OVER_MCP, OVER_A2A, IN_CHAT, IN_THE_ENGINE, UNDER_CONTROLS, AT_THE_DESK];
 
 const FAULTS: &[Situation] = &[
     seen!(Seen::Fault(WriteFault::CrashBefore)),
@@ -457,6 +459,81 @@ const UNDER_CONTROLS: &[Situation] = &[
     }),
 ];
 
+const AT_THE_DESK: &[Situation] = &[
+    seen!(Seen::Handled { sent: Move::Claim, response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("someone else")),
+    seen!(Seen::Handled { sent: Move::Say(_), response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("someone else")),
+    seen!(Seen::Handled { sent: Move::Say(_), response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("claim this")),
+    seen!(Seen::Handled { sent: Move::Say(_), response: Response::Refused(Refused::Conflict(why)), .. } if why.contains("back with the agent")),
+    seen!(Seen::Handled { sent: Move::Say(_), response: Response::Refused(Refused::Busy), .. }),
+    seen!(Seen::Handled { response: Response::Refused(Refused::NotFound), .. }),
+    seen!(Seen::Handled { sent: Move::Claim, response: Response::InDoubt, .. }),
+    seen!(Seen::Handled { sent: Move::Say(_), response: Response::InDoubt, .. }),
+    seen!(Seen::Handled { sent: Move::Release, response: Response::InDoubt, .. }),
+    seen!(Seen::Briefed { shown, .. } if shown.iter().any(|(_, author)| author.is_some())),
+    seen!(Seen::Appended { response: Response::InDoubt, .. }),
+    seen!(Seen::Appended { response: Response::Refused(Refused::Forbidden), .. }),
+    seen!(Seen::Said { response: Response::Refused(Refused::Conflict(_)), .. }),
+    seen!(Seen::Read { event: Event::Posted(_), .. }),
+    seen!(Seen::Hooked(event) if event.kind == "handoff.message"),
+    seen!(Seen::Surveyed(it) if it.inboxes.iter().flat_map(|(_, all)| all).any(|it| it.claimed_by.is_some())),
+    seen!(Seen::Surveyed(it) if it.inboxes.iter().flat_map(|(_, all)| all).any(|it| it.unanswered > Some(0))),
+    stored!(Fact::Queued(it) if it.byline.is_some(), Fact::Ended(Ending::Completed)),
+    stored!(
+        Fact::Handoff { step: HandoffStep::Returned, .. },
+        Fact::Handoff { step: HandoffStep::Claimed(_), .. }
+    ),
+    stored!(Fact::Handoff { step: HandoffStep::Claimed(_), .. }, Fact::CancelRequested),
+    stored!(
+        Fact::Deferred { .. },
+        Fact::Dispatched { .. },
+        Fact::Handoff { step: HandoffStep::Opened(_), .. }
+    ),
+    stored!(Fact::Settled { result, .. } if text_of(&result.parts).contains("with staff already")),
+    stored!(Fact::Settled { result, .. } if text_of(&result.parts).contains("no conversation")),
+    stored!(Fact::Settled { result, .. } if text_of(&result.parts).contains("too late to hand off")),
+    stored!(Fact::Deferred { result, .. } if text_of(&result.parts).contains("waits for the user")),
+    ("staff have the last word", |run| any_handoff(run, Evidence::is_dealt_with)),
+    ("staff leave a message unanswered", |run| {
+        any_handoff(run, |session, it| {
+            it.releaser().is_some() && it.task.posts().count() > 0 && !session.is_dealt_with(it)
+        })
+    }),
+    ("a handoff lapses after staff have spoken", |run| {
+        any_handoff(run, |_, it| it.has_lapsed() && it.task.posts().count() > 0)
+    }),
+    ("a session is deleted while staff have it", |run| {
+        any_handoff(run, |_, it| it.closed.is_none() && it.holder_at(u64::MAX).is_some())
+    }),
+    ("a write is approved and runs while staff have the conversation", |run| {
+        any_handoff(run, |session, it| {
+            session.during(it).iter().any(|(task, record)| {
+                matches!(record.fact, Fact::Dispatched { action, .. }
+                    if task.is_write(task.action_id(action))
+                        && task.prompts().any(|it| it.action.index == action))
+            })
+        })
+    }),
+    ("a process dies while staff have the conversation", |run| {
+        any_handoff(run, |session, handoff| {
+            let mut crashes = session.trace.iter().filter(|it| matches!(it.seen, Seen::Crashed));
+            crashes
+                .any(|it| handoff.is_open_at(it.stored) && handoff.holder_at(it.stored).is_some())
+        })
+    }),
+    ("staff repeat a message that was stored", |run| {
+        repeats(run.seen().filter_map(|seen| match seen {
+            Seen::Handled { sent: Move::Say(text), response: Response::Ok(()), .. } => Some(text),
+            _ => None,
+        }))
+    }),
+    ("the application repeats what it has appended", |run| {
+        repeats(run.seen().filter_map(|seen| match seen {
+            Seen::Appended { batch, response: Response::Ok(()), .. } => Some(&batch.posts),
+            _ => None,
+        }))
+    }),
+];
+
 /// A situation that fewer runs reach is at risk of being missed when a change reshuffles them.
 const OFTEN: u32 = 5;
 
@@ -515,6 +592,10 @@ fn any_session(run: &Case, reached: fn(&Evidence) -> bool) -> bool {
 
 fn any_call(run: &Case, reached: fn(Called) -> bool) -> bool {
     run.sessions.iter().flat_map(Evidence::calls).any(reached)
+}
+
+fn any_handoff(run: &Case, reached: fn(&Evidence, Handoff) -> bool) -> bool {
+    run.sessions.iter().any(|session| session.handoffs().any(|it| reached(session, it)))
 }
 
 fn is_approved(call: Called, test: impl Fn(&Yes) -> bool) -> bool {

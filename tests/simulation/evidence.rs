@@ -146,7 +146,9 @@ impl Evidence {
     /// edit goes back to the conversation as it was when the message that it replaces was heard.
     pub fn conversation_at(&self, seq: Seq) -> Vec<&TaskLog> {
         let (mut conversation, mut earlier) = (Vec::new(), Vec::<(TaskId, Vec<_>)>::new());
-        for task in self.tasks.iter().filter(|task| !task.is_deleted_by(seq)) {
+        let mut tasks = Vec::from_iter(self.tasks.iter().filter(|task| !task.is_deleted_by(seq)));
+        tasks.sort_by_key(|task| task.began());
+        for task in tasks {
             if task.began().is_none_or(|began| began > seq) {
                 continue;
             }
@@ -185,11 +187,11 @@ impl Evidence {
             return Some(old);
         }
         // A message that was stopped in the queue has left nothing but those after it.
-        let mut between =
+        let between =
             self.tasks.iter().filter(|it| (old.first()..task.first()).contains(&it.first()));
         let was_heard =
-            |it: &&TaskLog| it.text().is_some() && it.began().is_some_and(|at| at < task.first());
-        self.replaced_by(old).or_else(|| between.find(was_heard))
+            |it: &&TaskLog| it.has_message() && it.began().is_some_and(|at| at < task.first());
+        self.replaced_by(old).or_else(|| between.filter(was_heard).min_by_key(|it| it.began()))
     }
 
     /// The task that had this id in `/chat`, when a message with this nonce came at entry `seq`.

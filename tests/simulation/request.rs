@@ -242,7 +242,7 @@ impl Call {
     }
 
     pub fn is_for_history(&self) -> bool {
-        self.message.contains(r#""Messages""#)
+        self.message.contains(r#""Messages""#) || self.message.contains(r#""Item""#)
     }
 
     pub fn is_for_edit(&self) -> bool {

@@ -7,6 +7,7 @@ use stayline::domain::Address;
 
 use crate::agent::{Hook, TOOLS};
 use crate::client::Client;
+use crate::desk::Desk;
 use crate::erasure::{self, Whose};
 use crate::evidence::{Case, Evidence};
 use crate::faults::{Faults, Mishap};
@@ -52,6 +53,7 @@ struct Simulation {
     workload: Workload,
     clients: BTreeMap<Seat, Clients>,
     staff: Rc<Staff>,
+    desk: Rc<Desk>,
 }
 
 pub fn run(seed: u64, faults: Faults) -> Case {
@@ -111,7 +113,7 @@ impl Simulation {
             _ => {}
         }
         drop(world);
-        Self { sim, workload, clients, staff: Rc::default() }
+        Self { sim, workload, clients, staff: Rc::default(), desk: Rc::default() }
     }
 
     fn work(&mut self) {
@@ -207,7 +209,7 @@ impl Simulation {
     }
 
     fn act(&mut self) {
-        let Self { sim, workload, clients, staff } = self;
+        let Self { sim, workload, clients, staff, desk } = self;
         workload.acts -= 1;
         let longest = sim.pick(&[10, 200, 200, 700, 700, 4000]).unwrap();
         sim.world().within(longest, Event::Act);
@@ -218,6 +220,9 @@ impl Simulation {
         let Clients { sessions, mcp, a2a, chat } = clients.get_mut(&seat).unwrap();
         if sim.world().agent.controls.are_on {
             move_approvals_on(sim, sessions, staff, seat);
+        }
+        if sim.world().agent.has_desk {
+            desk.act(sim, seat);
         }
         let choice = sim.world().rng.u32(..100);
         match choice {

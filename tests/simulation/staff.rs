@@ -91,7 +91,7 @@ pub async fn clear_inboxes(sim: Sim) {
     }
 }
 
-async fn inbox(sim: &Sim, caller: &Caller) -> Vec<(Seat, InboxItem)> {
+pub async fn inbox(sim: &Sim, caller: &Caller) -> Vec<(Seat, InboxItem)> {
     let reply = Sender::new(sim, caller.clone(), Role::Staff).get("inbox?limit=200".into()).await;
     let (true, Body::Json(text)) = (reply.is_ok(), &reply.response.body) else { return Vec::new() };
     let Page { items } = serde_json::from_str(text).unwrap();

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use stayline::domain::{
-    Accepted, ActionId, Answer, Ending, Fact, Finish, GrantScope, LateResult, Millis, Outcome,
-    Part, PromptId, Question, Reply, Seq, Settler, Step, TaskId, Terms, ToolCall, ToolEffect,
-    ToolResult, Usage, Work, text_of,
+    Accepted, ActionId, Answer, Ending, Fact, Finish, GrantScope, Input, LateResult, Millis,
+    Outcome, Part, PromptId, Question, Reply, Seq, Settler, Step, TaskId, Terms, ToolCall,
+    ToolEffect, ToolResult, Usage, Work, text_of,
 };
 
 use crate::consent::steps_of;
@@ -182,9 +182,28 @@ impl TaskLog {
     /// The caller's message.
     pub fn text(&self) -> Option<String> {
         self.facts().find_map(|fact| match fact {
-            Fact::Queued(input) | Fact::UserMessage(input) => Some(text_of(&input.parts).into()),
+            Fact::Queued(input) | Fact::UserMessage(input) if input.byline.is_none() => {
+                Some(text_of(&input.parts).into())
+            }
             _ => None,
         })
+    }
+
+    /// The application's message, if it is a task for one.
+    pub fn appended(&self) -> Option<&Input> {
+        match self.facts().skip(1).find(|fact| **fact != Fact::TurnBegan)? {
+            Fact::Queued(input) | Fact::UserMessage(input) if input.byline.is_some() => Some(input),
+            _ => None,
+        }
+    }
+
+    pub fn has_message(&self) -> bool {
+        self.text().is_some() || self.appended().is_some()
+    }
+
+    /// The messages of staff or the application that have joined the conversation.
+    pub fn posts(&self) -> impl Iterator<Item = (&Record, &Input)> {
+        self.records.iter().filter_map(|record| Some((record, &**record.fact.post()?)))
     }
 
     /// What it was made to tell of another task's writes.

@@ -1,10 +1,10 @@
-//! Tools that return, refuse, throw, hang, report late, ask, start jobs and reconcile.
+//! Tools that return, refuse, throw, hang, report late, ask, start jobs, hand off and reconcile.
 
 use std::future::pending;
 
 use serde_json::{Value, json};
 use stayline::domain::{
-    Answer, Approver, Ask, Choice, Millis, Part, Preview, ReconcileResult, ToolEffect,
+    Answer, Approver, Ask, Choice, HandOff, Millis, Part, Preview, ReconcileResult, ToolEffect,
 };
 use stayline::engine::{Run, ToolOutcome};
 use stayline::hooks::{
@@ -21,7 +21,7 @@ use crate::faults::{Mishap, Poison};
 use crate::people::Seat;
 use crate::trace::Seen;
 use crate::world::{Owner, Sim, World};
-use crate::{model, vendor};
+use crate::{desk, model, vendor};
 
 /// Long enough to pass any tool's time-out and the grace period, now and then.
 const SLOW_MS: u64 = 14_000;
@@ -33,6 +33,7 @@ enum Behaviour {
     Refuse(String),
     Ask,
     StartJob(Millis),
+    HandOff,
     Throw,
     Hang,
 }
@@ -173,6 +174,11 @@ pub async fn run(
         Behaviour::StartJob(timeout_ms) => {
             (ToolOutcome::Pending { timeout_ms }, Ok(Returned::Pending(timeout_ms)))
         }
+        Behaviour::HandOff => {
+            let request =
+                HandOff { role: desk::ROLE.into(), summary: Some(call.input.text().into()) };
+            (ToolOutcome::HandOff(request.clone()), Ok(Returned::HandOff(request)))
+        }
         Behaviour::Throw => (ToolOutcome::Threw, Err(thrown())),
         Behaviour::Hang => pending().await,
     };
@@ -210,7 +216,7 @@ fn begin(sim: &Sim, seat: Seat, tool: &Tool, run: &Run) -> (Millis, Behaviour) {
         _ => {}
     }
     let takes_effect = match behaviour {
-        Behaviour::Return(_) => true,
+        Behaviour::Return(_) | Behaviour::HandOff => true,
         Behaviour::Refuse(_) => world.strikes(Mishap::ToolLies, 20),
         Behaviour::Hang | Behaviour::Throw | Behaviour::Ask => world.chance(40),
         Behaviour::StartJob(_) => false,
@@ -247,6 +253,10 @@ fn behave(world: &mut World, tool: &Tool, run: &Run, result: &str) -> Behaviour 
     if world.chance(world.agent.trouble) {
         let refuse = Refuse(format!("No {}", run.input.text()));
         return world.pick(&[Hang, Throw, refuse, Ask, start_job]).unwrap();
+    }
+    let hands_off = if tool.effect == ToolEffect::Read { 50 } else { 15 };
+    if world.agent.has_desk && world.chance(hands_off) {
+        return HandOff;
     }
     match run.tool.as_str() {
         "survey" if tool.effect == ToolEffect::Read && run.answers.is_empty() => Ask,

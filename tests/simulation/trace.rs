@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use stayline::domain::{
-    Ack, ActionId, Answer, Caller, Cause, Hold, HookEvent, ItemId, Millis, Nonce, Preview,
+    Ack, ActionId, Answer, Author, Caller, Cause, Hold, HookEvent, ItemId, Millis, Nonce, Preview,
     PromptId, ReconcileResult, Ruling, Seq, TaskId, ToolVersion,
 };
 use stayline::engine::{
@@ -17,6 +17,7 @@ use crate::agent::Tool;
 use crate::bill::Bill;
 use crate::chat::Sent;
 use crate::decision::Particulars;
+use crate::desk::{Batch, Move};
 use crate::erasure::{Remnant, Whose};
 use crate::faults::{Mishap, WriteFault};
 use crate::mcp::ToolRequest;
@@ -63,6 +64,25 @@ pub enum Seen {
         ruling: Ruling,
         response: Response<()>,
         particulars: Box<Particulars>,
+    },
+    /// Someone acted on a handoff.
+    Handled {
+        by: Caller,
+        id: ActionId,
+        sent: Move,
+        response: Response<()>,
+    },
+    /// Someone opened a handoff's item, which showed these messages: each one's text and author.
+    Briefed {
+        by: Caller,
+        id: ActionId,
+        shown: Vec<(String, Option<Author>)>,
+    },
+    /// `authorize` knew the request by this nonce.
+    Appended {
+        batch: Batch,
+        nonce: Option<Nonce>,
+        response: Response<()>,
     },
     Impersonated {
         is_owned: bool,

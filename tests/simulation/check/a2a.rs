@@ -29,7 +29,10 @@ fn shows_each_task(evidence: &Evidence) {
 
 /// Whether `glimpse` is the task as it stood at entry `stored`.
 pub fn is_true(task: &TaskLog, Glimpse { state, text, .. }: &Glimpse, stored: Seq) -> bool {
-    let said = task.replies_by(stored).map(|reply| text_of(&reply.parts));
+    let said = task.records.iter().filter(|it| it.seq <= stored).filter_map(|it| match &it.fact {
+        Fact::Replied(reply) => Some(text_of(&reply.parts)),
+        fact => fact.post().filter(|post| post.is_to_owner()).map(|post| post.text()),
+    });
     let answer = Vec::from_iter(said.filter(|text| !text.is_empty())).join("\n\n");
     // A reply that is still streaming is not in the log.
     let has_answer =

@@ -11,8 +11,10 @@ pub fn check(case: &Case) {
     if !case.has_authorize {
         return;
     }
-    // A report is the engine's own doing.
-    for id in case.tasks().filter(|task| task.late_results().next().is_none()).map(TaskLog::id) {
+    // A report is the engine's own doing, and `posts` judges what was appended.
+    let is_own =
+        |task: &&TaskLog| task.late_results().next().is_none() && task.appended().is_none();
+    for id in case.tasks().filter(is_own).map(TaskLog::id) {
         let allowed = case.may_submit(&id.nonce);
         assert!(allowed == Some(true), "{id} was stored, and authorize said {allowed:?}");
     }

@@ -18,7 +18,13 @@ pub fn check(evidence: &Evidence) {
                     _ if first.is_some() && new.is_some() => false,
                     Response::Ok(it) => first.or(new).is_some_and(|task| task.id() == it.task),
                     Response::Refused(error) => {
-                        matches!(error, Refused::QueueFull | Refused::Forbidden)
+                        let is_with_staff = evidence.handoffs().any(|it| it.is_open_at(*stored));
+                        let is_edit = [Some(&sent.id), sent.edits.as_ref()]
+                            .into_iter()
+                            .flatten()
+                            .any(|id| evidence.named(id, nonce, *stored).is_some());
+                        (matches!(error, Refused::QueueFull | Refused::Forbidden)
+                            || matches!(error, Refused::Conflict(_)) && is_with_staff && is_edit)
                             && first.is_none()
                             && new.is_none()
                     }
@@ -33,11 +39,11 @@ pub fn check(evidence: &Evidence) {
             Seen::Transcript(shown, _) => {
                 let tasks = transcript(evidence, *stored).into_iter();
                 let due = tasks.filter(|task| task.accepted.work == Work::Message);
-                assert_eq!(
-                    *shown,
-                    Vec::from_iter(due.filter_map(TaskLog::text)),
-                    "the history is wrong"
-                );
+                let said = |task: &TaskLog| match task.appended() {
+                    Some(post) => (!post.is_to_owner()).then(|| post.text().into()),
+                    None => task.text(),
+                };
+                assert_eq!(*shown, Vec::from_iter(due.filter_map(said)), "the history is wrong");
             }
             Seen::ShownInChat { task, turn, glimpse } => {
                 let task = evidence.task(*task);
@@ -55,7 +61,10 @@ fn transcript(evidence: &Evidence, stored: Seq) -> Vec<&TaskLog> {
     let mut tasks = evidence.conversation_at(stored);
     let asks = |task: &TaskLog| task.open_prompts_at(stored).any(|it| it.question.role().is_none());
     if !evidence.turn_at(stored).is_some_and(|turn| asks(turn.task)) {
-        let queued = evidence.tasks.iter().filter(|task| task.is_queued_at(stored));
+        let queued = evidence
+            .tasks
+            .iter()
+            .filter(|task| task.is_queued_at(stored) && task.appended().is_none());
         let replaced = queued.clone().filter_map(|task| evidence.replaced_by(task)?.began()).min();
         tasks.retain(|task| replaced.is_none() || task.began() < replaced);
         tasks.extend(queued);
@@ -72,8 +81,7 @@ fn repeated<'a>(
 ) -> Option<&'a TaskLog> {
     let same = evidence.named(&sent.id, nonce, stored)?;
     let is_followed = evidence.tasks.iter().any(|later| {
-        let was_heard =
-            later.began().is_some_and(|began| began <= stored) && later.text().is_some();
+        let was_heard = later.began().is_some_and(|began| began <= stored) && later.has_message();
         later.first() > same.first() && later.id().nonce != *nonce && was_heard
     });
     // An edit that changes nothing still drops the messages that followed.

@@ -46,7 +46,7 @@ fn is_entitled(evidence: &Evidence, caller: &Caller, item: ItemId, stored: Seq) 
     match item {
         ItemId::Approval(id) => evidence.may_decide(caller, evidence.task(id.task), id, stored),
         ItemId::Unknown(_) => evidence.is_operator(caller),
-        ItemId::Handoff(_) => evidence.is_approver(caller, Some("staff")),
+        ItemId::Handoff(_) => evidence.is_staff(caller),
     }
 }
 

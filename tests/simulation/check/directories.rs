@@ -75,6 +75,19 @@ impl Surveyed<'_> {
                     && task.resolutions(prompt.id).next().is_none()
             });
             items.extend(approvals.map(|prompt| ItemId::Approval(prompt.id)));
+            // A single user is their own staff.
+            let own = self.evidence.policy.single_user.then_some(self.evidence.seat.actor);
+            let handoffs = task.handoffs().filter(|it| {
+                let deadline = task.about(it.id).rev().find_map(|record| match record.fact {
+                    Fact::Handoff { deadline, .. } => Some(deadline),
+                    _ => None,
+                });
+                it.closed.is_none()
+                    && deadline > Some(self.now)
+                    && self.evidence.is_staff(caller)
+                    && it.holder_at(Seq::MAX).or(own).is_none_or(|holder| holder == caller.actor_id)
+            });
+            items.extend(handoffs.map(|handoff| ItemId::Handoff(handoff.id)));
             let actions = task.actions().filter(|_| self.evidence.is_operator(caller));
             let unknown = actions.filter(|(id, ..)| task.outcome(*id) == Some(Outcome::Unknown));
             items.extend(unknown.map(|(id, ..)| ItemId::Unknown(id)));
@@ -95,6 +108,12 @@ impl Surveyed<'_> {
         let is_stripped = item.tool_args.is_none() && self.may_be_stripped(task);
         let shown = (item.tool_args.as_ref(), &item.preview);
         assert!(is_stripped || shown == (Some(&terms.input), &terms.preview), "{item:?}");
+        if let ItemId::Handoff(id) = item.id {
+            let (handoff, seq) = (task.handoff(id).unwrap(), self.stored.archived);
+            let shown = (item.claimed_by.as_deref(), item.unanswered.unwrap_or(0) as usize);
+            let due = (handoff.holder_at(seq), self.evidence.unanswered_at(handoff, seq));
+            assert_eq!(shown, due, "{id} has the wrong holder or count");
+        }
     }
 
     /// Says how many of `rows` are this session's.

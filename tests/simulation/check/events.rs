@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stayline::domain::{Fact, Outcome};
+use stayline::domain::{Fact, HandoffStep, Outcome};
 
 use crate::agent::Hook;
 use crate::evidence::Evidence;
@@ -26,12 +26,19 @@ pub fn check(evidence: &Evidence) {
     }
 }
 
-fn events_due(task: &TaskLog) -> [(&'static str, usize); 6] {
+fn events_due(task: &TaskLog) -> [(&'static str, usize); 10] {
     let approvals = task.prompts().filter(|prompt| task.is_for_inbox(prompt)).count();
     let settlements = || task.actions().map(|(id, ..)| task.settlements(id));
     let unknown = settlements().flatten().filter(|it| it.result.outcome == Outcome::Unknown);
     let waited = task.facts().any(|fact| matches!(fact, Fact::Deferred { .. }));
+    let steps = |test: fn(&HandoffStep) -> bool| {
+        task.facts().filter(|it| matches!(it, Fact::Handoff { step, .. } if test(step))).count()
+    };
     [
+        ("handoff.opened", task.handoffs().count()),
+        ("handoff.claimed", steps(|it| matches!(it, HandoffStep::Claimed(_)))),
+        ("handoff.returned", steps(|it| *it == HandoffStep::Returned)),
+        ("handoff.closed", task.handoffs().count()),
         ("approval.opened", approvals),
         ("approval.escalated", task.facts().filter(|it| matches!(it, Fact::Escalated(_))).count()),
         ("approval.closed", approvals),

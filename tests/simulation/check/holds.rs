@@ -40,7 +40,7 @@ fn settled_by(seen: &Seen) -> Option<ActionId> {
     match seen {
         Seen::ToolReported {
             action,
-            ran: ToolOutcome::Returned(_) | ToolOutcome::Refused(_),
+            ran: ToolOutcome::Returned(_) | ToolOutcome::Refused(_) | ToolOutcome::HandOff(_),
             ..
         }
         | Seen::Reconciled {

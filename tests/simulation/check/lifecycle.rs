@@ -22,8 +22,17 @@ pub fn check(evidence: &Evidence) {
         assert!(pair[0].is_over_by(pair[1].began()), "two turns ran at once");
     }
     let messages = evidence.tasks.iter().filter(|task| task.late_results().next().is_none());
-    let first_turns = messages.filter_map(TaskLog::began);
-    assert!(first_turns.is_sorted(), "a message jumped the queue");
+    let in_turn = messages.clone().filter(|task| !let_an_edit_pass(evidence, task));
+    assert!(in_turn.filter_map(TaskLog::began).is_sorted(), "a message jumped the queue");
+    let posts = messages.filter(|task| task.appended().is_some());
+    assert!(posts.filter_map(TaskLog::began).is_sorted(), "a post jumped the queue");
+}
+
+/// A post that waits goes after an edit, which would otherwise hide it.
+fn let_an_edit_pass(evidence: &Evidence, task: &TaskLog) -> bool {
+    let edits = || evidence.tasks.iter().filter(|it| it.accepted.rewinds.is_some());
+    task.appended().is_some()
+        && edits().any(|edit| task.first() < edit.first() && Some(edit.first()) < task.began())
 }
 
 fn ends_once(task: &TaskLog) {

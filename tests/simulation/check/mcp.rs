@@ -37,8 +37,10 @@ fn has_its_result(task: &TaskLog, ending: Ending, glimpse: &Glimpse, stored: Seq
         let settlements = task.actions().flat_map(|(id, ..)| task.settlements(id));
         let later = settlements.filter(|it| ended < it.seq && it.seq <= stored).count();
         let (answer, since) = text.split_once("\nSettled since then:").unwrap_or((text, ""));
+        // A message to staff has none.
+        let last_reply = task.replies_by(stored).last().map(|reply| text_of(&reply.parts));
         !is_error
-            && answer == text_of(&task.replies_by(stored).last().unwrap().parts)
+            && answer == last_reply.unwrap_or_default()
             && since.matches("\n- ").count() == later
     } else {
         let is_listed = |id| text.contains(tools::order_in(task.terms(id).unwrap().0.input.text()));

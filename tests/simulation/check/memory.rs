@@ -36,7 +36,8 @@ fn accounts_for_each_message(evidence: &Evidence) {
                 reading = None;
                 let was_cut = summarised.iter().any(|read| read.contains("…\n\n"));
                 let has_reason = was_refused || was_cut || has_overflowed(evidence, *stored);
-                for (id, label) in evidence.remembered_at(*stored, cleared).filter_map(label) {
+                let messages = evidence.remembered_at(*stored, cleared).filter_map(label);
+                for (id, label) in messages.chain(posts(evidence, *stored, cleared)) {
                     let is_summarised = notes(request, "Summary of earlier messages")
                         && summarised.iter().any(|read| read.contains(&label));
                     let is_omitted = notes(request, "could not be sent to you") && has_reason;
@@ -52,6 +53,20 @@ fn accounts_for_each_message(evidence: &Evidence) {
 /// The start of its message, which no other has.
 fn label(task: &TaskLog) -> Option<(TaskId, String)> {
     Some((task.id(), task.text()?.split_inclusive('>').next()?.to_owned()))
+}
+
+/// The label of each post that no `clear` and no edit has followed, by entry `stored`.
+fn posts(evidence: &Evidence, stored: Seq, cleared: Seq) -> Vec<(TaskId, String)> {
+    let tasks = || evidence.tasks.iter().filter(|task| !task.is_deleted_by(stored));
+    let posts = tasks().flat_map(|task| task.posts().map(|(it, post)| (task.id(), it.seq, post)));
+    let is_hidden = |seq| {
+        let mut since =
+            tasks().filter(|it| it.began().is_some_and(|at| (seq..=stored).contains(&at)));
+        seq <= cleared
+            || since.any(|it| it.accepted.work == Work::Clear || it.accepted.rewinds.is_some())
+    };
+    let posts = posts.filter(|(_, seq, _)| *seq <= stored && !is_hidden(*seq));
+    posts.map(|(id, _, post)| (id, post.text().split_inclusive('>').take(1).collect())).collect()
 }
 
 fn shown(request: &ModelRequest) -> String {

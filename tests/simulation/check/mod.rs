@@ -14,6 +14,7 @@ mod directories;
 mod durability;
 mod edits;
 mod events;
+mod handoffs;
 mod holds;
 mod invariants;
 mod keys;
@@ -22,6 +23,7 @@ mod mcp;
 mod memory;
 mod meters;
 mod outcomes;
+mod posts;
 mod previews;
 mod pushes;
 mod quotas;
@@ -63,6 +65,8 @@ const CHECKERS: &[Checker] = &[
     each_session!(lifecycle),
     each_session!(budgets),
     each_session!(acknowledgements),
+    whole!(handoffs),
+    whole!(posts),
     each_session!(strangers),
     whole!(approvals),
     each_session!(amendments),

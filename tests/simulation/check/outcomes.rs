@@ -41,6 +41,11 @@ fn is_supported(evidence: &Evidence, task: &TaskLog, id: ActionId, it: &Settleme
     if let Settler::Repeat(first) = it.by {
         return repeats(evidence, task, id, *first, it);
     }
+    // `handoffs` judges how one closes.
+    if task.handoff(id).is_some() {
+        let is_its = |seen: &Seen| matches!(seen, Seen::ToolReported { action, ran: ToolOutcome::HandOff(_), .. } if *action == id);
+        return result.outcome == Outcome::Confirmed && evidence.seen().any(is_its);
+    }
     if let Settler::Rule(why) = it.by {
         let did_nothing = matches!(result.outcome, Outcome::Rejected | Outcome::Canceled);
         return did_nothing && !wrote(evidence, id) && is_the_reason(task, id, *why, at);
@@ -121,7 +126,9 @@ fn repeats(
         && !wrote(evidence, id)
         && match result.map(|theirs| theirs.result) {
             Some(theirs) if theirs.outcome != Outcome::Unknown => {
-                (it.result.outcome, &it.result.parts) == (Outcome::Confirmed, &theirs.parts)
+                // The model is first told of an approver's edit.
+                let parts = it.result.parts.get(usize::from(theirs.edited.is_some())..);
+                (it.result.outcome, parts) == (Outcome::Confirmed, Some(&theirs.parts[..]))
                     && theirs.outcome == Outcome::Confirmed
             }
             _ => it.result.outcome == Outcome::Rejected,
@@ -203,10 +210,11 @@ fn reports(result: &ToolResult, ran: &ToolOutcome) -> bool {
     match ran {
         ToolOutcome::Returned(parts) => tells(result, Outcome::Confirmed, &text_of(parts)),
         ToolOutcome::Refused(why) => tells(result, Outcome::Failed, &text_of(why)),
+        // It could not be opened, and the tool has run all the same.
+        ToolOutcome::HandOff(_) => result.outcome == Outcome::Confirmed && result.wrote.is_some(),
         ToolOutcome::Threw
         | ToolOutcome::NeedsInput { .. }
         | ToolOutcome::NeedsTask(_)
-        | ToolOutcome::HandOff(_)
         | ToolOutcome::Pending { .. } => false,
     }
 }

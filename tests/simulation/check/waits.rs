@@ -12,12 +12,15 @@ pub fn check(evidence: &Evidence) {
             let deferred = task.about(id).find(|it| matches!(it.fact, Fact::Deferred { .. }));
             let mut approvals = task.prompts().filter(|it| it.question.role().is_some());
             let approval = approvals.find(|prompt| prompt.action == id).map(|it| it.opened);
-            let job = task.about(id).find(|it| matches!(it.fact, Fact::Pending { .. }));
+            let job = task
+                .about(id)
+                .find(|it| matches!(it.fact, Fact::Pending { .. } | Fact::Handoff { .. }));
             let began = approval.into_iter().chain(job.map(|record| record.seq)).min();
             let deferred_at = deferred.map(|record| record.seq);
             let is_right = deferred_at == began
                 || deferred_at.is_some_and(|at| {
-                    waited_behind(task, id, at) && began.is_none_or(|it| at <= it)
+                    (waited_behind(task, id, at) || made_way(evidence, task, id, at))
+                        && began.is_none_or(|it| at <= it)
                 });
             assert!(is_right, "{id} held the turn as it waited");
         }
@@ -27,10 +30,20 @@ pub fn check(evidence: &Evidence) {
         for (place, fact) in task.facts().enumerate() {
             if let Fact::SettledLate { action, .. } = fact {
                 let id = task.action_id(*action);
-                assert!(is_reported(evidence, task, id, place), "no one was told how {id} ended");
+                let is_dealt_with = task.handoff(id).is_some_and(|it| evidence.is_dealt_with(it));
+                assert!(
+                    is_dealt_with || is_reported(evidence, task, id, place),
+                    "no one was told how {id} ended"
+                );
             }
         }
     }
+}
+
+/// Whether, at entry `seq`, it had asked its owner while staff had the conversation.
+fn made_way(evidence: &Evidence, task: &TaskLog, id: ActionId, seq: Seq) -> bool {
+    task.prompts().any(|prompt| prompt.action == id && prompt.opened <= seq)
+        && evidence.handoffs().any(|handoff| handoff.is_open_at(seq))
 }
 
 /// Whether, at entry `seq`, it was blocked by a write whose own call had been answered for now.
