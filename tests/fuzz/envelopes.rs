@@ -7,18 +7,20 @@ use async_trait::async_trait;
 use fastrand::Rng;
 use futures::FutureExt;
 use serde_json::Value;
+use stayline::directory::{AuditFilter, Paging, TenantDirectory};
 use stayline::domain::{Caller, DirectCall, Terms};
-use stayline::engine::{CheckResult, TaskStatus, ToolOutcome};
+use stayline::engine::{CheckResult, Policy, TaskStatus, ToolOutcome};
 use stayline::json::{self, Json};
 use stayline::limits::Limits;
 use stayline::protocol::http::{Body, Refusal, Request, Response, segments};
 use stayline::protocol::rest::posts;
-use stayline::protocol::routes::{Query, Route};
+use stayline::protocol::routes::{Lookup, Query, Route, Setting};
 use stayline::protocol::task::{NewTask, Replay, Responses, Snapshot, Started, Tasks, Wait};
 use stayline::protocol::{a2a, mcp};
+use stayline::store::migrate;
 
 use crate::ids::TASK;
-use crate::{fuzz, mutate};
+use crate::{fuzz, mutate, stored};
 
 /// Each is a request line, its headers and its body, with `|` between them. `#` is an id's middle.
 const ROUTES: &[&str] = &[
@@ -33,11 +35,27 @@ const ROUTES: &[&str] = &[
     "GET /messages?limit=5&before=msg_3_0||",
     "GET /events?after=task_#|last-event-id: 7.1.2.0.5.1.0|",
     "GET /tasks/task_#/events?after=3||",
-    "GET /audit?limit=20&cursor=001800000000000.a||",
-    "GET /audit?tool=pay&approver=sam&outcome=failed&search=%C3%A9&from=2027-01-31&to=2027-02-28T09:00:00+01:00||",
-    "GET /audit?format=csv&requestedBy=ada&subject=a&from=1800000000000||",
+    "GET /events?follow=true&deltas=false|last-event-id: 7.0.2.0.0.0.0|",
+    "GET /tasks/task_#/events?follow=true|last-event-id: 3|",
+    r#"POST /sessions/a%20b/rename||{"title":" My \u200b chair "}"#,
+    "DELETE /sessions/a/grants/pay||",
+    "GET /callers?search=%C3%A9&limit=5||",
+    "GET /callers/ada/sessions/a%20b/messages?limit=5&before=msg_3_0||",
+    "GET /callers/ada/tasks/task_#/events?after=3||",
+    "GET /audit/readings?cursor=001800000000000.a||",
+    "GET /inbox/handoff_action_#_0?limit=5&before=msg_3_0||",
+    "GET /inbox/prompt_#_0/outcome||",
+    "POST /inbox/handoff_action_#_0/files?name=a%2Fb.png||",
+    "POST /inbox/handoff_action_#_0/release||",
     r#"POST /inbox/handoff_action_#_0/claim||{"name":" Sam \u200b "}"#,
     r#"POST /inbox/handoff_action_#_0/messages|idempotency-key: k1|{"text":"é","files":[]}"#,
+];
+
+const AUDIT: &[&str] = &[
+    "GET /audit?limit=20&cursor=001800000000000.a||",
+    "GET /audit?tool=pay&approver=sam&outcome=failed&search=%C3%A9&from=2027-01-31&to=2027-02-28T09:00:00+01:00||",
+    "GET /audit?approver=ada&limit=1&cursor=009000000000000.a&to=9000000000000||",
+    "GET /audit?format=csv&requestedBy=ada&subject=a&from=1800000000000||",
 ];
 
 const A2A: &[&str] = &[
@@ -107,8 +125,27 @@ fn a_request_to_our_own_routes_is_refused_or_reaches_its_object() {
         Ok(Route::Chat { operation, .. }) => crosses(&operation),
         Ok(Route::Decide(_, decision)) => crosses(&decision),
         Ok(Route::Handoff(_, command)) => crosses(&command),
-        Ok(Route::Directory(Query::Audit(filter, _) | Query::AuditCsv(filter))) => crosses(&filter),
+        Ok(Route::Setting { setting: Setting::Rename(title), .. }) => crosses(&title),
+        Ok(Route::Item(_, page) | Route::Support(_, Lookup::Messages(_, page))) => crosses(&page),
         Ok(_) => true,
+        Err(refusal) => is_success(refusal.into()),
+    });
+}
+
+#[test]
+fn a_search_of_the_audit_is_refused_or_answered() {
+    let sqlite = stored::load(include_str!("../stored/format-1/tenant-0082.sql"));
+    let search = |filter: AuditFilter, paging: Paging| {
+        let page = || TenantDirectory(&sqlite).audit(&filter, &paging);
+        migrate::directory(&sqlite, &Policy::default(), page).unwrap();
+        crosses(&filter) && crosses(&paging)
+    };
+    fuzz(5000, |rng| match damaged(rng, AUDIT, Route::parse) {
+        Ok(Route::Directory(Query::Audit(filter, paging))) => search(filter, paging),
+        Ok(Route::Directory(Query::AuditCsv(filter))) => {
+            search(filter, Paging { limit: 50, cursor: None })
+        }
+        Ok(_) => false,
         Err(refusal) => is_success(refusal.into()),
     });
 }

@@ -112,7 +112,7 @@ impl<'a> Transaction<'a> {
     /// ends a pause.
     pub fn touch(&mut self) {
         if self.owner.as_ref().is_some_and(|owner| owner.listed) {
-            let was_idle = self.now >= self.head.active_at + ACTIVE_MS;
+            let was_idle = self.now.saturating_sub(self.head.active_at) >= ACTIVE_MS;
             self.head.active_at = self.head.active_at.max(self.now);
             if was_idle {
                 self.relist();

@@ -36,7 +36,7 @@ impl<'a> SessionView<'a> {
     /// When the conversation last moved, and whether its directory will be told when it next does.
     pub fn activity(self) -> (Millis, bool) {
         let at = self.log.head.active_at;
-        (at, self.now >= at + ACTIVE_MS)
+        (at, self.now.saturating_sub(at) >= ACTIVE_MS)
     }
 
     /// Grows with each commit.

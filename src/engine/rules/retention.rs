@@ -20,7 +20,7 @@ pub fn expiry(head: &Head, tasks: &[Task], outbox: &Outbox) -> Option<Millis> {
 /// When a conversation is to be deleted. One that still waits for anything is not idle.
 pub fn idle_expiry(owner: &Owner, head: &Head, tasks: &[Task], limits: &Limits) -> Option<Millis> {
     let is_idle = owner.listed && owner.name.is_some() && tasks.is_empty();
-    (is_idle && limits.session_ms > 0).then_some(head.active_at + limits.session_ms)
+    (is_idle && limits.session_ms > 0).then_some(head.active_at.saturating_add(limits.session_ms))
 }
 
 /// Erases the oldest task if expired, and the session with the last. Returns whether it did.
