@@ -3,6 +3,8 @@
 //! A session is named by the hash of a call's validated arguments. If the raw arguments hash
 //! differently, a row maps that hash to the session, so that a repeat finds it by either hash.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Result;
@@ -43,12 +45,9 @@ pub(super) fn route(sql: Option<&dyn Sql>, call: &Fingerprint) -> Result<Route> 
     };
     let (by_sent, by_validated) = (find(&call.sent)?, find(&call.validated)?);
     let home = by_validated.or(by_sent.clone()).unwrap_or_else(|| call.validated.clone());
-    let mut others = vec![call.sent.clone(), call.validated.clone()];
-    others.extend(by_sent);
-    others.retain(|name| *name != home);
-    others.sort_unstable();
-    others.dedup();
-    Ok(Route { others, home })
+    let mut names = BTreeSet::new();
+    names.extend([call.sent.clone(), call.validated.clone()].into_iter().chain(by_sent));
+    Ok(Route { others: names.into_iter().filter(|name| *name != home).collect(), home })
 }
 
 /// Maps each of the call's hashes that is not yet mapped to the session `home`.

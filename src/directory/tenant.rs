@@ -1,5 +1,7 @@
 //! One tenant's inbox, audit and callers.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::audit::ADD_APPROVERS;
@@ -160,7 +162,7 @@ impl TenantDirectory<'_> {
             WHERE NOT EXISTS (SELECT 1 FROM json_each(barred) WHERE value IN (SELECT value FROM json_each(?))) \
             AND (expires IS NULL OR expires > ?) LIMIT ?";
         let last_scanned = "SELECT place FROM inbox WHERE queue = ? AND place > ? ORDER BY place LIMIT 1 OFFSET ? - 1";
-        let (mut places, mut edges) = (Vec::new(), Vec::new());
+        let (mut places, mut edges) = (BTreeSet::new(), Vec::new());
         let queues = queues_of(caller, policy);
         let all_queues = json::encode(&queues);
         for queue in queues {
@@ -180,9 +182,8 @@ impl TenantDirectory<'_> {
         }
         // End the page where a queue's scan stopped, or the next would skip that queue's items.
         let edge = edges.into_iter().min();
-        places.retain(|place| edge.as_ref().is_none_or(|edge| place <= edge));
-        places.sort_unstable();
-        places.dedup();
+        let is_scanned = |place: &String| edge.as_ref().is_none_or(|edge| place <= edge);
+        let places = places.into_iter().filter(is_scanned).collect();
         let page = paging.fill(self.0, places, "SELECT item FROM inbox WHERE place = ?")?;
         Ok(Listed { next: page.next.or(edge.map(Key)), ..page })
     }

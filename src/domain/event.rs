@@ -9,7 +9,6 @@ use super::author::Author;
 use super::ids::{Millis, PromptId, TaskId};
 use super::inbox::InboxItem;
 use super::question::Ask;
-use super::usage::ShownSpend;
 use crate::json::Json;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +55,8 @@ pub struct EndedTurn {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// With the last model that it called.
-    pub usage: ShownSpend,
+    #[cfg_attr(feature = "openapi", schemars(with = "super::ShownSpend"))]
+    pub usage: Json,
     /// Absent if the model has no price.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub microdollars: Option<u64>,

@@ -58,7 +58,7 @@ pub struct Spend {
 }
 
 /// A cost as the timeline and the log show it. A part that is zero is left out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct ShownSpend {
@@ -75,7 +75,7 @@ pub struct ShownSpend {
 }
 
 /// The breakdown of a token total.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct UsageParts {

@@ -19,7 +19,11 @@ pub fn digest(text: &str) -> String {
 
 /// SHA-256 over canonical JSON (RFC 8785), in hex.
 pub fn canonical_digest(value: &impl Serialize) -> serde_json::Result<String> {
-    let json = Json::of(value);
+    digest_of(&Json::of(value))
+}
+
+#[inline(never)]
+fn digest_of(json: &Json) -> serde_json::Result<String> {
     if nests_deeper(json.text(), DEEPEST) {
         return Err(ser::Error::custom("it nests too deeply"));
     }

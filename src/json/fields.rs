@@ -3,61 +3,73 @@
 //! A derived `Deserialize` has code to read a struct by name and code to read it in order. The
 //! second is half the size, and using only that keeps the first out of the bundle. So no struct may
 //! use `alias`, and [`parse_exact`](super::parse_exact) stands in for `deny_unknown_fields`.
+//!
+//! The struct is told only that a field failed, and the error waits in the reader. Reading the last
+//! field also reads past the object's end. So a struct has no code to carry an error or to undo itself.
 
 use std::fmt::Display;
 
-use serde::de::{self, DeserializeSeed, Error as _, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Error as _, Expected, SeqAccess, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 
-use super::read::{Malformed, Reader};
+use super::read::{Malformed, Reader, expected};
 
-pub struct Fields<'r, 'de> {
+/// It owns nothing, so that no struct has code to drop it.
+pub(super) struct Fields<'r, 'de> {
     reader: &'r mut Reader<'de>,
     names: &'static [&'static str],
     /// How many of them have been asked for.
     asked: usize,
-    /// The fields that came before their turn, each with the text from its value on.
-    early: Vec<(usize, &'de [u8])>,
-    /// Where to go on from, after going back for one of those.
+    /// How many of the reader's early fields belong to the objects around this one.
+    outer: usize,
+    /// Where to go on from, after going back for an early field.
     resume: Option<&'de [u8]>,
     is_closed: bool,
     was_absent: bool,
 }
 
 impl<'r, 'de> Fields<'r, 'de> {
-    pub fn open(
-        reader: &'r mut Reader<'de>,
-        names: &'static [&'static str],
-    ) -> Result<Self, Malformed> {
-        reader.open(b'{')?;
-        let (asked, early, resume, is_closed, was_absent) = Default::default();
-        Ok(Self { reader, names, asked, early, resume, is_closed, was_absent })
+    #[inline(never)]
+    pub fn new(reader: &'r mut Reader<'de>, names: &'static [&'static str]) -> Self {
+        let outer = reader.early.len();
+        Self { reader, names, asked: 0, outer, resume: None, is_closed: false, was_absent: false }
     }
 
     /// Points the reader at the next field's value. Returns whether the object has one.
-    fn seek(&mut self) -> Result<bool, Malformed> {
+    #[inline(never)]
+    fn seek(&mut self) -> Result<bool, Absent> {
         let wanted = self.asked;
         (self.asked, self.was_absent) = (wanted + 1, false);
-        if let Some((_, value)) = self.early.iter().find(|(place, _)| *place == wanted) {
+        if let Some(value) = self.early(wanted) {
             self.resume.get_or_insert(self.reader.rest);
             self.reader.rest = value;
             self.reader.name = self.names.get(wanted).copied().unwrap_or_default().into();
             return Ok(true);
         }
         self.reader.rest = self.resume.take().unwrap_or(self.reader.rest);
-        self.was_absent = !self.scan(wanted)?;
+        self.was_absent = !self.scan(wanted).map_err(|error| self.fail(error))?;
+        if self.was_absent && self.asked >= self.names.len() {
+            self.reader.early.truncate(self.outer);
+        }
         Ok(!self.was_absent)
     }
 
+    fn early(&self, place: usize) -> Option<&'de [u8]> {
+        self.reader.early.get(self.outer..)?.iter().find(|it| it.0 == place).map(|it| it.1)
+    }
+
     fn scan(&mut self, wanted: usize) -> Result<bool, Malformed> {
+        if wanted == 0 {
+            self.reader.open(b'{')?;
+        }
         while !self.is_closed && self.reader.next_field()? {
             let name = &*self.reader.name;
             match self.names.iter().position(|known| *known == name) {
                 Some(place) if place == wanted => return Ok(true),
-                Some(place) if place < wanted || self.early.iter().any(|it| it.0 == place) => {
+                Some(place) if place < wanted || self.early(place).is_some() => {
                     return Err(Malformed::custom(format_args!("duplicate field `{name}`")));
                 }
-                Some(place) => self.early.push((place, self.reader.rest)),
+                Some(place) => self.reader.early.push((place, self.reader.rest)),
                 None if self.reader.is_exact => {
                     return Err(Malformed::unknown_field(name, self.names));
                 }
@@ -69,29 +81,46 @@ impl<'r, 'de> Fields<'r, 'de> {
         Ok(false)
     }
 
-    /// Reads past the end of the object, once the struct has all its fields.
-    pub fn close(&mut self) -> Result<(), Malformed> {
-        self.seek().map(drop)
+    #[inline(never)]
+    fn fail(&mut self, error: Malformed) -> Absent {
+        self.reader.failure = Some(error);
+        Absent
     }
 
-    /// A struct says only that it was given too few values.
-    pub fn explain(&self, error: Malformed) -> Malformed {
+    /// Reads past the end of the object, if the struct has all its fields.
+    #[inline(never)]
+    pub fn close_if_done(&mut self) -> Result<(), Absent> {
+        if self.asked == self.names.len() { self.seek().map(drop) } else { Ok(()) }
+    }
+
+    /// Why the struct gave up. It says only that it was given too few values.
+    #[inline(never)]
+    pub fn explain(&mut self) -> Malformed {
+        self.reader.early.truncate(self.outer);
         let last = self.asked.checked_sub(1).and_then(|place| self.names.get(place));
-        last.filter(|_| self.was_absent).map_or(error, |name| Malformed::missing_field(name))
+        match (self.reader.failure.take(), last) {
+            (Some(failure), _) => failure,
+            (None, Some(name)) if self.was_absent => Malformed::missing_field(name),
+            (None, _) => expected("a value in range"),
+        }
     }
 }
 
-impl<'de> SeqAccess<'de> for Fields<'_, 'de> {
-    type Error = Malformed;
+/// For a reference, since serde's own forwarding would be compiled for each type of field.
+impl<'de> SeqAccess<'de> for &mut Fields<'_, 'de> {
+    type Error = Absent;
 
+    #[inline(never)]
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Malformed> {
-        if self.seek()? {
-            seed.deserialize(&mut *self.reader).map(Some)
-        } else {
-            Ok(seed.deserialize(Absent).ok())
+    ) -> Result<Option<S::Value>, Absent> {
+        if !self.seek()? {
+            return Ok(seed.deserialize(Absent).ok());
+        }
+        match seed.deserialize(&mut *self.reader) {
+            Ok(value) => self.close_if_done().map(|()| Some(value)),
+            Err(error) => Err(self.fail(error)),
         }
     }
 }
@@ -99,10 +128,14 @@ impl<'de> SeqAccess<'de> for Fields<'_, 'de> {
 /// Reads as `None`, and fails as anything else, so that the field's default is used.
 #[derive(Debug, thiserror::Error)]
 #[error("absent")]
-struct Absent;
+pub(super) struct Absent;
 
 impl de::Error for Absent {
     fn custom<T: Display>(_: T) -> Self {
+        Self
+    }
+
+    fn invalid_length(_: usize, _: &dyn Expected) -> Self {
         Self
     }
 }

@@ -5,6 +5,8 @@ mod fields;
 mod object;
 mod read;
 mod scan;
+mod variant;
+mod write;
 
 use std::rc::Rc;
 
@@ -15,6 +17,7 @@ pub use self::digest::{canonical_digest, digest};
 pub use self::object::{Object, Writable, object};
 pub use self::read::{Entries, Malformed, Raw, entries, items, parse, parse_bytes, parse_exact};
 pub use self::scan::{inexact_number, nests_deeper, unquoted};
+pub use self::write::Writer;
 
 /// A JSON value kept as its text, so that it is stored and replayed unchanged.
 #[derive(Clone, Debug, Serialize)]
@@ -28,7 +31,7 @@ impl Json {
 
     /// One of our own types.
     pub fn of<T: Writable + ?Sized>(value: &T) -> Self {
-        Self::written(&encode(value))
+        Self::encoded(encode(value))
     }
 
     pub fn empty_object() -> Self {
@@ -56,6 +59,11 @@ impl Json {
     pub fn without(&self, field: &str) -> Self {
         let rest = self.fields().into_iter().filter(|(name, _)| name != field);
         rest.fold(object(), |all, (name, value)| all.with(&name, &value)).done()
+    }
+
+    #[inline(never)]
+    fn encoded(text: String) -> Self {
+        Self::written(&text)
     }
 
     /// `text` was written or read by serde, so it parses.
@@ -90,19 +98,9 @@ impl From<Raw<'_>> for Json {
 
 /// Serialises one of our own types.
 pub fn encode<T: Writable + ?Sized>(value: &T) -> String {
-    encode_with(&|out| value.write(out))
-}
-
-/// Behind `dyn`, so that this is compiled once and not for each type.
-fn encode_with(write: &dyn Fn(&mut Vec<u8>)) -> String {
-    let mut text = Vec::with_capacity(128);
-    write(&mut text);
-    String::from_utf8(text).unwrap_or_default()
-}
-
-fn write<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T) {
-    // This fails only for a map with keys that are not strings, and we have none.
-    let _ = serde_json::to_writer(out, value);
+    let mut out = Writer::new();
+    value.write(&mut out);
+    out.into_text()
 }
 
 /// Parses a number from a header or a query. `f64::from_str` would add a second float parser to the

@@ -4,46 +4,47 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Json, Raw, entries, write};
+use super::{Json, Raw, Writer, encode, entries};
 
-pub struct Object {
-    /// The JSON so far, without the closing brace.
-    text: Vec<u8>,
-}
+/// The JSON so far, without the closing brace. Boxed, since each call in a chain would otherwise
+/// have code to copy it.
+pub struct Object(Box<Writer>);
 
 /// What a field can hold. An object or a raw value goes in as it is, without being read again.
 pub trait Writable {
-    fn write(&self, out: &mut Vec<u8>);
+    fn write(&self, out: &mut Writer);
 }
 
 impl<T: Serialize + ?Sized> Writable for T {
-    fn write(&self, out: &mut Vec<u8>) {
-        write(out, self);
+    fn write(&self, out: &mut Writer) {
+        out.value(self);
     }
 }
 
 impl Writable for Object {
-    fn write(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.text);
+    fn write(&self, out: &mut Writer) {
+        out.extend(self.0.bytes());
         out.push(b'}');
     }
 }
 
 impl Writable for Raw<'_> {
-    fn write(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.get().as_bytes());
+    fn write(&self, out: &mut Writer) {
+        out.extend(self.get().as_bytes());
     }
 }
 
 pub fn object() -> Object {
-    let mut text = Vec::with_capacity(128);
-    text.push(b'{');
-    Object { text }
+    let mut out = Box::new(Writer::new());
+    out.push(b'{');
+    Object(out)
 }
 
 impl Object {
+    #[inline(never)]
     pub fn with<T: Writable + ?Sized>(mut self, name: &str, value: &T) -> Self {
-        value.write(self.begin(name));
+        self.0.name(name);
+        value.write(&mut self.0);
         self
     }
 
@@ -56,7 +57,7 @@ impl Object {
 
     /// Adds those fields of `other` that are not there already.
     pub fn merge(self, other: &Json) -> Self {
-        let own = Self { text: self.text.clone() }.into_text();
+        let own = encode(&self);
         let fields = |text| entries(text).into_iter().flatten();
         let mut names = BTreeSet::<String>::new();
         names.extend(fields(&own).map(|(name, _)| name.into()));
@@ -66,26 +67,18 @@ impl Object {
     }
 
     pub fn done(self) -> Json {
-        Json::written(&self.into_text())
+        Json::encoded(self.into_text())
     }
 
     pub fn into_text(mut self) -> String {
-        self.text.push(b'}');
-        String::from_utf8(self.text).unwrap_or_default()
+        self.0.push(b'}');
+        self.0.into_text()
     }
 
     /// The JSON so far, and the start of an array called `name`. `]}` ends both.
     pub fn begin_array(mut self, name: &str) -> String {
-        self.begin(name).push(b'[');
-        String::from_utf8(self.text).unwrap_or_default()
-    }
-
-    fn begin(&mut self, name: &str) -> &mut Vec<u8> {
-        if self.text.len() > 1 {
-            self.text.push(b',');
-        }
-        write(&mut self.text, name);
-        self.text.push(b':');
-        &mut self.text
+        self.0.name(name);
+        self.0.push(b'[');
+        self.0.into_text()
     }
 }

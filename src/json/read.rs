@@ -7,20 +7,21 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-use serde::de::value::{StrDeserializer, U32Deserializer};
+use serde::de::value::StrDeserializer;
 use serde::de::{
-    self, DeserializeSeed, EnumAccess, Expected, IgnoredAny, MapAccess, SeqAccess, Unexpected,
-    VariantAccess, Visitor,
+    self, DeserializeSeed, Expected, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor,
 };
 use serde::{Deserialize, Deserializer};
 use serde_json::de::SliceRead;
 use serde_json::value::RawValue;
 
-use super::fields::Fields;
+use super::fields::{Absent, Fields};
+use super::variant::Variant;
 use crate::text;
 
-type Result<T> = std::result::Result<T, Malformed>;
+pub(super) type Result<T> = std::result::Result<T, Malformed>;
 
+const ANOTHER_KIND: &str = "another kind of value";
 const HALF_CHARACTER: &str = "a string holds half of a surrogate pair";
 
 /// Why some text is not the JSON that was expected.
@@ -55,9 +56,13 @@ impl de::Error for Malformed {
         Self::new(problem.to_string())
     }
 
-    // These two leave out serde's sentence for each type, which names only Rust's words for it.
+    // These leave out serde's sentence for each type, which names only Rust's words for it.
     fn invalid_length(_: usize, _: &dyn Expected) -> Self {
         expected("more values")
+    }
+
+    fn invalid_type(_: Unexpected, _: &dyn Expected) -> Self {
+        expected(ANOTHER_KIND)
     }
 
     fn invalid_value(_: Unexpected, _: &dyn Expected) -> Self {
@@ -71,12 +76,22 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 
 /// [`parse`], for text that need not be UTF-8 where `T` asks for bytes.
 pub fn parse_bytes<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    Reader::new(bytes).whole()
+    whole(bytes, false)
 }
 
 /// [`parse`], refusing any field that its struct lacks.
 pub fn parse_exact<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
-    Reader { is_exact: true, ..Reader::new(text.as_bytes()) }.whole()
+    whole(text.as_bytes(), true)
+}
+
+#[inline(never)]
+fn whole<'a, T: Deserialize<'a>>(bytes: &'a [u8], is_exact: bool) -> Result<T> {
+    let mut reader = Reader::new(bytes);
+    reader.is_exact = is_exact;
+    match T::deserialize(&mut reader) {
+        Ok(value) => reader.finish().map(|()| value),
+        Err(error) => Err(reader.explain(error)),
+    }
 }
 
 /// A value within some text that has been read, and so is known to be JSON.
@@ -115,7 +130,9 @@ pub fn items(array: &RawValue) -> impl Iterator<Item = &RawValue> {
     std::iter::from_fn(move || is_array.then(|| reader.next_element().ok()?)?)
 }
 
+#[derive(Default)]
 pub(super) struct Reader<'a> {
+    all: &'a [u8],
     pub rest: &'a [u8],
     /// A bracket has just opened, so no comma is due.
     opened: bool,
@@ -123,17 +140,17 @@ pub(super) struct Reader<'a> {
     pub name: Cow<'a, str>,
     /// A field that its struct lacks is refused.
     pub is_exact: bool,
+    /// The fields that came before their turn in each open struct: the place of each, and the text
+    /// from its value on.
+    pub early: Vec<(usize, &'a [u8])>,
+    /// What went wrong in the innermost open struct.
+    pub failure: Option<Malformed>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(rest: &'a [u8]) -> Self {
-        Self { rest, opened: false, name: Cow::default(), is_exact: false }
-    }
-
-    fn whole<T: Deserialize<'a>>(mut self) -> Result<T> {
-        let all = self.rest;
-        let read = T::deserialize(&mut self).and_then(|value| self.end().map(|()| value));
-        read.map_err(|error| self.explain(error, all))
+    #[inline(never)]
+    fn new(all: &'a [u8]) -> Self {
+        Self { all, rest: all, ..Self::default() }
     }
 
     pub fn skip(&mut self) -> Result<()> {
@@ -147,11 +164,11 @@ impl<'a> Reader<'a> {
         self.rest.first().copied()
     }
 
-    fn eat(&mut self, byte: u8) -> bool {
+    pub fn eat(&mut self, byte: u8) -> bool {
         self.peek() == Some(byte) && self.rest.split_off_first().is_some()
     }
 
-    fn expect(&mut self, byte: u8) -> Result<()> {
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
         let what = match byte {
             _ if self.eat(byte) => return Ok(()),
             b'{' => "an object",
@@ -184,26 +201,14 @@ impl<'a> Reader<'a> {
         self.expect(b':').map(|()| true)
     }
 
-    /// Reads a variant's name. Returns its place in `names`, and whether it has no content.
-    fn begin_variant(&mut self, names: &'static [&'static str]) -> Result<(u32, bool)> {
-        let is_bare = !self.eat(b'{');
-        self.name = self.name()?;
-        if !is_bare {
-            self.expect(b':')?;
-        }
-        let place = (0..).zip(names).find(|(_, name)| **name == self.name);
-        place
-            .map(|(place, _)| (place, is_bare))
-            .ok_or_else(|| de::Error::unknown_variant(&self.name, names))
-    }
-
+    #[inline(never)]
     fn null(&mut self) -> bool {
         self.peek();
         self.rest.strip_prefix(b"null").map(|rest| self.rest = rest).is_some()
     }
 
     /// A fast path for [`string`](Self::string), for names, which seldom have escapes.
-    fn name(&mut self) -> Result<Cow<'a, str>> {
+    pub fn name(&mut self) -> Result<Cow<'a, str>> {
         if let [b'"', inside @ ..] = self.rest
             && let Some(end) = inside.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))
             && let Some((name, [b'"', rest @ ..])) = inside.split_at_checked(end)
@@ -226,6 +231,7 @@ impl<'a> Reader<'a> {
         self.leaf().map(|Text(text)| text).map_err(|_| Malformed::new(HALF_CHARACTER.into()))
     }
 
+    #[inline(never)]
     fn scalar<T: Deserialize<'a>>(&mut self, what: &str) -> Result<T> {
         self.leaf().map_err(|_| expected(what))
     }
@@ -240,7 +246,7 @@ impl<'a> Reader<'a> {
         read: impl FnOnce(&mut serde_json::Deserializer<SliceRead<'a>>) -> serde_json::Result<T>,
     ) -> Result<T> {
         let mut json = serde_json::Deserializer::from_slice(self.rest);
-        let value = read(&mut json).map_err(|_| expected("another kind of value"))?;
+        let value = read(&mut json).map_err(|_| expected(ANOTHER_KIND))?;
         let length = json.into_iter::<IgnoredAny>().byte_offset();
         self.rest = self.rest.get(length..).unwrap_or_default();
         Ok(value)
@@ -250,10 +256,15 @@ impl<'a> Reader<'a> {
         self.peek().map_or(Ok(()), |_| Err(expected("nothing more")))
     }
 
+    #[inline(never)]
+    fn finish(&mut self) -> Result<()> {
+        self.end().map_err(|error| self.explain(error))
+    }
+
     /// Adds the position to an error. For a syntax error, uses serde_json's message instead.
-    fn explain(&self, Malformed(mut details): Malformed, whole: &[u8]) -> Malformed {
-        details.at = whole.len().saturating_sub(self.rest.len());
-        match serde_json::from_slice::<IgnoredAny>(whole) {
+    fn explain(&self, Malformed(mut details): Malformed) -> Malformed {
+        details.at = self.all.len().saturating_sub(self.rest.len());
+        match serde_json::from_slice::<IgnoredAny>(self.all) {
             Err(syntax) => details.problem = syntax.to_string(),
             Ok(_) if self.name.is_empty() => {}
             Ok(_) => details.place = format!(", near `{}`", text::brief(&self.name, 80)),
@@ -262,7 +273,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn expected(what: &str) -> Malformed {
+pub(super) fn expected(what: &str) -> Malformed {
     Malformed::new(format!("expected {what}"))
 }
 
@@ -274,6 +285,7 @@ macro_rules! scalars {
     )+)+};
 }
 
+/// A method that is inlined has one caller for each type, which would otherwise copy its result.
 impl<'de> Deserializer<'de> for &mut Reader<'de> {
     type Error = Malformed;
 
@@ -325,16 +337,19 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         if self.null() { visitor.visit_unit() } else { Err(expected("null")) }
     }
 
+    #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
+    #[inline(always)]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.open(b'[')?;
         visitor.visit_seq(self)
     }
 
     /// A tuple's visitor stops short of the closing bracket.
+    #[inline(always)]
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
         let tuple = self.deserialize_seq(visitor)?;
         self.expect(b']').map(|()| tuple)
@@ -354,26 +369,33 @@ impl<'de> Deserializer<'de> for &mut Reader<'de> {
         visitor.visit_map(self)
     }
 
+    #[inline(always)]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let mut fields = Fields::open(self, names)?;
-        let value = visitor.visit_seq(&mut fields).map_err(|error| fields.explain(error))?;
-        fields.close().map(|()| value)
+        let mut fields = Fields::new(self, names);
+        if names.is_empty() {
+            fields.close_if_done().map_err(|Absent| fields.explain())?;
+        }
+        visitor.visit_seq(&mut fields).map_err(|Absent| fields.explain())
     }
 
+    #[inline(always)]
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let (place, is_bare) = self.begin_variant(names)?;
-        let value = visitor.visit_enum(Variant { reader: self, place, is_bare })?;
-        if is_bare { Ok(value) } else { self.expect(b'}').map(|()| value) }
+        let mut variant = Variant::new(self);
+        variant.open(names)?;
+        match visitor.visit_enum(&mut variant) {
+            Ok(value) => variant.close().map(|()| value),
+            Err(error) => Err(variant.explain(error)),
+        }
     }
 }
 
@@ -397,51 +419,5 @@ impl<'de> MapAccess<'de> for Reader<'de> {
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         seed.deserialize(self)
-    }
-}
-
-struct Variant<'r, 'de> {
-    reader: &'r mut Reader<'de>,
-    place: u32,
-    /// The variant was written as its name alone, and not as `{ name: content }`.
-    is_bare: bool,
-}
-
-impl<'r, 'de> Variant<'r, 'de> {
-    fn content(self) -> Result<&'r mut Reader<'de>> {
-        if self.is_bare { Err(expected("an object")) } else { Ok(self.reader) }
-    }
-}
-
-impl<'de> EnumAccess<'de> for Variant<'_, 'de> {
-    type Error = Malformed;
-    type Variant = Self;
-
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
-        Ok((seed.deserialize(U32Deserializer::new(self.place))?, self))
-    }
-}
-
-impl<'de> VariantAccess<'de> for Variant<'_, 'de> {
-    type Error = Malformed;
-
-    fn unit_variant(self) -> Result<()> {
-        if self.is_bare { Ok(()) } else { <()>::deserialize(self.reader) }
-    }
-
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self.content()?)
-    }
-
-    fn tuple_variant<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value> {
-        self.content()?.deserialize_tuple(length, visitor)
-    }
-
-    fn struct_variant<V: Visitor<'de>>(
-        self,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        self.content()?.deserialize_struct("", names, visitor)
     }
 }

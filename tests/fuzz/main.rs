@@ -14,6 +14,7 @@ mod samples;
 mod sqlite;
 mod stored;
 mod streams;
+mod writer;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

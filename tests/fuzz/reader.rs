@@ -27,6 +27,7 @@ enum Shape {
     Round(f64),
     Pair(bool, ()),
     Box { sides: Vec<u8> },
+    Void {},
 }
 
 #[test]
@@ -59,6 +60,14 @@ fn it_says_what_is_wrong_and_where() {
     );
     assert_eq!(problem("{\n\"name\":\"a\" 1}"), "expected `,` or `}` at line 2 column 12");
     assert_eq!(problem(r#"{"name":"a"} x"#), "trailing characters at line 1 column 14");
+    assert_eq!(problem(r#"{"raw":1,"nap":7,"name":""}"#), "expected a list, near `nap`");
+    assert_eq!(problem(r#"{"name":"","shapes":[{"Dot":1}]}"#), "expected null, near `Dot`");
+    assert_eq!(problem(r#"{"name":"","shapes":[{"Box":{}}]}"#), "missing field `sides`");
+    assert_eq!(problem(r#"{"name":"","shapes":[{"Void":7}]}"#), "expected an object, near `Void`");
+    assert_eq!(
+        problem(r#"{"name":"","shapes":[{"Void":{"a":1}}],"nap":7}"#),
+        "expected a list, near `nap`"
+    );
     assert_eq!(problem(r#"{"a":1}"#), "missing field `name`");
 }
 

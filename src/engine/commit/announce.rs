@@ -3,8 +3,8 @@
 use super::transaction::Transaction;
 use crate::domain::{
     Answer, Briefing, EndedTurn, Ending, Fact, HandoffStep, HookEvent, InboxItem, ItemKind,
-    OpenPrompt, OpenedPrompt, OutboxMessage, Outcome, Question, Settler, Spend, Usage, UsageReport,
-    Work,
+    OpenPrompt, OpenedPrompt, OutboxMessage, Outcome, Question, Settler, ShownSpend, Spend, Usage,
+    UsageReport, Work,
 };
 use crate::engine::read::{TaskView, audit, event, inbox};
 use crate::engine::state::{Record, Task};
@@ -165,11 +165,12 @@ fn opened_prompt(
 fn ended_turn(task: &Task, ending: Ending) -> EndedTurn {
     let (spends, mut usage) = (spends(task), Usage::default());
     spends.iter().for_each(|spend| usage += spend.usage);
+    let model = spends.iter().rev().find_map(|spend| spend.model.as_ref());
     EndedTurn {
         answer: Some(text::cut(&event::answer_from(task, turn_start(task)), ANSWER_BYTES).into()),
         author: task.journal.iter().nth_back(1).and_then(|it| it.fact.post()?.author().cloned()),
         error: ending.failure(),
-        usage: (usage, spends.iter().rev().find_map(|spend| spend.model.as_ref())).into(),
+        usage: Json::of(&ShownSpend::from((usage, model))),
         microdollars: usage.microdollars,
     }
 }

@@ -1,5 +1,6 @@
 //! The request that has the model summarise part of a conversation.
 
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -50,8 +51,9 @@ pub fn request(lines: Vec<String>, budget: u64) -> ModelRequest {
 
 /// The cap on each of `sizes` that makes their sum fit `budget`. Only the largest are cut, since a
 /// short message tends to say more per token than a long result.
-fn fair_share(mut sizes: Vec<u64>, mut budget: u64) -> u64 {
-    sizes.sort_unstable();
+fn fair_share(sizes: Vec<u64>, mut budget: u64) -> u64 {
+    // `sort` would be the only one in the bundle, and is five times the code.
+    let mut sizes = BinaryHeap::from(sizes).into_sorted_vec();
     for (size, left) in sizes.iter().zip((1..=sizes.len() as u64).rev()) {
         if *size > budget / left {
             return budget / left;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::task::TaskView;
 use crate::domain::{
-    ActionId, Cause, Ending, Fact, HandoffStep, Millis, Outcome, PromptId, ShownSpend, TaskState,
+    ActionId, Cause, Ending, Fact, HandoffStep, Millis, Outcome, PromptId, Spend, TaskState,
 };
 use crate::engine::state::{Record, Task};
 
@@ -17,11 +17,13 @@ pub struct TimelineEvent {
     /// Counts the task's attempts from 1.
     pub attempt: Option<usize>,
     pub details: Details,
+    /// What an attempt that has ended cost.
+    pub spend: Option<Spend>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "TaskEventData"))]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<TaskState>,
@@ -37,8 +39,6 @@ pub struct Details {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    #[serde(flatten)]
-    pub spend: ShownSpend,
 }
 
 impl TaskView<'_> {
@@ -55,6 +55,8 @@ impl TaskView<'_> {
                     at: *at,
                     attempt: kind.starts_with("attempt.").then_some(attempts),
                     details,
+                    spend:
+                        fact.spent().map(|(usage, model)| Spend { model: model.cloned(), usage }),
                 }));
             }
             let state = replayed.state();
@@ -66,6 +68,7 @@ impl TaskView<'_> {
                     at: *at,
                     attempt: None,
                     details,
+                    spend: None,
                 });
             }
             before = state;
@@ -79,7 +82,6 @@ fn event_of(task: &Task, fact: &Fact) -> Option<(&'static str, Details)> {
     let mut details = Details {
         action_id: index.map(|index| task.action_id(index)),
         tool_name: index.and_then(|index| task.actions.get(index)?.tool_name()).map(String::from),
-        spend: fact.spent().map(Into::into).unwrap_or_default(),
         ..Details::default()
     };
     match fact {

@@ -24,7 +24,7 @@ struct Block {
 impl Details {
     /// Returns how many bytes the piece added.
     pub fn push(&mut self, piece: &Json) -> usize {
-        let Ok(mut fields) = json::parse::<Fields>(piece.text()) else { return 0 };
+        let Ok(fields) = json::parse::<Fields>(piece.text()) else { return 0 };
         let key = match fields.get("type").map(Json::text) {
             Some(r#""reasoning.text""#) => Some("text"),
             Some(r#""reasoning.summary""#) => Some("summary"),
@@ -37,16 +37,18 @@ impl Details {
             added += "{},".len();
         }
         let Some(block) = self.0.last_mut() else { return 0 };
+        let mut joined = None;
         if let Some(key) = key
-            && let Some(raw) = fields.get(key).cloned()
+            && let Some(raw) = fields.get(key)
             && let Ok(Fragment(bytes)) = json::parse(raw.text())
         {
             let (_, text) = block.streamed.get_or_insert((key, String::new()));
             text.push_str(&block.stitcher.push(&bytes));
             added += bytes.len();
-            fields.remove(key);
+            joined = Some(key);
         }
-        for (key, value) in fields {
+        // `BTreeMap::remove` would add its rebalancing to the bundle.
+        for (key, value) in fields.into_iter().filter(|(key, _)| Some(key.as_str()) != joined) {
             if block.fields.get(&key).is_none_or(|old| *old != value && is_filled(&value)) {
                 added += key.len() + value.text().len();
                 block.fields.insert(key, value);

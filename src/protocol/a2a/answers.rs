@@ -108,12 +108,12 @@ fn ask_of(prompt: &Prompt) -> Option<&Ask> {
 
 /// Text that matches an option's value or label selects that option.
 fn spoken(ask: &Ask, text: &str) -> Answer {
-    let named = |fold: fn(&str) -> String| {
-        let said = fold(text.trim());
-        ask.options.iter().find(|it| fold(&it.value) == said || fold(&it.label) == said)
+    let named = |same: fn(&str, &str) -> bool| {
+        let said = text.trim();
+        ask.options.iter().find(|it| same(&it.value, said) || same(&it.label, said))
     };
     // Try an exact match first, since two options may differ only in case.
-    match named(str::to_owned).or_else(|| named(str::to_uppercase)) {
+    match named(str::eq).or_else(|| named(|a, b| unicase::eq(a, b))) {
         Some(option) => Answer::Given { values: vec![option.value.clone()], text: None },
         None => Answer::Given { values: Vec::new(), text: Some(text.to_owned()) },
     }

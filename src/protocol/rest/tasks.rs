@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Millis, TaskId};
+use crate::domain::{Millis, ShownSpend, TaskId};
 use crate::engine::{self, Details, SessionView, TaskStatus, TaskView, TimelineEvent};
 use crate::json::{self, Object};
 use crate::protocol::http::{Body, Refusal, Request, Response, decode_segment};
@@ -49,7 +49,16 @@ pub(in crate::protocol) struct WireEvent<'a> {
     at: Millis,
     #[serde(skip_serializing_if = "Option::is_none")]
     attempt_id: Option<String>,
-    data: &'a Details,
+    data: WireDetails<'a>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema), schemars(rename = "TaskEventData"))]
+struct WireDetails<'a> {
+    #[serde(flatten)]
+    details: &'a Details,
+    #[serde(flatten)]
+    spend: ShownSpend,
 }
 
 #[derive(Serialize)]
@@ -137,9 +146,11 @@ fn batch(frames: String) -> Response {
 /// `events` are those that follow the first `after`.
 fn written(id: &str, events: &[TimelineEvent], after: u64) -> String {
     frames(events.iter().zip(after + 1..).map(|(event, sequence)| {
-        let TimelineEvent { kind, at, attempt, details } = event;
+        let TimelineEvent { kind, at, attempt, details, spend } = event;
         let attempt_id = attempt.map(|attempt| format!("{id}_attempt_{attempt}"));
-        (sequence, WireEvent { sequence, kind, at: *at, attempt_id, data: details })
+        let spend = spend.as_ref().map(|it| (it.usage, it.model.as_ref()).into());
+        let data = WireDetails { details, spend: spend.unwrap_or_default() };
+        (sequence, WireEvent { sequence, kind, at: *at, attempt_id, data })
     }))
 }
 
