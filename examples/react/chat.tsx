@@ -1,7 +1,8 @@
 import { useChat } from "@ai-sdk/react";
 import { lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
-import { type ReactNode, useEffect, useMemo, useState } from "react";
+import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { chatTransport } from "stayline/chat";
+import { type Author, StaylineError } from "stayline/client";
 import { Composer } from "./composer.tsx";
 import { type Message, Part } from "./part.tsx";
 
@@ -22,28 +23,37 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
 
   const [refusal, onRefusal] = useState<unknown>();
   const problem = error ?? refusal ?? (messages.length === 0 ? failure : undefined);
+  const scroller = useRef<HTMLElement>(null);
   const isBusy = status === "submitted" || status === "streaming";
   return (
     <>
-      <h1>The shop</h1>
-      {messages.map(({ id, role, parts }) => (
-        <article key={id} className={role}>
-          {parts.map((part, index) => (
-            <Part
-              // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
-              key={index}
-              part={part}
-              parts={parts}
-              onAnswer={chat.addToolApprovalResponse}
-              onReanswer={(it) => transport.answer(it).then(onRefusal, onRefusal)}
-            />
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section ref={scroller} className="scroller" aria-label="Conversation" tabIndex={0}>
+        <div>
+          {messages.map(({ id, role, parts, metadata }) => (
+            <article key={id} className={role}>
+              {role === "assistant" && metadata?.author && <Byline {...metadata.author} />}
+              {parts.map((part, index) => (
+                <Part
+                  // biome-ignore lint/suspicious/noArrayIndexKey: parts have no ids
+                  key={index}
+                  part={part}
+                  parts={parts}
+                  onAnswer={chat.addToolApprovalResponse}
+                  onReanswer={(it) => transport.answer(it).then(onRefusal, onRefusal)}
+                />
+              ))}
+            </article>
           ))}
-        </article>
-      ))}
-      {problem instanceof Error && <p role="alert">{problem.message}</p>}
+        </div>
+      </section>
+      {problem instanceof Error && <p role="alert">{explain(problem)}</p>}
       <Composer
         transport={transport}
-        onSend={(text, files) => void chat.sendMessage(text ? { text, files } : { files })}
+        onSend={(text, files) => {
+          void chat.sendMessage(text ? { text, files } : { files });
+          scroller.current?.scrollTo({ top: 0 });
+        }}
       >
         <button
           type="button"
@@ -55,4 +65,21 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
       </Composer>
     </>
   );
+}
+
+/** Names the staff or the host, for a message that the model did not write. */
+function Byline({ type, name }: Author): ReactNode {
+  if (type === "agent") return null;
+  return (
+    <b>
+      <bdi>{name ?? (type === "staff" ? "Staff" : "The shop")}</bdi>
+    </b>
+  );
+}
+
+function explain(error: Error): string {
+  const isUnknown = error instanceof StaylineError && error.status === 401;
+  return isUnknown
+    ? "The shop does not know that token. Sign out, and try another."
+    : error.message;
 }

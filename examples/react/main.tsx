@@ -11,9 +11,29 @@ function App(): ReactNode {
     sessionStorage.setItem("chat", crypto.randomUUID());
     setToken(text);
   };
+  const signOut = (): void => {
+    sessionStorage.removeItem("token");
+    sessionStorage.removeItem("chat");
+    setToken(null);
+  };
   const id = sessionStorage.getItem("chat");
-  if (token && id) return <Chat id={id} token={token} />;
-  return <Line label="TOKEN, from .dev.vars" action="Sign in" onSubmit={signIn} />;
+  return (
+    <>
+      <header>
+        <h1>The shop</h1>
+        {token && (
+          <button type="button" onClick={signOut}>
+            Sign out
+          </button>
+        )}
+      </header>
+      {token && id ? (
+        <Chat id={id} token={token} />
+      ) : (
+        <Line label="TOKEN, from .dev.vars" action="Sign in" onSubmit={signIn} />
+      )}
+    </>
+  );
 }
 
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -1,10 +1,10 @@
 import { getToolName, isToolUIPart, type UIMessage } from "ai";
 import type { ReactNode } from "react";
 import type { ChatData } from "stayline/chat";
-import { isImage } from "stayline/client";
+import { type Author, isImage } from "stayline/client";
 import { Preview } from "./preview.tsx";
 
-export type Message = UIMessage<unknown, ChatData>;
+export type Message = UIMessage<{ author?: Author }, ChatData>;
 
 type Answer = (response: { id: string; approved: boolean }) => void;
 
@@ -27,6 +27,7 @@ export function Part({ part, parts, onAnswer, onReanswer }: Props): ReactNode {
     );
   }
   if (part.type === "data-waiting" && part.data.state === "waiting") {
+    if (part.data.handoff) return <p role="status">This conversation is with our staff.</p>;
     const isAsked = parts.some((it) => isToolUIPart(it) && it.state === "approval-requested");
     return !isAsked && <p role="status">Waiting for {part.data.role ?? "the result"}…</p>;
   }

@@ -16,12 +16,14 @@ import {
 } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import {
+  agree,
+  assertIdle,
   follow,
   freeze,
   inspect,
   linkFor,
   press,
-  refusePoll,
+  refuseOnce,
   say,
   shows,
   startConsoleApp,
@@ -29,7 +31,7 @@ import {
   visit,
 } from "../support/console.ts";
 
-const app = await startConsoleApp();
+const app = await startConsoleApp({ limits: { queue: 2 } });
 const browser = await startBrowser();
 
 const open = (chat: Chat): Promise<Page> =>
@@ -120,26 +122,109 @@ test("a reload, and then a restart, resume in place with no gap and no repeat", 
   await inspect(page, "task-restarted");
 });
 
-test("a message is queued, withdrawn and queued again, and runs when the turn is stopped", async () => {
-  const chat = app.chat(["So far", hang()], "The next.");
+test("messages queue from any tab, are withdrawn, and run when the turn is stopped", async () => {
+  const chat = app.chat(["So far", hang()], "The next.", "The last.");
   const page = await open(chat);
+  await shows(page, "No messages yet");
+  // This tab hears nothing of the turn before it sends.
+  const tab = await page.context().newPage();
+  const deaf = Promise.withResolvers<void>();
+  await tab.route("**/events?*", (route) => deaf.promise.then(() => route.continue()));
+  await tab.goto(linkFor(chat.owner, `chat/${chat.script.id}`));
+  await shows(tab, "No messages yet");
   await say(page, "First");
   await shows(page, "So far");
-  await say(page, "Mistake");
-  await shows(page, "Next: Mistake");
-  await say(page, "One too many");
-  await page.getByRole("alert").waitFor();
-  assert.equal(await page.getByRole("textbox").inputValue(), "One too many");
-  await press(page, "Withdraw");
-  await page.getByText("Next:").waitFor({ state: "detached" });
+  await say(tab, "Mistake");
+  await shows(tab, "Next: Mistake");
+  deaf.resolve();
+  await shows(tab, "So far");
+  await say(tab, "Another");
+  await shows(tab, "Then: Another");
+  await say(tab, "One too many");
+  await shows(tab.getByRole("alert"), "Too many messages are waiting.");
+  assert.equal(await tab.getByRole("textbox").inputValue(), "One too many");
+  await inspect(tab, "chat-queued");
+  await press(tab, "Withdraw all");
+  await tab.getByText("Next:").waitFor({ state: "detached" });
+  await tab.getByRole("alert").waitFor({ state: "detached" });
+
   await say(page, "Second");
   await shows(page, "Next: Second");
+  await say(page, "Third");
+  await shows(page, "Then: Third");
   await press(page, "Stop");
-  await shows(page.getByRole("log"), "The next.");
-  await idle(page);
-  assert.deepEqual(await replies(page), ["So far", "The next."]);
-  await shows(page, "Stopped before the end");
-  assert.equal(await page.getByText("Next:").count(), 0);
+  for (const each of [page, tab]) {
+    await shows(each.getByRole("log"), "The last.");
+    await idle(each);
+    await until(async () => (await replies(each)).length === 3);
+    assert.deepEqual(await replies(each), ["So far", "The next.", "The last."]);
+    await shows(each, "Stopped before the end");
+    assert.equal(await each.getByText("Next:").count(), 0);
+  }
+});
+
+test("news of a refund comes however long ago it was asked for, and an idle page asks nothing", async () => {
+  const { staff, customer } = app.tenant();
+  const chat = customer(STAFF);
+  await chat.call("refund", { order: "1002", cents: 12_000 });
+  for (let asked = 0; asked < 26; asked++) await chat.turn("Any news?");
+  const page = await visit(browser, `${app.server.url}/health`);
+  await page.clock.install();
+  await page.goto(linkFor(chat.owner, "chat"));
+  await page.getByRole("meter").waitFor();
+  assert.equal(await page.locator(".call").count(), 0);
+  await assertIdle(page);
+
+  chat.script.reply("Your refund is on its way.");
+  await staff.decide(await staff.item(), true);
+  await shows(page.getByRole("log"), "Your refund is on its way.");
+  await shows(page.locator(".late"), "Confirmed");
+});
+
+test("a refund that waits for staff is withdrawn by Stop or by its button, and says so", async () => {
+  const { staff, customer } = app.tenant();
+  const chat = customer(STAFF);
+  const refund = (order: string) => toolCalls({ name: "refund", args: { order, cents: 1 } });
+  chat.script.reply(refund("A"), ["Staff will", hang()], refund("B"), "Staff will look.");
+  const page = await open(chat);
+  const why = "You withdrew this, or stopped the answer that asked for it.";
+  await say(page, "Refund A");
+  await shows(page, "Staff will");
+  await press(page, "Stop");
+  await shows(page.locator(".call"), why);
+
+  await say(page, "Refund B");
+  await shows(page, "Staff will look.");
+  await staff.item();
+  await inspect(page, "chat-withdraw");
+  agree(page);
+  await press(page.locator(".call").last(), "Withdraw");
+  await shows(page.locator(".call").last(), why);
+  await staff.listed("/inbox", 0);
+  await page.reload();
+  await shows(page, why);
+  assert.deepEqual(await page.locator(".call .badge").allInnerTexts(), ["Withdrawn", "Withdrawn"]);
+  assert.deepEqual([chat.runs, await page.getByRole("alert").count()], [[], 0]);
+});
+
+test("a tool that is always allowed is shown, and asks again once that is revoked", async () => {
+  const chat = app.tenant().customer("caller");
+  const pay = toolCalls({ name: "pay", args: { cents: 1 } });
+  chat.script.reply(pay, "Paid.", pay);
+  const page = await open(chat);
+  const grant = page.getByText("pay is always allowed in this session.");
+  await say(page, "Pay");
+  await press(page, "Always allow in this session");
+  await Promise.all([grant.waitFor(), shows(page.getByRole("log"), "Paid.")]);
+  await page.reload();
+  await grant.waitFor();
+  await inspect(page, "chat-grant");
+  await press(page, "Revoke pay");
+  await grant.waitFor({ state: "detached" });
+  await say(page, "Again");
+  await shows(page, "Allow pay?");
+  await shows(page.getByRole("navigation", { name: "Sessions" }), "Waits on you");
+  assert.equal(chat.runs.length, 1);
 });
 
 test("a failed turn says why and what to do, and still says so after a reload", async () => {
@@ -156,15 +241,16 @@ test("a failed turn says why and what to do, and still says so after a reload", 
   await shows(page.getByRole("alert"), /credentials.*Send another/);
 
   await freeze(page);
-  await refusePoll(page, "**/executing", 500);
+  await refuseOnce(page, "**/executing", 500);
+  await page.reload();
   await press(page, "Try again");
   await page.getByText("Something broke.").waitFor({ state: "detached" });
   await follow(page, "see what happened");
-  await shows(page, "Cause: credentials");
+  await shows(page, "The model's provider refused the agent's credentials.");
 });
 
-test("commands are offered and run, and sessions are made, listed and deleted", async () => {
-  const chat = app.chat("A file.", ["Hello", hang()]);
+test("commands are offered and run, and sessions are titled, renamed, ordered and deleted", async () => {
+  const chat = app.chat("A file.", "Hm.", "Hm.", "Hm.", "Hm.", ["Hello", hang()]);
   const page = await open(chat);
   await page.getByRole("textbox").fill("/");
   await shows(page, "List the commands");
@@ -177,23 +263,41 @@ test("commands are offered and run, and sessions are made, listed and deleted", 
   await say(page, "/etc/hosts is what?");
   await shows(page, "A file.");
 
-  await press(page, "New session");
-  await shows(page, "No messages yet");
+  const list = page.getByRole("navigation", { name: "Sessions" });
+  const titles = () => list.locator("a > .gist").allInnerTexts();
+  const lists = (...wanted: string[]) => until(async () => `${await titles()}` === `${wanted}`);
+  for (const first of ["Lamp", "Chair", "Desk", "Sofa"]) {
+    await press(page, "New session");
+    await shows(page, "No messages yet");
+    await say(page, first);
+    await shows(page.getByRole("log"), "Hm.");
+  }
+  await lists("Sofa", "Desk", "Chair", "Lamp", "/etc/hosts is what?");
+  await press(page, "Rename");
+  await page.keyboard.type("<b>Couch</b>");
+  await inspect(page, "chat-rename");
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "<b>Couch</b>" }).waitFor();
+
+  await list.getByRole("link", { name: "Chair" }).click();
+  await page.getByRole("heading", { name: "Chair" }).waitFor();
   await say(page, "Hi");
-  const listed = page.getByRole("navigation", { name: "Sessions" }).locator("time");
   await shows(page, "Hello");
-  await chat.owner.listed("/sessions", 2);
-  page.once("dialog", (dialog) => dialog.accept());
+  await lists("Chair", "<b>Couch</b>", "Desk", "Lamp", "/etc/hosts is what?");
+  agree(page);
   await press(page, "Delete");
-  await shows(page, "No messages yet");
-  await idle(page);
+  await page.getByRole("heading", { name: "Couch" }).waitFor();
+  const left = ["<b>Couch</b>", "Desk", "Lamp", "/etc/hosts is what?"];
+  assert.deepEqual(await titles(), left);
+  await chat.owner.listed("/sessions", 4);
   await page.reload();
-  await until(async () => (await listed.count()) === 1);
+  await lists(...left);
 
   await page.setViewportSize({ width: 360, height: 740 });
   await press(page, "Sessions");
   await inspect(page, "chat-sessions");
-  await page.getByRole("link", { name: chat.script.id }).click();
+  await list.getByRole("link", { name: "/etc/hosts" }).click();
+  await shows(page, "A file.");
   await follow(page, "Timeline");
   await follow(page, "Chat");
   await shows(page, "A file.");
@@ -311,10 +415,46 @@ test("a waiting task shows its approval, times and tokens, and can be canceled",
     /Tokens in\s+2,500\s+Tokens out\s+34.*1,200 tokens in, 30 out\s+[\d.]+ m?s\s+Asked a person about pay\s+Waiting/s,
   );
   await inspect(page, "task-waiting");
-  page.once("dialog", (dialog) => dialog.accept());
+  agree(page);
   await press(page, "Cancel task");
   await shows(page.locator(".figures"), "Canceled");
   assert.equal(await chat.owner.state(taskId), "canceled");
+});
+
+test("a timeline has a row for each wait, adds up, and says why a call failed", async () => {
+  const first = hold();
+  const look = toolCalls({ name: "look", args: { order: "1" } });
+  const chat = app.chat(["One", first], httpError(429, {}, { "retry-after": "1" }), look, "Sorry.");
+  chat.act = () => ({ refuse: "The card is closed." });
+  const page = await open(chat);
+  await say(page, "First");
+  await shows(page, "One");
+  await say(page, "Second");
+  await shows(page, "Next: Second");
+  first.release();
+  await shows(page.getByRole("log"), "Sorry.");
+  await shows(page.locator(".call .why"), "The card is closed.");
+
+  await follow(page, "Timeline");
+  await shows(page, "Ended, with 1 failed call");
+  await shows(page.locator("li", { hasText: "Ran look" }), "The card is closed.");
+  await shows(page, "The model's provider had too many requests.");
+  assert.deepEqual(await page.locator(".timeline b").allInnerTexts(), [
+    "Waited in the queue",
+    "Model call 1",
+    "Waited to try again",
+    "Model call 2",
+    "Ran look",
+    "Model call 3",
+  ]);
+  const [total, ...rows] = await page
+    .locator("data")
+    .evaluateAll((all) => all.map(({ value }) => Number(value)));
+  const { taskId } = (await chat.messages()).at(-1);
+  const { createdAt, updatedAt } = (await chat.owner.get(`/tasks/${taskId}`)).body;
+  const sum = rows.reduce((sum, ms) => sum + ms);
+  assert.deepEqual([total, sum], [updatedAt - createdAt, updatedAt - createdAt]);
+  await inspect(page, "task-waterfall");
 });
 
 test("text from users, models and tools stays text", async () => {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { type Chat, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
-import { linkFor, press, startConsoleApp, visit } from "../support/console.ts";
+import { linkFor, press, quiet, startConsoleApp, visit } from "../support/console.ts";
 import { sessionsOf } from "../support/long-session.ts";
 
 const app = await startConsoleApp();
@@ -18,7 +18,7 @@ async function costOfOpening(chat: Chat) {
   await rowsRead();
   const page = await visit(browser, linkFor(chat.owner, `chat/${chat.script.id}`));
   await page.getByRole("meter").waitFor();
-  await page.waitForLoadState("networkidle");
+  await quiet(page);
   const sizes = await page.evaluate(() =>
     performance
       .getEntriesByType("resource")

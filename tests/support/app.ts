@@ -53,7 +53,8 @@ export type Act =
   | { refuse: string }
   | { crash: string }
   | { asks: object; state?: unknown }
-  | { pending: number };
+  | { pending: number }
+  | { handOff: object };
 
 /** A session of its own, with its share of the model and of the service. */
 export class Chat extends Client {

@@ -3,10 +3,11 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import axe from "axe-core";
-import type { Browser, Locator, Page, Route } from "playwright-core";
+import type { Browser, Locator, Page } from "playwright-core";
 import type { Settings } from "../workers/agent.ts";
-import { type App, type Person, startApp, until } from "./app.ts";
+import { type App, type Person, startApp } from "./app.ts";
 import { bundleForHost } from "./hosts.ts";
 
 const worker = bundleForHost(new URL("../workers/console.ts", import.meta.url));
@@ -25,7 +26,7 @@ export const startConsoleApp = (settings?: Settings): Promise<App> => startApp(s
 
 /** The link that opens a screen of the console as this person. */
 export function linkFor({ url, access }: Person, route: string): string {
-  return `${new URL(url).origin}/console/#/${route}?token=${encodeURIComponent(access.token ?? "")}`;
+  return `${new URL(url).origin}/console/#/${route}${route.includes("?") ? "&" : "?"}token=${encodeURIComponent(access.token ?? "")}`;
 }
 
 /**
@@ -39,7 +40,7 @@ export async function visit(
 ): Promise<Page> {
   const hasTouch = device === "phone";
   const context = await browser.newContext({ viewport: WIDTHS[device], hasTouch, locale: "en-US" });
-  context.setDefaultTimeout(30_000);
+  context.setDefaultTimeout(Number(process.env.PATIENCE ?? 30_000));
   // Interception ends with the last route, and a request that starts just then is lost for good.
   await context.route("**/never-asked", (route) => route.abort());
   const faults: string[] = [];
@@ -92,19 +93,53 @@ const REFUSALS = {
 };
 
 /** Has the next such request refused, as the agent would refuse it. */
-export async function refuseOnce(page: Page, url: string, status: 429 | 500): Promise<void> {
+export async function refuseOnce(
+  page: Page,
+  url: string | RegExp,
+  status: 429 | 500,
+): Promise<void> {
   await page.route(url, (route) => route.fulfill({ status, json: REFUSALS[status] }), { times: 1 });
 }
 
-/** The same, for a poll that it brings on. A page that is still reading misses a `refocus`. */
-export async function refusePoll(page: Page, url: string, status: 429 | 500): Promise<void> {
-  const routes: Route[] = [];
-  await page.route(url, (route) => void routes.push(route), { times: 1 });
-  const poll = await until(async () => routes[0] ?? (await refocus(page).then(() => routes[0])));
-  await poll.fulfill({ status, json: REFUSALS[status] });
+/** Where a decision is sent. A reading of the item has a query, and is not matched. */
+export const DECISION = /\/inbox\/(?!events$)[^/?]+$/;
+
+/** The rows of the inbox's list. */
+export const rowsOf = (page: Page): Locator =>
+  page.getByRole("navigation", { name: "Inbox", includeHidden: true }).locator("li a");
+
+/** Gives the requests that the page makes from now on, as they come. */
+export function requestsOf(page: Page): string[] {
+  const urls: string[] = [];
+  page.on("request", (request) => urls.push(request.url()));
+  return urls;
 }
 
-/** Ends the page's wait between readings, as a return to its window does. */
+/** Waits for the page to stop making requests. Playwright's own wait never ends beside a stream. */
+export async function quiet(page: Page): Promise<void> {
+  const requests = requestsOf(page);
+  do {
+    requests.length = 0;
+    await setTimeout(400);
+  } while (requests.length > 0);
+}
+
+/** Asserts that a page, whose clock is installed, asks for nothing while its timers run on. */
+export async function assertIdle(page: Page): Promise<void> {
+  await quiet(page);
+  const requests = requestsOf(page);
+  // Any longer, and the client would give up on a stream whose heartbeats keep real time.
+  await page.clock.runFor(20_000);
+  await setTimeout(100);
+  assert.deepEqual(requests, []);
+}
+
+/** Accepts the next `confirm`. */
+export function agree(page: Page): void {
+  page.once("dialog", (dialog) => dialog.accept());
+}
+
+/** Has the page read again what no stream tells of, as a return to its window does. */
 export async function refocus(page: Page): Promise<void> {
   await page.evaluate("dispatchEvent(new Event('focus'))");
 }
@@ -122,6 +157,7 @@ export async function tabTo(target: Locator): Promise<void> {
 /** Asserts that the screen is accessible and fits. `SCREENSHOTS` names a folder to save it in. */
 export async function inspect(page: Page, name: string): Promise<void> {
   const folder = process.env.SCREENSHOTS;
+  const own = page.viewportSize();
   if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
   for (const [width, colorScheme] of LOOKS.slice(0, folder ? 4 : 2)) {
     const look = `${name}-${width}-${colorScheme}`;
@@ -134,8 +170,9 @@ export async function inspect(page: Page, name: string): Promise<void> {
     const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
     assert.deepEqual(found, [], look);
     const overflows = await page.evaluate(
-      "[...document.querySelectorAll('html, .scroller')].some((it) => it.scrollWidth > it.clientWidth)",
+      "[...document.querySelectorAll('html, .scroller, .case, .request')].some((it) => it.scrollWidth > it.clientWidth)",
     );
     assert.equal(overflows, false, `${look} scrolls sideways`);
   }
+  if (own) await page.setViewportSize(own);
 }

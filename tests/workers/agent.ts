@@ -3,7 +3,7 @@
 
 import { env } from "cloudflare:workers";
 import type { AgentOptions, Model, ToolContext } from "stayline";
-import { content, createAgent, jwt, needsInput, pending, ToolError, tool } from "stayline";
+import { content, createAgent, handOff, jwt, needsInput, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
 import { digests, relayedModel } from "../files/inside.ts";
 import { backstage, counted, freezing, revive, tapped } from "./backstage.ts";
@@ -13,7 +13,14 @@ import { service } from "./service.ts";
 export interface Settings
   extends Pick<
     AgentOptions,
-    "limits" | "basePath" | "publicUrl" | "allowedOrigins" | "bindings" | "events" | "usage"
+    | "limits"
+    | "basePath"
+    | "publicUrl"
+    | "allowedOrigins"
+    | "bindings"
+    | "events"
+    | "usage"
+    | "supportRoles"
   > {
   mcp?: AgentOptions["mcp"];
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
@@ -74,6 +81,7 @@ const execute = (name: string) => async (input: unknown, context: ToolContext) =
     );
     return content(...parts);
   }
+  if (reply.handOff) return handOff(reply.handOff);
   if (reply.pending) return pending({ timeoutMs: reply.pending });
   return reply.asks ? needsInput(reply.asks, reply.state) : reply.result;
 };

@@ -83,6 +83,11 @@ export function hasStatus(error: unknown, status: number): boolean {
   return error instanceof StaylineError && error.status === status;
 }
 
+/** Takes a 404 for an answer. */
+export function orAbsent<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error) => (hasStatus(error, 404) ? undefined : Promise.reject(error)));
+}
+
 /** A 429 or 5xx, which may clear up later but which the client has not retried. */
 export function isTransient(error: unknown): boolean {
   return error instanceof StaylineError && (error.status === 429 || error.status >= 500);

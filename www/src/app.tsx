@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import type { Me } from "stayline/client";
 import {
   type Agent,
   AgentContext,
@@ -11,7 +12,7 @@ import {
   refused,
   useAgent,
 } from "./agent.ts";
-import { Audit } from "./audit.tsx";
+import { Audit } from "./audit/audit.tsx";
 import { claimTab } from "./caller.ts";
 import { Chat } from "./chat/chat.tsx";
 import { Connect } from "./connect.tsx";
@@ -20,9 +21,10 @@ import { Inbox } from "./inbox/inbox.tsx";
 import { Offer } from "./link.tsx";
 import logo from "./logo.svg";
 import { pause } from "./pause.ts";
-import { hrefOf, type Screen, useRoute } from "./route.ts";
+import { hrefOf, type Route, type Screen, useRoute } from "./route.ts";
 import { SignIn, SignInNotice, SigningIn } from "./sign-in.tsx";
 import { useStore } from "./store.ts";
+import { Support } from "./support/support.tsx";
 import { Task } from "./task/task.tsx";
 import { credentials, offered, signOut } from "./token.ts";
 import { misaimed } from "./ui/aim.ts";
@@ -33,16 +35,18 @@ import { Usage } from "./usage/usage.tsx";
 interface Tab {
   name: Screen;
   title: string;
-  View(props: { id: string }): VNode;
-  isForOperators?: boolean;
+  View(props: { route: Route }): VNode;
+  /** What a caller must be, to be offered it. */
+  needs?: "isOperator" | "isSupport";
 }
 
 const SCREENS: Tab[] = [
   { name: "chat", title: "Chat", View: Chat },
   { name: "inbox", title: "Inbox", View: Inbox },
+  { name: "support", title: "Support", View: Support, needs: "isSupport" },
   { name: "task", title: "Task", View: Task },
-  { name: "audit", title: "Audit", View: Audit, isForOperators: true },
-  { name: "usage", title: "Usage", View: Usage, isForOperators: true },
+  { name: "audit", title: "Audit", View: Audit, needs: "isOperator" },
+  { name: "usage", title: "Usage", View: Usage, needs: "isOperator" },
   { name: "connect", title: "Connect", View: Connect },
 ];
 
@@ -102,9 +106,13 @@ function whyNot(error: Error, token: string): string | undefined {
   return error instanceof TypeError ? "The agent cannot be reached. Try again." : error.message;
 }
 
+/** Only staff hold roles, as far as the console can tell. */
+const homeOf = ({ roles }: Me): Screen => (roles.length > 0 ? "inbox" : "chat");
+
 function Shell(): VNode {
   const { me } = useAgent();
-  const { screen, id } = useRoute();
+  const route = useRoute();
+  const screen = route.screen || homeOf(me);
   const current = SCREENS.find(({ name }) => name === screen);
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
@@ -120,7 +128,7 @@ function Shell(): VNode {
           <img src={logo} alt="" /> Stayline
         </span>
         <nav aria-label="Screens">
-          {SCREENS.filter((it) => !it.isForOperators || me.isOperator).map((it) => (
+          {SCREENS.filter((it) => !it.needs || me[it.needs]).map((it) => (
             <a key={it.name} href={hrefOf(it.name)} aria-current={it === current && "page"}>
               {it.title}
             </a>
@@ -138,7 +146,7 @@ function Shell(): VNode {
       <SignInNotice />
       <main ref={main} tabIndex={-1} key={screen}>
         {current ? (
-          <current.View id={id} />
+          <current.View route={route} />
         ) : (
           <Empty title="There is no such screen">Choose one from the top of the page.</Empty>
         )}

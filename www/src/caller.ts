@@ -2,8 +2,13 @@
 
 import type { Me } from "stayline/client";
 import { forgetAll, recall, remember } from "./memory.ts";
+import { replace } from "./route.ts";
+import { credentials } from "./token.ts";
 
 const LOCK = "stayline caller ";
+
+/** Whose address the tab has. A new token clears the tab's memory before its caller is known. */
+let previous = recall("caller");
 
 export const callerOf = ({ tenantId, actorId }: Me): string => JSON.stringify([tenantId, actorId]);
 
@@ -12,6 +17,8 @@ export function claimTab(me: Me, token: string, signal: AbortSignal): void {
   signal.throwIfAborted();
   const caller = callerOf(me);
   if (recall("caller") !== caller) forgetAll();
+  if (previous && previous !== caller && credentials.value.cause !== "link") replace("");
+  previous = caller;
   remember("caller", caller);
   remember("token", token);
   const left = new Promise((resolve) => signal.addEventListener("abort", resolve));

@@ -1,5 +1,6 @@
 import { type Inputs, useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call, isTransient, type Options, reconnecting } from "./agent.ts";
+import { recall, remember } from "./memory.ts";
 import { pause } from "./pause.ts";
 import { credentials } from "./token.ts";
 
@@ -68,7 +69,7 @@ export function useAction(): Action {
   return {
     ...state,
     cancel,
-    clearError: () => setState(({ busy }) => ({ busy })),
+    clearError: () => setState((old) => (old.error ? { busy: old.busy } : old)),
     async run(work) {
       if (running.current) return;
       running.current = new AbortController();
@@ -101,13 +102,23 @@ export function useNow(): number {
   return Date.now();
 }
 
-/** Whether the tab can be seen. */
-export function useShown(): boolean {
-  const [isShown, setShown] = useState(!document.hidden);
-  useEffect(() => {
-    const changed = (): void => setShown(!document.hidden);
-    document.addEventListener("visibilitychange", changed);
-    return () => document.removeEventListener("visibilitychange", changed);
-  }, []);
-  return isShown;
+/** Counts the user's returns to the window, for reading again what no stream tells of. */
+export function useReturns(): number {
+  const [returns, setReturns] = useState(0);
+  useLayoutEffect(() => {
+    const stop = new AbortController();
+    void pause(Infinity, stop.signal).then(() => stop.signal.aborted || setReturns(returns + 1));
+    return () => stop.abort();
+  }, [returns]);
+  return returns;
+}
+
+/** Text that is being typed. It outlasts its screen and a reload, but not the sign-in. */
+export function useDraft(key: string): [text: string, write: (text: string) => void] {
+  const [text, setText] = useState(() => recall(key));
+  function write(value: string): void {
+    setText(value);
+    remember(key, value);
+  }
+  return [text, write];
 }

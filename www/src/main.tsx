@@ -6,6 +6,7 @@ import "./styles/parts.css";
 import "./styles/chat.css";
 import "./styles/files.css";
 import "./styles/terms.css";
+import "./styles/inbox.css";
 import "./styles/screens.css";
 import "./styles/usage.css";
 

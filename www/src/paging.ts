@@ -1,20 +1,22 @@
-import type { CallOptions, List } from "stayline/client";
+import type { List, Page, PageOptions } from "stayline/client";
 
 const LONGEST_PAGE = 200;
+/** A search of the audit looks at 1,000 rows a request, and must not read a long one whole. */
+const MOST_REQUESTS = 10;
 
-/** The start of a list. A page can be short, or empty, and still not be the last. */
+/** Up to `count` items of a list. A page can be short, or empty, and still not be the last. */
 export async function firstOf<Item>(
   list: List<Item>,
   count: number,
-  options: CallOptions,
-): Promise<{ items: Item[]; hasMore: boolean }> {
+  options: PageOptions,
+): Promise<Page<Item>> {
   const items: Item[] = [];
-  let cursor: string | undefined;
+  let [next, requests] = [options.cursor, 0];
   do {
     const limit = Math.min(count - items.length, LONGEST_PAGE);
-    const page = await list.page({ ...options, limit, cursor });
+    const page = await list.page({ ...options, limit, cursor: next });
     items.push(...page.items);
-    cursor = page.next;
-  } while (cursor && items.length < count);
-  return { items, hasMore: Boolean(cursor) };
+    next = page.next;
+  } while (next && items.length < count && ++requests < MOST_REQUESTS);
+  return { items, next };
 }

@@ -1,4 +1,4 @@
-/** Waits between polls. A hidden tab waits until it is shown, so that it keeps no object awake. */
+/** Waits `ms`, or until the user returns to the window. A hidden tab waits until it is shown. */
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();

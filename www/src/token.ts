@@ -1,5 +1,5 @@
 import { forgetAll, recall, remember } from "./memory.ts";
-import { decode } from "./route.ts";
+import { decode, replace } from "./route.ts";
 import { Store } from "./store.ts";
 
 interface Credentials {
@@ -25,7 +25,11 @@ export function signIn(typed: string, cause?: Credentials["cause"]): void {
   credentials.set({ token, cause });
 }
 
-export const signOut = (): void => signIn("");
+export function signOut(): void {
+  // The address may name a session, or hold a search.
+  replace("");
+  signIn("");
+}
 
 /** In `#token=…` or `#/inbox?token=…`. A form's decoding would turn a token's `+` to a space. */
 export const TOKEN_IN_FRAGMENT = /[#?&]token=([^&]*)/;
@@ -33,7 +37,6 @@ export const TOKEN_IN_FRAGMENT = /[#?&]token=([^&]*)/;
 export function takeTokenFromAddress(): void {
   const found = TOKEN_IN_FRAGMENT.exec(location.hash);
   if (!found) return;
-  const route = location.hash.slice(0, found.index);
-  history.replaceState(null, "", location.pathname + location.search + route);
   offered.set(bare(decode(found[1] ?? "")));
+  replace(location.hash.slice(0, found.index));
 }

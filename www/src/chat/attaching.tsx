@@ -2,28 +2,30 @@
 
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { type Attachment, Attachments, type Session, type Upload } from "stayline/client";
+import { type Attachment, Attachments, type Upload, type UploadOptions } from "stayline/client";
 import { call } from "../agent.ts";
 import { sentence, size } from "../format.ts";
 import { credentials } from "../token.ts";
 import { Exact } from "../ui/exact.tsx";
 import { Problem } from "../ui/states.tsx";
 
-/** By session. Like unsent text, they outlast a visit to another screen, but not the sign-in. */
+export type Uploader = (file: File, options: UploadOptions) => Promise<Upload>;
+
+/** By message box. Like unsent text, they outlast a visit to another screen, but not the sign-in. */
 const unsent = new Map<string, Attachments<Upload>>();
 credentials.listen(() => {
   for (const attachments of unsent.values()) attachments.clear();
   unsent.clear();
 });
 
-/** This session's attachments, which take what is pasted or dropped anywhere on the page. */
-export function useAttachments(session: Session): Attachments<Upload> {
+/** One box's attachments, which take what is pasted or dropped anywhere on the page. */
+export function useAttachments(key: string, upload: Uploader): Attachments<Upload> {
   const attachments =
-    unsent.get(session.name) ??
+    unsent.get(key) ??
     new Attachments((file, { signal, onProgress }) =>
-      call((options) => session.upload(file, { ...options, onProgress }), signal),
+      call((options) => upload(file, { ...options, onProgress }), signal),
     );
-  unsent.set(session.name, attachments);
+  unsent.set(key, attachments);
   const [, setView] = useState(attachments.view);
   useLayoutEffect(() => attachments.subscribe(() => setView(attachments.view())), [attachments]);
   useLayoutEffect(() => attachments.watch(document), [attachments]);

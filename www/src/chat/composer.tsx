@@ -1,40 +1,38 @@
-import type { RefObject, VNode } from "preact";
-import { useState } from "preact/hooks";
-import type { CommandResult, Session } from "stayline/client";
-import { type Options, reconnecting } from "../agent.ts";
+// A caller's message box, with its commands, its queue and its way out of a handoff.
+
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import type { CommandResult, Handoff, Session } from "stayline/client";
+import { type Options, useAgent } from "../agent.ts";
 import { useAction, useLoad } from "../hooks.ts";
-import { recall, remember } from "../memory.ts";
-import { useStore } from "../store.ts";
-import { Problem, Underway } from "../ui/states.tsx";
-import { Attach, Attached, useAttachments } from "./attaching.tsx";
+import { Exact } from "../ui/exact.tsx";
+import { Problem } from "../ui/states.tsx";
 import type { Conversation } from "./conversation.ts";
+import { nameOf } from "./transcript.tsx";
+import { Writer, type Writing } from "./writer.tsx";
 
 /** A path such as `/etc/hosts` is no command. */
 const COMMAND = /^\/([^\s/]+)(?:\s+(.*))?$/s;
 
 interface Props {
   conversation: Conversation;
-  field: RefObject<HTMLTextAreaElement | null>;
+  writing: Writing;
   onSent(): void;
 }
 
-export function Composer({ conversation, field, onSent }: Props): VNode {
+export function Composer({ conversation, writing, onSent }: Props): VNode {
+  const { client } = useAgent();
   const { session } = conversation;
-  const { running, queued } = conversation.value;
-  const key = `unsent ${session.name}`;
-  const [text, setText] = useState(() => recall(key));
+  const { running, queued, handoff } = conversation.value;
+  const { text, write, attachments, sending, field } = writing;
   const [result, setResult] = useState<CommandResult>();
-  const [sending, stopping] = [useAction(), useAction()];
-  const isOffline = useStore(reconnecting) > 0;
-  const attachments = useAttachments(session);
-  const { items, isDragging } = attachments.view();
-  const isEmpty = !text.trim() && items.length === 0;
-  const isUploading = items.some(({ state }) => state !== "ready");
+  const stopping = useAction();
 
-  function write(value: string): void {
-    setText(value);
-    remember(key, value);
-  }
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a refusal holds only until these move
+  useEffect(() => {
+    sending.clearError();
+    stopping.clearError();
+  }, [running, queued.join(), handoff?.taskId]);
 
   async function send(options: Options): Promise<void> {
     const [, name, args] = COMMAND.exec(text.trim()) ?? [];
@@ -44,78 +42,91 @@ export function Composer({ conversation, field, onSent }: Props): VNode {
     else await attachments.send((files) => conversation.send(text, files, options), options.signal);
     write("");
     onSent();
-    if (name || running) await conversation.refresh();
+    // The message is stored. If this fails, the next event reads again.
+    conversation.refresh().catch(() => {});
   }
 
-  function submit(event: Event): void {
-    event.preventDefault();
-    if (!isEmpty) void sending.run(send);
-    field.current?.focus();
-  }
-
-  function stop(what: "abort" | "cancelQueue"): void {
+  const stop = (how: (options: Options) => Promise<unknown>) => (): void => {
     field.current?.focus();
     void stopping.run(async (options) => {
-      await session[what](options);
+      await how(options);
       await conversation.refresh();
     });
-  }
-
-  function refocus(): void {
-    sending.clearError();
-    field.current?.focus();
-  }
+  };
 
   function choose(name: string): void {
     write(`/${name} `);
     field.current?.focus();
   }
 
-  return (
-    <div class={isDragging ? "composer dropping" : "composer"}>
+  const notices = (
+    <>
       <div role="status">
         {result && <p class={`notice ${result.success ? "" : "bad"}`}>{result.message}</p>}
-        {sending.busy && (isOffline || isUploading) && (
-          <Underway cancel={sending.cancel}>Sending…</Underway>
+        {handoff && (
+          <WithStaff {...handoff} leave={stop((it) => client.tasks.cancel(handoff.taskId, it))} />
         )}
-        {queued !== null && (
-          <p class="notice">
-            <span class="gist">Next: {queued || "your files"}</span>
-            <button type="button" onClick={() => stop("cancelQueue")}>
-              Withdraw
-            </button>
-          </p>
+        {queued.length > 0 && (
+          <Queue texts={queued} withdraw={stop((it) => session.cancelQueue(it))} />
         )}
       </div>
-      <Problem error={sending.error ?? stopping.error} />
-      <Attached attachments={attachments} refocus={refocus} />
-      <form onSubmit={submit} aria-busy={sending.busy}>
-        <Attach attachments={attachments} />
-        <textarea
-          ref={field}
-          aria-label="Message"
-          placeholder={isDragging ? "Drop to attach" : "Message, or / for commands"}
-          rows={1}
-          dir="auto"
-          value={text}
-          readOnly={sending.busy}
-          onInput={(event) => write(event.currentTarget.value)}
-          onKeyDown={(event) => {
-            if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
-          }}
-        />
-        {/^\/[^\s/]*$/.test(text) && (
-          <Commands session={session} typed={text.slice(1)} choose={choose} />
-        )}
-        {running && (
-          <button type="button" onClick={() => stop("abort")}>
-            Stop
-          </button>
-        )}
-        <button type="submit" class="primary" disabled={isEmpty} hidden={running && isEmpty}>
-          {running ? "Queue" : "Send"}
+      <Problem error={stopping.error} />
+    </>
+  );
+  return (
+    <Writer
+      writing={writing}
+      placeholder={handoff ? "Message to staff" : "Message, or / for commands"}
+      send={send}
+      isQueued={running}
+      notices={notices}
+    >
+      {/^\/[^\s/]*$/.test(text) && (
+        <Commands session={session} typed={text.slice(1)} choose={choose} />
+      )}
+      {running && (
+        <button type="button" onClick={stop((it) => session.abort(it))}>
+          Stop
         </button>
-      </form>
+      )}
+    </Writer>
+  );
+}
+
+function WithStaff({ holder, leave }: Handoff & { leave(): void }): VNode {
+  return (
+    <p class="notice">
+      {holder ? (
+        <span>
+          <b>
+            <Exact text={nameOf(holder)} />
+          </b>{" "}
+          joined the conversation.
+        </span>
+      ) : (
+        <span class="busy">Waiting for a person, who will see what you write.</span>
+      )}
+      <button type="button" onClick={leave}>
+        Back to the agent
+      </button>
+    </p>
+  );
+}
+
+function Queue({ texts, withdraw }: { texts: string[]; withdraw(): void }): VNode {
+  return (
+    <div class="notice">
+      <ol class="queue">
+        {texts.map((text, index) => (
+          // biome-ignore lint/suspicious/noArrayIndexKey: two messages may be the same
+          <li key={index} class="gist">
+            {index === 0 ? "Next" : "Then"}: {text || "your files"}
+          </li>
+        ))}
+      </ol>
+      <button type="button" onClick={withdraw}>
+        {texts.length > 1 ? "Withdraw all" : "Withdraw"}
+      </button>
     </div>
   );
 }

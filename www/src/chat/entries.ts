@@ -13,8 +13,6 @@ export interface Entry {
     edited?: Message["edited"];
     outcome?: Outcome;
     result?: string;
-    /** Why it was rejected. Absent for a late outcome, whose words are a note to the model. */
-    why?: string;
     files?: FileLink[];
   };
 }
@@ -37,10 +35,9 @@ export function entriesOf(messages: Message[]): Entry[] {
       unanswered.delete(`${taskId} ${toolCallId}`);
       byAction.set(actionId, call);
       call.files = files;
-      if (outcome === "rejected") call.why = content;
     }
     const call = actionId && byAction.get(actionId);
-    if (call) Object.assign(call, { outcome, result: content, edited: message.edited });
+    if (call) Object.assign(call, { outcome, result: resultOf(message), edited: message.edited });
     if (role === "tool") continue;
     if (content || !message.toolCalls) entries.push({ key: message.id, message });
     for (const it of message.toolCalls ?? []) {
@@ -50,8 +47,20 @@ export function entriesOf(messages: Message[]): Entry[] {
   return entries;
 }
 
-export function isUnsettled({ call }: Entry): boolean {
-  return call?.outcome === "waiting" || call?.outcome === "unknown";
+/** What a tool gave. A late outcome is a note to the model, which ends by quoting that as JSON. */
+export function resultOf({ role, content }: Message): string {
+  if (role !== "system") return content;
+  try {
+    return JSON.parse(content.slice(content.lastIndexOf(': "', content.length - 4) + 2));
+  } catch {
+    return content;
+  }
+}
+
+/** An outcome in the words of a `Badge`. Only its result tells a withdrawal from a refusal. */
+export function stateOf(outcome: Outcome, result = ""): string {
+  const isStopped = outcome === "rejected" && result.startsWith("The task was stopped");
+  return isStopped ? "withdrawn" : outcome;
 }
 
 /** Whether the stored messages already hold the draft, which would then be shown twice. */

@@ -1,7 +1,10 @@
+// The caller's sessions, the last active first.
+
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useCallback, useState } from "preact/hooks";
+import type { SessionItem } from "stayline/client";
 import { useAgent } from "../agent.ts";
-import { useLoad } from "../hooks.ts";
+import { useLoad, useReturns } from "../hooks.ts";
 import { firstOf } from "../paging.ts";
 import { go, hrefOf } from "../route.ts";
 import { Exact } from "../ui/exact.tsx";
@@ -11,48 +14,86 @@ import { Time } from "../ui/time.tsx";
 const STEP = 30;
 
 /** A name is part of each URL, and so of logs. It must not come from what anyone said. */
-function freshName(): string {
+export function freshName(): string {
   const [random = 0] = crypto.getRandomValues(new Uint32Array(1));
   return `chat-${random.toString(36)}`;
 }
 
-/** The list is read again when `hasReply` changes, since a session is listed by its first reply. */
-export function Sessions({ current, hasReply }: { current: string; hasReply: boolean }): VNode {
+export const titleOf = (item?: SessionItem): string =>
+  item ? item.title || "Untitled" : "New session";
+
+/** The agent's list lags a little, so what this page has seen of a session is laid over it. */
+export function useSessions() {
   const { client } = useAgent();
   const [wanted, setWanted] = useState(STEP);
+  const [seen, setSeen] = useState(new Map<string, SessionItem | undefined>());
   const { value, error, retry } = useLoad(
     (options) => firstOf(client.sessions, wanted, options),
-    [wanted, current, hasReply],
+    [wanted, useReturns()],
   );
-  const listed: { name: string; createdAt?: number }[] = value?.items ?? [];
-  const items = listed.some(({ name }) => name === current)
-    ? listed
-    : [{ name: current }, ...listed];
+  const known = new Map<string, SessionItem>(value?.items.map((it) => [it.name, it]));
+  for (const [name, item] of seen) {
+    if (!item) known.delete(name);
+    else if (item.updatedAt >= (known.get(name)?.updatedAt ?? 0)) known.set(name, item);
+  }
+  return {
+    items: [...known.values()].sort((a, b) => b.updatedAt - a.updatedAt),
+    isSettled: Boolean(value ?? error),
+    error,
+    retry,
+    showMore: value?.next ? () => setWanted(wanted + STEP) : undefined,
+    /** Takes a session's latest state, or none if it is deleted. */
+    note: useCallback(
+      (name: string, item?: SessionItem) => setSeen((old) => new Map(old).set(name, item)),
+      [],
+    ),
+  };
+}
 
+interface Props {
+  current: string;
+  sessions: ReturnType<typeof useSessions>;
+}
+
+export function Sessions({ current, sessions }: Props): VNode {
+  const { items, isSettled, error, retry, showMore } = sessions;
   return (
     <nav id="sessions" class="sessions" aria-label="Sessions">
       <button type="button" onClick={() => go("chat", freshName())}>
         New session
       </button>
-      <ul>
-        {items.map(({ name, createdAt }) => (
-          <li key={name}>
-            <a href={hrefOf("chat", name)} aria-current={name === current && "page"}>
-              <span class="gist">
-                <Exact text={name} />
-              </span>
-              {createdAt && <Time at={createdAt} />}
+      <ul class="picks">
+        {items.map((item) => (
+          <li key={item.name}>
+            <a href={hrefOf("chat", item.name)} aria-current={item.name === current && "page"}>
+              <SessionLine item={item} asks="Waits on you" />
             </a>
           </li>
         ))}
       </ul>
-      {!value && !error && <Loading>Loading sessions…</Loading>}
+      {!isSettled && <Loading>Loading sessions…</Loading>}
       <Problem error={error} retry={retry} />
-      {value?.hasMore && (
-        <button type="button" class="quiet" onClick={() => setWanted(wanted + STEP)}>
+      {showMore && (
+        <button type="button" class="quiet" onClick={showMore}>
           Show more
         </button>
       )}
     </nav>
+  );
+}
+
+/** `asks` is how to say that the session waits on its owner. */
+export function SessionLine({ item, asks }: { item: SessionItem; asks: string }): VNode {
+  return (
+    <>
+      <span class="gist">
+        <Exact text={titleOf(item)} />
+      </span>
+      <small>
+        <Time at={item.updatedAt} />
+        {item.awaitsOwner && <span class="badge warn">{asks}</span>}
+        {item.handoff && <span class="badge live">With staff</span>}
+      </small>
+    </>
   );
 }

@@ -1,23 +1,26 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import type { TaskEvent, TaskState } from "stayline/client";
+import type { CallOptions, Message, Session, TaskEvent } from "stayline/client";
 import { hasStatus, useAgent } from "../agent.ts";
-import { duration } from "../format.ts";
-import { useAction, useLoad, useNow, useShown } from "../hooks.ts";
-import { pause } from "../pause.ts";
-import { go } from "../route.ts";
-import { Badge } from "../ui/badge.tsx";
-import { Fact, Page } from "../ui/page.tsx";
+import { History } from "../chat/history.ts";
+import { useAction, useLoad } from "../hooks.ts";
+import { go, type Route } from "../route.ts";
+import { Page } from "../ui/page.tsx";
 import { Empty, Loading, Problem, Underway } from "../ui/states.tsx";
-import { Time } from "../ui/time.tsx";
-import { type Span, spansOf } from "./spans.ts";
+import { hasFailed } from "./spans.ts";
+import { isOpen, stateAfter, Waterfall } from "./waterfall.tsx";
 
-const OPEN: TaskState[] = ["queued", "running", "awaiting_approval", "cancel_requested"];
+/** How far back to look for a task's messages. */
+const MOST_MESSAGES = 1000;
 
-export function Task({ id }: { id: string }): VNode {
+export function Task({ route: { id, query } }: { route: Route }): VNode {
   return (
     <Page title="Task" about={id ? <code class="whole">{id}</code> : "One task, step by step."}>
-      {id ? <Timeline key={id} id={id} /> : <Finder title="Choose a task" />}
+      {id ? (
+        <Timeline key={id} id={id} session={query.session} />
+      ) : (
+        <Finder title="Choose a task" />
+      )}
     </Page>
   );
 }
@@ -46,29 +49,33 @@ function Finder({ title }: { title: string }): VNode {
   );
 }
 
-function Timeline({ id }: { id: string }): VNode {
+function Timeline({ id, session }: { id: string; session?: string }): VNode {
   const { client } = useAgent();
   const canceling = useAction();
-  const isShown = useShown();
-  const { value, error, retry } = useLoad<TaskEvent[]>(
+  const { value, error, retry } = useLoad<{ createdAt: number; events: TaskEvent[] }>(
     async (options, show) => {
-      if (!isShown) await pause(Infinity, options.signal);
+      const { createdAt, state } = await client.tasks.get(id, options);
       const events: TaskEvent[] = [];
       // A queued task has no events yet.
-      if ((await client.tasks.get(id, options)).state === "queued") show(events);
+      if (state === "queued") show({ createdAt, events });
       for await (const event of client.tasks.events(id, options)) {
         events.push(event);
-        show(events);
+        show({ createdAt, events });
       }
-      return events;
+      return { createdAt, events };
     },
-    [id, isShown],
+    [],
+  );
+  const failures = value?.events.filter(({ data }) => hasFailed(data.outcome)).length;
+  const { value: messages } = useLoad(
+    async (options) => (session && failures ? since(client.session(session), id, options) : []),
+    [failures],
   );
   if (hasStatus(error, 404)) return <Finder title="You have no such task" />;
   if (error) return <Problem error={error} retry={retry} />;
   if (!value) return <Loading>Loading the timeline…</Loading>;
 
-  const state = value.findLast(({ data }) => data.state)?.data.state ?? "queued";
+  const state = stateAfter(value.events);
 
   function cancel(): void {
     if (!confirm("Cancel this task? A write that was already sent goes on.")) return;
@@ -77,10 +84,10 @@ function Timeline({ id }: { id: string }): VNode {
 
   return (
     <>
-      <Chart events={value} state={state} />
+      <Waterfall {...value} messages={messages} />
       <Problem error={canceling.error} />
       {canceling.busy && <Underway cancel={canceling.cancel}>Asking the task to stop…</Underway>}
-      {!canceling.busy && OPEN.includes(state) && state !== "cancel_requested" && (
+      {!canceling.busy && isOpen(state) && state !== "cancel_requested" && (
         <button type="button" onClick={cancel}>
           Cancel task
         </button>
@@ -89,50 +96,14 @@ function Timeline({ id }: { id: string }): VNode {
   );
 }
 
-function Chart({ events, state }: { events: TaskEvent[]; state: TaskState }): VNode {
-  const now = useNow();
-  const [from, last] = [events[0]?.at ?? now, events.at(-1)?.at ?? now];
-  const to = OPEN.includes(state) ? Math.max(now, last) : last;
-  const total = (field: "inputTokens" | "outputTokens"): string =>
-    events.reduce((sum, { data }) => sum + (data[field] ?? 0), 0).toLocaleString();
-  return (
-    <>
-      <dl class="card facts figures">
-        <Fact name="State">
-          <Badge state={state} />
-        </Fact>
-        <Fact name="Began">
-          <Time at={from} />
-        </Fact>
-        <Fact name="Duration">{duration(to - from)}</Fact>
-        <Fact name="Tokens in">{total("inputTokens")}</Fact>
-        <Fact name="Tokens out">{total("outputTokens")}</Fact>
-      </dl>
-      <ol class="card rows timeline" aria-label="Timeline">
-        {spansOf(events).map((span) => (
-          <Step key={span.key} span={span} from={from} to={to} />
-        ))}
-      </ol>
-    </>
-  );
-}
-
-function Step({ span, from, to }: { span: Span; from: number; to: number }): VNode {
-  const ms = (span.to ?? to) - span.from;
-  const share = (part: number): string => `${(100 * part) / Math.max(to - from, 1)}%`;
-  const state = span.to ? span.state : span.kind === "prompt" ? "waiting" : "running";
-  return (
-    <li>
-      <div>
-        <b>{span.title}</b> {state && <Badge state={state} />}
-        {span.note && <small>{span.note}</small>}
-      </div>
-      <div class="track">
-        <span class={span.kind} style={{ left: share(span.from - from), width: share(ms) }} />
-      </div>
-      <span class="took">
-        {span.kind === "mark" ? `at ${duration(span.from - from)}` : duration(ms)}
-      </span>
-    </li>
-  );
+/** A session's messages, back to the one that began a task. */
+async function since(session: Session, taskId: string, options: CallOptions): Promise<Message[]> {
+  const history = new History((it) => session.messages(it));
+  await history.catchUp(options);
+  for (;;) {
+    const { messages = [], hasOlder } = history.value;
+    const isFound = messages.some((it) => it.taskId === taskId && it.role === "user");
+    if (isFound || !hasOlder || messages.length >= MOST_MESSAGES) return messages;
+    await history.showOlder(options);
+  }
 }

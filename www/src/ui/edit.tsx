@@ -1,8 +1,9 @@
 // Lets an approver change a call's `editable` arguments. Each keeps the JSON type that it has.
 
 import type { VNode } from "preact";
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import type { Json } from "stayline/client";
+import { useDraft } from "../hooks.ts";
 import { Exact } from "./exact.tsx";
 import { single } from "./single.ts";
 import { FromTo } from "./terms.tsx";
@@ -31,8 +32,10 @@ export interface Edit {
   type(name: string, text: string): void;
 }
 
-export function useEdit(call: { toolArgs: Json | null; editable?: string[] }): Edit {
-  const [typed, setTyped] = useState<Map<string, string>>();
+export function useEdit(call: { id: string; toolArgs: Json | null; editable?: string[] }): Edit {
+  const [draft, write] = useDraft(`edit ${call.id}`);
+  const typed = draft ? new Map<string, string>(JSON.parse(draft)) : undefined;
+  const setTyped = (now?: Map<string, string>): void => write(now ? JSON.stringify([...now]) : "");
   const args = new Map<string, Json>(Object.entries(call.toolArgs ?? {}));
   const names = call.toolArgs === null ? [] : (call.editable ?? []);
   const fields = names.map((name) => fieldOf(name, args.get(name), typed?.get(name)));
@@ -88,8 +91,11 @@ export function EditButton({ edit }: { edit: Edit }): VNode | null {
 
 export function Editor({ edit, isLocked, onEdit }: Props): VNode | null {
   const fields = useRef<HTMLFieldSetElement>(null);
+  // A draft that comes back open must not take the keys that were meant for the list.
+  const wasOpen = useRef(edit.isOpen);
   useLayoutEffect(() => {
-    if (edit.isOpen) fields.current?.querySelector<HTMLElement>("input, textarea")?.focus();
+    if (!wasOpen.current) fields.current?.querySelector<HTMLElement>("input, textarea")?.focus();
+    wasOpen.current = edit.isOpen;
   }, [edit.isOpen]);
   if (!edit.isOpen) return null;
   return (

@@ -6,6 +6,7 @@ import { type FileLink, isImage } from "stayline/client";
 import type { Options } from "../agent.ts";
 import { size } from "../format.ts";
 import { useAction } from "../hooks.ts";
+import { save } from "../save.ts";
 import { Exact } from "./exact.tsx";
 import { Problem } from "./states.tsx";
 
@@ -35,7 +36,7 @@ function Stored({ file }: { file: FileLink }): VNode {
   function download(event: Event): void {
     if (!isStale()) return;
     event.preventDefault();
-    renew((href) => Object.assign(document.createElement("a"), { href, download: "" }).click());
+    renew(save);
   }
 
   const link = (

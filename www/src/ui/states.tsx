@@ -1,7 +1,7 @@
 // The empty, loading and error states.
 
 import type { ComponentChildren, VNode } from "preact";
-import { sentence } from "../format.ts";
+import { explain } from "../failures.ts";
 import { Exact } from "./exact.tsx";
 import { single } from "./single.ts";
 
@@ -39,7 +39,7 @@ export function Problem({ error, retry }: { error?: Error; retry?(): void }): VN
   return (
     <div role="alert" class="notice bad">
       <span>
-        <Exact text={sentence(error.message)} />
+        <Exact text={explain(error)} />
       </span>
       {retry && (
         <button type="button" onClick={retry}>

@@ -24,7 +24,7 @@ export function Usage(): VNode {
     const totals = (by: "model" | "caller") =>
       me.hasUsage
         ? firstOf(client.usage({ by, from: days[0], to: days.at(-1) }), MOST_TOTALS, options)
-        : { items: [], hasMore: false };
+        : { items: [], next: undefined };
     const [meters, model, caller] = await Promise.all([
       client.meters.page(options),
       totals("model"),
@@ -89,7 +89,7 @@ export function Usage(): VNode {
                     by={by}
                     days={value.days}
                     totals={value[by].items}
-                    isCut={value[by].hasMore}
+                    isCut={Boolean(value[by].next)}
                     measure={measure}
                   />
                 ))}

@@ -1,18 +1,15 @@
-import type { ComponentChildren, VNode } from "preact";
-import { useState } from "preact/hooks";
-import type { AuditRow, AuditStep, Rejection, Settlement } from "stayline/client";
-import { hasStatus, useAgent } from "./agent.ts";
-import { dateTime } from "./format.ts";
-import { useLoad } from "./hooks.ts";
-import { hrefOf } from "./route.ts";
-import { Badge, describe } from "./ui/badge.tsx";
-import { Arguments, Exact } from "./ui/exact.tsx";
-import { Fact, Page } from "./ui/page.tsx";
-import { Empty, Loading, Problem } from "./ui/states.tsx";
-import { Changes, Facts } from "./ui/terms.tsx";
-import { Time } from "./ui/time.tsx";
+// One write in the audit, which opens to show each step.
 
-const ROWS = 20;
+import type { ComponentChildren, VNode } from "preact";
+import type { AuditRow, AuditStep, Rejection, Settlement } from "stayline/client";
+import { useAgent } from "../agent.ts";
+import { dateTime } from "../format.ts";
+import { hrefOf } from "../route.ts";
+import { Badge, describe } from "../ui/badge.tsx";
+import { Arguments, Exact } from "../ui/exact.tsx";
+import { Fact } from "../ui/page.tsx";
+import { Changes, Facts } from "../ui/terms.tsx";
+import { Time } from "../ui/time.tsx";
 
 const SOURCES: Record<Settlement["source"], string> = {
   tool: "",
@@ -42,66 +39,7 @@ const REJECTIONS: Record<Rejection, string> = {
   withdrawn: "Its task was canceled, or its caller was not there to ask.",
 };
 
-export function Audit(): VNode {
-  const { client } = useAgent();
-  // The cursor of each page after the first, up to this one.
-  const [cursors, setCursors] = useState<string[]>([]);
-  const { value, error, retry } = useLoad(
-    async (options) => {
-      const page = await client.audit.page({ ...options, limit: ROWS, cursor: cursors.at(-1) });
-      return { ...page, cursors };
-    },
-    [cursors],
-  );
-
-  return (
-    <Page title="Audit" about="Every write in this tenant, newest first.">
-      {hasStatus(error, 403) ? (
-        <Empty title="The audit is for operators">Sign in with the role “operator”.</Empty>
-      ) : (
-        <Problem error={error} retry={retry} />
-      )}
-      {!value && !error && <Loading>Loading the audit…</Loading>}
-      {value?.items.length === 0 && (
-        <Empty title="No writes to show">
-          {value.next
-            ? "Go on to the older ones."
-            : "A row appears here for each call of a tool that changes something."}
-        </Empty>
-      )}
-      {value && value.items.length > 0 && (
-        <ol class="card rows audit" aria-label="Writes">
-          {value.items.map((row) => (
-            <Row key={row.id} row={row} />
-          ))}
-        </ol>
-      )}
-      {value && (
-        <nav class="row pager" aria-label="Pages">
-          <button
-            type="button"
-            aria-disabled={value.cursors.length === 0}
-            onClick={() => setCursors(value.cursors.slice(0, -1))}
-          >
-            Newer
-          </button>
-          <span role="status" class="hint">
-            Page {value.cursors.length + 1}
-          </span>
-          <button
-            type="button"
-            aria-disabled={!value.next}
-            onClick={() => value.next && setCursors([...value.cursors, value.next])}
-          >
-            Older
-          </button>
-        </nav>
-      )}
-    </Page>
-  );
-}
-
-function Row({ row }: { row: AuditRow }): VNode {
+export function Row({ row }: { row: AuditRow }): VNode {
   const { me } = useAgent();
   const task = <code class="whole">{row.taskId}</code>;
   const gist = row.toolArgs === null ? "" : JSON.stringify(row.toolArgs).slice(0, 200);
@@ -113,11 +51,12 @@ function Row({ row }: { row: AuditRow }): VNode {
           <span class={row.preview ? "gist titled" : "gist"}>
             <Exact text={row.preview?.title ?? gist} />
           </span>
-          <span class="by">
-            <Exact text={row.requestedBy} />
-          </span>
-          <Time at={row.requestedAt} />
           <Badge state={row.rejection ?? row.outcome} />
+          <small class="by">
+            <Time at={row.requestedAt} /> · asked by <Exact text={row.requestedBy} />
+            <Deciders row={row} how="approved" />
+            <Deciders row={row} how="denied" />
+          </small>
         </summary>
         <div class="stack">
           {row.preview && <Facts facts={row.preview.facts} />}
@@ -139,6 +78,7 @@ function Row({ row }: { row: AuditRow }): VNode {
           </ol>
           <dl class="facts long">
             <Fact name="Why it never ran">{row.rejection && REJECTIONS[row.rejection]}</Fact>
+            <Fact name="Subject">{row.subject && <Exact text={row.subject} />}</Fact>
             <Fact name="Result">{row.result && <Exact text={row.result} />}</Fact>
             <Fact name="Idempotency key">
               {row.idempotencyKey && <code class="whole">{row.idempotencyKey}</code>}
@@ -157,6 +97,21 @@ function Row({ row }: { row: AuditRow }): VNode {
         </div>
       </details>
     </li>
+  );
+}
+
+function Deciders({ row, how }: { row: AuditRow; how: "approved" | "denied" }): VNode | null {
+  const last = { type: row.approved ? "approved" : "denied", by: row.decidedBy };
+  const steps = (row.steps ?? [last]).filter(
+    ({ type }) => (type === "edited" ? "approved" : type) === how,
+  );
+  const names = [...new Set(steps.flatMap(({ by }) => by ?? []))];
+  if (names.length === 0) return null;
+  return (
+    <>
+      {` · ${how} by `}
+      <Exact text={names.join(", ")} />
+    </>
   );
 }
 
