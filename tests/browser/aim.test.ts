@@ -6,7 +6,16 @@ import { setTimeout } from "node:timers/promises";
 import type { Locator, Page } from "playwright-core";
 import { type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
-import { freeze, linkFor, refuseOnce, shows, startConsoleApp, visit } from "../support/console.ts";
+import {
+  DECISION,
+  freeze,
+  linkFor,
+  refuseOnce,
+  rowsOf,
+  shows,
+  startConsoleApp,
+  visit,
+} from "../support/console.ts";
 
 const app = await startConsoleApp({ moreTools: true, limits: { graceMs: 1 } });
 const browser = await startBrowser();
@@ -66,33 +75,33 @@ for (const device of ["phone", "desktop"] as const) {
     return { page, pressAt, aimAt, pressInVain };
   }
 
+  /** The same, on the oldest item of an inbox that has `count`. */
+  async function openItem(person: Person, count = 1) {
+    const items = await person.listed("/inbox", count);
+    const [{ id }] = items.sort((a, b) => a.createdAt - b.createdAt);
+    return open(person, `inbox/${id}`);
+  }
+
   describe(`on a ${device}`, () => {
     for (const [kind, name, ending] of [
-      ["an approval", "Approve", "This is approved."],
-      ["an unknown outcome", "It did not happen", "This is settled: it did not happen."],
+      ["an approval", "Approve", "This is approved"],
+      ["an unknown outcome", "It happened", "This is settled: it happened."],
     ]) {
-      test(`${kind} that comes under the last press, when a card is dismissed, is not decided`, async () => {
+      test(`${kind} that comes under the last press, after Next, is not decided`, async () => {
         const { staff, operator, customer } = app.tenant();
         const person = name === "Approve" ? staff : operator;
         for (const cents of [1, 2, 3]) {
           const chat = customer(person === staff && STAFF);
-          chat.holdTools();
+          if (person === operator) chat.holdTools();
           await chat.call("hasty_pay", { cents });
         }
-        await person.listed("/inbox", 3);
-        const { page, pressAt, aimAt, pressInVain } = await open(person, "inbox");
-        // With a whole card in view, nothing scrolls, and the next takes exactly its place.
-        await page.setViewportSize({ width: page.viewportSize()?.width ?? 0, height: 1000 });
-        const card = page.getByRole("article").first();
+        const { page, aimAt, pressInVain } = await openItem(person, 3);
+        const card = page.getByRole("article");
         await aimAt(button(card, name));
 
         for (const waits of [[450, 450, 900, 900], [60_000]]) {
           await shows(card, ending);
-          // On a phone, Dismiss covers the button. On a desktop, a key dismisses as the pointer rests.
-          const covered = card.locator("[inert] button", { hasText: name });
-          const spot = await centreOf(device === "phone" ? button(card, "Dismiss") : covered);
-          await pressAt(spot);
-          if (device === "desktop") await button(card, "Dismiss").press("Enter");
+          const spot = await aimAt(button(card, "Next"));
           await card.getByText(ending).waitFor({ state: "detached" });
           assert(await isOver(button(card, name), spot));
 
@@ -106,30 +115,23 @@ for (const device of ["phone", "desktop"] as const) {
     test("a button that an error had covered takes no press meant for the error", async () => {
       const { staff, customer } = app.tenant();
       await customer(STAFF).call("pay", { cents: 1 });
-      await staff.item();
-      const { page, aimAt, pressInVain } = await open(staff, "inbox");
+      const { page, aimAt, pressInVain } = await openItem(staff);
       const card = page.getByRole("article");
-      await refuseOnce(page, "**/inbox/*", 500);
+      await refuseOnce(page, DECISION, 500);
       const spot = await aimAt(button(card, "Approve"));
       await button(card, "Back").press("Enter");
       await card.getByRole("alert").waitFor({ state: "detached" });
       await pressInVain(spot, card, 5000);
     });
 
-    test("a button that a discarded edit moves under the last press is not decided", async () => {
+    test("a button that an edit moves under the last press is not decided", async () => {
       const { staff, customer } = app.tenant();
       await customer(STAFF).call("payout", { order: "1001", cents: 1 });
-      await staff.item();
-      const { page, pressAt, aimAt, pressInVain } = await open(staff, "inbox");
-      await page.setViewportSize({ width: page.viewportSize()?.width ?? 0, height: 1000 });
+      const { page, aimAt, pressInVain } = await openItem(staff);
       const card = page.getByRole("article");
-      await card.waitFor();
-      const spot = await centreOf(button(card, "Approve"));
-      await aimAt(button(card, "Edit"));
-      await card.getByLabel("cents").fill("2");
-      await pressAt(spot);
-      await button(card, "Discard edits").press("Enter");
-      assert(await isOver(button(card, "Approve"), spot));
+      const spot = await aimAt(button(card, "Edit"));
+      await card.getByLabel("cents").waitFor();
+      assert(await isOver(button(card, "Deny"), spot));
       await pressInVain(spot, card, 5000);
     });
 
@@ -137,7 +139,7 @@ for (const device of ["phone", "desktop"] as const) {
       const { staff, customer } = app.tenant();
       await customer(STAFF).call("pay", { cents: 1 });
       const first = await staff.item();
-      const { page, pressAt, pressInVain } = await open(staff, "inbox");
+      const { page, pressAt, pressInVain } = await openItem(staff);
       const card = page.getByRole("article");
       // The notice that a link signed in goes with a reload, and would move the cards.
       await card.waitFor();
@@ -145,14 +147,16 @@ for (const device of ["phone", "desktop"] as const) {
       const spot = await centreOf(button(card, "Approve"));
       await staff.decide(first, false);
       await staff.listed("/inbox", 0);
-      await page.reload();
+      await button(card, "Next").press("Enter");
       await shows(page, "Nothing waits on you");
       await pressAt(spot);
 
       await customer(STAFF).call("pay", { cents: 2 });
-      await staff.item();
-      await page.clock.runFor(2000);
-      await card.waitFor();
+      await rowsOf(page).waitFor();
+      await page.clock.runFor(100);
+      // A phone opens nothing by itself.
+      if (device === "phone") await page.keyboard.press("j");
+      await button(card, "Approve").waitFor();
       assert(await isOver(button(card, "Approve"), spot));
       await pressInVain(spot, card, 5000);
     });

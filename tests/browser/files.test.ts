@@ -166,9 +166,10 @@ test("staff see the files of what they decide, even on a page that was left open
 
   const page = await visit(browser, linkFor(staff, "inbox"));
   assert.deepEqual(await drawn(page, "chair.png"), [300, 400]);
-  assert.equal(await page.getByText("receipt.pdf").count(), 0);
-  await page.getByText("What was said").click();
-  await shows(page, "receipt.pdf");
+  const request = page.getByRole("region", { name: "Request" });
+  await request.getByRole("img", { name: "chair.png" }).waitFor();
+  assert.equal(await request.getByText("receipt.pdf").count(), 0);
+  await shows(page.getByRole("log"), "receipt.pdf");
   await inspect(page, "files-inbox");
 
   for (const [open, reading] of [

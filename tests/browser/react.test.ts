@@ -4,9 +4,10 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { build, preview } from "vite";
-import { hold, Person, startModel, textOf } from "../support/app.ts";
+import { claim, say } from "../desk/fixture.ts";
+import { hang, hold, Person, startModel, textOf } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
-import { inspect } from "../support/console.ts";
+import { inspect, isInView } from "../support/console.ts";
 import { tempFolder } from "../support/exit.ts";
 import { jpeg, pdf } from "../support/media.ts";
 import { mediaOf } from "../support/model/media.ts";
@@ -20,9 +21,9 @@ const middle = hold();
 const model = await startModel((request) => {
   const media = mediaOf(...request.messages.slice(-1)).map(({ mediaType }) => mediaType);
   if (media.length > 0) return `I see ${media.join(" and ")}.`;
-  return textOf(request.messages.at(-1)) === "Count."
-    ? ["One two", middle, " three."]
-    : shop(request);
+  const said = textOf(request.messages.at(-1));
+  if (said === "Go on.") return ["A line.\n".repeat(80), "The last line.", hang()];
+  return said === "Count." ? ["One two", middle, " three."] : shop(request);
 });
 after(() => model.stop());
 const agent = await wranglerDev({
@@ -63,7 +64,14 @@ async function enter(text: string): Promise<void> {
 const button = (name: string) => page.getByRole("button", { name });
 const ledger = async () => (await operator.get("/payments")).body.ledger;
 
-await enter("customer");
+test("a wrong token is explained, and signing out leads to another try", async () => {
+  await enter("wrong");
+  await page.getByRole("alert").getByText("does not know that token").waitFor();
+  await button("Sign out").click();
+  await enter("customer");
+  await button("Send").waitFor();
+  assert.equal(await page.getByRole("alert").count(), 0);
+});
 
 test("an answer that is reloaded in the middle finishes, with nothing twice", async () => {
   await button("Send").waitFor();
@@ -138,4 +146,27 @@ test("files are attached in each way, and outlast a failure and a reload", async
   assert.equal(await page.locator("article.user").last().textContent(), "receipt.pdfIt broke");
   await inspect(page, "react-sent");
   assert.deepEqual([thrown, await page.getByRole("alert").count()], [[], 0]);
+});
+
+test("the page follows a long answer, and Stop stays in view", async () => {
+  await enter("Go on.");
+  const answer = page.getByText("The last line.");
+  const { y = 0, height = 0 } = (await answer.boundingBox()) ?? {};
+  const pane = await page.getByRole("region", { name: "Conversation" }).boundingBox();
+  assert(pane && height > pane.height, "the answer is longer than its pane");
+  assert(y + height > pane.y && y + height <= pane.y + pane.height, "its end is in view");
+  assert(await isInView(button("Stop")));
+  await button("Stop").click();
+  await button("Regenerate").waitFor();
+});
+
+test("staff's words reach the page under their name", async () => {
+  await enter("I want a person");
+  await page.getByText("This conversation is with our staff.").waitFor();
+  const item = await staff.item();
+  await claim(staff, item, "Sam");
+  await say(staff, item, "How can I help?");
+  const said = page.locator("article", { hasText: "How can I help?" });
+  assert.equal(await said.locator("b").innerText(), "Sam");
+  await inspect(page, "react-handoff");
 });

@@ -59,7 +59,7 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   await inspect(staff, "shop-inbox");
   assert.deepEqual(await ledger(), []);
   await press(request, "Approve");
-  await shows(request, "This is approved.");
+  await shows(request, "This is approved, and the call succeeded.");
   await shows(customer.getByRole("log"), /I have news.*12000/);
   await shows(customer.locator(".call"), "Confirmed");
   assert.equal(await customer.getByText("Reconnecting…").count(), 0);
@@ -134,7 +134,7 @@ test("the first load is under 150 KiB gzipped, under a strict policy", async (t)
   const responses: Response[] = [];
   page.on("response", (response) => responses.push(response));
   await page.goto(`${server.url}/console/#token=${tokens.STAFF_TOKEN}`);
-  await shows(page, "No messages yet");
+  await shows(page, "Nothing waits on you");
   const loaded = responses.filter((response) => response.url().includes("/console/"));
   assert(loaded.length >= 3);
   let bytes = 0;

@@ -6,16 +6,7 @@ import type { Locator, Page } from "playwright-core";
 import { DAY, paid, payOut, payout } from "../money/fixture.ts";
 import { type Chat, type Person, STAFF, toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
-import {
-  inspect,
-  linkFor,
-  press,
-  refocus,
-  say,
-  shows,
-  startConsoleApp,
-  visit,
-} from "../support/console.ts";
+import { inspect, linkFor, press, say, shows, startConsoleApp, visit } from "../support/console.ts";
 
 const app = await startConsoleApp({ moreTools: true, limits: { graceMs: 1 } });
 const browser = await startBrowser();
@@ -169,19 +160,20 @@ test("an item shows its escalation and its quota, and each decision says what ca
   ];
   await payOut(chat, 1500);
   const [sam, max] = await Promise.all([staff, app.person(id, "max", ["manager"])].map(inboxOf));
-  const card = (page: Page) => item(page, "Pay out 1500").last();
+  const card = (page: Page) => item(page, "Pay out 1500");
   await shows(card(max), "Escalated to manager");
   await shows(card(max), /quota payouts. It adds 1,500 to the 0 used.*1,000 in 24 hours/);
 
   await press(card(sam), "Approve");
   await shows(card(sam), "Your approval counts. The call needs someone else's too.");
-  await refocus(max);
   await shows(card(max), "needs one more approval. Approved by sam.");
   await inspect(max, "inbox-steps");
 
   facts.Balance = "$20.00";
   await press(card(max), "Approve");
   await shows(max, "The terms changed, so your approval does not count.");
+  await shows(sam, "1 waiting");
+  await press(sam, "Next");
   await shows(card(sam), "The terms have changed");
   assert.deepEqual(await changes(card(sam)), ["Balance: $80.00 → $20.00"]);
   await inspect(sam, "inbox-changed");
@@ -201,9 +193,10 @@ test("a discarded edit is not sent, and a quota that filled meanwhile is not cal
   await first.getByLabel("cents").fill("99");
   await press(first, "Discard edits");
   await press(first, "Approve");
-  await shows(first, "The call was sent.");
+  await shows(first, "the call succeeded.");
+  await press(first, "Next");
   await press(second, "Approve");
-  await shows(second, "kept the call from running");
+  await shows(second, /the call never ran.*it would pass a limit/);
   assert.deepEqual(chats.map(paid), [[1], []]);
 });
 
@@ -212,9 +205,10 @@ test("each edited argument keeps its type, and only those that differ are sent",
   await payOut(customer(STAFF), 5);
   // The fixture's tool has only a number to edit.
   const toolArgs = { cents: 5, order: "1001", note: "a\r\nb", urgent: false, tags: ["a"] };
-  const items = [{ ...(await staff.item()), toolArgs, editable: [...Object.keys(toolArgs), "by"] }];
+  const editable = [...Object.keys(toolArgs), "by"];
+  const json = { ...(await staff.item()), toolArgs, editable, messages: [] };
   const page = await visit(browser, `${app.server.url}/health`);
-  await page.route("**/inbox?*", (route) => route.fulfill({ json: { items } }));
+  await page.route("**/inbox/*?*", (route) => route.fulfill({ json }));
   await page.goto(linkFor(staff, "inbox"));
   await press(page, "Edit");
   const field = (name: string) => page.getByLabel(name, { exact: true });
@@ -242,8 +236,11 @@ test("a preview is text, with nothing invisible, and cannot fold away arguments 
   await shows(page, "These arguments hold invisible characters.");
   facts["To\u200b"] = "<img src=y>\u2066";
   await press(page, "Approve");
-  const card = page.getByRole("article").nth(1);
-  await card.waitFor();
+  await shows(page, "your approval does not count");
+  await shows(page, "1 waiting");
+  await press(page, "Next");
+  const card = page.getByRole("article");
+  await shows(card, "The terms have changed");
   assert.equal(await card.getByRole("heading").innerText(), String.raw`<b>Pay</b>\u202e`);
   assert.deepEqual(await changes(card), [
     String.raw`To\u200b: <img src=x>\u202e → <img src=y>\u2066`,
@@ -273,13 +270,13 @@ test("the audit tells each way of never running from a denial", async () => {
 
   const limited = customer();
   limited.quotas = () => [{ key: "payouts", amount: 2, max: 1, windowMs: DAY }];
-  await shows((await ask(limited, 6)).locator(".call > p"), "it would pass a limit");
+  await shows((await ask(limited, 6)).locator(".call .why"), "it would pass a limit");
 
   await until(
     async () => (await operator.list("/audit")).filter((it) => it.rejection).length === 6,
   );
   const page = await visit(browser, linkFor(operator, "audit"));
-  await shows(page, "Page 1");
+  await shows(page.locator(".audit"), "Over quota");
   const badges = await page.locator(".audit .badge").allInnerTexts();
   assert.deepEqual(badges.reverse(), [
     "Expired",

@@ -108,6 +108,14 @@ export const DECISION = /\/inbox\/(?!events$)[^/?]+$/;
 export const rowsOf = (page: Page): Locator =>
   page.getByRole("navigation", { name: "Inbox", includeHidden: true }).locator("li a");
 
+/** Whether `target` is on the screen, neither scrolled out of its pane nor covered. */
+export function isInView(target: Locator): Promise<boolean> {
+  return target.evaluate((it) => {
+    const { x, y, width, height } = it.getBoundingClientRect();
+    return it.contains(it.ownerDocument.elementFromPoint(x + width / 2, y + height / 2));
+  });
+}
+
 /** Gives the requests that the page makes from now on, as they come. */
 export function requestsOf(page: Page): string[] {
   const urls: string[] = [];
@@ -132,6 +140,13 @@ export async function assertIdle(page: Page): Promise<void> {
   await page.clock.runFor(20_000);
   await setTimeout(100);
   assert.deepEqual(requests, []);
+}
+
+/** Hides or shows the tab, which a headless browser never does. */
+export async function setHidden(page: Page, isHidden: boolean): Promise<void> {
+  await page.evaluate(`
+    Object.defineProperty(document, "hidden", { value: ${isHidden}, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));`);
 }
 
 /** Accepts the next `confirm`. */

@@ -57,10 +57,10 @@ export function resultOf({ role, content }: Message): string {
   }
 }
 
-/** An outcome in the words of a `Badge`. Only its result tells a withdrawal from a refusal. */
+/** An outcome in the words of a `Badge`. Only its result tells that it still awaited approval. */
 export function stateOf(outcome: Outcome, result = ""): string {
-  const isStopped = outcome === "rejected" && result.startsWith("The task was stopped");
-  return isStopped ? "withdrawn" : outcome;
+  const isWithdrawn = result.startsWith("The task was stopped before this was approved");
+  return outcome === "canceled" && isWithdrawn ? "withdrawn" : outcome;
 }
 
 /** Whether the stored messages already hold the draft, which would then be shown twice. */
