@@ -87,7 +87,7 @@ for (const device of ["phone", "desktop"] as const) {
       ["an approval", "Approve", "This is approved"],
       ["an unknown outcome", "It happened", "This is settled: it happened."],
     ]) {
-      test(`${kind} that comes under the last press, after Next, is not decided`, async () => {
+      test(`${kind} that comes under the last press, when a card is dismissed, is not decided`, async () => {
         const { staff, operator, customer } = app.tenant();
         const person = name === "Approve" ? staff : operator;
         for (const cents of [1, 2, 3]) {
@@ -124,14 +124,17 @@ for (const device of ["phone", "desktop"] as const) {
       await pressInVain(spot, card, 5000);
     });
 
-    test("a button that an edit moves under the last press is not decided", async () => {
+    test("a button that a discarded edit moves under the last press is not decided", async () => {
       const { staff, customer } = app.tenant();
       await customer(STAFF).call("payout", { order: "1001", cents: 1 });
       const { page, aimAt, pressInVain } = await openItem(staff);
       const card = page.getByRole("article");
-      const spot = await aimAt(button(card, "Edit"));
-      await card.getByLabel("cents").waitFor();
-      assert(await isOver(button(card, "Deny"), spot));
+      // At this width, an edit's buttons take two lines.
+      await page.setViewportSize({ width: 320, height: 740 });
+      await aimAt(button(card, "Edit"));
+      await card.getByLabel("cents").fill("2");
+      const spot = await aimAt(button(card, "Discard edits"));
+      assert(await isOver(button(card, "Approve"), spot));
       await pressInVain(spot, card, 5000);
     });
 

@@ -16,7 +16,11 @@ export const given = (name: string, mimeType: string, bytes: Buffer | string): G
 
 /** Picks these files in the dialog that `open` brings up. */
 export async function choose(page: Page, open: () => Promise<void>, ...files: Given[]) {
-  const [chooser] = await Promise.all([page.waitForEvent("filechooser"), open()]);
+  // Playwright starts to intercept dialogs in the background, and a key press can overtake that.
+  const [chooser] = await Promise.all([
+    page.waitForEvent("filechooser"),
+    page.evaluate("0").then(open),
+  ]);
   await chooser.setFiles(files);
 }
 

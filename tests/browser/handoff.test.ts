@@ -69,7 +69,7 @@ for (const device of ["desktop", "phone"] as const) {
     await shows(own, "Sam joined the conversation.");
     claimed.resolve();
     assert.equal((await refusal).status(), 409);
-    await shows(second, "Someone else has claimed this conversation");
+    await shows(second, "Someone else has claimed this conversation, or");
     assert.equal(await second.getByRole("textbox").count(), 0);
     await look(second, "handoff-lost");
     await press(second, "Next");

@@ -118,7 +118,7 @@ test("a hundred items are counted, searched and worked through, by keyboard and 
   await press(phone, "Deny");
   await press(phone, "Next");
   await phone.getByRole("article", { name: titles[3] }).waitFor();
-  assert(await isInView(phone.getByRole("button", { name: "Approve" })));
+  await until(() => isInView(phone.getByRole("button", { name: "Approve" })));
   await follow(phone, "All items");
   await shows(phone, "97 waiting");
   await inspect(phone, "inbox-hundred");

@@ -51,7 +51,7 @@ test("a large refund outlives a restart, and an operator settles a payment that 
   const staff = await open("inbox", tokens.STAFF_TOKEN);
   const request = staff.getByRole("article", { name: "Refund $120.00 of order 1002" });
   await request.getByText("Exact arguments").click();
-  assert.deepEqual(JSON.parse(await request.locator("pre").innerText()), {
+  assert.deepEqual(JSON.parse(await request.locator(".arguments").innerText()), {
     order: "1002",
     cents: 12_000,
   });

@@ -185,7 +185,7 @@ export async function inspect(page: Page, name: string): Promise<void> {
     const found = violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
     assert.deepEqual(found, [], look);
     const overflows = await page.evaluate(
-      "[...document.querySelectorAll('html, .scroller, .case, .request')].some((it) => it.scrollWidth > it.clientWidth)",
+      "[...document.querySelectorAll('html, .scroller, .matter, .request')].some((it) => it.scrollWidth > it.clientWidth)",
     );
     assert.equal(overflows, false, `${look} scrolls sideways`);
   }

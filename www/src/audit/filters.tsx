@@ -35,7 +35,7 @@ export function Filters({ filter: { search: _, ...rest } }: { filter: AuditFilte
     Object.entries(labels).map(([name, label]) => (
       <label key={name}>
         {label}
-        {isDay ? <input name={name} type="date" /> : <input name={name} />}
+        <input name={name} {...(isDay ? { type: "date" } : { type: "text" })} />
       </label>
     ));
   return (

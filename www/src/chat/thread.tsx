@@ -44,6 +44,7 @@ export function Thread({ history, scroller, isClosed, news, children, ...audienc
           </div>
         )}
         {children}
+        {isClosed && <p class="late">As it was when last read</p>}
       </div>
     </section>
   );

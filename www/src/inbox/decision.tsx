@@ -119,19 +119,23 @@ export function Decision(props: Pane & { files?: FileLink[] }): VNode {
 
   return (
     <div ref={body} class="case">
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-      <section class="stack request" aria-label="Request" tabIndex={0}>
-        <Request item={item} files={files} />
-        <Editor edit={edit} isLocked={Boolean(closed || busy)} onEdit={clearError} />
-        {(item.progress || item.escalatedTo) && (
-          <div inert={Boolean(closed)}>
-            <Steps {...item} />
-          </div>
-        )}
-      </section>
-      <Thread history={history} owner={item.requestedBy} isClosed={Boolean(closed)}>
-        {history.value.messages?.length === 0 && <p class="hint">This request has no messages.</p>}
-      </Thread>
+      <div class="matter">
+        {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+        <section class="stack request" aria-label="Request" tabIndex={0}>
+          <Request item={item} files={files} />
+          <Editor edit={edit} isLocked={Boolean(closed || busy)} onEdit={clearError} />
+          {(item.progress || item.escalatedTo) && (
+            <div inert={Boolean(closed)}>
+              <Steps {...item} />
+            </div>
+          )}
+        </section>
+        <Thread history={history} owner={item.requestedBy} isClosed={Boolean(closed)}>
+          {history.value.messages?.length === 0 && (
+            <p class="hint">This request has no messages.</p>
+          )}
+        </Thread>
+      </div>
       <div class="decision">
         <div class="controls" inert={Boolean(closed || busy || error)}>
           <label>
