@@ -3,7 +3,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Page, Request } from "playwright-core";
-import { claim, deskIn, handedOff, LOOK, modelCalls, say as tell } from "../desk/fixture.ts";
+import {
+  claim,
+  deskIn,
+  handedOff,
+  LOOK,
+  modelCalls,
+  release,
+  say as tell,
+} from "../desk/fixture.ts";
 import { toolCalls, until } from "../support/app.ts";
 import { startBrowser } from "../support/browser.ts";
 import {
@@ -120,11 +128,12 @@ test("a customer who stops waiting goes back to the agent, and staff are told", 
 });
 
 test("an idle page asks for nothing, and a hidden tab closes its streams and misses nothing", async () => {
-  const { chat, sam, item } = await handedOff(app);
+  const { chat, sam, item, taskId } = await handedOff(app);
   await claim(sam, item);
-  for (const [person, route, write] of [
-    [chat.owner, "chat", (text: string) => tell(sam, item, text)],
-    [sam, "inbox", (text: string) => chat.turn(text)],
+  for (const [person, route, before, change, after] of [
+    [chat.owner, "chat", "Staff joined", () => tell(sam, item, "Hello there"), "Hello there"],
+    [sam, "inbox", "Hello there", () => chat.turn("Good day"), "Good day"],
+    [chat.owner, `task/${taskId}`, "With staff", () => release(sam, item), "Completed"],
   ] as const) {
     const page = await visit(browser, `${app.server.url}/health`);
     await page.clock.install();
@@ -133,20 +142,16 @@ test("an idle page asks for nothing, and a hidden tab closes its streams and mis
     page.on("requestfinished", (request) => open.delete(request));
     page.on("requestfailed", (request) => open.delete(request));
     await page.goto(linkFor(person, route));
-    await page.getByRole("textbox", { name: "Message" }).waitFor();
+    await shows(page, before);
     await assertIdle(page);
-    assert.deepEqual(
-      [...open].map((it) => new URL(it.url()).pathname.split("/").at(-1)),
-      ["events"],
-    );
+    assert.match([...open].map((it) => it.url()).join(" "), /^\S+\/events\b\S*$/, "one stream");
 
     await setHidden(page, true);
     await until(() => open.size === 0);
-    const text = `While the ${route} was hidden`;
-    await write(text);
+    await change();
     await assertIdle(page);
-    assert.deepEqual([open.size, await page.getByText(text).count()], [0, 0]);
+    assert.deepEqual([open.size, await page.getByText(after).count()], [0, 0]);
     await setHidden(page, false);
-    await hears(page, text);
+    await shows(page, after);
   }
 });

@@ -76,6 +76,8 @@ test("a hundred items are counted, searched and worked through, by keyboard and 
   await shows(page, "100 waiting");
   const titles = await rowsOf(page).locator("> .gist").allInnerTexts();
   await opens(titles[0]);
+  await press(page, "Show earlier messages");
+  await until(async () => (await page.locator(".call").count()) === 99);
   await keyboard.press("j");
   await opens(titles[1]);
   await reason.fill("Half a rea");

@@ -24,7 +24,9 @@ export function matches(item: InboxItem, search: string): boolean {
 
 /** Handoffs come first, since someone is waiting in each. Then the oldest. */
 export function byTurn(a: InboxItem, b: InboxItem): number {
-  return Number(b.kind === "handoff") - Number(a.kind === "handoff") || a.createdAt - b.createdAt;
+  const byKind = Number(b.kind === "handoff") - Number(a.kind === "handoff");
+  // With a tie, Next would skip the calls that were made in the same millisecond.
+  return byKind || a.createdAt - b.createdAt || a.id.localeCompare(b.id, "en", { numeric: true });
 }
 
 const STEPS: Record<string, number> = { j: 1, k: -1, ArrowDown: 1, ArrowUp: -1 };
