@@ -285,6 +285,18 @@ overBoth((binding) => {
       assert.equal(textOf(chat.sent.at(-1)), "MW");
     });
 
+    test("an option is chosen whatever its case, in any script", async () => {
+      const ask = { ...ASK, args: { question: "Where to?", options: ["Straße", "Οδός"] } };
+      for (const [said, option] of [
+        ["STRASSE", "Straße"],
+        ["ΟΔΌΣ", "Οδός"],
+      ]) {
+        const { a2a, chat } = caller(app, binding, toolCalls(ask), "Ordered.");
+        await a2a.send(said, { taskId: (await a2a.send("Order one")).id });
+        assert.equal(textOf(chat.sent.at(-1)), option);
+      }
+    });
+
     test("an answer that does not fit its ask is refused, and the ask stays open", async () => {
       const { a2a } = caller(app, binding, toolCalls(ASK));
       const asked = await a2a.send("Order one");
