@@ -29,7 +29,7 @@ export function Chat({ id, token }: { id: string; token: string }): ReactNode {
     <>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section ref={scroller} className="scroller" aria-label="Conversation" tabIndex={0}>
-        <div>
+        <div className="messages">
           {messages.map(({ id, role, parts, metadata }) => (
             <article key={id} className={role}>
               {role === "assistant" && metadata?.author && <Byline {...metadata.author} />}

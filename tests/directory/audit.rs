@@ -28,7 +28,7 @@ fn row(number: u64) -> ActionReport {
     audit.decided_by = approvers.into_iter().next_back();
     audit.subject = Some(format!("order{}", number % 13));
     audit.tool_name = format!("tool{}", number % 5);
-    let outcome = if number % 7 == 0 { Outcome::Failed } else { Outcome::Confirmed };
+    let outcome = if number.is_multiple_of(7) { Outcome::Failed } else { Outcome::Confirmed };
     settled(ActionReport { item: None, ..report }, outcome, FIRST + number)
 }
 

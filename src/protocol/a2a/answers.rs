@@ -113,7 +113,7 @@ fn spoken(ask: &Ask, text: &str) -> Answer {
         ask.options.iter().find(|it| same(&it.value, said) || same(&it.label, said))
     };
     // Try an exact match first, since two options may differ only in case.
-    match named(str::eq).or_else(|| named(|a, b| unicase::eq(a, b))) {
+    match named(str::eq).or_else(|| named(unicase::eq)) {
         Some(option) => Answer::Given { values: vec![option.value.clone()], text: None },
         None => Answer::Given { values: Vec::new(), text: Some(text.to_owned()) },
     }
