@@ -167,8 +167,9 @@ test("a chat's page gets new links before its own expire", async (t) => {
   await sleep(100);
   assert.equal(page.messages, messages);
 
-  const waits = timers.mock.calls.map((call) => call.arguments);
-  const [ring, ms = 0] = waits.findLast(([, ms]) => Number(ms) > 60_000) ?? [];
+  const wait = timers.mock.calls.findLast((call) => Number(call.arguments[1]) > 60_000);
+  const [ring, ms = 0] = wait?.arguments ?? [];
+  clearTimeout(wait?.result);
   assert(ms <= 30 * 60_000);
   const now = Date.now;
   t.mock.method(Date, "now", () => now() + ms);
