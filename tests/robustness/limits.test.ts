@@ -190,7 +190,7 @@ describe("idBytes", CAPPED, () => {
 
 describe("a crowd", CAPPED, () => {
   test("of 200 queued messages has ten taken", async () => {
-    const chat = app.chat(hang(), "Next.");
+    const chat = app.chat(hang(), ...many(10, () => "Next."));
     await chat.submit("Go", { detach: true });
     const sent = await Promise.all(
       many(200, () => chat.post("/submit", { prompt: "a", queue: true })),

@@ -26,6 +26,8 @@ export interface View {
   thinking: boolean;
   /** The reply that is being written. */
   draft: string;
+  /** The last message of the last turn that the events have ended. */
+  heard?: string;
   /** The next queued message, and the later ones that this page sent. */
   queued: string[];
   context?: ContextState;
@@ -51,7 +53,7 @@ export class Conversation extends Store<View> {
   async follow(options: Options, onSynced: () => void): Promise<void> {
     this.#following = options.signal;
     await this.history.catchUp(options);
-    this.#update({ draft: "", thinking: false });
+    this.#update({ draft: "", heard: undefined, thinking: false });
     let isInTurn = false;
     for await (const event of this.session.events({ ...options, follow: true })) {
       if (event.event === "changed") {
@@ -103,9 +105,12 @@ export class Conversation extends Store<View> {
         return false;
       case "complete":
       case "interrupted":
+        await this.#read(options);
+        this.#update({ draft: "", heard: data.history.at(-1)?.id, failure: undefined });
+        return true;
       case "error":
         await this.#read(options);
-        this.#update({ draft: "", failure: event === "error" ? data.message : undefined });
+        this.#update({ draft: "", heard: undefined, failure: data.message });
         return true;
       default: {
         const reading = this.history.catchUp(options);

@@ -63,8 +63,13 @@ export function stateOf(outcome: Outcome, result = ""): string {
   return outcome === "canceled" && isWithdrawn ? "withdrawn" : outcome;
 }
 
-/** Whether the stored messages already hold the draft, which would then be shown twice. */
-export function isStored(draft: string, messages: Message[]): boolean {
-  const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
+/**
+ * Whether the stored messages already hold the draft, which would then be shown twice. They may be
+ * several turns ahead of the events, which have got as far as the message `heard`.
+ */
+export function isStored(draft: string, messages: Message[], heard?: string): boolean {
+  const passed = messages.findLastIndex(({ id }) => id === heard);
+  const start = passed >= 0 ? passed : messages.findLastIndex(({ role }) => role === "user");
+  const turn = messages.slice(start + 1);
   return turn.some(({ role, content }) => role === "assistant" && content.startsWith(draft));
 }

@@ -17,7 +17,7 @@ interface Props {
 
 export function Progress({ view, messages, timelineOf }: Props): VNode | null {
   const { draft, running } = view;
-  if (draft && !isStored(draft, messages)) {
+  if (draft && !isStored(draft, messages, view.heard)) {
     return (
       <div class="said assistant draft">
         <Markdown text={draft} />
