@@ -59,7 +59,7 @@ describe("the folder", { concurrency: true }, () => {
     assert.equal(openObjects(app.server).filter((path) => path.includes("/Session/")).length, 1);
   });
 
-  test("is let go by idle objects, but not by one with a reader", NEEDS_PROC, async () => {
+  test("is let go by idle objects, even one whose stream waits", NEEDS_PROC, async () => {
     const app = await startHosted({ limits: { watchdogMs: 600_000 } });
     const [idle, read] = [app.chat("Hello."), app.chat(toolCalls(PAY), "Paid.")];
     read.rule = () => "caller";
@@ -67,7 +67,7 @@ describe("the folder", { concurrency: true }, () => {
     const { data } = await stream.until("permission_request");
     await idle.turn("Hello");
 
-    await until(() => openObjects(app.server).length === 1, { timeoutMs: 20_000, everyMs: 200 });
+    await until(() => openObjects(app.server).length === 0, { timeoutMs: 20_000, everyMs: 200 });
     await read.answer(data.id, { result: true });
     assert.deepEqual(results(await stream.all()), ["success"]);
     assert.equal((await idle.messages()).length, 2);
