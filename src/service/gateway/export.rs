@@ -86,6 +86,7 @@ impl Page<'_> {
         let name = Fields::of(listing.text()).and_then(|fields| fields.get::<String>("name"));
         let name = name.ok_or_else(Refusal::internal)?;
         let address = Address::of_session(&self.caller.actor_id, &name);
+        self.service.platform.pause().await;
         let overview = super::overview(self.service, self.caller, address).await?;
         let listing = overview.as_ref().map_or(listing, |overview| &overview.item);
         self.text(&format!(r#"{},"messages":"#, unclosed(listing))).await?;
