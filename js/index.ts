@@ -5,7 +5,9 @@ export type {
   AsOptions,
   FileOptions,
   Message,
+  ResultOptions,
   StaffMessage,
+  TaskResult,
 } from "./agent/direct.ts";
 export { type JwtOptions, jwt, type Verifier } from "./agent/jwt.ts";
 export type {
@@ -15,7 +17,9 @@ export type {
   Budget,
   Command,
   CommandResult,
+  ContextSource,
   FailureContext,
+  ModelCallContext,
 } from "./agent/options.ts";
 export {
   type AdmissionConfig,
@@ -93,6 +97,7 @@ export type {
   Dynamic,
   EnvContext,
   Json,
+  RequestContext,
   TaskContext,
 } from "./shared/context.ts";
 export { StaylineError } from "./shared/error.ts";
@@ -122,10 +127,13 @@ export type {
   AiSdkTool,
   Approval,
   ApprovalStep,
+  ClientTool,
   Preview,
   Quota,
   Reconciled,
   Tool,
   ToolContext,
+  ToolFactory,
 } from "./tools/tool.ts";
 export { tool } from "./tools/tool.ts";
+export type { TracingOptions } from "./tracing/export.ts";

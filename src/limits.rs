@@ -15,6 +15,9 @@ pub const LONGEST_WAIT: u64 = 366 * DAY;
 /// The maximum for `idBytes`.
 pub const LONGEST_ID: usize = 2 * KIB;
 
+/// The least and the most that a limit may be, and how to set it.
+type Setter = (u64, u64, fn(&mut Limits, u64));
+
 macro_rules! limits {
     ($($(#[$doc:meta])* $name:literal => $field:ident: $type:ty = $default:expr, $range:expr;)*) => {
         /// The bounds of an agent, with times in ms. `docs/limits.md` says what happens at each.
@@ -35,19 +38,15 @@ macro_rules! limits {
             /// Sets the limit that TypeScript calls `name`.
             #[doc(hidden)]
             pub fn set(&mut self, name: &str, value: Option<u64>) -> Result<(), String> {
-                match name {
-                    $($name => {
-                        let range: std::ops::RangeInclusive<$type> = $range;
-                        self.$field = value
-                            .and_then(|value| value.try_into().ok())
-                            .filter(|value| range.contains(value))
-                            .ok_or_else(|| out_of_range(name, *range.start() as u64, *range.end() as u64))?;
-                    })*
-                    _ => {
-                        let known = [$($name),*].join(", ");
-                        return Err(format!("limits.{name} is not a limit; the limits are {known}"));
-                    }
-                }
+                const NAMES: &[&str] = &[$($name),*];
+                const SETTERS: &[Setter] = &[$({
+                    let range: std::ops::RangeInclusive<$type> = $range;
+                    (*range.start() as u64, *range.end() as u64, |it, value| it.$field = value as $type)
+                }),*];
+                let (_, (min, max, set)) = (NAMES.iter().zip(SETTERS).find(|it| *it.0 == name))
+                    .ok_or_else(|| format!("limits.{name} is not a limit; the limits are {}", NAMES.join(", ")))?;
+                let value = value.filter(|value| (min..=max).contains(&value));
+                set(self, value.ok_or_else(|| format!("limits.{name} must be a whole number from {min} to {max}"))?);
                 Ok(())
             }
 
@@ -74,10 +73,6 @@ impl Limits {
         }
         Ok(())
     }
-}
-
-fn out_of_range(name: &str, min: u64, max: u64) -> String {
-    format!("limits.{name} must be a whole number from {min} to {max}")
 }
 
 limits! {
@@ -149,6 +144,10 @@ limits! {
     "auditMs" => audit_ms: u64 = 0, 0..=100 * LONGEST_WAIT;
     /// Messages waiting behind the running turn. 10.
     "queue" => queue: usize = 10, 0..=100;
+    /// The same, for a message from `agent.as`. 100.
+    "hostQueue" => host_queue: usize = 100, 0..=500;
+    /// Further answers that are asked for when one does not fit `output`. 2.
+    "repairs" => repairs: u32 = 2, 0..=10;
     /// Open event streams on one session, and on one caller's inbox. 32.
     "readers" => readers: usize = 32, 1..=1024;
     /// The interval between heartbeats on an idle stream. 15 s.

@@ -88,7 +88,7 @@ impl Session {
             Handled::ModelRequest(_)
         ));
         self.engine.draft(effect, NOW, |draft| draft.push_text(answer)).unwrap();
-        let done = Completion { calls: vec![], finish: Finish::Stop, usage: None, opaque: None };
+        let done = Completion::new(Finish::Stop);
         self.report(effect, Report::Replied(Ok(done)));
         task
     }
@@ -98,7 +98,7 @@ impl Session {
         let action = ActionId { task: self.submit("refund"), index: 0 };
         let calls = vec![ToolCall { tool: "refund".into(), ..ToolCall::default() }];
         let effect = self.effects()[0].id();
-        let done = Completion { calls, finish: Finish::Stop, usage: None, opaque: None };
+        let done = Completion { calls, ..Completion::new(Finish::Stop) };
         self.report(effect, Report::Replied(Ok(done)));
         // A role's approval takes a slot before the subject.
         let claims = if approver == Approver::Nobody { 1 } else { 2 };

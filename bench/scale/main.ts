@@ -11,8 +11,9 @@ import { meters } from "./meters.ts";
 import { history, sessions } from "./stored.ts";
 import { streams } from "./streams.ts";
 import type { Bench } from "./table.ts";
+import { tracing } from "./tracing.ts";
 
-const PARTS = new Map(Object.entries({ inputs, history, sessions, streams, meters }));
+const PARTS = new Map(Object.entries({ inputs, history, sessions, streams, meters, tracing }));
 
 const USAGE = `Usage: scripts/bench-scale [--size percent] [part...]
 

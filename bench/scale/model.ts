@@ -24,6 +24,9 @@ const { url } = await startModel(({ messages }) => {
   if (order.resultBytes && messages.at(-1)?.role === "user") {
     return toolCalls({ name: "tool_0", args: { bytes: order.resultBytes } });
   }
+  if (order.pays && messages.at(-1)?.role === "user") {
+    return toolCalls({ name: "pay", args: { order: order.pays } });
+  }
   return order.stamped ? stamped(order) : text(tokensOf(order), order);
 });
 process.once("disconnect", () => process.exit());

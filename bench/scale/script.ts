@@ -10,6 +10,8 @@ export interface Order {
   stamped?: boolean;
   /** A tool is called first, for a result of this size. */
   resultBytes?: number;
+  /** This order is paid first, which is a write. */
+  pays?: string;
 }
 
 const WORDS = {

@@ -56,6 +56,7 @@ const agent = createAgent({
   admission: { token: env.TOKEN },
   tools,
   ...(env.MONEY === "limited" && { budgets: [{ ...LIMIT, maxTokens: 1e12 }] }),
+  ...(env.COLLECTOR && { tracing: { url: env.COLLECTOR } }),
   mcp: { tools: Object.keys(tools), ask: true },
   a2a: { description: SYSTEM },
 });

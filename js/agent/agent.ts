@@ -6,12 +6,13 @@ import { dispatcher } from "../ffi/dispatcher.ts";
 import { Ended, type Open } from "../ffi/instance.ts";
 import { card } from "../protocols/a2a.ts";
 import { catalog } from "../protocols/mcp.ts";
-import type { AnyEnv, Caller } from "../shared/context.ts";
+import type { AnyEnv, Caller, Stored } from "../shared/context.ts";
 import { askUser } from "../tools/ask.ts";
 import { CompiledTool } from "../tools/toolbox.ts";
 import { type AgentAs, type AsOptions, as, erase, serve } from "./direct.ts";
 import { inspect } from "./inspect.ts";
 import type { AgentOptions } from "./options.ts";
+import { outputOf } from "./output.ts";
 
 export interface AgentObject {
   fetch(request: Request): Promise<Response>;
@@ -25,7 +26,7 @@ export interface AgentObject {
 /** A Durable Object class. Export it from your Worker, and bind it with SQLite storage. */
 export type AgentObjectClass<Env = AnyEnv> = new (state: unknown, env: Env) => AgentObject;
 
-export interface Agent<Env = AnyEnv> {
+export interface Agent<Env = AnyEnv, Output = unknown> {
   readonly name: string;
   /** As it was given, or empty. */
   readonly basePath: string;
@@ -33,7 +34,7 @@ export interface Agent<Env = AnyEnv> {
   readonly bindings: { session: string; directory: string };
   fetch(request: Request, env: Env): Promise<Response>;
   /** For the host's own code: middleware, a cron job, a webhook. */
-  as(env: Env, caller: Caller, options?: AsOptions): AgentAs;
+  as(env: Env, caller: Caller, options?: AsOptions): AgentAs<Output>;
   /** Erases every caller of a tenant, and its audit. If it throws, call it again. */
   eraseTenant(env: Env, tenantId: string): Promise<void>;
   Session: AgentObjectClass<Env>;
@@ -41,15 +42,20 @@ export interface Agent<Env = AnyEnv> {
 }
 
 /** Defines an agent. Options that cannot work throw here, and name the remedy. */
-export function createAgent<Env = AnyEnv>(options: AgentOptions<Env>): Agent<Env> {
+export function createAgent<Env = AnyEnv, Picked = unknown, Output = unknown>(
+  options: AgentOptions<Env, Picked, Output>,
+): Agent<Env, Stored<Output>>;
+export function createAgent(options: AgentOptions): Agent {
   inspect(options);
   const definitions = Object.entries({
     ...options.tools,
     ...(options.askUser && { ask_user: askUser }),
   });
   const tools = new Map(definitions.map(([name, it]) => [name, new CompiledTool(name, it)]));
-  const settings = JSON.stringify({ ...config(options, tools), limits: options.limits ?? {} });
-  const callbacks = dispatcher(hooks(options, tools), options.onStreamFailure);
+  const output = options.output === undefined ? undefined : outputOf(options.output);
+  const limits = options.limits ?? {};
+  const settings = JSON.stringify({ ...config(options, tools), limits, output: output?.schema });
+  const callbacks = dispatcher(hooks(options, tools, output), options.onStreamFailure);
   const agent: Open<AgentHandle> = (instance) => instance.agent(settings, callbacks);
   shared.instance.handle(agent);
   return {
@@ -80,6 +86,9 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
       event: !!options.onEvent,
       bucket: !!options.files,
       budgets: !!options.budgets,
+      hidden: tools.some((tool) => tool.mayBeHidden),
+      beforeModel: !!options.beforeModel,
+      redact: !!options.redact,
     },
     sessionBinding: bindings(options).session,
     directoryBinding: bindings(options).directory,
@@ -98,6 +107,7 @@ function config(options: AgentOptions, byName: Map<string, CompiledTool>): Confi
     })),
     events: options.events,
     usage: options.usage,
+    tracing: options.tracing && { content: !!options.tracing.content },
     supportRoles: options.supportRoles,
     commands: Object.fromEntries(commands.map(([name, { description }]) => [name, description])),
   };

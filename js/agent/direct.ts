@@ -3,7 +3,13 @@ import { identity } from "../ffi/callbacks.ts";
 import { coreFor, unavailable } from "../ffi/core.ts";
 import { encode } from "../ffi/dispatcher.ts";
 import type { Open } from "../ffi/instance.ts";
-import type { CallerExport, CallerExportPage, Decision, TaskStatus } from "../protocols/records.ts";
+import type {
+  CallerExport,
+  CallerExportPage,
+  Decision,
+  TaskState,
+  TaskStatus,
+} from "../protocols/records.ts";
 import type { Author, Decided, Upload } from "../protocols/wire.ts";
 import { asRequest, assert, refuseUnknown } from "../shared/assert.ts";
 import type { Caller, Json } from "../shared/context.ts";
@@ -50,10 +56,31 @@ export interface FileOptions {
 export interface AsOptions {
   /** Where the caller is, such as `slack`. The audit keeps it with their decisions. */
   surface?: string;
+  /** With `tracing`: the W3C trace context that `submit` continues. */
+  traceparent?: string | undefined;
+}
+
+export interface ResultOptions {
+  /** Ends the wait, and leaves the task running. */
+  signal?: AbortSignal;
+  /** `false` gives the task as it stands. */
+  wait?: boolean;
+}
+
+/** How a task ended. */
+export interface TaskResult<Output = unknown> {
+  taskId: string;
+  state: TaskState;
+  /** The model's last reply. */
+  text: string;
+  /** That reply as an object, if the agent has an `output`. */
+  output?: Output;
+  /** Why the task failed or was stopped, or its reply was cut off. */
+  error?: string;
 }
 
 /** The agent, for the host's own code, acting as a caller that the host vouches for. */
-export interface AgentAs {
+export interface AgentAs<Output = unknown> {
   /** Serves a request without `authenticate`. */
   fetch(request: Request): Promise<Response>;
   /** Stores a message, which runs detached as soon as its session is free. */
@@ -68,6 +95,8 @@ export interface AgentAs {
   upload(file: Blob, options?: FileOptions & { name?: string }): Promise<Upload>;
   download(id: string, options?: FileOptions): Promise<Response>;
   task(taskId: string): Promise<TaskStatus>;
+  /** Waits until a task has ended, through any approvals, and gives its answer. */
+  result(taskId: string, options?: ResultOptions): Promise<TaskResult<Output>>;
   /** Decides an inbox item, and says what became of that. */
   decide(itemId: string, decision: Exact<Decision>): Promise<Decided>;
   /** Takes a handoff, under the name that its owner is to see. */
@@ -85,6 +114,8 @@ export interface AgentAs {
   /** Deletes that, and strips this caller's audit rows. If it throws, call it again. */
   erase(): Promise<void>;
 }
+
+const FINAL: TaskState[] = ["completed", "failed", "canceled", "stopped"];
 
 type Opener = Open<AgentHandle>;
 
@@ -124,6 +155,7 @@ async function act<T>(
     blob,
     isDownload = false,
     surface = "host",
+    traceparent,
   }: AsOptions & { blob?: Blob; isDownload?: boolean } = {},
 ): Promise<T> {
   try {
@@ -134,6 +166,7 @@ async function act<T>(
       encode(what) ?? "",
       blob,
       isDownload,
+      traceparent,
     ] as const;
     return (await coreFor(env).call(agent, (it) => it.act(...args))) as T;
   } catch (thrown) {
@@ -143,8 +176,9 @@ async function act<T>(
 
 export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptions = {}): AgentAs {
   assert(identity(caller), "agent.as needs a caller");
-  refuseUnknown(options, ["surface"]);
-  const { surface } = options;
+  refuseUnknown(options, ["surface", "traceparent"]);
+  const { surface, traceparent } = options;
+  assert(typeof (traceparent ?? "") === "string", "traceparent must be a string");
   assert(
     surface === undefined || (typeof surface === "string" && /^.{1,64}$/.test(surface)),
     "surface must be 1 to 64 characters",
@@ -156,7 +190,7 @@ export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptio
       env,
       caller,
       { route: { method, path: path.map(encodeURIComponent), ...rest } },
-      { ...bytes, surface },
+      { ...bytes, surface, traceparent },
     );
   const upload = (to: string[], blob: Blob, name?: string) => {
     assert(blob instanceof Blob, "A file must be a Blob or a File");
@@ -196,6 +230,24 @@ export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptio
     download: (id, { session = "default" } = {}) =>
       route("GET", ["sessions", session, "files", id], {}, { isDownload: true }),
     task: (taskId) => route("GET", ["tasks", taskId]),
+    async result(taskId, { signal, wait = true } = {}) {
+      assert(typeof taskId === "string", "result takes the taskId that submit gave");
+      for (;;) {
+        signal?.throwIfAborted();
+        const result = await run<TaskResult>({ result: taskId });
+        if (!wait || FINAL.includes(result.state)) return result;
+        // The timeline's stream ends with its task, and lets the task's object sleep until then.
+        const path = ["tasks", taskId, "events"];
+        const { body } = await route<Response>(
+          "GET",
+          path,
+          { query: "follow=true" },
+          { isDownload: true },
+        );
+        // A restart cuts the stream, and the task goes on.
+        await body?.pipeTo(new WritableStream(), { signal }).catch(() => {});
+      }
+    },
     async decide(itemId, decision) {
       const body = JSON.parse(stringify(decision) ?? "null");
       return route("POST", ["inbox", itemId], { body });

@@ -2,6 +2,7 @@ import { resolveAdmission } from "../embed/admission.ts";
 import { budgetsOf } from "../models/budgets.ts";
 import { providerOf } from "../models/model.ts";
 import { assert, refuseUnknown } from "../shared/assert.ts";
+import { inspectTracing } from "../tracing/export.ts";
 import type { Admission, AgentOptions } from "./options.ts";
 
 const OPTIONS: (keyof AgentOptions)[] = [
@@ -30,6 +31,10 @@ const OPTIONS: (keyof AgentOptions)[] = [
   "budgets",
   "usage",
   "supportRoles",
+  "beforeModel",
+  "redact",
+  "output",
+  "tracing",
 ];
 
 const isFunction = (value: unknown) => typeof value === "function";
@@ -40,14 +45,23 @@ const isRecord = (value: unknown) =>
 /** A bundler strips types without checking them, so the wrong kind of value does get here. */
 const KINDS: [(keyof AgentOptions)[], (value: unknown) => boolean, string][] = [
   [
-    ["authenticate", "context", "onStreamFailure", "authorize", "limit", "onEvent"],
+    [
+      "authenticate",
+      "context",
+      "onStreamFailure",
+      "authorize",
+      "limit",
+      "onEvent",
+      "beforeModel",
+      "redact",
+    ],
     isFunction,
     "a function",
   ],
   [["system"], (it) => isString(it) || isFunction(it), "a string, or a function that gives one"],
   [["admission"], (it) => isRecord(it) || isFunction(it), "{ token }, or a function that gives it"],
   [["tools", "commands", "bindings", "limits"], isRecord, "an object that holds each by name"],
-  [["mcp", "a2a", "files"], isRecord, "an object"],
+  [["mcp", "a2a", "files", "tracing"], isRecord, "an object"],
   [["basePath", "publicUrl"], isString, "a string"],
   [
     ["allowedOrigins", "events", "supportRoles"],
@@ -79,6 +93,7 @@ export function inspect(options: AgentOptions): void {
       "A budget has maxDollars, so the model needs a price",
     );
   }
+  if (options.tracing) inspectTracing(options.tracing);
   if (options.files) {
     refuseUnknown(options.files, ["bucket"]);
     assert(

@@ -8,12 +8,17 @@ import type {
   Awaitable,
   Caller,
   CallerContext,
+  ContextOf,
   Dynamic,
   EnvContext,
+  Json,
   TaskContext,
 } from "../shared/context.ts";
 import type { Exact } from "../shared/exact.ts";
-import type { AiSdkTool, Tool } from "../tools/tool.ts";
+import type { ModelMessage } from "../tools/ai-tool.ts";
+import type { JsonSchema } from "../tools/schema.ts";
+import type { AnyTool, TypedSchema } from "../tools/tool.ts";
+import type { TracingOptions } from "../tracing/export.ts";
 
 /** One shared bearer token, or none, with the reason why that is safe. */
 export type Admission = { token: string } | { open: true; openReason: string };
@@ -60,12 +65,38 @@ export interface FailureContext<Env = AnyEnv> extends EnvContext<Env> {
   toolName?: string;
 }
 
-export interface AgentOptions<Env = AnyEnv> {
+/** What the `context` option may pick from, besides the request's URL and headers. */
+export interface ContextSource<Env = AnyEnv> extends CallerContext<Env> {
+  /** On `/chat`: the fields that the page added to its request. Like all input, validate them. */
+  body?: Record<string, Json>;
+  /** On `/chat`: the message's metadata. */
+  metadata?: Json;
+}
+
+export interface ModelCallContext<Env = AnyEnv, Context = Json> extends TaskContext<Env, Context> {
+  /** How many model calls the task has made. */
+  modelCalls: number;
+  /** What the model would be sent. Read it before you return. */
+  readonly messages: ModelMessage[];
+}
+
+/** `Picked` is what `context` gives, and `Output` what `output` does. */
+export interface AgentOptions<Env = AnyEnv, Picked = unknown, Output = unknown> {
   name: string;
-  system?: Dynamic<string, TaskContext<Env>>;
+  system?: Dynamic<string, TaskContext<Env, ContextOf<Picked>>>;
   /** `GET /context` also asks for the model, outside any task. */
-  model: Dynamic<Model, CallerContext<Env> & Partial<TaskContext<Env>>>;
-  tools?: Record<string, Tool<never, Env> | AiSdkTool<never, Env>>;
+  model: Dynamic<Model, CallerContext<Env> & Partial<TaskContext<Env, ContextOf<Picked>>>>;
+  tools?: Record<string, AnyTool<Env, ContextOf<Picked>>>;
+  /** Runs before each model call. `{ stop }` ends the turn with those words, and makes no call. */
+  beforeModel?(
+    context: ModelCallContext<Env, ContextOf<Picked>>,
+  ): Awaitable<{ stop?: string | undefined } | undefined> | Awaitable<void>;
+  /** Changes what people and tools say, before it is stored. The same text must give the same result. */
+  redact?(text: string, context: CallerContext<Env>): Awaitable<string>;
+  /** The schema of an object, which each task's last answer must fit. */
+  output?: TypedSchema<Output> | JsonSchema;
+  /** Sends OpenTelemetry spans. */
+  tracing?: TracingOptions<Env>;
   /** Gives the model an `ask_user` tool. */
   askUser?: boolean;
   commands?: Record<string, Command<Env>>;
@@ -95,11 +126,11 @@ export interface AgentOptions<Env = AnyEnv> {
   /** Also tells `onEvent` of these. */
   events?: readonly ("turn.ended" | "prompt.opened")[];
   /** What each model call counts against. Past any of them, its task is stopped. */
-  budgets?: Dynamic<readonly (Budget | false)[], TaskContext<Env>>;
+  budgets?: Dynamic<readonly (Budget | false)[], TaskContext<Env, ContextOf<Picked>>>;
   /** Keeps daily totals by model and by caller, for `GET /usage`. */
   usage?: boolean;
   /** Picks facts from a request, such as its locale. The model sees them beside the message. */
-  context?(request: Request, context: CallerContext<Env>): unknown;
+  context?(request: Request, context: ContextSource<Env>): Awaitable<Picked>;
   /** Keeps new files in a bucket, and not in their sessions' own storage. */
   files?: { bucket: Dynamic<Bucket, EnvContext<Env>> };
   /** Serves some of the tools to MCP clients, at `/mcp`. */
@@ -115,6 +146,6 @@ export interface AgentOptions<Env = AnyEnv> {
   /** The names that the classes are bound to: `SESSION` and `DIRECTORY` unless you say. */
   bindings?: { session?: string; directory?: string };
   limits?: Partial<Limits>;
-  /** Gets each failure in full. The log leaves that out, since it may quote prompts or secrets. */
+  /** The general error hook: it gets each failure in full. The log leaves that out, since it may quote prompts or secrets. */
   onStreamFailure?(error: unknown, context: FailureContext<Env>): unknown;
 }

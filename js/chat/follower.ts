@@ -9,6 +9,7 @@ export interface ChatMessage {
   id: string;
   role: string;
   parts: ChatPart[];
+  metadata?: unknown;
 }
 
 export interface ChatPart {
@@ -19,6 +20,10 @@ export interface ChatPart {
   data?: unknown;
   url?: string;
   providerMetadata?: unknown;
+  providerExecuted?: boolean;
+  callProviderMetadata?: unknown;
+  output?: unknown;
+  errorText?: string;
 }
 
 /** What `useChat` returns, or a `Chat` of any framework. */
@@ -53,6 +58,8 @@ export class Follower {
   #begun = 0;
   #lastEnding: Ending = "done";
   #isStale = false;
+  /** The last stream gave the page a tool to run. */
+  #holdsCall = false;
   /** When to reload, for the links that the page shows. */
   #relinkAt = Infinity;
   #following: AbortController | undefined;
@@ -76,7 +83,7 @@ export class Follower {
     this.#following?.abort();
     const controller = new AbortController();
     this.#following = controller;
-    this.#isStale = true;
+    [this.#isStale, this.#holdsCall] = [true, false];
     const following = { ...options, signal: controller.signal };
     void this.#run(page, following);
     void this.#listen(following);
@@ -87,6 +94,7 @@ export class Follower {
   begin(): (ending: Ending) => void {
     const stream = Symbol();
     this.#streams.add(stream);
+    this.#holdsCall = false;
     this.#begun++;
     return (ending) => {
       if (!this.#streams.delete(stream)) return;
@@ -111,6 +119,7 @@ export class Follower {
 
   see(part: ChatPart): void {
     if (isFile(part)) this.#relinkAt = Math.min(this.#relinkAt, Date.now() + RELINK_MS);
+    this.#holdsCall ||= isOnPage(part);
     this.#turn.hasAsked ||= part.type === "tool-approval-request" || isOpen(part);
   }
 
@@ -205,15 +214,20 @@ export class Follower {
     // The page has opened a stream since, so this history may be out of date.
     if (begun !== this.#begun || signal.aborted) return;
     this.#isStale = false;
+    const isUnderWay = messages.some(({ parts }) => parts.length === 0);
+    // Resuming would run the page's tools again, and drop the results that it has yet to send.
+    if (isUnderWay && this.#holdsCall) return;
     if ("setMessages" in page) page.setMessages(messages as never[]);
     else page.messages = messages;
     const shown = messages.flatMap(({ parts }) => parts);
     this.#relinkAt = shown.some(isFile) ? Date.now() + RELINK_MS : Infinity;
-    if (messages.some(({ parts }) => parts.length === 0)) await page.resumeStream();
+    if (isUnderWay) await page.resumeStream();
   }
 }
 
 const isFile = ({ type }: ChatPart): boolean => type === "file";
 
-const isOpen = ({ state, data }: ChatPart): boolean =>
-  state?.startsWith("approval-") || Object(data).state === "open";
+export const isOnPage = (part: ChatPart): boolean => part.providerExecuted === false;
+
+const isOpen = (part: ChatPart): boolean =>
+  part.state?.startsWith("approval-") || Object(part.data).state === "open" || isOnPage(part);

@@ -11,10 +11,13 @@ import {
   type ChatPart,
   Follower,
   type FollowOptions,
+  isOnPage,
 } from "./follower.ts";
 
 /** The data parts of an assistant's message: `UIMessage<unknown, ChatData>`. */
-export type ChatData = {
+export type ChatData<Output = unknown> = {
+  /** The answer as an object, if the agent has an `output`. */
+  output: Output;
   ask: {
     id: string;
     toolCallId: string;
@@ -207,16 +210,17 @@ export class ChatTransport {
   }
 }
 
-/** The agent keeps the history, and reads only the newest message and the answered approvals. */
+/** The agent keeps the history, and reads only the newest message and the page's answers. */
 function whatIsNew({ trigger, messageId, messages }: Send, files: Files): ChatMessage[] {
   const newest = (role: string) => messages.findLast((message) => message.role === role);
   const user = trigger === "regenerate-message" ? newest("user") : messages.at(-1);
   const wanted = [user, newest("assistant"), messages.find(({ id }) => id === messageId)];
   return messages
     .filter((message) => wanted.includes(message))
-    .map(({ id, role, parts }) => ({
+    .map(({ id, role, parts, metadata }) => ({
       id,
       role,
+      ...(role === "user" && { metadata }),
       parts: role === "assistant" ? parts.flatMap(answered) : parts.map((it) => named(it, files)),
     }));
 }
@@ -227,5 +231,8 @@ function named(part: ChatPart, files: Files): ChatPart {
   return id ? { ...part, url: files.url(id), providerMetadata: undefined } : part;
 }
 
-const answered = ({ type, state, approval, input }: ChatPart): ChatPart[] =>
-  state === "approval-responded" ? [{ type, state, approval, input }] : [];
+function answered(part: ChatPart): ChatPart[] {
+  const { type, state, approval, input, callProviderMetadata, output, errorText } = part;
+  if (state === "approval-responded") return [{ type, state, approval, input }];
+  return isOnPage(part) ? [{ type, state, callProviderMetadata, output, errorText }] : [];
+}

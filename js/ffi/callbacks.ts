@@ -1,27 +1,78 @@
 // The hooks of `src/hooks`, over the options of `createAgent`.
 
 import type { Verifier } from "../agent/jwt.ts";
-import type { AgentOptions } from "../agent/options.ts";
+import type { AgentOptions, ContextSource, ModelCallContext } from "../agent/options.ts";
+import type { Output } from "../agent/output.ts";
 import { budgetsOf } from "../models/budgets.ts";
 import { providerOf } from "../models/model.ts";
-import { assert } from "../shared/assert.ts";
+import type { AgentEvent } from "../protocols/records.ts";
+import { assert, refuseUnknownIn } from "../shared/assert.ts";
 import type { AnyEnv, Awaitable, Caller, Dynamic, TaskContext } from "../shared/context.ts";
 import { storable, stringify } from "../shared/json.ts";
 import type { CallOptions } from "../tools/ai-tool.ts";
 import { type ConversationFile, filesOf } from "../tools/files.ts";
+import { type Redact, redactor } from "../tools/redact.ts";
 import type { ActionContext, ToolContext } from "../tools/tool.ts";
 import type { CompiledTool } from "../tools/toolbox.ts";
 import { asWrite } from "../tools/writes.ts";
+import { post } from "../tracing/export.ts";
+import { spansOf } from "../tracing/spans.ts";
+import { type Trace, traceparentOf } from "../tracing/trace.ts";
 import type { Context, Hooks, Identified, RunCall } from "./contract.ts";
-import { encode, type ToolRuntime, then } from "./dispatcher.ts";
+import { encode, logger, type ToolRuntime, then } from "./dispatcher.ts";
 
-export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): Hooks {
+/** The tool has returned, so a `redact` that throws must not make it look failed. */
+const WITHHELD = JSON.stringify(["This was withheld, since it could not be redacted."]);
+
+export function hooks(
+  options: AgentOptions,
+  tools: Map<string, CompiledTool>,
+  output?: Output,
+): Hooks {
+  const { name, tracing } = options;
+  const log = logger(options.onStreamFailure);
+  /** What every callback of a task is told. */
+  const within = ({ runsTools: _, ...context }: Context, env: AnyEnv, signal?: AbortSignal) =>
+    ({
+      ...context,
+      env,
+      signal,
+      ...(tracing && { traceparent: traceparentOf(context) }),
+    }) as TaskContext;
+  const redactFor = ({ caller, session }: Pick<Context, "caller" | "session">, env: AnyEnv) =>
+    redactor((text) => options.redact?.(text, { caller, session, env }) as string);
+  const withholding = ({ tool: toolName, context }: RunCall, env: AnyEnv): Redact => {
+    const {
+      caller: { tenantId, actorId },
+      session,
+      taskId,
+    } = context;
+    return (text) =>
+      redactFor(
+        context,
+        env,
+      )(text).catch((error) => {
+        const record = {
+          event: "callback.threw",
+          detail: "in redact",
+          tenantId,
+          actorId,
+          session,
+          taskId,
+          toolName,
+        };
+        log(JSON.stringify(record), env, error ?? null);
+        return WITHHELD;
+      });
+  };
   return {
     admission: (_, env) => resolve(options.admission, { env }),
     authenticate: (_, env, request) => identify(options.authenticate?.(request, { env })),
     limit: ({ caller }, env, request) => then(options.limit?.(caller, { env, request }), passes),
     context: (context, env, request) =>
-      then(options.context?.(request, { ...context, env }), (it) => storable("context", it)),
+      then(options.context?.(request, { ...context, env } as ContextSource), (it) =>
+        storable("context", it),
+      ),
     async resource(_, env) {
       const { issuer, scopes } = (options.authenticate ?? {}) as Partial<Verifier>;
       const issuers =
@@ -43,11 +94,29 @@ export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): 
         : JSON.parse(stringify({ success: true, ...result }) ?? "");
     },
     model: (context, env, signal) =>
-      then(resolve(options.model, { ...context, env, signal }), providerOf),
-    system: (context, env, signal) =>
-      resolve(options.system ?? "", { ...context, env, signal } as TaskContext),
+      then(resolve(options.model, within(context, env, signal)), providerOf),
+    system: (context, env, signal) => resolve(options.system ?? "", within(context, env, signal)),
+    async hidden(context, env, signal) {
+      const hidden = async ([name, tool]: [string, CompiledTool]) =>
+        (await tool.isAvailable(within(context, env, signal), context.runsTools)) ? [] : [name];
+      return (await Promise.all([...tools].filter(([, it]) => it.mayBeHidden).map(hidden))).flat();
+    },
+    beforeModel({ context, data: modelCalls }, env, runtime) {
+      const given = withMessages({ ...within(context, env, runtime.signal), modelCalls }, runtime);
+      return then(options.beforeModel?.(given as ModelCallContext), stopIn);
+    },
+    output: (answer) => (output as Output).read(answer),
+    redact: ({ context, data }, env) =>
+      Promise.all((data as string[]).map(redactFor(context, env))),
+    async trace({ context, data }, env) {
+      const [url, spans] = [
+        await resolve(tracing?.url, { env }),
+        spansOf(name, context, data as unknown as Trace),
+      ];
+      if (url && spans[0]) await post(url, await resolve(tracing?.headers, { env }), name, spans);
+    },
     budgets: (context, env, signal) =>
-      then(resolve(options.budgets, { ...context, env, signal } as TaskContext), budgetsOf),
+      then(resolve(options.budgets, within(context, env, signal)), budgetsOf),
     async bucket(_, env) {
       const bucket = await resolve(options.files?.bucket, { env });
       assert(
@@ -57,30 +126,40 @@ export function hooks(options: AgentOptions, tools: Map<string, CompiledTool>): 
       return bucket;
     },
     async event(event, env, signal) {
-      await options.onEvent?.(event, { env, signal });
+      await options.onEvent?.(event as AgentEvent, { env, signal });
     },
-    ...toolHooks(tools),
+    ...toolHooks(tools, { isTraced: !!tracing, redact: options.redact && withholding }),
   };
 }
 
 export function toolHooks(
   tools: Map<string, CompiledTool>,
+  {
+    isTraced,
+    redact,
+  }: { isTraced?: boolean; redact?: (call: RunCall, env: AnyEnv) => Redact } = {},
 ): Pick<Hooks, "check" | "run" | "reconcile"> {
-  const find = (name: string) => {
+  const find = ({ tool: name, context }: Pick<RunCall, "tool" | "context">) => {
     const tool = tools.get(name);
     assert(tool, `There is no tool named ${name}`);
+    if (isTraced) context.traceparent = traceparentOf(context);
     return tool;
   };
   return {
     check: (call, env, runtime) =>
-      find(call.tool).check(call, actionContext(call.context, env, runtime)),
+      find(call).check(call, actionContext(call.context, env, runtime)),
     run(call, env, runtime) {
-      const [tool, context] = [find(call.tool), toolContext(call, env, runtime)];
-      const run = () => tool.run(call, context, runtime);
+      const [tool, context] = [find(call), toolContext(call, env, runtime)];
+      const run = () => tool.run(call, context, runtime, redact?.(call, env));
       return tool.offer.effect === "write" ? asWrite(run) : run();
     },
     reconcile: (call, env, runtime) =>
-      find(call.tool).reconcile(call.input, toolContext(call, env, runtime), call.maxLength),
+      find(call).reconcile(
+        call.input,
+        toolContext(call, env, runtime),
+        call.maxLength,
+        redact?.(call, env),
+      ),
   };
 }
 
@@ -112,10 +191,26 @@ function actionContext(context: Context, env: AnyEnv, runtime: ToolRuntime): Act
     let files: ConversationFile[] | undefined;
     Object.defineProperty(call, "files", { get: () => (files ??= filesOf(runtime)) });
   }
-  if (!runtime.messages) return call;
+  return runtime.messages ? withMessages(call, runtime) : call;
+}
+
+/** They are read from the log only if they are wanted. */
+function withMessages<T>(context: T, runtime: ToolRuntime): T {
   let messages: CallOptions["messages"] | undefined;
   const get = () => (messages ??= JSON.parse(runtime.messages?.() ?? "[]"));
-  return Object.defineProperty(call, "messages", { get });
+  return Object.defineProperty(context, "messages", { get });
+}
+
+function stopIn(verdict: unknown): string | undefined {
+  if (verdict == null) return undefined;
+  assert(typeof verdict === "object", "beforeModel must give { stop }, or nothing");
+  refuseUnknownIn("What beforeModel gives", verdict, ["stop"]);
+  const { stop } = verdict as { stop?: unknown };
+  assert(
+    stop === undefined || (typeof stop === "string" && stop.trim()),
+    "stop must be the words to say",
+  );
+  return stop as string | undefined;
 }
 
 export function resolve<T, Given>(option: Dynamic<T, Given>, given: Given): Awaitable<T> {

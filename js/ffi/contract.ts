@@ -16,6 +16,11 @@ export interface Hooks {
   command: Hook<CommandCall, undefined, CommandResult>;
   model: Hook<Context, AbortSignal | undefined, Model & { handle?: object }>;
   system: Hook<Context, AbortSignal, string>;
+  hidden: Hook<Context, AbortSignal, string[]>;
+  beforeModel: Hook<Within, ToolRuntime, string | null>;
+  output: Hook<string, undefined, Validated>;
+  redact: Hook<Within, undefined, string[]>;
+  trace: Hook<Within, undefined, void>;
   budgets: Hook<Context, AbortSignal, Budget[]>;
   bucket: Hook<null, undefined, object>;
   event: Hook<AgentEvent, AbortSignal, void>;
@@ -46,11 +51,15 @@ export type CheckCall = {
 export type CommandCall = { args: string; context: Context; name: string };
 export type Context = {
   actionId?: string;
+  body?: Json;
   caller: Required<Caller>;
   clientCapabilities?: Json;
   context?: Json;
+  metadata?: Json;
+  runsTools?: boolean;
   session?: string;
   taskId?: string;
+  traceparent?: string;
 };
 /** The bounds of an agent, with times in ms. `docs/limits.md` says what happens at each. */
 export interface Limits {
@@ -73,6 +82,8 @@ export interface Limits {
   graceMs: number;
   /** The interval between heartbeats on an idle stream. 15 s. */
   heartbeatMs: number;
+  /** The same, for a message from `agent.as`. 100. */
+  hostQueue: number;
   /** A session name, a request key or a caller's id. 512. */
   idBytes: number;
   /** Nesting in a request body or a tool's arguments. 64. */
@@ -93,6 +104,8 @@ export interface Limits {
   quietMs: number;
   /** Open event streams on one session, and on one caller's inbox. 32. */
   readers: number;
+  /** Further answers that are asked for when one does not fit `output`. 2. */
+  repairs: number;
   /** How long an identical write over MCP counts as a repeat of one that has ended. 10 min. */
   repeatMs: number;
   /** One message from the model: text, reasoning and tool arguments together. 1 MiB. */
@@ -150,6 +163,7 @@ export interface TaskRecord {
   updatedAt: number;
 }
 
+export type Within = { context: Context; data: Json };
 export type Admission = { open?: boolean; openReason?: string; token?: string };
 export type Approval =
   | "nobody"
@@ -201,6 +215,7 @@ export type Config = {
   events?: readonly string[];
   has?: Implemented;
   mcp?: Catalog;
+  output?: unknown;
   policies?: {
     name: string;
     version?: string;
@@ -212,6 +227,7 @@ export type Config = {
   sessionBinding?: string;
   supportRoles?: readonly string[];
   tools?: ToolSpec[];
+  tracing?: Tracing;
   usage?: boolean;
 };
 export type Effect = "read" | "write";
@@ -230,11 +246,14 @@ export type Identified = "insufficientScope" | "nobody" | { caller: Required<Cal
 export type Implemented = {
   admission?: boolean;
   authorize?: boolean;
+  beforeModel?: boolean;
   bucket?: boolean;
   budgets?: boolean;
   context?: boolean;
   event?: boolean;
+  hidden?: boolean;
   limit?: boolean;
+  redact?: boolean;
 };
 export type InputMethod = "elicitation/create" | "sampling/createMessage" | "roots/list";
 export type Model = {
@@ -282,7 +301,8 @@ export type Step = {
 };
 export type ToolQuestion =
   | { ask: { ask: Ask; key: string } }
-  | { request: { key: string; method: InputMethod; params: unknown } };
+  | { request: { key: string; method: InputMethod; params: unknown } }
+  | { tool: string };
 export type ToolSpec = {
   description: string;
   examples?: unknown[];
@@ -291,3 +311,5 @@ export type ToolSpec = {
   providerOptions?: unknown;
   strict?: boolean;
 };
+export type Tracing = { content: boolean };
+export type Validated = { output: unknown } | { problems: string };

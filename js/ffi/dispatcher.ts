@@ -12,6 +12,8 @@ export type Hook<Message, Beside, Answer> = (
   object: Beside,
 ) => Awaitable<null extends Answer ? Answer | undefined : Answer>;
 
+type FailureHook = (error: unknown, context: FailureContext) => unknown;
+
 type AnyHook = Hook<never, never, unknown>;
 
 export interface ToolRuntime {
@@ -32,7 +34,7 @@ export interface Dispatcher {
 
 export function dispatcher<Callbacks extends Partial<Record<keyof Callbacks, AnyHook>>>(
   callbacks: Callbacks,
-  onFailure?: (error: unknown, context: FailureContext) => unknown,
+  onFailure?: FailureHook,
 ): Dispatcher {
   return {
     call(name, message, env, object) {
@@ -42,31 +44,35 @@ export function dispatcher<Callbacks extends Partial<Record<keyof Callbacks, Any
       if (name === "bucket") return answer;
       return then<unknown, unknown>(answer, name === "model" ? withHandle : encode);
     },
-    log(line, env, error) {
-      if (error === undefined) return console.log(line);
-      const record = JSON.parse(line);
-      console.error(JSON.stringify({ ...record, ...outline(error) }));
-      const { tenantId, actorId, session, taskId, toolName } = record;
-      const caller = actorId === undefined ? undefined : { tenantId, actorId };
-      // Later, so that the hook never runs inside a call into the engine.
-      Promise.resolve()
-        .then(() => onFailure?.(error, { env, caller, session, taskId, toolName }))
-        .catch((thrown) =>
-          console.error(
-            JSON.stringify({
-              event: "onStreamFailure.threw",
-              ...caller,
-              session,
-              ...outline(thrown),
-            }),
-          ),
-        );
-    },
+    log: logger(onFailure),
+  };
+}
+
+export function logger(onFailure?: FailureHook): Dispatcher["log"] {
+  return (line, env, error) => {
+    if (error === undefined) return console.log(line);
+    const record = JSON.parse(line);
+    console.error(JSON.stringify({ ...record, ...outline(error) }));
+    const { tenantId, actorId, session, taskId, toolName } = record;
+    const caller = actorId === undefined ? undefined : { tenantId, actorId };
+    // Later, so that the hook never runs inside a call into the engine.
+    Promise.resolve()
+      .then(() => onFailure?.(error, { env, caller, session, taskId, toolName }))
+      .catch((thrown) =>
+        console.error(
+          JSON.stringify({
+            event: "onStreamFailure.threw",
+            ...caller,
+            session,
+            ...outline(thrown),
+          }),
+        ),
+      );
   };
 }
 
 /** JSON cannot carry a model's handle, so that crosses beside it. */
-function withHandle(model: unknown): unknown {
+export function withHandle(model: unknown): unknown {
   const { handle, ...data } = model as { handle?: object };
   return { json: encode(data), handle };
 }

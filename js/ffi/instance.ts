@@ -15,6 +15,8 @@ export interface InstanceResources {
   imports: object;
   /** Cancels the timers and requests that the instance started. */
   cut(): void;
+  /** Stands between the instance and an agent's callbacks. */
+  intercept?(hooks: Dispatcher, config: string): Dispatcher;
 }
 
 /** The instance ended before it had answered. */
@@ -95,7 +97,8 @@ export class Instance {
   }
 
   agent(config: string, hooks: Dispatcher): AgentHandle {
-    return new this.#glue.AgentHandle(config, this.#outside(hooks));
+    const called = this.#resources?.intercept?.(hooks, config) ?? hooks;
+    return new this.#glue.AgentHandle(config, this.#outside(called));
   }
 
   routes(agent: AgentHandle, options: object): RoutesHandle {

@@ -4,6 +4,7 @@ import process from "node:process";
 import { Core } from "../ffi/core.ts";
 import type { InstanceResources, Open } from "../ffi/instance.ts";
 import { type Stream, streamOf } from "../ffi/streams.ts";
+import type { Folder } from "./folder.ts";
 import type { Objects } from "./objects.ts";
 import { NodeResources } from "./resources.ts";
 
@@ -11,9 +12,11 @@ const COMMENT = new TextEncoder().encode(":\n\n");
 
 export class HostCore extends Core {
   readonly #objects: Objects;
+  readonly #folder: Folder;
 
-  constructor(objects: Objects) {
+  constructor(objects: Objects, folder: Folder) {
     super();
+    this.#folder = folder;
     this.#objects = objects;
   }
 
@@ -26,11 +29,11 @@ export class HostCore extends Core {
   }
 
   override scrub(): Promise<void> {
-    return this.#objects.scrub();
+    return this.#folder.files.scrub("all");
   }
 
   protected override resources(): InstanceResources {
-    return new NodeResources(this.#objects.clock);
+    return new NodeResources(this.#folder.alarms.clock);
   }
 
   protected override broke(cause: unknown): void {

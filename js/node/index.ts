@@ -7,8 +7,10 @@ import { CORE, unavailable } from "../ffi/core.ts";
 import { Ended } from "../ffi/instance.ts";
 import { asRequest, assert } from "../shared/assert.ts";
 import type { AnyEnv } from "../shared/context.ts";
+import { report } from "../shared/report.ts";
 import { consoleAt } from "./console.ts";
 import { HostCore } from "./core.ts";
+import { Folder } from "./folder.ts";
 import { Objects } from "./objects.ts";
 import { sendWritesOnce } from "./once.ts";
 import { pause } from "./pause.ts";
@@ -35,6 +37,7 @@ export interface Host<Env = AnyEnv> {
 
 /** Longer than a stream holds a delta back, so that readers get the end of a drained turn. */
 const DRAIN_STEP_MS = 30;
+const SWEEP_MS = 250;
 
 /** Runs an agent in this process, which stays alive until `close`. */
 export async function host<Env = AnyEnv>(
@@ -46,18 +49,26 @@ export async function host<Env = AnyEnv>(
 
   sendWritesOnce();
   const env = { ...options.env } as Env & object;
-  const objects = new Objects(resolve(options.dataDir), agent, env);
-  const core = new HostCore(objects);
+  const folder = new Folder(resolve(options.dataDir));
+  const objects = new Objects(folder, agent, env);
+  const core = new HostCore(objects, folder);
+  folder.alarms.start((key) => objects.ring(key));
+  const sweeper = setInterval(() => {
+    objects.sweep();
+    folder.files.scrub("due").catch((error) => report("scrub.failed", error));
+  }, SWEEP_MS);
   const page = options.console === false ? undefined : consoleAt(agent.basePath);
   let closed: Promise<void> | undefined;
 
   async function drain(timeoutMs: number): Promise<void> {
-    objects.stopAlarms();
+    folder.alarms.stop();
     const deadline = performance.now() + timeoutMs;
     do await sleep(DRAIN_STEP_MS);
     while ((core.instance.working || objects.working) && performance.now() < deadline);
     core.instance.end(new Ended("The host is closed"));
+    clearInterval(sweeper);
     objects.close();
+    folder.alarms.close();
     // Bun ends the process over a stream that breaks while its server is being stopped.
     await pause();
   }

@@ -1,25 +1,23 @@
-// The Durable Objects of one folder: which are in memory, and how they are found and woken.
+// The Durable Objects of one host: which are in memory, and how they are found and woken.
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Agent } from "../agent/agent.ts";
 import { report } from "../shared/report.ts";
-import { Alarms } from "./alarms.ts";
-import type { Clock } from "./clock.ts";
-import { Files, makeFolder } from "./files.ts";
 import { LoadedObject } from "./loaded-object.ts";
 import { Sockets } from "./sockets.ts";
+import type { StorageLocation } from "./storage.ts";
 
-const KINDS = ["Session", "Directory"] as const;
-type Kind = (typeof KINDS)[number];
-type Classes = Pick<Agent, Kind>;
+export const KINDS = ["Session", "Directory"] as const;
+export type Kind = (typeof KINDS)[number];
+export type Classes = Pick<Agent, Kind>;
+
+export interface Disk extends Pick<StorageLocation, "files" | "alarms"> {
+  pathOf(kind: Kind, name: string): string;
+}
 
 /** An idle object is closed after this long, or sooner while there are more than `MOST_KEPT`. */
 const IDLE_MS = 10_000;
 const MOST_KEPT = 256;
-const SWEEP_MS = 250;
 
 /**
  * Runs an object's work in no request's `AsyncLocalStorage` context, as on Workers. That work
@@ -34,31 +32,16 @@ export interface Namespace {
 export class Objects {
   /** By key, least recently called first. */
   readonly #loaded = new Map<string, LoadedObject>();
-  readonly #folder: string;
+  readonly #disk: Disk;
   readonly #classes: Classes;
   readonly #env: object;
-  readonly #files = new Files();
   readonly #sockets = new Sockets();
-  readonly #alarms: Alarms;
-  readonly #sweeper: ReturnType<typeof setInterval>;
   #closed = false;
 
-  constructor(folder: string, classes: Classes, env: object) {
-    this.#folder = folder;
+  constructor(disk: Disk, classes: Classes, env: object) {
+    this.#disk = disk;
     this.#classes = classes;
     this.#env = env;
-    for (const kind of KINDS) makeFolder(join(folder, kind));
-    const crashed = existsSync(join(folder, "alarms.sqlite-wal"));
-    this.#alarms = new Alarms(join(folder, "alarms.sqlite"));
-    if (crashed) for (const kind of KINDS) this.#files.recover(join(folder, kind));
-    this.#alarms.start((key) =>
-      detached(() => this.#wake(...(JSON.parse(key) as [Kind, string])).alarm()),
-    );
-    this.#sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
-  }
-
-  get clock(): Clock {
-    return this.#alarms.clock;
   }
 
   get working(): boolean {
@@ -78,12 +61,18 @@ export class Objects {
     };
   }
 
-  scrub(): Promise<void> {
-    return this.#files.scrub("all");
+  /** Runs an object's alarm, and gives the time of its next one. */
+  ring(key: string): number | undefined {
+    return detached(() => this.#wake(...(JSON.parse(key) as [Kind, string])).alarm());
   }
 
-  stopAlarms(): void {
-    this.#alarms.stop();
+  /** Closes the objects that are not wanted in memory. */
+  sweep(): void {
+    const stale = performance.now() - IDLE_MS;
+    for (const object of this.#loaded.values()) {
+      const unwanted = object.usedAt < stale || this.#loaded.size > MOST_KEPT;
+      if (unwanted && object.idle) object.close();
+    }
   }
 
   /** Forgets all that is in memory, as a crash would. */
@@ -94,9 +83,7 @@ export class Objects {
 
   close(): void {
     this.#closed = true;
-    clearInterval(this.#sweeper);
     this.reset();
-    this.#alarms.close();
   }
 
   #wake(kind: Kind, name: string): LoadedObject {
@@ -109,8 +96,7 @@ export class Objects {
   }
 
   #create(kind: Kind, name: string, key: string): LoadedObject {
-    const file = `${createHash("sha256").update(name).digest("hex")}.sqlite`;
-    const path = join(this.#folder, kind, file);
+    const { files, alarms } = this.#disk;
     const sockets = this.#sockets.of(key, (socket, code) => {
       detached(async () => this.#wake(kind, name).webSocketClose(socket, code)).catch((error) =>
         report("job.failed", error),
@@ -118,20 +104,11 @@ export class Objects {
     });
     return new LoadedObject(
       name,
-      { files: this.#files, path, alarms: this.#alarms, key },
+      { files, path: this.#disk.pathOf(kind, name), alarms, key },
       {
         open: (state) => new this.#classes[kind]({ ...state, ...sockets }, this.#env),
         forget: () => this.#loaded.delete(key),
       },
     );
-  }
-
-  #sweep(): void {
-    const stale = performance.now() - IDLE_MS;
-    for (const object of this.#loaded.values()) {
-      const unwanted = object.usedAt < stale || this.#loaded.size > MOST_KEPT;
-      if (unwanted && object.idle) object.close();
-    }
-    this.#files.scrub("due").catch((error) => report("scrub.failed", error));
   }
 }

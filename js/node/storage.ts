@@ -9,9 +9,9 @@ import type { Files } from "./files.ts";
 import type { Database, Value } from "./sqlite.ts";
 
 export interface StorageLocation {
-  files: Files;
+  files: Pick<Files, "reading" | "writing" | "close" | "remove">;
   path: string;
-  alarms: Alarms;
+  alarms: Pick<Alarms, "ringBy" | "cancel">;
   key: string;
 }
 

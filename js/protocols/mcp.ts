@@ -48,6 +48,7 @@ export function catalog(
   const exposed = [...new Set(tools)].map((toolName) => {
     const tool = all.get(toolName);
     assert(tool, `mcp.tools names ${toolName}, which is not among the agent's tools`);
+    assert(!tool.runsOnClient, `mcp.tools names ${toolName}, which runs on a page`);
     const headers = [...mirrored(tool.offer.fullSchema)];
     assert(
       new Set(headers.map(([header]) => header.toLowerCase())).size === headers.length,

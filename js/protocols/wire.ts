@@ -157,6 +157,7 @@ export type Cause =
   | "garbled"
   | "length"
   | "oversize"
+  | "output"
   | "setup"
   | "restarts"
   | "memory"
@@ -254,6 +255,8 @@ export interface EndedTurn {
   error?: string;
   /** Absent if the model has no price. */
   microdollars?: number;
+  /** The answer as an object, if the agent has an `output`. */
+  output?: Json;
   /** With the last model that it called. */
   usage: ShownSpend;
 }
@@ -784,6 +787,8 @@ export interface TurnError {
 export interface TurnSummary {
   contextState: ContextState;
   history: Message[];
+  /** The answer as an object, if the agent has an `output`. */
+  output?: Json;
   response: string;
   toolSummaries: ToolSummary[];
   usage: Usage;

@@ -100,6 +100,11 @@ export function compile(given: AnySchema, strict = false): InputSchema {
   };
 }
 
+/** The first of a value's problems, for a model to read. */
+export function listed(problems: string[]): string {
+  return problems.slice(0, 10).join("\n");
+}
+
 /** Reports each `null` given for a date, which coercion would read as 1 January 1970. */
 function nullDates(shape: Shape, input: unknown): string[] {
   const problems: string[] = [];

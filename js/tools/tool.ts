@@ -1,4 +1,11 @@
-import type { AnyEnv, Awaitable, Json, TaskContext } from "../shared/context.ts";
+import type {
+  AnyEnv,
+  Awaitable,
+  Json,
+  RequestContext,
+  Stored,
+  TaskContext,
+} from "../shared/context.ts";
 import type { Exact } from "../shared/exact.ts";
 import type { CallOptions, ModelOutput } from "./ai-tool.ts";
 import type { AskResponse } from "./ask.ts";
@@ -46,7 +53,9 @@ export type Quota = Exact<{
 }>;
 
 /** A plain read that an MCP client calls has no task, and so none of these ids. */
-export interface ActionContext<Env = AnyEnv> extends TaskContext<Env>, CallOptions {
+export interface ActionContext<Env = AnyEnv, Context = Json>
+  extends TaskContext<Env, Context>,
+    CallOptions {
   actionId: string;
   /** The files of the conversation's messages and results, oldest first. Read it before the call ends. */
   readonly files: ConversationFile[];
@@ -54,7 +63,7 @@ export interface ActionContext<Env = AnyEnv> extends TaskContext<Env>, CallOptio
   clientCapabilities?: Record<string, Json>;
 }
 
-export interface ToolContext<Env = AnyEnv> extends ActionContext<Env> {
+export interface ToolContext<Env = AnyEnv, Context = Json> extends ActionContext<Env, Context> {
   /** Pass this to the service that you call, so that it can tell a repeat. */
   idempotencyKey: string;
   /** The answers to this call's `needsInput`, by key. */
@@ -72,36 +81,43 @@ export type Reconciled = Exact<
 >;
 
 /** The fields that Stayline adds to the AI SDK's tools. */
-interface Safeguards<Input, Env> {
+interface Safeguards<Input, Env, Context> {
   /** A `read` that is cut off runs again. A `write` never does. */
   effect: "read" | "write";
+  /** Unless this gives `true`, the tool is hidden and refused. It is asked again before each dispatch. */
+  available?(context: RequestContext<Env, Context>): Awaitable<boolean>;
   /** What a write acts on, such as an order. In a tenant, each has at most one unsettled write. */
-  subject?(input: Input, context: ActionContext<Env>): Awaitable<string | number>;
+  subject?(input: Input, context: ActionContext<Env, Context>): Awaitable<string | number>;
   /** Runs when the call is prepared, and again just before it is dispatched. */
-  approval?: Approval | ((input: Input, context: ActionContext<Env>) => Awaitable<Approval>);
+  approval?:
+    | Approval
+    | ((input: Input, context: ActionContext<Env, Context>) => Awaitable<Approval>);
   /** What everyone who is asked sees first. Runs whenever `approval` does, if anyone may be asked. */
-  preview?(input: Input, context: ActionContext<Env>): Awaitable<Preview>;
+  preview?(input: Input, context: ActionContext<Env, Context>): Awaitable<Preview>;
   /** The arguments that an approver may change. */
   editable?: readonly string[];
   /** What a write counts against. All are reserved, or none, just before it is dispatched. */
-  quotas?(input: Input, context: ActionContext<Env>): Awaitable<readonly (Quota | false)[]>;
+  quotas?(
+    input: Input,
+    context: ActionContext<Env, Context>,
+  ): Awaitable<readonly (Quota | false)[]>;
   /** Change this when the tool's meaning changes, to void the approvals given so far. */
   version?: string;
   timeoutMs?: number;
   /** Over MCP, run as a stored task. Writes always do. `required` refuses clients without Tasks. */
   task?: boolean | "required";
   /** Finds out what became of a write whose outcome is unknown. */
-  reconcile?(input: Input, context: ToolContext<Env>): Awaitable<Reconciled>;
+  reconcile?(input: Input, context: ToolContext<Env, Context>): Awaitable<Reconciled>;
 }
 
-interface ToolRules<Input, Env> extends Safeguards<Input, Env> {
+interface ToolRules<Input, Env, Context> extends Safeguards<Input, Env, Context> {
   description?: string;
-  /** A string reaches the model as it is, and anything else as JSON. */
-  execute(input: Input, context: ToolContext<Env>): unknown;
   /** The AI SDK's way to say `approval: "caller"`. */
-  needsApproval?: boolean | ((input: Input, context: ActionContext<Env>) => Awaitable<boolean>);
+  needsApproval?:
+    | boolean
+    | ((input: Input, context: ActionContext<Env, Context>) => Awaitable<boolean>);
   /** Runs once the arguments are found valid, before anyone is asked. */
-  onInputAvailable?(call: ActionContext<Env> & { input: Input }): unknown;
+  onInputAvailable?(call: ActionContext<Env, Context> & { input: Input }): unknown;
   /** Turns what `execute` returned into the result. */
   toModelOutput?(call: {
     toolCallId: string;
@@ -117,7 +133,26 @@ interface ToolRules<Input, Env> extends Safeguards<Input, Env> {
   providerOptions?: Record<string, object>;
 }
 
-export interface Tool<Input = never, Env = AnyEnv> extends ToolRules<Input, Env> {
+interface ServerRules<Input, Env, Context> extends ToolRules<Input, Env, Context> {
+  /** A string reaches the model as it is, and anything else as JSON. */
+  execute(input: Input, context: ToolContext<Env, Context>): unknown;
+}
+
+export interface Tool<Input = never, Env = AnyEnv, Context = Json>
+  extends ServerRules<Input, Env, Context> {
+  inputSchema: FlexibleSchema | JsonSchema;
+}
+
+interface ClientRules<Input, Env, Context> extends ToolRules<Input, Env, Context> {
+  effect: "read";
+  runsOn: "client";
+  /** What the page's result must fit. */
+  outputSchema: FlexibleSchema | JsonSchema;
+}
+
+/** A read that the page runs, in `useChat`'s `onToolCall`. */
+export interface ClientTool<Input = never, Env = AnyEnv, Context = Json>
+  extends ClientRules<Input, Env, Context> {
   inputSchema: FlexibleSchema | JsonSchema;
 }
 
@@ -125,7 +160,8 @@ export interface Tool<Input = never, Env = AnyEnv> extends ToolRules<Input, Env>
  * What the AI SDK's `tool()` returns, with `effect` added. The SDK has typed its functions already,
  * and a signature here would keep TypeScript from inferring those of a `Tool` beside it.
  */
-export interface AiSdkTool<Input = never, Env = AnyEnv> extends Safeguards<Input, Env> {
+export interface AiSdkTool<Input = never, Env = AnyEnv, Context = Json>
+  extends Safeguards<Input, Env, Context> {
   inputSchema: FlexibleSchema;
   execute?: CallableFunction | undefined;
   needsApproval?: boolean | CallableFunction | undefined;
@@ -134,40 +170,49 @@ export interface AiSdkTool<Input = never, Env = AnyEnv> extends Safeguards<Input
   onInputDelta?: CallableFunction | undefined;
 }
 
-/** A call whose arguments hold one of these is refused. */
-type Unstorable =
-  | symbol
-  | CallableFunction
-  | ReadonlySet<unknown>
-  | ReadonlyMap<unknown, unknown>
-  | ArrayBuffer
-  | ArrayBufferView
-  | RegExp;
+export type AnyTool<Env = AnyEnv, Context = Json> =
+  Tool<never, Env, Context> | ClientTool<never, Env, Context> | AiSdkTool<never, Env, Context>;
 
-/** A validator's output once it has been stored as JSON, where a `Date` is a string. */
-type Stored<T> = T extends { toJSON(): infer Text }
-  ? Text
-  : T extends Unstorable
-    ? never
-    : T extends object
-      ? { [Key in keyof T]: Stored<T[Key]> }
-      : T;
+/** A schema that has a type. */
+export type TypedSchema<Output> =
+  StandardSchema<Output> | AiSdkSchema<Output> | (() => AiSdkSchema<Output>);
 
+/** `tool`, for one agent's `env` and `context`. */
+export type ToolFactory<Env, Context> = {
+  <Output>(
+    definition: ServerRules<Stored<Output>, Env, Context> & { inputSchema: TypedSchema<Output> },
+  ): Tool<Stored<Output>, Env, Context>;
+  <Output>(
+    definition: ClientRules<Stored<Output>, Env, Context> & {
+      inputSchema: TypedSchema<Output> | JsonSchema;
+    },
+  ): ClientTool<Stored<Output>, Env, Context>;
+  <Input = Record<string, Json>>(
+    definition: ServerRules<Input, Env, Context> & { inputSchema: JsonSchema },
+  ): Tool<Input, Env, Context>;
+};
+
+// Since this returns a function, TypeScript types every `tool()` in `createAgent` after `context`.
+/** Gives a `tool` whose callbacks have these types, for tools that are defined on their own. */
+export function tool<Env, Context = Json>(): ToolFactory<Env, Context>;
 /** Defines a tool, with its input's type taken from its schema. */
-export function tool<Output, Env = AnyEnv>(
-  definition: ToolRules<Stored<Output>, Env> & {
-    inputSchema: StandardSchema<Output> | AiSdkSchema<Output> | (() => AiSdkSchema<Output>);
+export function tool<Output, Env = AnyEnv, Context = Json>(
+  definition: ServerRules<Stored<Output>, Env, Context> & { inputSchema: TypedSchema<Output> },
+): Tool<Stored<Output>, Env, Context>;
+export function tool<Input = Record<string, Json>, Env = AnyEnv, Context = Json>(
+  definition: ServerRules<Input, Env, Context> & { inputSchema: JsonSchema },
+): Tool<Input, Env, Context>;
+export function tool<Output, Env = AnyEnv, Context = Json>(
+  definition: ClientRules<Stored<Output>, Env, Context> & {
+    inputSchema: TypedSchema<Output> | JsonSchema;
   },
-): Tool<Stored<Output>, Env>;
-export function tool<Input = Record<string, Json>, Env = AnyEnv>(
-  definition: ToolRules<Input, Env> & { inputSchema: JsonSchema },
-): Tool<Input, Env>;
-export function tool<Output, Env = AnyEnv>(
-  definition: AiSdkTool<Stored<Output>, Env> & {
+): ClientTool<Stored<Output>, Env, Context>;
+export function tool<Output, Env = AnyEnv, Context = Json>(
+  definition: AiSdkTool<Stored<Output>, Env, Context> & {
     inputSchema: FlexibleSchema<Output>;
     execute?: ((input: NoInfer<Output>, options: never) => unknown) | undefined;
   },
-): AiSdkTool<Stored<Output>, Env>;
-export function tool(definition: Tool | AiSdkTool): Tool | AiSdkTool {
-  return definition;
+): AiSdkTool<Stored<Output>, Env, Context>;
+export function tool(...definition: [] | [AnyTool]): unknown {
+  return definition.length === 0 ? tool : definition[0];
 }

@@ -2,7 +2,7 @@ import type * as hooks from "../ffi/contract.ts";
 import type { ToolRuntime } from "../ffi/dispatcher.ts";
 import { then } from "../ffi/dispatcher.ts";
 import { assert, refuseUnknown, refuseUnknownIn } from "../shared/assert.ts";
-import type { Awaitable, Json } from "../shared/context.ts";
+import type { Awaitable, Json, RequestContext } from "../shared/context.ts";
 import { lossIn, stringify } from "../shared/json.ts";
 import {
   AI_SDK_FIELDS,
@@ -16,7 +16,9 @@ import {
   resultOf,
 } from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
+import { ON_CLIENT, RESULT, viaClient } from "./client-tool.ts";
 import { blocksOf, ConversationFile } from "./files.ts";
+import { type Redact, redactResult } from "./redact.ts";
 import {
   Content,
   HandOff,
@@ -27,8 +29,8 @@ import {
   ToolError,
 } from "./results.ts";
 import { approvalOf, previewOf, quotasOf } from "./rules.ts";
-import { compile, type InputSchema, type Validate, validator } from "./schema.ts";
-import type { ActionContext, AiSdkTool, Tool, ToolContext } from "./tool.ts";
+import { compile, type InputSchema, listed, type Validate, validator } from "./schema.ts";
+import type { ActionContext, AnyTool, ClientTool, Tool, ToolContext } from "./tool.ts";
 
 const FIELDS = [
   "description",
@@ -44,10 +46,10 @@ const FIELDS = [
   "preview",
   "editable",
   "quotas",
+  "available",
   ...AI_SDK_FIELDS,
 ];
 const UNFINISHED = [NeedsInput, Pending, NeedsTask, HandOff];
-const SHOWN_PROBLEMS = 10;
 const DAY_MS = 86_400_000;
 
 type Rules = Pick<hooks.Prepared, "approval" | "quotas" | "preview">;
@@ -62,13 +64,16 @@ export class CompiledTool {
   readonly spec: hooks.ToolSpec;
   /** What an MCP client is told of it. */
   readonly offer: Omit<hooks.Exposed, "headers"> & { fullSchema: object };
+  readonly runsOnClient: boolean;
   readonly #tool: Tool<unknown>;
   readonly #schema: InputSchema;
   readonly #validateContext: Validate | undefined;
 
-  constructor(name: string, given: Tool | AiSdkTool, [pattern, rule]: Naming = MODEL_NAME) {
-    const definition = given as Tool<unknown>;
+  constructor(name: string, given: AnyTool, [pattern, rule]: Naming = MODEL_NAME) {
+    let definition = given as Tool<unknown>;
     try {
+      this.runsOnClient = Object(given).runsOn !== undefined;
+      if (this.runsOnClient) definition = viaClient(given as ClientTool<unknown>);
       assert(pattern.test(name), `its name must be ${rule}`);
       inspect(definition);
       this.#schema = compile(definition.inputSchema, definition.strict);
@@ -94,7 +99,26 @@ export class CompiledTool {
     };
   }
 
-  check(
+  get mayBeHidden(): boolean {
+    return this.runsOnClient || this.#tool.available !== undefined;
+  }
+
+  /** `runsTools` says whether the task's client can. */
+  isAvailable(context: RequestContext, runsTools = false): Awaitable<boolean> {
+    if (this.runsOnClient && !runsTools) return false;
+    return !this.#tool.available || then(this.#tool.available(context), (it) => it === true);
+  }
+
+  check(call: hooks.CheckCall, context: ActionContext): Awaitable<hooks.Checked> {
+    return then(this.isAvailable(context, call.context.runsTools), (isAvailable) => {
+      if (isAvailable) return this.#check(call, context);
+      if (!call.validated) return { invalid: `There is no tool named ${call.tool}.` };
+      const approval = { deny: "This tool is no longer available." };
+      return this.#terms(JSON.stringify(call.input), context, { approval });
+    });
+  }
+
+  #check(
     { input: given, validated, withRule, maxDepth }: hooks.CheckCall,
     context: ActionContext,
   ): Awaitable<hooks.Checked> {
@@ -102,9 +126,7 @@ export class CompiledTool {
       validated ? { value: given } : this.#schema.validate(given, maxDepth),
       (result): Awaitable<hooks.Checked> => {
         if ("problems" in result) {
-          return {
-            invalid: `Invalid arguments:\n${result.problems.slice(0, SHOWN_PROBLEMS).join("\n")}`,
-          };
+          return { invalid: `Invalid arguments:\n${listed(result.problems)}` };
         }
         const value = this.#schema.store(result.value);
         const loss = lossIn(value);
@@ -176,16 +198,22 @@ export class CompiledTool {
   }
 
   /** A tool that answers at once costs no promise, and so no timer. */
-  run(call: hooks.RunCall, context: ToolContext, runtime: ToolRuntime): Awaitable<hooks.Returned> {
+  run(
+    call: hooks.RunCall,
+    context: ToolContext,
+    runtime: ToolRuntime,
+    redact?: Redact,
+  ): Awaitable<hooks.Returned> {
     const input = this.#schema.load(call.input);
-    const refused = (error: unknown): hooks.Returned => {
-      if (error instanceof ToolError) return { refused: refusal(error, call.maxLength) };
+    const refused = (error: unknown): Promise<hooks.Returned> => {
+      if (error instanceof ToolError) return refusal(error, call.maxLength, redact);
       throw error;
     };
     try {
       const output = then(this.#admit(context), () => finalOf(this.#tool.execute(input, context)));
       const result = then(output, (output) => this.#convert(input, output, context));
-      const ran = then(result, (result) => returned(result, call, runtime));
+      const kept = redact ? then(result, (result) => redactResult(result, redact)) : result;
+      const ran = then(kept, (kept) => returned(kept, call, runtime));
       return ran instanceof Promise ? ran.catch(refused) : ran;
     } catch (error) {
       return refused(error);
@@ -195,7 +223,7 @@ export class CompiledTool {
   /** The tool has returned, so a `toModelOutput` that throws must not make it look failed. */
   #convert(input: unknown, output: unknown, { toolCallId }: ToolContext): unknown {
     const { toModelOutput } = this.#tool;
-    if (UNFINISHED.some((kind) => output instanceof kind)) return output;
+    if (output === ON_CLIENT || UNFINISHED.some((kind) => output instanceof kind)) return output;
     const hasFailed = Object(output).isError === true;
     if (!toModelOutput) return hasFailed ? this.#fail(failureIn(output)) : output;
     const convert = async () => {
@@ -223,12 +251,14 @@ export class CompiledTool {
     stored: unknown,
     context: ToolContext,
     maxLength: number,
+    redact?: Redact,
   ): Promise<hooks.Reconciled> {
     await this.#admit(context);
     const found = await this.#tool.reconcile?.(this.#schema.load(stored), context);
     if (found?.outcome === "confirmed") {
       refuseUnknownIn("A confirmed outcome", found, ["outcome", "result"]);
-      return { confirmed: render(found.result).slice(0, maxLength) };
+      const result = render(found.result);
+      return { confirmed: (redact ? await redact(result) : result).slice(0, maxLength) };
     }
     assert(
       found?.outcome === "absent" || found?.outcome === "unknown",
@@ -246,6 +276,10 @@ function inspect(tool: Tool<unknown>): void {
 
   assert(typeof description === "string", "its description must be a string");
   assert(inputSchema instanceof Object, "it needs an inputSchema");
+  assert(
+    effect !== undefined,
+    'it needs an effect: "write" if it changes anything, and then it runs at most once, or else "read"',
+  );
   assert(effect === "read" || effect === "write", 'its effect must be "read" or "write"');
   assert(typeof execute === "function", "it needs an execute function");
   assert([undefined, true, false].includes(tool.strict), "its strict must be true or false");
@@ -266,6 +300,7 @@ function inspect(tool: Tool<unknown>): void {
   for (const field of [
     "subject",
     "reconcile",
+    "available",
     "preview",
     "quotas",
     "onInputAvailable",
@@ -299,6 +334,7 @@ function returned(result: unknown, call: hooks.RunCall, runtime: ToolRuntime): h
       needsInput: { questions: Object.entries(result.asks).map(question), state: result.state },
     };
   }
+  if (result === ON_CLIENT) return { needsInput: { questions: [{ tool: RESULT }] } };
   if (result instanceof Pending) return { pending: result.timeoutMs };
   if (result instanceof HandOff) return { handOff: result.request };
   if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
@@ -314,17 +350,15 @@ function question([key, it]: [string, Ask | InputRequest]): hooks.ToolQuestion {
     : { ask: { key, ask: it } };
 }
 
-function refusal(error: ToolError, maxLength: number): hooks.Block {
-  const message = error.message.slice(0, maxLength);
-  return error instanceof ProtocolError
-    ? {
-        fault: {
-          code: error.code,
-          message,
-          data: JSON.parse(stringify(error.data) ?? "null") ?? undefined,
-        },
-      }
-    : { text: message };
+async function refusal(
+  error: ToolError,
+  maxLength: number,
+  redact: Redact = async (text) => text,
+): Promise<hooks.Returned> {
+  const message = (await redact(error.message)).slice(0, maxLength);
+  if (!(error instanceof ProtocolError)) return { refused: { text: message } };
+  const [data] = JSON.parse(await redact(`[${stringify(error.data) ?? ""}]`));
+  return { refused: { fault: { code: error.code, message, data: data ?? undefined } } };
 }
 
 /** A subject that is missing would be shared by every call, or by none. */

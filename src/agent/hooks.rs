@@ -81,6 +81,7 @@ impl Callbacks {
             event: self.event.is_some(),
             bucket: self.bucket.is_some(),
             budgets: self.budgets.is_some(),
+            ..Implemented::default()
         };
         let callbacks = Rc::new(self);
         let bind = move |env: JsValue| -> Rc<dyn Hooks> {

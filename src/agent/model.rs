@@ -100,7 +100,7 @@ impl Model {
     /// Adds a field, such as `temperature`, to each request's body.
     pub fn field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         let value = Some(value.into()).filter(|value| !value.is_null());
-        self.options.body.insert(name.into(), value.as_ref().map(Json::of));
+        self.options.body.insert(name.into(), Json::of(&value));
         self
     }
 }

@@ -65,6 +65,8 @@ pub enum Cause {
     Length,
     #[error("the model's answer passed the replyBytes or toolCalls limit")]
     Oversize,
+    #[error("the model's answer did not fit the output schema")]
+    Output,
     #[error("the agent's model is not set up correctly; the server's log has more")]
     Setup,
     #[error("the server restarted during every attempt at this answer")]

@@ -48,6 +48,9 @@ pub struct EndedTurn {
     /// Absent once its caller is erased.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+    /// The answer as an object, if the agent has an `output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Json>,
     /// Who wrote the answer, if it is a post.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub author: Option<Author>,
@@ -83,7 +86,7 @@ impl HookEvent {
     /// Removes all that a person, a model or a tool wrote.
     pub fn strip(&mut self) {
         self.item.iter_mut().for_each(InboxItem::strip);
-        self.turn = self.turn.as_ref().map(|turn| turn.without("answer"));
+        self.turn = self.turn.as_ref().map(|turn| turn.without("answer").without("output"));
         (self.session, self.prompt) = (None, None);
     }
 }

@@ -12,7 +12,9 @@ use super::file::File;
 use super::handoff::HandoffStep;
 use super::hold::HoldKind;
 use super::ids::{ActionId, Millis, Seq};
-use super::message::{Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of};
+use super::message::{
+    Finish, Input, Message, Part, Reply, ToolCall, ToolResult, bytes_of, files_of,
+};
 use super::meter::{Excess, Reservation};
 use super::question::{Answer, Question};
 use super::task::{Accepted, DirectCall, TaskStage};
@@ -58,6 +60,10 @@ pub enum Fact {
     AttemptEnded(Spend),
     /// Each call in the reply becomes an action.
     Replied(Rc<Reply>),
+    /// The last reply fits the agent's output schema, which made this of it.
+    Output(Json),
+    /// The last reply does not fit. This asks the model for another, and it may call no tool.
+    Repair(String),
     /// These entries will leave the model's view once they are summarised.
     Compacting(Range<Seq>),
     /// The summary failed, so the entries stay in the model's view.
@@ -222,7 +228,9 @@ impl Fact {
     /// What this fact adds to the model's view.
     pub fn for_model(&self) -> Option<Message> {
         match self {
-            Self::Resumed(request) => Some(Message::Note(request.clone(), Vec::new())),
+            Self::Resumed(request) | Self::Repair(request) => {
+                Some(Message::Note(request.clone(), Vec::new()))
+            }
             Self::UserMessage(input) => Some(input.in_view()),
             _ => self.message(),
         }
@@ -236,6 +244,10 @@ impl Fact {
             }
             _ => None,
         }
+    }
+
+    pub fn output(&self) -> Option<&Json> {
+        if let Self::Output(output) = self { Some(output) } else { None }
     }
 
     /// The post that this fact adds to the conversation.
@@ -279,6 +291,7 @@ impl Fact {
             Self::Prepared { terms, .. } => {
                 terms.input.text().len() + terms.preview.as_ref().map_or(0, |it| it.bytes())
             }
+            Self::Output(output) => output.text().len(),
             Self::Edited(_, edit) => edit.fields.text().len(),
             Self::Paused { state, .. } => size(state),
             Self::Resolved { answer: Answer::Given { text: Some(text), .. }, .. } => text.len(),
@@ -286,7 +299,7 @@ impl Fact {
             Self::Trying(checkpoint) | Self::Checkpointed { checkpoint, .. } => {
                 checkpoint.summary.as_ref().map_or(0, String::len)
             }
-            _ => bytes_of(self.parts()),
+            _ => bytes_of(self.parts()) + self.input().map_or(0, |it| size(&it.metadata)),
         };
         content + 2 * size_of::<Self>()
     }
@@ -294,6 +307,7 @@ impl Fact {
     /// The usage and model of the attempt that this fact ends.
     pub fn spent(&self) -> Option<(Usage, Option<&ModelName>)> {
         match self {
+            Self::Replied(reply) if reply.finish == Finish::Supplied => None,
             Self::Replied(reply) => Some((reply.usage, reply.model.as_ref())),
             Self::AttemptFailed { spend, .. } | Self::AttemptEnded(spend) => {
                 Some((spend.usage, spend.model.as_ref()))

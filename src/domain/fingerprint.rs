@@ -13,7 +13,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn new(tool: &str, sent: &Json, validated: &Json) -> serde_json::Result<Self> {
+    pub fn new(tool: &str, sent: &Json, validated: &Json) -> Result<Self, json::Malformed> {
         let digest = |arguments| json::canonical_digest(&(tool, arguments));
         let as_sent = digest(sent)?;
         let validated =

@@ -66,6 +66,9 @@ pub struct Input {
     pub context: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub byline: Option<Rc<Byline>>,
+    /// The client's own data, which is given back to it and which no model sees.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Json>,
 }
 
 /// One message from the model.
@@ -89,6 +92,8 @@ pub enum Finish {
     Length,
     /// An abort, or a failure that was not retried.
     Interrupted,
+    /// The application gave these words, and no model was called.
+    Supplied,
 }
 
 /// A model's request to run a tool.
@@ -233,7 +238,7 @@ pub fn tokens_of(parts: &[Part]) -> u64 {
 
 impl Input {
     pub fn new(parts: Vec<Part>, context: Option<Json>) -> Self {
-        Self { parts, context, byline: None }
+        Self { parts, context, byline: None, metadata: None }
     }
 
     pub fn author(&self) -> Option<&Author> {

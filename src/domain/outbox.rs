@@ -12,6 +12,7 @@ use super::ids::{Address, Millis, Seq, TaskId};
 use super::meter::Reservation;
 use super::task::{StageReport, TaskStage};
 use super::usage::UsageReport;
+use crate::json::Json;
 
 /// A message that waits in the outbox.
 #[derive(Clone, Debug, PartialEq)]
@@ -156,6 +157,8 @@ pub struct TaskUpdate {
     pub report: StageReport,
     /// All of the model's text in this task.
     pub answer: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Json>,
     /// The files that its tools returned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Rc<File>>,

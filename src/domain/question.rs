@@ -27,6 +27,8 @@ pub enum InputKind {
     Sampling,
     /// List the folders that it works in.
     Roots,
+    /// Run one of the agent's tools.
+    Tool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,6 +107,11 @@ impl Question {
         }
     }
 
+    /// Whether the client is to run a tool, so that no person is asked.
+    pub fn is_tool(&self) -> bool {
+        self.kind() == InputKind::Tool
+    }
+
     pub fn is_masked(&self) -> bool {
         matches!(self, Self::Ask { ask, .. } if ask.masked == Some(true))
     }
@@ -130,7 +137,7 @@ impl Question {
             (Self::Ask { .. }, Answer::Cancelled) | (Self::Request { .. }, Answer::Response(_)) => {
                 Ok(())
             }
-            (Self::Request { .. }, _) => Err("this prompt is for an MCP client".into()),
+            (Self::Request { .. }, _) => Err("this prompt is for a client program".into()),
             (Self::Ask { ask, .. }, Answer::Given { values, text }) => {
                 ask.check(values, text.as_deref().is_some_and(|text| !text.trim().is_empty()))
             }

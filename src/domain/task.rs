@@ -40,6 +40,9 @@ pub struct TaskOptions {
     /// The kinds of unmasked question that the client can answer. None means any `Ask`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub can_answer: Option<Vec<InputKind>>,
+    /// The client can run tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs_tools: bool,
     /// Each change of stage is sent to the owner's directory and to the task's webhooks.
     #[serde(skip_serializing_if = "is_default")]
     pub indexed: bool,
@@ -49,6 +52,9 @@ pub struct TaskOptions {
     /// The client's capabilities, passed to tools unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<Json>,
+    /// The W3C trace context of the request that began the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<Rc<str>>,
     /// The protocol's own data. The engine never reads it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Json>,

@@ -127,6 +127,8 @@ pub struct Submit {
     pub dedupe: Dedupe,
     /// Wait behind a running turn instead of being refused.
     pub queue: bool,
+    /// The application sent it, so it may join a longer queue.
+    pub is_from_host: bool,
     /// Whether anyone will see the task's prompts.
     pub attended: bool,
     /// Answers sent along with the message. An answer to a closed prompt is skipped.
@@ -249,6 +251,7 @@ impl Submit {
             files: Vec::new(),
             dedupe: Dedupe::Never,
             queue: false,
+            is_from_host: false,
             attended: true,
             answers: Vec::new(),
             dismisses_prompts: false,

@@ -11,8 +11,8 @@ pub type LogResult<T = ()> = Result<T, LogError>;
 pub enum Error {
     #[error("a turn is running in this session")]
     Busy,
-    #[error("the queue is full: limits.queue is {0}")]
-    QueueFull(usize),
+    #[error("the queue is full: limits.{0} is {1}")]
+    QueueFull(&'static str, usize),
     #[error("this Idempotency-Key was first used with another body")]
     KeyReused,
     #[error(

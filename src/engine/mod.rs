@@ -27,7 +27,7 @@ pub use self::context::checkpoint::RESTATED_RESULT_BYTES;
 pub use self::context::media::MediaRules;
 pub use self::context::summary::ModelRequest;
 pub use self::error::{Error, LogError, LogResult, Result};
-pub use self::policy::{Policy, ToolPolicy};
+pub use self::policy::{Policy, ToolPolicy, Tracing};
 pub use self::read::inbox::{ItemView, Sequel};
 pub use self::read::secret::redacted;
 pub use self::read::{

@@ -19,6 +19,14 @@ pub struct Policy {
     pub keeps_usage: bool,
     /// The roles that may read any conversation of their tenant.
     pub support_roles: Vec<String>,
+    pub tracing: Option<Tracing>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Tracing {
+    /// Traces hold messages, arguments and results.
+    pub content: bool,
 }
 
 /// What is known of a tool without calling it.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::Deserialize;
 
-use crate::engine::ToolPolicy;
+use crate::engine::{ToolPolicy, Tracing};
 use crate::json::{self, Json};
 use crate::limits::Limits;
 use crate::model::ToolSpec;
@@ -38,11 +38,14 @@ pub struct Config {
     /// Whether it keeps daily totals.
     pub usage: bool,
     pub support_roles: Vec<String>,
+    /// The JSON Schema that a task's last answer must fit.
+    pub output: Option<Json>,
+    pub tracing: Option<Tracing>,
 }
 
 /// Which of the optional hooks an agent has. The others are never called.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Implemented {
     /// `admission` replaces `authenticate`, and makes the agent single-user.
@@ -53,6 +56,9 @@ pub struct Implemented {
     pub event: bool,
     pub bucket: bool,
     pub budgets: bool,
+    pub hidden: bool,
+    pub before_model: bool,
+    pub redact: bool,
 }
 
 impl Config {

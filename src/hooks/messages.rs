@@ -29,6 +29,18 @@ pub struct Context<'a> {
     /// The capabilities of the MCP client that made the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_capabilities: Option<&'a Json>,
+    /// The task's client can run tools.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub runs_tools: bool,
+    /// As the request had it, if the agent traces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<&'a str>,
+    /// For `context` on `/chat`: the fields that the client added to its request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<&'a Json>,
+    /// And to its message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<&'a Json>,
 }
 
 impl<'a> From<&'a Caller> for Context<'a> {
@@ -40,15 +52,24 @@ impl<'a> From<&'a Caller> for Context<'a> {
             task_id: None,
             action_id: None,
             client_capabilities: None,
+            runs_tools: false,
+            traceparent: None,
+            body: None,
+            metadata: None,
         }
     }
 }
 
 impl<'a> From<&'a TaskScope> for Context<'a> {
     fn from(TaskScope { task, caller, context }: &'a TaskScope) -> Self {
-        let client_capabilities = task.options.client.as_ref();
-        let (context, task_id) = (context.as_ref(), Some(task.id));
-        Self { caller, session: None, context, task_id, action_id: None, client_capabilities }
+        Self {
+            context: context.as_ref(),
+            task_id: Some(task.id),
+            client_capabilities: task.options.client.as_ref(),
+            runs_tools: task.options.runs_tools,
+            traceparent: task.options.traceparent.as_deref(),
+            ..Self::from(&**caller)
+        }
     }
 }
 
@@ -128,6 +149,23 @@ pub struct CommandCall<'a> {
     pub name: &'a str,
     pub args: &'a str,
     pub context: Context<'a>,
+}
+
+/// A task's context, and what one hook is told besides.
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub struct Within<'a> {
+    pub context: &'a Context<'a>,
+    pub data: &'a Json,
+}
+
+/// What the output schema makes of an answer.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
+pub enum Validated {
+    Output(Json),
+    Problems(String),
 }
 
 #[derive(Debug)]

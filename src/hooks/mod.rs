@@ -14,7 +14,7 @@ use async_trait::async_trait;
 pub use self::config::{Config, Implemented};
 pub use self::messages::{
     Access, Authorization, CommandCall, Context, Identified, Identity, ResolvedModel, TaskRecord,
-    state_name,
+    Validated, Within, state_name,
 };
 #[cfg(feature = "openapi")]
 pub use self::schema::generate;
@@ -97,6 +97,35 @@ pub trait Hooks {
         Ok(String::new())
     }
 
+    /// The tools that this caller may not use just now.
+    async fn hidden(&self, context: &Context<'_>, signal: &dyn Signal) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Words that end the turn in place of a model call. The data counts the task's earlier calls.
+    async fn before_model(
+        &self,
+        call: &Within<'_>,
+        runtime: ToolRuntime<'_>,
+    ) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Validates an answer against [`Config::output`].
+    async fn output(&self, answer: &str) -> Result<Validated> {
+        Err(Hook::Output.missing())
+    }
+
+    /// What may be stored of each text. The data is their list.
+    async fn redact(&self, texts: &Within<'_>) -> Result<Vec<String>> {
+        Err(Hook::Redact.missing())
+    }
+
+    /// Exports the spans of a trace.
+    async fn trace(&self, trace: &Within<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// The budgets that one model call counts against.
     async fn budgets(&self, context: &Context<'_>, signal: &dyn Signal) -> Result<Vec<Budget>> {
         Ok(Vec::new())
@@ -145,6 +174,11 @@ pub enum Hook {
     Command,
     Model,
     System,
+    Hidden,
+    BeforeModel,
+    Output,
+    Redact,
+    Trace,
     Budgets,
     Bucket,
     Event,
@@ -167,6 +201,11 @@ impl Hook {
             Self::Command => "command",
             Self::Model => "model",
             Self::System => "system",
+            Self::Hidden => "hidden",
+            Self::BeforeModel => "beforeModel",
+            Self::Output => "output",
+            Self::Redact => "redact",
+            Self::Trace => "trace",
             Self::Budgets => "budgets",
             Self::Bucket => "bucket",
             Self::Event => "event",

@@ -59,6 +59,13 @@ pub fn generate() -> Value {
     all.add(Hook::Command, "undefined", |hooks, it, _| hooks.command(it));
     all.add(Hook::Model, "AbortSignal | undefined", |hooks, it, _| hooks.model(it, None));
     all.add(Hook::System, "AbortSignal", |hooks, it, signal| hooks.system(it, signal));
+    all.add(Hook::Hidden, "AbortSignal", |hooks, it, signal| hooks.hidden(it, signal));
+    all.add(Hook::BeforeModel, "ToolRuntime", |hooks, it, signal| {
+        hooks.before_model(it, bare(signal))
+    });
+    all.add(Hook::Output, "undefined", |hooks, it, _| hooks.output(it));
+    all.add(Hook::Redact, "undefined", |hooks, it, _| hooks.redact(it));
+    all.add(Hook::Trace, "undefined", |hooks, it, _| hooks.trace(it));
     all.add(Hook::Budgets, "AbortSignal", |hooks, it, signal| hooks.budgets(it, signal));
     all.add(Hook::Bucket, "undefined", |hooks, (), _| hooks.bucket());
     all.add(Hook::Event, "AbortSignal", |hooks, it, signal| hooks.event(it, signal));

@@ -182,8 +182,17 @@ pub enum Block {
 #[serde(rename_all = "camelCase")]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub enum ToolQuestion {
-    Ask { key: String, ask: Ask },
-    Request { key: String, method: InputMethod, params: Json },
+    Ask {
+        key: String,
+        ask: Ask,
+    },
+    Request {
+        key: String,
+        method: InputMethod,
+        params: Json,
+    },
+    /// Has the client run the tool. Its result comes under this key.
+    Tool(String),
 }
 
 /// A request to an MCP client, by the method name that tools write.
@@ -310,6 +319,9 @@ impl From<ToolQuestion> for Question {
     fn from(question: ToolQuestion) -> Self {
         match question {
             ToolQuestion::Ask { key, ask } => Self::Ask { key, ask },
+            ToolQuestion::Tool(key) => {
+                Self::Request { key, kind: InputKind::Tool, params: Json::empty_object() }
+            }
             ToolQuestion::Request { key, method, params } => {
                 let kind = match method {
                     InputMethod::Form => InputKind::Form,

@@ -18,6 +18,7 @@ use crate::engine::LogRecord;
 use crate::hooks::{
     self, Authorization, Block, Bucket, CheckCall, Checked, CommandCall, Context, Files, Hook,
     Hooks, Identified, Reconciled, ResolvedModel, Returned, RunCall, Signal, Thrown, ToolRuntime,
+    Validated, Within,
 };
 use crate::json::{self, Json, encode};
 use crate::model::bridge;
@@ -239,6 +240,36 @@ impl Hooks for JsHooks {
 
     async fn system(&self, context: &Context<'_>, signal: &dyn Signal) -> hooks::Result<String> {
         self.call(Hook::System.name(), &encode(context), js_signal(signal)).await
+    }
+
+    async fn hidden(
+        &self,
+        context: &Context<'_>,
+        signal: &dyn Signal,
+    ) -> hooks::Result<Vec<String>> {
+        self.call(Hook::Hidden.name(), &encode(context), js_signal(signal)).await
+    }
+
+    async fn before_model(
+        &self,
+        call: &Within<'_>,
+        runtime: ToolRuntime<'_>,
+    ) -> hooks::Result<Option<String>> {
+        let (answer, _) = self.call_tool(Hook::BeforeModel, &encode(call), runtime).await?;
+        read(Hook::BeforeModel.name(), &answer)
+    }
+
+    async fn output(&self, answer: &str) -> hooks::Result<Validated> {
+        self.call(Hook::Output.name(), &encode(answer), None).await
+    }
+
+    async fn redact(&self, texts: &Within<'_>) -> hooks::Result<Vec<String>> {
+        self.call(Hook::Redact.name(), &encode(texts), None).await
+    }
+
+    async fn trace(&self, trace: &Within<'_>) -> hooks::Result<()> {
+        self.exchange(Hook::Trace.name(), &encode(trace), None).await?;
+        Ok(())
     }
 
     async fn budgets(

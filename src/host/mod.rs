@@ -107,6 +107,10 @@ impl AgentHandle {
     ) -> Promise {
         let (mut service, deployment) = (self.service(env), self.deployment.clone());
         service.surface = surface.map(Rc::from);
+        if self.agent.policy.tracing.is_some() {
+            let header = request.headers().get("traceparent").ok().flatten();
+            service.traceparent = service.traced(header.as_deref());
+        }
         js::promise(async move {
             let url = request.url();
             service.site = deployment.site(incoming::origin_of(&url));
@@ -119,6 +123,7 @@ impl AgentHandle {
     /// Runs an `agent.as` call, with the `Blob` of an upload. A download gives its `Response`.
     /// A refusal rejects with its status, code and error.
     #[wasm_bindgen(unchecked_return_type = "Promise<unknown>")]
+    #[expect(clippy::too_many_arguments, reason = "each crosses from JavaScript by itself")]
     pub fn act(
         &self,
         env: JsValue,
@@ -127,9 +132,11 @@ impl AgentHandle {
         act: String,
         blob: Option<Blob>,
         is_download: bool,
+        traceparent: Option<String>,
     ) -> Promise {
         let mut service = self.service(env);
         service.surface = Some(surface.into());
+        service.traceparent = service.traced(traceparent.as_deref());
         let bytes =
             blob.map(|it| Bytes { length: it.size() as u64, body: Box::new(JsValue::from(it)) });
         let attachments = bytes.map(Attachments::of_upload).unwrap_or_default();

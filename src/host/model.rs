@@ -14,10 +14,10 @@ use crate::domain::{Cause, File, Message};
 use crate::engine::{Completion, Failure, Quote, TokenBudget};
 use crate::hooks::{Context, ResolvedModel, Signal};
 use crate::model::{
-    Conversation, Decoder, Exchange, Model, Rejection, Replay, Route, blames_replay, bridge,
-    workers_ai,
+    Conversation, Decoder, Exchange, Model, Rejection, Replay, Route, ToolSpec, blames_replay,
+    bridge, format, workers_ai,
 };
-use crate::service::{Attempt, ModelOutcome, Service};
+use crate::service::{Attempt, ModelOutcome, Service, Shape};
 use crate::text;
 
 #[wasm_bindgen]
@@ -65,13 +65,21 @@ impl ModelCall<'_> {
         let output_tokens = (!meters.is_empty()).then(|| model.cap_output());
         let handle = handle.and_then(|handle| handle.downcast::<JsValue>().ok());
         let handle: Handle = handle.map(|handle| *handle).unwrap_or_default().unchecked_into();
+        let Shape { output, is_repair, .. } = self.attempt.shape();
+        let keeps_tools = !is_repair || model.formats_beside_tools();
+        let tools = if keeps_tools { &self.attempt.shape().tools[..] } else { &[] };
+        let can_format = tools.is_empty() || model.formats_beside_tools();
+        let mut formatted =
+            output.as_ref().filter(|_| can_format).map(|it| model.formatted(it, *is_repair));
         let mut replay = Replay::Own;
         loop {
-            let system =
+            let model = formatted.as_ref().unwrap_or(&model);
+            let mut system =
                 self.service.hooks.system(&self.context, self.abort).await.map_err(setup)?;
+            system.extend(output.as_ref().map(format::instructions));
             let (holder, bytes) = (self.context.caller.into(), self.attempt.expected_bytes());
             let prompt = Prompt::reserve(self.service, holder, bytes).await?;
-            let Some((exchange, files)) = self.prepare(&model, system, replay)? else {
+            let Some((exchange, files)) = self.prepare(model, system, tools, replay)? else {
                 return Ok(None);
             };
             self.attempt.draft(|draft| (draft.model, draft.price) = (Some(model.name()), price));
@@ -90,10 +98,14 @@ impl ModelCall<'_> {
                 Err(failure) => prompt.explain(failure),
             };
             let is_silent = || self.attempt.draft(|draft| draft.bytes()) == Some(0);
-            if replay == Replay::None || !blames_replay(&failure) || !is_silent() {
+            if replay == Replay::Own && blames_replay(&failure) && is_silent() {
+                replay = Replay::None;
+            } else if formatted.is_some() && failure.cause == Cause::Rejected && is_silent() {
+                // Many models take no format. The answer is validated all the same.
+                formatted = None;
+            } else {
                 return Err(Failure { quote: model.redact(&failure.quote), ..failure });
             }
-            replay = Replay::None;
         }
     }
 
@@ -102,18 +114,23 @@ impl ModelCall<'_> {
         &self,
         model: &Model,
         system: String,
+        tools: &[ToolSpec],
         replay: Replay,
     ) -> ModelOutcome<(Exchange, Vec<Rc<File>>)> {
         let agent = &self.service.agent;
+        let tool_tokens = match tools.len() == agent.tools.len() {
+            true => agent.tool_tokens,
+            false => tools.iter().map(ToolSpec::tokens).sum(),
+        };
         let budget = TokenBudget {
             window: model.window(),
-            overhead: text::tokens(&system) + agent.tool_tokens,
+            overhead: text::tokens(&system) + tool_tokens,
             media: model.media_rules(),
         };
         let Some(request) = self.attempt.request(budget)? else { return Ok(None) };
         let (system, tools) = match request.instructions {
             Some(instructions) => (instructions, [].as_slice()),
-            None => (system.as_str(), agent.tools.as_slice()),
+            None => (system.as_str(), tools),
         };
         let conversation = Conversation { system, tools, messages: &request.messages };
         let exchange = model.exchange(conversation, replay, &agent.policy.limits)?;

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use self::digest::{canonical_digest, digest};
+pub use self::digest::{canonical, canonical_digest, digest};
 pub use self::object::{Object, Writable, object};
 pub use self::read::{Entries, Malformed, Raw, entries, items, parse, parse_bytes, parse_exact};
 pub use self::scan::{inexact_number, nests_deeper, unquoted};

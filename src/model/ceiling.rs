@@ -16,7 +16,7 @@ const HIDDEN_TOKENS: u64 = 1024;
 impl Model {
     /// The most output tokens of a reply. Sets a limit if the options have none.
     pub fn cap_output(&mut self) -> u64 {
-        let given = |field: &str| json::number(self.options.body.get(field)?.as_ref()?.text());
+        let given = |field: &str| json::number(self.options.given(field)?.text());
         if let Some(limit) = OUTPUT_FIELDS
             .into_iter()
             .filter_map(given)
@@ -28,17 +28,13 @@ impl Model {
         }
         let field = match self.provider {
             // OpenAI's own reasoning models refuse the older name, and other servers ignore the newer.
-            Provider::Openai
-                if self.options.is_at("openai.com") || self.options.is_at("azure.com") =>
-            {
-                "max_completion_tokens"
-            }
+            Provider::Openai if self.options.is_openai() => "max_completion_tokens",
             Provider::OpenaiResponses => "max_output_tokens",
             Provider::AiSdk => "maxOutputTokens",
             _ => "max_tokens",
         };
         let limit = self.adapter().output.min(self.window().div_ceil(5));
-        self.options.body.insert(field.into(), Some(Json::of(&limit)));
+        self.options.body.insert(field.into(), Json::of(&limit));
         limit
     }
 

@@ -29,7 +29,7 @@ pub struct Config {
     pub headers: BTreeMap<String, String>,
     /// More fields for the request. `null` removes one of ours.
     #[serde(default)]
-    pub body: BTreeMap<String, Option<Json>>,
+    pub body: BTreeMap<String, Json>,
 }
 
 impl Config {
@@ -40,6 +40,11 @@ impl Config {
     /// Whether the base URL holds this word.
     pub fn is_at(&self, server: &str) -> bool {
         self.base_url.contains(server)
+    }
+
+    /// Whether the server is OpenAI's own, and not one that copies its API.
+    pub fn is_openai(&self) -> bool {
+        self.is_at("openai.com") || self.is_at("azure.com")
     }
 
     pub fn is_claude(&self) -> bool {
@@ -94,6 +99,11 @@ impl Config {
         self.body.contains_key(field)
     }
 
+    /// What `body` gives this field, unless it removes it.
+    pub fn given(&self, field: &str) -> Option<&Json> {
+        self.body.get(field).filter(|value| value.text() != "null")
+    }
+
     /// The start of a streaming request: the fields of `body`, over those of `defaults`.
     pub fn fields(&self, defaults: Object, has_tools: bool) -> Object {
         let mut fields = json::object().with("stream", &true);
@@ -101,9 +111,9 @@ impl Config {
         for (name, value) in json::entries(&defaults).into_iter().flatten() {
             fields = fields.maybe(&name, Some(&value).filter(|_| !self.sets(&name)));
         }
-        for (name, value) in &self.body {
+        for name in self.body.keys() {
             let fits = has_tools || !NEED_TOOLS.contains(&name.as_str());
-            fields = fields.maybe(name, value.as_ref().filter(|_| fits));
+            fields = fields.maybe(name, self.given(name).filter(|_| fits));
         }
         fields
     }

@@ -85,7 +85,7 @@ impl Decoder {
         let is_of_note = !calls.is_empty() || self.source.ends_with(AFRESH);
         let fields = fields.or_else(|| is_of_note.then(Json::empty_object));
         let opaque = fields.map(|fields| Opaque { source: self.source.clone(), fields });
-        Ok(Completion { calls, finish, usage: draft.counted, opaque })
+        Ok(Completion { calls, finish, usage: draft.counted, opaque, output: None })
     }
 }
 

@@ -1,7 +1,5 @@
 //! What a provider's error means, and whether another try could help.
 
-use serde_json::Value;
-
 use super::wait::{self, Headers};
 use crate::domain::{Cause, Millis};
 use crate::engine::Failure;
@@ -129,27 +127,33 @@ struct ProviderError {
     labels: Vec<String>,
 }
 
+fn field<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    Some(json::entries(object)?.iter().rfind(|(key, _)| key == name)?.1.get())
+}
+
+fn first(array: &str) -> Option<&str> {
+    Some(json::items(json::parse(array).ok()?).next()?.get())
+}
+
 impl ProviderError {
     fn read(body: &str) -> Option<Self> {
-        let body: Value = json::parse(body).ok()?;
         // Gemini wraps its error in an array. Responses wraps it in a response, or not at all.
-        let outer = body.get(0).or(body.get("response")).unwrap_or(&body);
-        let bare = Some(outer).filter(|it| it.get("type").is_some_and(|kind| kind == "error"));
-        let choice = outer.get("choices").and_then(|choices| choices.get(0));
-        let mut errors = [Some(outer), choice].into_iter().filter_map(|it| it?.get("error"));
-        let error = errors.find(|error| !error.is_null()).or(bare)?;
-        let code =
-            error.get("code").and_then(|code| code.to_string().trim_matches('"').parse().ok());
-        let is_identifier = |text: &&str| {
+        let outer = first(body).or(field(body, "response")).unwrap_or(body);
+        let bare = Some(outer).filter(|it| field(it, "type") == Some(r#""error""#));
+        let choice = field(outer, "choices").and_then(first);
+        let mut errors = [Some(outer), choice].into_iter().filter_map(|it| field(it?, "error"));
+        let error = json::canonical(errors.find(|error| *error != "null").or(bare)?).ok()?;
+        let code = field(&error, "code").and_then(|code| code.trim_matches('"').parse().ok());
+        let is_identifier = |text: &String| {
             text.len() <= 64 && text.bytes().all(|b| b.is_ascii_alphabetic() || b == b'_')
         };
         let labels = ["type", "code", "param"]
             .into_iter()
-            .filter_map(|key| error.get(key)?.as_str().filter(is_identifier));
+            .filter_map(|key| json::parse(field(&error, key)?).ok().filter(is_identifier));
         Some(Self {
-            labels: labels.map(String::from).collect(),
+            labels: labels.collect(),
             code: code.filter(|code| (400..600).contains(code)),
-            words: error.to_string().to_ascii_lowercase(),
+            words: error.to_ascii_lowercase(),
         })
     }
 

@@ -9,6 +9,7 @@ mod counts;
 mod decoder;
 mod failure;
 mod finish;
+pub mod format;
 mod history;
 mod inline;
 mod media;
@@ -36,7 +37,7 @@ use crate::limits::Limits;
 use crate::text;
 
 /// A model, as an agent's `model` option gives it.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(schemars::JsonSchema))]
 pub struct Model {
     pub provider: Provider,
@@ -122,6 +123,15 @@ impl Model {
         }
     }
 
+    /// Claude's rules hold whichever way it is reached.
+    fn is_claude(&self) -> bool {
+        self.provider == Provider::Anthropic || self.options.is_claude()
+    }
+
+    fn subset(&self) -> Subset {
+        if self.is_claude() { Subset::Anthropic } else { Subset::OpenAi }
+    }
+
     /// The context window, in tokens.
     pub fn window(&self) -> u64 {
         self.options.context_window.map_or(self.adapter().window, Into::into)
@@ -149,16 +159,13 @@ impl Model {
             Route::Post { url, .. } => url.split('?').next().unwrap_or_default(),
             _ => adapter.name,
         };
-        // Claude's rules hold whichever way it is reached.
-        let is_claude = self.provider == Provider::Anthropic || config.is_claude();
-        let reader = history::Reader { server, model: config.name(), binds: is_claude };
+        let reader = history::Reader { server, model: config.name(), binds: self.is_claude() };
         let (mut messages, source) = reader.adapt(conversation, replay);
         match self.provider {
             Provider::AiSdk => reader.excuse(&mut messages, "thoughtSignature"),
             _ => reader.excuse(&mut messages, "thought_signature"),
         }
-        let subset = if is_claude { Subset::Anthropic } else { Subset::OpenAi };
-        let tools = subset.fit(conversation.tools);
+        let tools = self.subset().fit(conversation.tools);
         let conversation = Conversation { messages: &messages, tools: &tools, ..conversation };
         Ok(Exchange {
             body: (adapter.body)(config, conversation, self.window()),

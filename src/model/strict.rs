@@ -36,7 +36,8 @@ impl Subset {
         fitted
     }
 
-    fn schema(self, text: &str, depth: usize) -> Option<Json> {
+    /// None if the subset cannot express it.
+    pub fn schema(self, text: &str, depth: usize) -> Option<Json> {
         let node = json::entries(text).filter(|_| depth < MAX_DEPTH)?;
         let has = |keyword: &&str| get(&node, keyword).is_some();
         let is = |kind| get(&node, "type").is_some_and(|kinds| kinds.contains(kind));

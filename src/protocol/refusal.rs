@@ -132,7 +132,7 @@ impl From<engine::Error> for Refusal {
         use engine::Error::*;
         let (status, code) = match &error {
             Busy => (409, "busy"),
-            QueueFull(_) => (409, "queue_full"),
+            QueueFull(..) => (409, "queue_full"),
             KeyReused => (422, "idempotency_key_reused"),
             NotOpen => (404, "prompt_not_open"),
             Unfit(_) => (400, "invalid_request"),

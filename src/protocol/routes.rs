@@ -5,7 +5,7 @@ use super::files;
 use super::http::{Refusal, Request, decode_segment};
 use super::rest::{audit, inbox, posts, sessions, tasks, usage};
 use crate::directory::{AuditFilter, Paging, UsageFilter};
-use crate::domain::{ActionId, Decision, FileId, ItemId};
+use crate::domain::{ActionId, Decision, FileId, Input, ItemId};
 use crate::engine::{HandoffCommand, Page};
 use crate::json::Json;
 
@@ -78,6 +78,13 @@ pub enum Query {
     Usage(UsageFilter, Paging),
     Grants,
     Revoke(String),
+}
+
+/// Where a message's context goes, and what the `context` hook may pick it from.
+pub struct ContextSlot<'a> {
+    pub context: &'a mut Option<Json>,
+    pub body: Option<Json>,
+    pub metadata: Option<&'a Json>,
 }
 
 impl Route {
@@ -185,13 +192,15 @@ impl Route {
     }
 
     /// The slot for the `context` hook's result, if this route carries a message.
-    pub fn context(&mut self) -> Option<&mut Option<Json>> {
+    pub fn context(&mut self) -> Option<ContextSlot<'_>> {
         match self {
             Self::Session { operation: sessions::Operation::Submit(submit), .. } => {
-                Some(&mut submit.context)
+                Some(ContextSlot { context: &mut submit.context, body: None, metadata: None })
             }
             Self::Chat { operation: chat::Operation::Submit(message, _), .. } => {
-                Some(&mut message.input.context)
+                let (body, Input { context, metadata, .. }) =
+                    (message.body.take(), &mut message.input);
+                Some(ContextSlot { context, body, metadata: metadata.as_ref() })
             }
             _ => None,
         }

@@ -35,8 +35,10 @@ pub struct Agent {
     pub has: Implemented,
     pub mcp: Option<Rc<Catalog>>,
     pub a2a: Option<Card>,
-    pub tools: Vec<ToolSpec>,
+    pub tools: Rc<Vec<ToolSpec>>,
     pub tool_tokens: u64,
+    /// The schema that a task's last answer must fit.
+    pub output: Option<Json>,
     /// The agent's own commands, and what each does.
     pub commands: BTreeMap<String, String>,
     /// The host gives all the agents of an isolate the same one.
@@ -55,6 +57,8 @@ pub struct Service {
     pub site: Rc<str>,
     /// Where the application says that its caller is, for the audit.
     pub surface: Option<Rc<str>>,
+    /// The request's W3C trace context, if the agent traces.
+    pub traceparent: Option<Rc<str>>,
     attribution: Rc<RefCell<Attribution>>,
 }
 
@@ -91,6 +95,7 @@ impl Agent {
             events,
             keeps_usage: config.usage,
             support_roles: config.support_roles,
+            tracing: config.tracing,
         };
         let (tool_tokens, old_tenants) =
             (tools.iter().map(ToolSpec::tokens).sum(), RefCell::default());
@@ -99,8 +104,9 @@ impl Agent {
             has,
             mcp,
             a2a,
-            tools,
+            tools: Rc::new(tools),
             tool_tokens,
+            output: config.output,
             commands,
             memory: Rc::default(),
             old_tenants,
@@ -115,7 +121,13 @@ impl Service {
         platform: Rc<dyn Platform>,
         site: Rc<str>,
     ) -> Self {
-        Self { agent, hooks, platform, site, surface: None, attribution: Rc::default() }
+        let (surface, traceparent, attribution) = Default::default();
+        Self { agent, hooks, platform, site, surface, traceparent, attribution }
+    }
+
+    /// What is kept of a `traceparent`. A later version of the header may go on past these fields.
+    pub fn traced(&self, traceparent: Option<&str>) -> Option<Rc<str>> {
+        self.agent.policy.tracing.and(traceparent?.trim().get(..55)).map(Rc::from)
     }
 
     /// Names the actor and the session in all later log lines and contexts.
@@ -166,13 +178,13 @@ impl Service {
     /// What the agent's `context` option picks from the runtime's `request`.
     pub async fn context(
         &self,
-        caller: &Caller,
+        given: Context<'_>,
         request: &dyn Any,
     ) -> Result<Option<Json>, Refusal> {
         if !self.agent.has.context {
             return Ok(None);
         }
-        let picked = self.hooks.context(&self.in_session(caller.into()), request).await;
+        let picked = self.hooks.context(&self.in_session(given), request).await;
         picked.map_err(|error| self.threw(Hook::Context, error))
     }
 

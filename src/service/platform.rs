@@ -10,6 +10,8 @@ use super::agent::Service;
 use crate::domain::{Charge, File, Millis, Nonce, TaskId};
 use crate::engine::{Completion, Draft, Failure, LogResult, ModelRequest, Quote, TokenBudget};
 use crate::hooks::{Context, Signal, Thrown};
+use crate::json::Json;
+use crate::model::ToolSpec;
 use crate::protocol::http::{Body, Bytes, Lazy, Refusal, Response};
 use crate::store::Sql;
 
@@ -90,9 +92,20 @@ pub trait Platform {
 /// `Ok(None)` means that the engine abandoned the call, or must compact first.
 pub type ModelOutcome<T> = Result<Option<T>, Failure>;
 
+/// What a model call may do, and what it must answer.
+pub struct Shape {
+    pub tools: Rc<Vec<ToolSpec>>,
+    /// The schema that an answer must fit.
+    pub output: Option<Json>,
+    /// The last answer did not fit it, so no tool will run.
+    pub is_repair: bool,
+}
+
 /// The session's side of a model call.
 #[async_trait(?Send)]
 pub trait Attempt {
+    fn shape(&self) -> &Shape;
+
     /// About how large the request will be, before its files.
     fn expected_bytes(&self) -> usize;
 

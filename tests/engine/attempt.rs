@@ -37,6 +37,17 @@ fn a_call_with_no_id_or_a_repeated_one_gets_its_own() {
 }
 
 #[test]
+fn an_answer_that_does_not_fit_is_repaired_with_no_tool_and_then_fails() {
+    let misfit = |calls| Completion { output: Some(Err("No.".into())), ..completion(calls) };
+    let mut s = Session::with(|it| it.limits.repairs = 1).calling();
+    s.draft(|it| it.push_text("One"));
+    s.complete(misfit(&[])).facts("A: replied(One), repair, attempted(reply)").effects("model(A)");
+    s.draft(|it| it.push_text("Two"));
+    s.complete(misfit(&[LOOK]))
+        .facts("A: replied(Two), turn_ended(failed output), ended(failed output)");
+}
+
+#[test]
 fn an_empty_answer_is_asked_for_again() {
     Session::new().calling().reply(" \n").facts("A: attempt_failed(garbled retry)");
 }

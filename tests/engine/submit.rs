@@ -37,7 +37,7 @@ fn a_message_during_a_turn_is_refused_or_queued_within_the_limit() {
     let mut s = Session::with(|it| it.limits.queue = 1).calling();
     s.say("Next").refused(Error::Busy);
     assert!(s.submit(queued("Next")).facts("B: accepted, queued(Next)").admitted().queued);
-    s.submit(queued("More")).refused(Error::QueueFull(1));
+    s.submit(queued("More")).refused(Error::QueueFull("queue", 1));
     assert_eq!(s.ready(1000).request(), "Hi");
 }
 

@@ -199,7 +199,7 @@ impl mcp::Backend for Empty {
         self
     }
 
-    async fn check(&self, _: &DirectCall, _: &Json, _: bool) -> CheckResult {
+    async fn check(&self, _: &DirectCall, _: &mcp::Client, _: bool) -> CheckResult {
         CheckResult::Invalid("No.".into())
     }
 
@@ -207,7 +207,7 @@ impl mcp::Backend for Empty {
         &self,
         _: &DirectCall,
         _: &Terms,
-        _: &Json,
+        _: &mcp::Client,
         _: Option<mcp::Progress>,
     ) -> ToolOutcome {
         panic!("a refused call ran")
@@ -215,6 +215,14 @@ impl mcp::Backend for Empty {
 
     async fn context(&self) -> Result<Option<Json>, Refusal> {
         Ok(None)
+    }
+
+    async fn hidden(&self) -> Result<Option<Vec<String>>, Refusal> {
+        Ok(None)
+    }
+
+    fn trace(&self, _: &mcp::Client) -> Option<Rc<str>> {
+        None
     }
 
     async fn secret(&self) -> Result<String, Refusal> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 use stayline::json::{
-    Json, Raw, canonical_digest, digest, entries, inexact_number, nests_deeper, object,
+    Json, Raw, canonical, canonical_digest, digest, entries, inexact_number, nests_deeper, object,
 };
 
 use crate::{fuzz, mutate};
@@ -59,6 +59,21 @@ fn depth_numbers_fields_and_digests_agree_with_a_parser() {
         if value.is_object() {
             assert_eq!(object().merge(&Json::parse(&tidy).unwrap()).done().text(), tidy);
         }
+        true
+    });
+}
+
+#[test]
+fn canonical_json_is_the_reference_crates() {
+    let sample = r#"{"\uff21":[-0.0,1e21,1e-7,9007199254740993,-5],"😀":"\u007f\/\u001f[","a":1,"a":{"b":[],"":{}}}"#;
+    fuzz(5000, |rng| {
+        let Ok(text) = String::from_utf8(mutate::any(rng, sample)) else { return false };
+        let Ok(value) = serde_json::from_str::<Value>(&text) else { return false };
+        assert_eq!(
+            canonical(&text).ok(),
+            serde_json_canonicalizer::to_string(&value).ok(),
+            "{text}"
+        );
         true
     });
 }

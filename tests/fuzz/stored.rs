@@ -85,7 +85,12 @@ fn with_staff() -> String {
             _ => {
                 let calls = vec![ToolCall { tool: "person".into(), ..ToolCall::default() }];
                 let (usage, opaque) = Default::default();
-                Report::Replied(Ok(Completion { calls, finish: Finish::Stop, usage, opaque }))
+                Report::Replied(Ok(Completion {
+                    calls,
+                    usage,
+                    opaque,
+                    ..Completion::new(Finish::Stop)
+                }))
             }
         };
         engine.handle(now, Command::Report(effect.id(), report)).unwrap();

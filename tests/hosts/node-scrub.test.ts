@@ -6,6 +6,7 @@ import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
+import { Folder } from "../../dist/node/folder.js";
 import { Objects } from "../../dist/node/objects.js";
 import type { Storage } from "../../dist/node/storage.js";
 import { holdingBytes } from "../support/disk.ts";
@@ -33,14 +34,18 @@ class Plain {
 }
 
 function open(t: { after(close: () => void): void }, folder = tempFolder()) {
-  const objects = new Objects(folder, { Session: Plain, Directory: Plain }, {});
-  t.after(() => objects.close());
+  const disk = new Folder(folder);
+  const objects = new Objects(disk, { Session: Plain, Directory: Plain }, {});
+  t.after(() => {
+    objects.close();
+    disk.alarms.close();
+  });
   const stub = objects.namespace("Session").getByName("only");
   const run = async (...statements: Statement[]) =>
     (
       await stub.fetch("http://object/", { method: "POST", body: JSON.stringify(statements) })
     ).json();
-  return { folder, objects, run };
+  return { folder, files: disk.files, run };
 }
 
 const SCHEMA: Statement[] = [
@@ -74,13 +79,13 @@ function apply(database: DatabaseSync, statements: Statement[]): void {
 }
 
 test("a scrub leaves no copy of a deleted row, and changes no other", async (t) => {
-  const { folder, objects, run } = open(t);
+  const { folder, files, run } = open(t);
   const reference = new DatabaseSync(":memory:");
   for (let who = 0; who < 6; who++) {
     for (const statements of [who === 0 ? SCHEMA : churn(who), churn(who + 10), forget(who)]) {
       await run(...statements);
       apply(reference, statements);
-      await objects.scrub();
+      await files.scrub("all");
     }
     assert.deepEqual(holdingBytes(folder, mark(who)), []);
   }
@@ -125,9 +130,9 @@ test("a file that was written without secure_delete loses its old rows too", asy
   old.close();
   assert.notDeepEqual(holdingBytes(folder, mark(1)), []);
 
-  const { objects, run } = open(t, folder);
+  const { files, run } = open(t, folder);
   await run(...forget(2));
-  await objects.scrub();
+  await files.scrub("all");
   assert.deepEqual(
     [1, 2].flatMap((who) => holdingBytes(folder, mark(who))),
     [],

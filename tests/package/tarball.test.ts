@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { after, test } from "node:test";
 import { tempFolder } from "../support/exit.ts";
+import { blocksOf, runTests } from "../support/manual.ts";
 import { assertApprovedTurn, assertConsole, mountedVars, startScript } from "../support/mounted.ts";
 import { RUNTIMES } from "../support/runtime.ts";
 import { wranglerDev } from "../support/wrangler.ts";
@@ -56,6 +57,14 @@ for (const [runtime, command] of Object.entries(RUNTIMES)) {
     await assertConsole(`${origin}/agent/console`);
   });
 }
+
+test("the manual's tests pass with the installed kit", () => {
+  const files = blocksOf("docs/testing.md").filter(({ file }) => file);
+  const folder = join(project, "kit");
+  mkdirSync(folder);
+  for (const { file = "", content } of files) writeFileSync(join(folder, file), content);
+  assert.match(runTests(folder), /pass 2\b.*fail 0\b/s);
+});
 
 test("it streams a turn with an approval, and serves the console, under wrangler dev", async () => {
   const config = join(project, "console.toml");

@@ -128,12 +128,11 @@ impl Agent {
         };
         let has = Implemented {
             admission: rng.u32(..10) == 0,
-            limit: false,
             context: true,
             authorize: rng.u32(..10) < 6,
             event: hook != Hook::Absent,
-            bucket: false,
             budgets: controls.has_budgets(),
+            ..Implemented::default()
         };
         let desk = desk::limits(seed, &limits);
         Self {

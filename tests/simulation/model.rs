@@ -244,6 +244,7 @@ fn completion(world: &mut World, request: &ModelRequest, mark: &str, input: u64)
         again.map(|call| ToolCall { arguments: call.arguments.replace(": ", ":"), ..call }),
     );
     Completion {
+        output: None,
         calls,
         finish: if world.chance(5) { Finish::Length } else { Finish::Stop },
         usage: (lies || world.chance(70)).then_some(Usage {

@@ -146,6 +146,9 @@ export interface Hooks {
   limit(asked: { caller: Caller; url: string }): unknown;
   card(asked: { caller: Caller }): unknown;
   budgets(asked: { caller: Caller; session?: string }): unknown;
+  beforeModel(asked: { caller: Caller; modelCalls: number; messages: Json[] }): unknown;
+  available(asked: { caller: Caller; context?: Json }): unknown;
+  failure(told: Json): unknown;
   onEvent(told: { event: Json }): unknown;
   directory(delivery: { name: string; call: string }): unknown;
 }
@@ -171,6 +174,9 @@ export async function startApp(settings: Settings = {}, entry = workerFor(settin
     limit: () => true,
     budgets: () => [],
     card() {},
+    beforeModel() {},
+    available: () => true,
+    failure() {},
     onEvent() {},
     directory() {},
   };

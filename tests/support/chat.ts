@@ -10,9 +10,15 @@ import { type Chat, type Json, until } from "./app.ts";
 export const SDKS = { "ai 6": ai6 as unknown as typeof ai7, "ai 7": ai7 };
 
 type Sdk = typeof ai7;
+type Init = Pick<ai7.ChatInit<ai7.UIMessage>, "onToolCall" | "sendAutomaticallyWhen">;
 export type Page = ai7.AbstractChat<ai7.UIMessage>;
 
-function page(sdk: Sdk, id: string, transport: ai7.ChatTransport<ai7.UIMessage>): Page {
+function page(
+  sdk: Sdk,
+  id: string,
+  transport: ai7.ChatTransport<ai7.UIMessage>,
+  init?: Init,
+): Page {
   const state: ai7.ChatState<ai7.UIMessage> = {
     status: "ready",
     error: undefined,
@@ -28,6 +34,7 @@ function page(sdk: Sdk, id: string, transport: ai7.ChatTransport<ai7.UIMessage>)
     state,
     transport,
     sendAutomaticallyWhen,
+    ...init,
   });
 }
 
@@ -41,13 +48,14 @@ export const history = async ({ owner, script }: Chat): Promise<Json[]> =>
   (await owner.get(`/chat/${script.id}/messages`)).body;
 
 /** A page with the stock transport, freshly loaded. */
-export async function stockPage(sdk: Sdk, chat: Chat): Promise<Page> {
+export async function stockPage(sdk: Sdk, chat: Chat, init?: Init): Promise<Page> {
   const { url, access } = chat.owner;
   const headers = { authorization: `Bearer ${access.token}` };
   const loaded = page(
     sdk,
     chat.script.id,
     new sdk.DefaultChatTransport({ api: `${url}/chat`, headers }),
+    init,
   );
   loaded.messages = await history(chat);
   return loaded;
@@ -58,6 +66,7 @@ export function followedPage(
   sdk: Sdk,
   { owner, script }: Chat,
   attempts = Number.POSITIVE_INFINITY,
+  init?: Init,
 ) {
   const posted: Json[] = [];
   const network = { deliverHistory: (): unknown => undefined };
@@ -73,7 +82,7 @@ export function followedPage(
       return response;
     },
   });
-  const followed = page(sdk, script.id, transport);
+  const followed = page(sdk, script.id, transport, init);
   after(transport.follow(followed));
   return { page: followed, transport, posted, network };
 }

@@ -2,7 +2,7 @@
 // process, which outlives a killed Worker and so can count what really ran.
 
 import { env } from "cloudflare:workers";
-import type { AgentOptions, Model, ToolContext } from "stayline";
+import type { AgentOptions, Model, RequestContext, ToolContext } from "stayline";
 import { content, createAgent, handOff, jwt, needsInput, pending, ToolError, tool } from "stayline";
 import { z } from "zod";
 import { digests, relayedModel } from "../files/inside.ts";
@@ -21,6 +21,7 @@ export interface Settings
     | "events"
     | "usage"
     | "supportRoles"
+    | "tracing"
   > {
   mcp?: AgentOptions["mcp"];
   /** In place of `authenticate`, which takes the bearer token for the caller's JSON. */
@@ -31,6 +32,10 @@ export interface Settings
   payVersion?: string | null;
   /** Adds `store_credit`, `transfer` and `payout`. */
   moreTools?: boolean;
+  /** Adds `locate`, which runs on the page, and `waive` and `peek`, which ask if they are available. */
+  shapedTools?: boolean;
+  /** Gives it an output schema: `{ status, cents?, due? }`. */
+  hasOutput?: boolean;
   /** Adds `snap`, a tool of the AI SDK whose result is its output for the model. */
   snap?: boolean;
   /** Logs "Frozen", and hangs the process for the test to kill, after this many SQL writes. */
@@ -57,6 +62,8 @@ const {
   tap,
   moreTools,
   snap,
+  shapedTools,
+  hasOutput,
   freezeAfter,
   bucket,
   a2a,
@@ -64,12 +71,12 @@ const {
 } = settings;
 
 const execute = (name: string) => async (input: unknown, context: ToolContext) => {
-  const { taskId, actionId, idempotencyKey, answers, state, signal, files } = context;
+  const { taskId, actionId, idempotencyKey, answers, state, signal, files, traceparent } = context;
   let told: Promise<unknown> | undefined;
   signal.addEventListener("abort", () => {
     told = service("signal", context, { actionId });
   });
-  const run = { tool: name, input, taskId, actionId, idempotencyKey, answers, state };
+  const run = { tool: name, input, taskId, actionId, idempotencyKey, answers, state, traceparent };
   const reply = await service("run", context, { ...run, ...(files.length > 0 && { files }) });
   // So that once a result is in, a test knows whether there was a signal before it.
   await told;
@@ -140,6 +147,26 @@ const MORE_TOOLS = {
   }),
 };
 
+const available = async (context: RequestContext) => (await service("available", context)).verdict;
+
+const SHAPED_TOOLS = {
+  waive: { ...refund, available, execute: execute("waive") },
+  peek: { ...look, available, execute: execute("peek") },
+  locate: tool({
+    description: "Find where the user is",
+    inputSchema: z.object({ accuracy: z.string().default("city") }),
+    outputSchema: z.object({ city: z.string().trim() }),
+    effect: "read",
+    runsOn: "client",
+  }),
+};
+
+const OUTPUT = z.object({
+  status: z.enum(["refunded", "refused"]),
+  cents: z.number().int().positive().optional(),
+  due: z.coerce.date().optional(),
+});
+
 const SNAP = {
   snap: {
     description: "Take a picture",
@@ -165,6 +192,15 @@ const HOOKS = {
   budgets: async ({ caller, session }) =>
     (await service("budgets", { caller }, { session })).verdict,
   onEvent: (event) => service("onEvent", {}, { event }),
+  beforeModel: async ({ caller, modelCalls, messages }) =>
+    (await service("beforeModel", { caller }, { modelCalls, messages })).verdict,
+  async redact(text) {
+    if (text.includes("UNREDACTABLE")) throw new Error("The scanner is down");
+    return text.replace(/\b4\d{15}\b/g, "[card]");
+  },
+  context: (_, { body, metadata }) => ({ body, metadata }),
+  onStreamFailure: (error, { env: _, ...where }) =>
+    service("failure", {}, { error: `${error}`, where }),
 } satisfies Partial<AgentOptions>;
 
 const authenticate: AgentOptions["authenticate"] = issuer
@@ -192,7 +228,6 @@ const agent = createAgent({
     return PROVIDERS[name as Provider]?.({ baseUrl: env.MODEL_URL, ...given }) as Model;
   },
   ...(admission ? { admission: () => admission as { token: string } } : { authenticate }),
-  ...Object.fromEntries(hooks.map((name) => [name, HOOKS[name]])),
   context: ({ headers }) => JSON.parse(headers.get("x-context") ?? "null") ?? undefined,
   tools: {
     look,
@@ -202,6 +237,7 @@ const agent = createAgent({
     hasty_look: { ...look, timeoutMs: 200 },
     ...(moreTools && MORE_TOOLS),
     ...(snap && SNAP),
+    ...(shapedTools && SHAPED_TOOLS),
     ...(payVersion !== null && { pay, hasty_pay: { ...pay, timeoutMs: 200 } }),
   },
   askUser: true,
@@ -217,6 +253,8 @@ const agent = createAgent({
   },
   onStreamFailure: (error, { caller, session }) =>
     console.error(`Reported: ${error}\nIt was in ${session} of ${caller?.actorId}`),
+  ...(hasOutput && { output: OUTPUT }),
+  ...Object.fromEntries(hooks.map((name) => [name, HOOKS[name]])),
   ...options,
 });
 

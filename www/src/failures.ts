@@ -25,6 +25,7 @@ export const CAUSES: Record<Cause, string> = {
   garbled: "The model's answer was empty, broken off or malformed.",
   length: "The model's answer was cut off by its output limit.",
   oversize: "The model's answer was too long, or had too many tool calls.",
+  output: "The model's answer did not fit the output schema.",
   setup: "The agent's model is not set up correctly. The server's log says more.",
   restarts: "The server restarted during every attempt.",
   memory: "The server had no memory to spare.",

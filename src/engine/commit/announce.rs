@@ -143,7 +143,7 @@ fn optional_event(tx: &Transaction, task: &Task, fact: &Fact) -> Option<HookEven
             }
             Some(HookEvent { turn: Some(Json::of(&ended_turn(task, *ending))), ..event })
         }
-        Fact::Prompted { .. } if task.attended => {
+        Fact::Prompted { question, .. } if task.attended && !question.is_tool() => {
             let event = wanted("prompt.opened", None)?;
             let prompt = TaskView::from(task).owner_prompt(task.prompts.len().checked_sub(1)?)?;
             // The same fact may also open an inbox item.
@@ -168,6 +168,7 @@ fn ended_turn(task: &Task, ending: Ending) -> EndedTurn {
     let model = spends.iter().rev().find_map(|spend| spend.model.as_ref());
     EndedTurn {
         answer: Some(text::cut(&event::answer_from(task, turn_start(task)), ANSWER_BYTES).into()),
+        output: task.output().filter(|it| it.text().len() <= ANSWER_BYTES).cloned(),
         author: task.journal.iter().nth_back(1).and_then(|it| it.fact.post()?.author().cloned()),
         error: ending.failure(),
         usage: Json::of(&ShownSpend::from((usage, model))),

@@ -28,6 +28,8 @@ pub enum Effect {
     Reconcile(EffectId, TaskScope, Run),
     /// Deliver outbox messages, and report `Delivered`.
     Deliver(EffectId, Delivery),
+    /// Hand the task's trace to the exporter. There is no report, and no second try.
+    Trace(EffectId, TaskScope, Json),
     /// Signal that effect to stop.
     Stop(EffectId),
 }
@@ -157,6 +159,15 @@ pub struct Completion {
     pub finish: Finish,
     pub usage: Option<Usage>,
     pub opaque: Option<Opaque>,
+    /// For an answer that must fit the output schema: its object, or what is wrong with it.
+    pub output: Option<Result<Json, String>>,
+}
+
+impl Completion {
+    /// With no calls, and no count from the provider.
+    pub fn new(finish: Finish) -> Self {
+        Self { calls: Vec::new(), finish, usage: None, opaque: None, output: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -193,6 +204,7 @@ impl Effect {
             | Self::Run(id, ..)
             | Self::Reconcile(id, ..)
             | Self::Deliver(id, _)
+            | Self::Trace(id, ..)
             | Self::Stop(id) => *id,
         }
     }

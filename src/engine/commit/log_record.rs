@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::domain::{
-    Accepted, ActionId, Cause, Destination, Ending, Fact, Millis, Outcome, Owner, ShownSpend,
-    TaskId,
+    Accepted, ActionId, Cause, Destination, Ending, Fact, Millis, Outcome, Owner, Settler,
+    ShownSpend, TaskId,
 };
 use crate::engine::state::Task;
 
@@ -107,12 +107,15 @@ pub fn for_fact(task: &Task, fact: &Fact, now: Millis) -> Option<LogRecord> {
             LogRecord { cause: Some(*cause), ..about("summary.failed", began) }
         }
         Fact::Restarted => about("task.restarted", began),
-        Fact::Settled { action: index, result, .. }
-        | Fact::SettledLate { action: index, result, .. }
-            if matches!(result.outcome, Outcome::Failed | Outcome::Unknown) =>
-        {
+        Fact::Settled { action: index, result, by }
+        | Fact::SettledLate { action: index, result, by } => {
             let action = task.actions.get(*index)?;
-            let event = if action.is_unknown() { "action.unknown" } else { "action.failed" };
+            let event = match (result.outcome, by) {
+                (Outcome::Unknown, _) => "action.unknown",
+                (Outcome::Failed, _) => "action.failed",
+                (_, Settler::Reconcile | Settler::Operator { .. }) => "action.settled",
+                _ => return None,
+            };
             LogRecord {
                 action_id: Some(task.action_id(*index)),
                 tool_name: action.tool_name().map(String::from),

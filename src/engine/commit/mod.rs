@@ -13,7 +13,7 @@ pub use self::log_record::LogRecord;
 pub use self::transaction::{Output, Transaction, backoff};
 use super::error::{LogError, LogResult};
 use super::policy::Policy;
-use super::read::SessionView;
+use super::read::{SessionView, trace};
 use super::state::{ClosedTask, EffectId, Log, SessionState, Task};
 use crate::domain::{ActionId, Millis, TaskId};
 
@@ -71,11 +71,22 @@ impl<'a> SessionWriter<'a> {
 
     pub fn commit(&mut self) -> LogResult {
         delivery::start_due(&mut self.tx);
+        self.start_traces();
         self.tx.commit(self.tasks)?;
         if let Some(task) = self.tasks.extract_if(.., |task| !task.is_open()).last() {
             let is_stored = self.tx.owner.is_some() && self.tx.log().is_current(task.id().seq);
             self.closed.replace(is_stored.then(|| Rc::new(task)));
         }
         Ok(())
+    }
+
+    fn start_traces(&mut self) {
+        let first = self.tx.changes.entries.first().map(|entry| entry.seq);
+        let Some((tracing, first)) = self.tx.policy.tracing.zip(first) else { return };
+        for task in self.tasks.iter() {
+            if let Some(trace) = trace::since(task, first, tracing) {
+                self.tx.start(|id| Effect::Trace(id, TaskScope::of(task), trace));
+            }
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::domain::{
     ToolResult, Usage, Work, text_of,
 };
 use crate::engine::state::{Phase, Record, Task};
+use crate::json::Json;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -48,6 +49,7 @@ pub struct TurnSummary {
     pub messages: Vec<StoredMessage>,
     /// The total for all attempts, including failed ones and summaries.
     pub usage: Usage,
+    pub output: Option<Json>,
 }
 
 /// What came of an attempt.
@@ -164,8 +166,9 @@ fn last_event(task: &Task, index: usize, ending: Ending, context: ContextState) 
     let turn = past.get(past.partition_point(|record| record.seq < began)..)?;
     let mut usage = Usage::default();
     turn.iter().filter_map(|record| record.fact.spent()).for_each(|(it, _)| usage += it);
-    let summary =
-        TurnSummary { ending, context, messages: history::messages_in(task.id(), turn), usage };
+    let output = turn.iter().find_map(|record| record.fact.output()).cloned();
+    let messages = history::messages_in(task.id(), turn);
+    let summary = TurnSummary { ending, context, messages, usage, output };
     (task.accepted.work == Work::Message).then_some(Event::TurnEnded(summary))
 }
 

@@ -165,9 +165,14 @@ impl Feed {
             Follow::Always => self.cursor = nowhere,
             _ => self.finished = true,
         }
-        let (context, messages, usage) = Default::default();
-        let deleted =
-            Event::TurnEnded(TurnSummary { ending: Ending::Canceled, context, messages, usage });
+        let (context, messages, usage, output) = Default::default();
+        let deleted = Event::TurnEnded(TurnSummary {
+            ending: Ending::Canceled,
+            context,
+            messages,
+            usage,
+            output,
+        });
         (!self.between_turns).then_some((Cursor { fact: 1, ..nowhere }, deleted))
     }
 }

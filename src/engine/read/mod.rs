@@ -11,6 +11,7 @@ mod overview;
 pub mod secret;
 mod task;
 mod timeline;
+pub mod trace;
 
 use std::rc::Rc;
 
@@ -188,6 +189,11 @@ impl<'a> SessionView<'a> {
         let mut view = ModelView::read(self.log)?;
         view.items.retain(|item| item.seq < reply.seq);
         Ok(view.into_messages())
+    }
+
+    /// What the model would be sent now.
+    pub fn messages(self) -> Result<Vec<Message>> {
+        Ok(ModelView::read(self.log)?.into_messages())
     }
 
     /// Whether a delivery to a directory or the blob store is in flight, ignoring any that fails.

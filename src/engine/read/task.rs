@@ -92,6 +92,7 @@ impl TaskView<'_> {
         TaskUpdate {
             report: self.report(session),
             answer: event::answer(self),
+            output: self.output().cloned(),
             files: self.files(),
         }
     }

@@ -44,36 +44,38 @@ pub struct Details {
 impl TaskView<'_> {
     /// Derived from the facts, so the timeline is append-only.
     pub fn timeline(&self) -> Vec<TimelineEvent> {
-        let (mut replayed, mut events) = (Task::new(self.accepted.clone()), Vec::new());
+        let mut events = Vec::new();
+        self.walk(&mut |event, _| events.push(event));
+        events
+    }
+
+    /// Gives `each` every event, and the place in the journal of the fact behind it, if one is.
+    pub(super) fn walk(&self, each: &mut dyn FnMut(TimelineEvent, Option<usize>)) {
+        let mut replayed = Task::new(self.accepted.clone());
         let (mut before, mut attempts) = (TaskState::Queued, 0);
         for entry in self.journal.chunk_by(|a, b| a.seq == b.seq) {
             for Record { seq, at, fact } in entry {
+                let place = replayed.journal.len();
                 replayed.apply(Record { seq: *seq, at: *at, fact: fact.clone() });
                 attempts += usize::from(matches!(fact, Fact::Attempted(_)));
-                events.extend(event_of(&replayed, fact).map(|(kind, details)| TimelineEvent {
-                    kind: kind.into(),
-                    at: *at,
-                    attempt: kind.starts_with("attempt.").then_some(attempts),
-                    details,
-                    spend:
-                        fact.spent().map(|(usage, model)| Spend { model: model.cloned(), usage }),
-                }));
+                let Some((kind, details)) = event_of(&replayed, fact) else { continue };
+                let attempt = kind.starts_with("attempt.").then_some(attempts);
+                let spend =
+                    fact.spent().map(|(usage, model)| Spend { model: model.cloned(), usage });
+                each(
+                    TimelineEvent { kind: kind.into(), at: *at, attempt, details, spend },
+                    Some(place),
+                );
             }
             let state = replayed.state();
             if let Some(Record { at, .. }) = entry.last().filter(|_| state != before) {
                 let details =
                     Details { before: Some(before), state: Some(state), ..Details::default() };
-                events.push(TimelineEvent {
-                    kind: "task.state".into(),
-                    at: *at,
-                    attempt: None,
-                    details,
-                    spend: None,
-                });
+                let kind = "task.state".into();
+                each(TimelineEvent { kind, at: *at, attempt: None, details, spend: None }, None);
             }
             before = state;
         }
-        events
     }
 }
 
@@ -104,6 +106,7 @@ fn event_of(task: &Task, fact: &Fact) -> Option<(&'static str, Details)> {
         Fact::Attempted(_) => "attempt.began",
         Fact::AttemptFailed { .. } => "attempt.failed",
         Fact::Replied(_) | Fact::AttemptEnded(_) => "attempt.ended",
+        Fact::Repair(_) => "output.invalid",
         Fact::Checkpointed { .. } => "view.changed",
         Fact::Prepared { .. } => "action.prepared",
         Fact::Dispatched { .. } => "action.dispatched",

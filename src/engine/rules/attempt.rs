@@ -13,6 +13,7 @@ use crate::engine::commit::{
 use crate::engine::context::summary::ModelRequest;
 use crate::engine::error::LogResult;
 use crate::engine::state::{Calling, Draft, EffectId, Phase, Task};
+use crate::json::Json;
 
 /// The request for a model call. There is none if the call was abandoned, or if the
 /// conversation must be compacted first.
@@ -109,7 +110,11 @@ fn take_draft(task: &mut Task) -> (Vec<Part>, Spend) {
 }
 
 fn complete(tx: &mut Transaction, task: &mut Task, completion: Completion) -> LogResult {
-    let Completion { calls, finish, usage: reported, opaque } = completion;
+    let Completion { mut calls, finish, usage: reported, mut opaque, output } = completion;
+    // A repair runs no tool, whatever the provider lets its model do.
+    if task.repairs > 0 && !calls.is_empty() {
+        (calls, opaque) = Default::default();
+    }
     let price = task.calling().and_then(|calling| calling.draft.price);
     let (mut parts, Spend { model, usage }) = take_draft(task);
     let usage = reported.map_or(usage, |reported| reported.priced(price));
@@ -125,16 +130,32 @@ fn complete(tx: &mut Transaction, task: &mut Task, completion: Completion) -> Lo
     let (first_action, done) = (task.actions.len(), calls.is_empty());
     parts.extend(identify(calls, tx.log().next_seq()).map(|call| Part::Call(Rc::new(call))));
     tx.record(task, Fact::Replied(Rc::new(Reply { parts, finish, usage, model, opaque })));
-    compaction::keep_trial(tx, task)?;
+    if finish != Finish::Supplied {
+        compaction::keep_trial(tx, task)?;
+    }
     if reported.is_some() {
         tx.head.context.used = usage.total();
     }
     if done {
-        turn::end(tx, task, Ending::Completed);
+        conclude(tx, task, output);
     } else {
         check::screen_calls(tx, task, first_action, finish)?;
     }
     Ok(())
+}
+
+/// Ends the turn with its answer, unless that must be repaired.
+fn conclude(tx: &mut Transaction, task: &mut Task, output: Option<Result<Json, String>>) {
+    match output {
+        Some(Err(problems)) if task.repairs < tx.limits.repairs => {
+            let request = format!("Answer again, with only the JSON object. {problems}");
+            return tx.record(task, Fact::Repair(request));
+        }
+        Some(Err(_)) => return turn::end(tx, task, Ending::Failed(Cause::Output)),
+        Some(Ok(output)) => tx.record(task, Fact::Output(output)),
+        None => {}
+    }
+    turn::end(tx, task, Ending::Completed);
 }
 
 pub fn fail(

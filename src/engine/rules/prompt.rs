@@ -38,8 +38,8 @@ pub fn pause(
     questions: Vec<Question>,
     state: Option<Json>,
 ) -> LogResult {
-    let can_answer = task.accepted.options.can_answer.as_deref();
-    match rounds::sort_questions(questions, task.action(action)?.rounds, can_answer, tx.limits) {
+    let client = (task.accepted.options.can_answer.as_deref(), task.accepted.options.runs_tools);
+    match rounds::sort_questions(questions, task.action(action)?.rounds, client, tx.limits) {
         Ok(round) => {
             tx.record(task, Fact::Paused { action, state, unanswerable: round.refused });
             let expires_at = tx.now + tx.limits.prompt_ms;

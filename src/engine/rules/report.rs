@@ -52,12 +52,17 @@ fn report_of(task: &Task, index: usize) -> Option<(Accepted, LateResult)> {
         asked_at: task.asked_at()?,
         calls_before: if task.late_results.is_empty() { 0 } else { task.calls_in_chain() },
     };
+    let TaskOptions { indexed, traceparent, .. } = &task.accepted.options;
     let accepted = Accepted {
         id: task.id(),
         caller: (*task.caller).clone(),
         work: Work::Message,
         attended: task.attended,
-        options: TaskOptions { indexed: task.accepted.options.indexed, ..TaskOptions::default() },
+        options: TaskOptions {
+            indexed: *indexed,
+            traceparent: traceparent.clone(),
+            ..TaskOptions::default()
+        },
         rewinds: None,
     };
     Some((accepted, late))

@@ -10,17 +10,18 @@ use crate::json::Json;
 use crate::limits::Limits;
 
 /// Splits a round's questions into those to ask and refusals for those that the client cannot
-/// answer. `rounds` counts the earlier rounds, and `can_answer` is as in [`TaskOptions`].
+/// answer. `rounds` counts the earlier rounds, and `can_answer` and `runs_tools` are a task's options.
 pub fn sort_questions(
     questions: Vec<Question>,
     rounds: u32,
-    can_answer: Option<&[InputKind]>,
+    (can_answer, runs_tools): (Option<&[InputKind]>, bool),
     limits: &Limits,
 ) -> Result<Round, &'static str> {
     if rounds >= limits.ask_rounds {
         return Err("The tool passed the askRounds limit.");
     }
     let (open, others): (_, Vec<_>) = questions.into_iter().partition(|it| match can_answer {
+        _ if it.is_tool() => runs_tools,
         Some(kinds) => it.key().is_some() && kinds.contains(&it.kind()) && !it.is_masked(),
         None => matches!(it, Question::Ask { .. }),
     });
@@ -74,7 +75,7 @@ impl UnstoredRead {
                 return Some(ReadEnd::NeedsTask);
             }
             ToolOutcome::NeedsInput { questions, state } => {
-                match sort_questions(questions, self.rounds, Some(can_answer), limits) {
+                match sort_questions(questions, self.rounds, (Some(can_answer), false), limits) {
                     Ok(Round { open, refused }) => {
                         (self.rounds, self.open, self.state) = (self.rounds + 1, open, state);
                         self.answers.extend(refused);

@@ -29,7 +29,8 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
     match &mut fact {
         Fact::Queued(input) | Fact::UserMessage(input) | Fact::FollowedUp { input, .. } => {
             let context = input.context.clone().filter(|_| whole);
-            *input = Rc::new(Input { parts: Vec::new(), context, byline: input.byline.clone() });
+            *input =
+                Rc::new(Input { byline: input.byline.clone(), ..Input::new(Vec::new(), context) });
         }
         Fact::Replied(reply) => {
             let calls = reply.calls().zip(next_action..).map(|(call, index)| {
@@ -48,7 +49,8 @@ fn scrub(task: &Task, mut fact: Fact, next_action: usize) -> Fact {
             let context = late.context.clone().filter(|_| whole);
             *late = Rc::new(LateResult { call, result, context, ..**late });
         }
-        Fact::Resumed(note) => note.clear(),
+        Fact::Resumed(note) | Fact::Repair(note) => note.clear(),
+        Fact::Output(output) => *output = Json::empty_object(),
         Fact::Checkpointed { checkpoint, .. } | Fact::Trying(checkpoint) => {
             *checkpoint = Rc::default()
         }

@@ -33,7 +33,7 @@ pub fn submit<'a>(
     // An edit takes the place of all that it cancels, so it needs no room in the queue.
     match edit {
         Some(_) => handoff::check_none(view)?,
-        None => check_room(view, submit.queue)?,
+        None => check_room(view, Some(&submit))?,
     }
     let recent = dedupe::still_recent(view)?;
     if submit.webhook.is_some() {
@@ -53,13 +53,15 @@ pub fn check_start(origin: &Origin) -> Result<()> {
     origin.may_start.then_some(()).ok_or(Error::Forbidden)
 }
 
-fn check_room(view: SessionView, may_queue: bool) -> Result<()> {
-    let limit = view.limits().queue;
-    match view.running() {
-        Some(_) if !may_queue => Err(Error::Busy),
-        Some(_) if view.queue().count() >= limit => Err(Error::QueueFull(limit)),
-        _ => Ok(()),
+fn check_room(view: SessionView, submit: Option<&Submit>) -> Result<()> {
+    if view.running().is_none() {
+        return Ok(());
     }
+    let (name, limit) = match submit.filter(|it| it.queue).ok_or(Error::Busy)?.is_from_host {
+        true => ("hostQueue", view.limits().host_queue),
+        false => ("queue", view.limits().queue),
+    };
+    (view.queue().count() < limit).then_some(()).ok_or(Error::QueueFull(name, limit))
 }
 
 fn start(
@@ -186,7 +188,7 @@ pub fn compact<'a>(view: SessionView, caller: &'a Caller, origin: Origin) -> Res
 
 /// The model's view, for `clear` and `compact`. Fails while a turn is running.
 fn idle_view(view: SessionView, origin: &Origin) -> Result<ModelView> {
-    check_room(view, false)?;
+    check_room(view, None)?;
     handoff::check_none(view)?;
     check_start(origin)?;
     Ok(ModelView::read(view.log)?)

@@ -50,6 +50,8 @@ pub struct Task {
     /// A summary has failed in this turn, so no more are tried while the conversation fits.
     pub spares_summaries: bool,
     pub model_calls: u32,
+    /// How many of this turn's answers did not fit the output schema.
+    pub repairs: u32,
     pub tries: Tries,
     pub usage: Usage,
     /// About how much memory the journal takes.
@@ -168,6 +170,7 @@ impl Task {
             inherited: Vec::new(),
             compacting: None,
             model_calls: 0,
+            repairs: 0,
             trial: None,
             spares_summaries: false,
             tries: Tries::default(),
@@ -221,7 +224,10 @@ impl Task {
         self.usage += fact.spent().unwrap_or_default().0;
         match fact {
             Fact::Queued(input) => self.phase = Phase::Queued(input.clone()),
-            Fact::TurnBegan => (self.phase, self.spares_summaries) = (Phase::Acting, false),
+            Fact::TurnBegan => {
+                (self.phase, self.spares_summaries, self.repairs) = (Phase::Acting, false, 0)
+            }
+            Fact::Repair(_) => self.repairs += 1,
             Fact::UserMessage(input) if input.byline.is_none() => {
                 self.context = input.context.clone()
             }
@@ -247,6 +253,7 @@ impl Task {
                 self.phase = retry_at.map_or(Phase::Acting, |until| Phase::BackingOff { until })
             }
             Fact::AttemptEnded(_) => self.finish_model_call(),
+            Fact::Replied(reply) if reply.finish == Finish::Supplied => self.phase = Phase::Acting,
             Fact::Replied(reply) => {
                 self.finish_model_call();
                 let index = self.journal.len();
@@ -508,6 +515,16 @@ impl Task {
             Fact::Replied(reply) => Some(&**reply),
             _ => None,
         })
+    }
+
+    /// The answer as an object, if the agent has an output schema.
+    pub fn output(&self) -> Option<&Json> {
+        self.journal.iter().rev().find_map(|record| record.fact.output())
+    }
+
+    /// Whether the next answer will be the task's last, since no action has yet to end.
+    pub fn is_concluding(&self) -> bool {
+        self.goal() == Goal::Reply && self.actions.iter().all(|action| action.outcome().is_some())
     }
 
     /// When the task was accepted or, for a report task, when the original task was.

@@ -60,7 +60,8 @@ pub fn options(config: &Config, Conversation { system, tools, messages }: Conver
     let tools: Vec<_> = tools.iter().map(definition).collect();
     json::object()
         .with("prompt", &prompt(system, messages))
-        .maybe("maxOutputTokens", config.body.get("maxOutputTokens").and_then(Option::as_ref))
+        .maybe("maxOutputTokens", config.given("maxOutputTokens"))
+        .maybe("responseFormat", config.given("responseFormat"))
         .maybe("tools", Some(&tools).filter(|tools| !tools.is_empty()))
         .into_text()
 }

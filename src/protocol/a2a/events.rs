@@ -7,7 +7,7 @@ use super::error::{Error, Kind};
 use super::operation::Shape;
 use super::task::{Status, Task};
 use super::{task, wire};
-use crate::domain::{Message, TaskId, TaskStage, TaskUpdate};
+use crate::domain::{Message, Part, TaskId, TaskStage, TaskUpdate};
 use crate::engine::{self, Event, Feed, SessionView, StoredMessage};
 use crate::json;
 use crate::json::{Object, Writable};
@@ -94,8 +94,8 @@ impl TaskStream {
         json::object().with("taskId", &self.task).maybe("contextId", context)
     }
 
-    fn chunk(&mut self, text: &str, append: bool, last: bool, out: &mut String) {
-        let update = self.update().with("artifact", &wire::artifact(text));
+    fn chunk(&mut self, part: Part, append: bool, last: bool, out: &mut String) {
+        let update = self.update().with("artifact", &wire::artifact(&[part]));
         let update = update
             .maybe("append", append.then_some(&true))
             .maybe("lastChunk", last.then_some(&true));
@@ -129,11 +129,11 @@ impl Fold for TaskStream {
         let Some(more) = self.answer.more(view)? else {
             self.answer = Answer::new(view, self.task);
             let whole = self.answer.more(view)?.unwrap_or_default();
-            self.chunk(&whole, false, false, out);
+            self.chunk(Part::Text(whole), false, false, out);
             return Ok(Some(Wrote::Stage));
         };
         if self.shown.is_some() && !more.is_empty() {
-            self.chunk(&more, self.has_artifact, false, out);
+            self.chunk(Part::Text(more), self.has_artifact, false, out);
             return Ok(Some(Wrote::Delta));
         }
         let files = if view.has_files() { task.files() } else { Vec::new() };
@@ -153,7 +153,8 @@ impl Fold for TaskStream {
             }
             Some(_) => {
                 if status.stage.is_final() && self.has_artifact {
-                    self.chunk("", true, true, out);
+                    let last = task.output().cloned().map_or(Part::Text(String::new()), Part::Data);
+                    self.chunk(last, true, true, out);
                 }
                 self.send(
                     "statusUpdate",
@@ -165,7 +166,8 @@ impl Fold for TaskStream {
                 (self.has_artifact, self.files) = (!more.is_empty(), files.len());
                 let whole = Task {
                     history: task::history(view, &task)?,
-                    ..TaskUpdate { report, answer: more, files }.into()
+                    ..TaskUpdate { report, answer: more, output: task.output().cloned(), files }
+                        .into()
                 };
                 self.send(
                     "task",

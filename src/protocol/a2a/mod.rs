@@ -136,6 +136,7 @@ async fn perform(
     let options = |shape, is_patient| StreamOptions { binding: binding.clone(), shape, is_patient };
     Ok(Reply::Value(match operation {
         Operation::Send { to, message, webhook, shape, streams, blocks } => {
+            let webhook = webhook.map(|it| *it);
             if streams {
                 backend.expect_stream()?;
             }

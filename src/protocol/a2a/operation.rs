@@ -26,7 +26,7 @@ pub enum Operation {
     Send {
         to: To,
         message: Message,
-        webhook: Option<Webhook>,
+        webhook: Option<Box<Webhook>>,
         shape: Shape,
         streams: bool,
         blocks: bool,
@@ -187,7 +187,7 @@ impl Parser<'_> {
         Ok(Call::Context(Box::new(Operation::Send {
             to,
             message,
-            webhook,
+            webhook: webhook.map(Box::new),
             shape,
             streams,
             blocks,

@@ -62,9 +62,10 @@ impl Task {
 }
 
 impl From<TaskUpdate> for Task {
-    fn from(TaskUpdate { report, answer, files }: TaskUpdate) -> Self {
-        let artifact = (!answer.is_empty())
-            .then(|| Output { parts: vec![Part::Text(answer)], is_error: false });
+    fn from(TaskUpdate { report, answer, output, files }: TaskUpdate) -> Self {
+        let mut parts = Vec::from_iter((!answer.is_empty()).then_some(Part::Text(answer)));
+        parts.extend(output.map(Part::Data));
+        let artifact = (!parts.is_empty()).then_some(Output { parts, is_error: false });
         Self { status: report.into(), artifact, files, history: Vec::new() }
     }
 }

@@ -70,11 +70,8 @@ pub fn task(Task { status, artifact, files, history }: &Task, shape: Shape, link
         .done()
 }
 
-pub fn artifact(text: &str) -> Json {
-    json::object()
-        .with("artifactId", "answer")
-        .with("parts", &[json::object().with("text", text).done()])
-        .done()
+pub fn artifact(parts: &[Part]) -> Object {
+    json::object().with("artifactId", "answer").with("parts", &content(parts, &Links::default()))
 }
 
 pub fn file_artifact(file: &Rc<File>, links: &Links) -> Json {
@@ -86,11 +83,7 @@ fn output(Output { parts, is_error }: &Output) -> Json {
     let metadata = is_error.then(|| json::object().with("isError", &true).done());
     // An artifact needs a part.
     let parts = if parts.is_empty() { &[Part::Text(String::new())][..] } else { parts };
-    json::object()
-        .with("artifactId", "answer")
-        .with("parts", &content(parts, &Links::default()))
-        .maybe("metadata", metadata.as_ref())
-        .done()
+    artifact(parts).maybe("metadata", metadata.as_ref()).done()
 }
 
 pub fn status(status: &Status) -> Json {

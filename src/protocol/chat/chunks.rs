@@ -1,12 +1,11 @@
 //! A turn's events as a UI message stream, in the chunks that both `ai` 6 and 7 know.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::action::ActionView;
 use super::parts::{self, State, Step, Style};
 use super::turn::{TurnEvent, TurnReader};
-use crate::domain::{Ending, Finish, Message, OpenPrompt, Outcome, PromptId, Seq};
+use crate::domain::{Ending, Finish, Message, OpenPrompt, Outcome, PromptId};
 use crate::engine::{self, Event, SessionView, TurnSummary};
 use crate::json::{self, Object};
 use crate::protocol::stream::{Fold, Stopped, Wrote};
@@ -24,7 +23,8 @@ pub struct Chunks {
     step: Step,
     /// The kind of part that takes deltas now. One is open at a time, so its kind is its id too.
     open: Option<&'static str>,
-    shown: BTreeMap<(Seq, usize), Rc<ActionView>>,
+    /// In the order of their calls.
+    shown: Vec<Rc<ActionView>>,
     /// The approvals that the client has in its message.
     asked: Vec<PromptId>,
     style: Style,
@@ -58,7 +58,13 @@ impl Fold for Chunks {
             TurnEvent::Plain(Event::Reasoning(delta)) => self.delta("reasoning", delta, out),
             TurnEvent::Plain(Event::ReasoningEnded) => self.close(out),
             TurnEvent::Plain(Event::Superseded) => self.stop(Stopped::Cut, out),
-            TurnEvent::Plain(Event::TurnEnded(summary)) => self.end(last_chunk(summary), out),
+            TurnEvent::Plain(Event::TurnEnded(summary)) => {
+                if let Some(output) = &summary.output {
+                    self.close(out);
+                    send(parts::output(output), out);
+                }
+                self.end(last_chunk(summary), out)
+            }
             TurnEvent::Plain(_) => {}
             TurnEvent::Action { view: action, is_new } => {
                 self.action(view, action, *is_new, out)?
@@ -89,7 +95,7 @@ impl Chunks {
             message_id: Some(parts::message_id(reader.task, reader.turn)),
             step: reader.resumed_in.map_or(Step::Before, |reply| Step::Calls { reply }),
             open: None,
-            shown: BTreeMap::new(),
+            shown: Vec::new(),
             asked: answered,
             style,
             reader,
@@ -142,7 +148,15 @@ impl Chunks {
             self.close(out);
             self.enter(own_step, out);
         }
-        let old = self.shown.insert((view.id.task.seq, view.id.index), view.clone());
+        let order = |it: &Rc<ActionView>| (it.id.task.seq, it.id.index);
+        let place = self.shown.partition_point(|it| order(it) < order(view));
+        let old = match self.shown.get_mut(place).filter(|it| it.id == view.id) {
+            Some(old) => Some(std::mem::replace(old, view.clone())),
+            None => {
+                self.shown.insert(place, view.clone());
+                None
+            }
+        };
         if old.as_ref() == Some(view) {
             return Ok(());
         }
@@ -157,7 +171,9 @@ impl Chunks {
         if self.step == own_step && (has_new_input || matches!(state, State::Running)) {
             let input = parts::value(view.input.text(), self.style.depth);
             let call = parts::about(view, chunk("tool-input-available"));
-            send(call.with("toolName", &view.tool).with("input", &input), out);
+            let call = call.with("toolName", &view.tool).with("input", &input);
+            let metadata = parts::on_client(view).map(parts::prompt_metadata);
+            send(call.maybe("providerMetadata", metadata.as_ref()), out);
         }
         self.state(view, state, out);
         let files = if has_files { Vec::new() } else { parts::files(view, &self.style) };
@@ -188,7 +204,7 @@ impl Chunks {
     }
 
     fn pause(&mut self, out: &mut String) {
-        for view in std::mem::take(&mut self.shown).into_values() {
+        for view in std::mem::take(&mut self.shown) {
             let waits = view.result.as_ref().is_some_and(|it| it.outcome == Outcome::Waiting);
             if (waits || view.is_blocked) && self.step == (Step::Calls { reply: view.reply }) {
                 self.state(&view, State::of(&view, true, self.style.depth), out);

@@ -6,8 +6,8 @@ use super::action::ActionView;
 use super::parts::{self, State, Step, Style};
 use super::transcript::Turn;
 use super::turn::TurnEvent;
-use crate::domain::{Author, Input, Message, Part, TaskId, text_of};
-use crate::engine::{self, Event, SessionView, StoredMessage};
+use crate::domain::{Input, Message, Part, TaskId, text_of};
+use crate::engine::{self, Event, SessionView, StoredMessage, TurnSummary};
 use crate::json::{self, Json, Object};
 use crate::protocol::pages::Piece;
 
@@ -45,24 +45,40 @@ pub fn of(Turn { task, number, message, events }: Turn) -> Vec<Fragment> {
     if let Some(parts) = parts.as_mut().filter(|it| it.is_empty() && message.is_none()) {
         parts.extend(failure.iter().map(|_| step_start("")));
     }
-    let start = |id: &str, role, failure: Option<&String>, author: Option<&Author>| {
-        let metadata = json::object().maybe("error", failure).maybe("author", author);
-        let metadata = (failure.is_some() || author.is_some()).then_some(metadata);
+    let start = |id: &str, role, failure: Option<&String>, input: Option<&Input>| {
+        let metadata = metadata(failure, input);
         let message = json::object().with("id", id).with("role", role);
         Fragment::Start(task, message.maybe("metadata", metadata.as_ref()).begin_array("parts"))
     };
     let (said_nothing, mut all) = (parts.as_ref().is_some_and(Vec::is_empty), Vec::new());
     if let Some((id, input)) = message {
-        all.push(start(&id, "user", failure.as_ref().filter(|_| said_nothing), input.author()));
+        all.push(start(&id, "user", failure.as_ref().filter(|_| said_nothing), Some(&input)));
         all.extend([Fragment::Input(input), Fragment::Text(END.into())]);
     }
     if !said_nothing {
-        let author = post.as_ref().and_then(|post| post.author());
-        all.push(start(&parts::message_id(task, number), "assistant", failure.as_ref(), author));
+        all.push(start(
+            &parts::message_id(task, number),
+            "assistant",
+            failure.as_ref(),
+            post.as_deref(),
+        ));
         all.append(&mut parts.unwrap_or_default());
         all.push(Fragment::Text(END.into()));
     }
     all
+}
+
+/// The client's own metadata, with our two fields, which it cannot set.
+fn metadata(failure: Option<&String>, input: Option<&Input>) -> Option<Json> {
+    let (author, own) = (input.and_then(Input::author), input.and_then(|it| it.metadata.as_ref()));
+    let ours = json::object().maybe("error", failure).maybe("author", author);
+    match own {
+        Some(own) if own.is_object() => {
+            Some(ours.merge(&own.without("error").without("author")).done())
+        }
+        _ if failure.is_some() || author.is_some() => Some(ours.done()),
+        own => own.cloned(),
+    }
 }
 
 fn step_start(separator: &str) -> Fragment {
@@ -89,6 +105,9 @@ fn parts_of(events: Vec<TurnEvent>) -> Vec<Fragment> {
             TurnEvent::Action { view, is_new: true } => {
                 let (reply, is_paused) = (view.reply, paused_in == Some(view.reply));
                 (Step::Calls { reply }, Fragment::Tool { view, is_paused })
+            }
+            TurnEvent::Plain(Event::TurnEnded(TurnSummary { output: Some(output), .. })) => {
+                (Step::Words, Fragment::Text(format!(",{}", parts::output(&output).into_text())))
             }
             _ => continue,
         };

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::parts;
 use super::submit::ChatMessage;
 use crate::domain::{Answer, GrantScope, Input, Part};
 use crate::engine::{self, GivenAnswer};
@@ -23,7 +24,13 @@ const WRAPPING: usize = 5;
 
 const MESSAGES: &str = "messages must be an array of UI messages, each with an id, role and parts";
 const NO_ANSWER: &str = "the last message is the assistant's, and answers no approval or ask. \
-    Tools run on the server, so a client cannot supply their results";
+    A client supplies the results only of tools with runsOn: \"client\"";
+
+/// The body's fields that are the protocol's own.
+const FIELDS: [&str; 6] = ["id", "messages", "message", "trigger", "messageId", "answers"];
+
+/// A message's metadata is held in memory with its task.
+const METADATA_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Operation {
@@ -52,10 +59,11 @@ struct Message<'a> {
     id: String,
     role: String,
     parts: &'a RawValue,
+    metadata: Field<'a>,
 }
 
 #[derive(Deserialize)]
-#[serde(bound = "'de: 'a")]
+#[serde(rename_all = "camelCase", bound = "'de: 'a")]
 struct MessagePart<'a> {
     #[serde(rename = "type")]
     kind: String,
@@ -65,6 +73,10 @@ struct MessagePart<'a> {
     state: Field<'a>,
     approval: Field<'a>,
     input: Field<'a>,
+    output: Field<'a>,
+    error_text: Field<'a>,
+    provider_executed: Field<'a>,
+    call_provider_metadata: Field<'a>,
 }
 
 #[derive(Deserialize)]
@@ -98,7 +110,8 @@ impl Operation {
 
 fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     let limits = &Limits { json_depth: request.limits.json_depth + WRAPPING, ..*request.limits };
-    let body: Body = Request { limits, ..*request }.json()?;
+    let request = &Request { limits, ..*request };
+    let body: Body = request.json()?;
     let name = required_text(body.id, "id is required, and names the session")?;
     if name.len() > limits.id_bytes {
         return Err(Refusal::too_long("id", limits));
@@ -131,14 +144,14 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     };
     let target = target.ok_or_else(|| Refusal::invalid("messages must hold a user's message"))?;
     let answers_in = |message: Option<&Message>| -> Result<Vec<GivenAnswer>, Refusal> {
-        let approvals = message.map_or(Ok(Vec::new()), Message::approvals)?;
-        Ok(approvals.into_iter().chain(asks(body.answers)?).collect())
+        let answers = message.map_or(Ok(Vec::new()), |it| it.answers(limits))?;
+        Ok(answers.into_iter().chain(asks(body.answers)?).collect())
     };
     let operation = match target.role.as_str() {
         "user" => {
             let (id, (input, files)) = (target.id.clone(), target.input(limits)?);
-            let message =
-                ChatMessage { id, input, files, edits: named.filter(|_| !regenerate), regenerate };
+            let (edits, body) = (named.filter(|_| !regenerate), Some(extra_fields(request)?));
+            let message = ChatMessage { id, input, files, edits, regenerate, body };
             Operation::Submit(message, answers_in(newest("assistant"))?)
         }
         "assistant" => match answers_in(Some(target))? {
@@ -148,6 +161,12 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
         _ => return Err(Refusal::invalid("the last message's role must be user or assistant")),
     };
     Ok((name, operation))
+}
+
+fn extra_fields(request: &Request) -> Result<Json, Refusal> {
+    let fields = request.entries()?;
+    let extra = fields.iter().flatten().filter(|(name, _)| !FIELDS.contains(&&**name));
+    Ok(extra.fold(json::object(), |all, (name, value)| all.with(name, value)).done())
 }
 
 impl<'a> Message<'a> {
@@ -186,15 +205,25 @@ impl<'a> Message<'a> {
         if parts.is_empty() && files.is_empty() {
             return Err(Refusal::invalid("the user's message has no text"));
         }
-        Ok((Input::new(parts, None), files))
+        if self.metadata.is_some_and(|it| it.get().len() > METADATA_BYTES) {
+            return Err(Refusal::new(
+                413,
+                "too_large",
+                "a message's metadata may be 64 KiB at most",
+            ));
+        }
+        Ok((Input { metadata: self.metadata.map(Json::from), ..Input::new(parts, None) }, files))
     }
 
-    fn approvals(&self) -> Result<Vec<GivenAnswer>, Refusal> {
+    /// The approvals that the client has answered, and the results of the tools that it has run.
+    fn answers(&self, limits: &Limits) -> Result<Vec<GivenAnswer>, Refusal> {
         const APPROVAL: &str = "an answered approval must have its id, and a boolean approved";
         let mut answers = Vec::new();
         for part in self.parts() {
-            let MessagePart { state, approval, input, .. } = part?;
+            let part = part?;
+            let MessagePart { state, approval, input, .. } = part;
             if state.map(RawValue::get) != Some(r#""approval-responded""#) {
+                answers.extend(part.result(limits)?);
                 continue;
             }
             let approval = approval.ok_or_else(|| Refusal::invalid(APPROVAL))?;
@@ -213,6 +242,28 @@ impl<'a> Message<'a> {
             });
         }
         Ok(answers)
+    }
+}
+
+impl MessagePart<'_> {
+    /// None unless the client was asked to run this call, and has.
+    fn result(&self, limits: &Limits) -> Result<Option<GivenAnswer>, Refusal> {
+        let (name, value) = match self.state.map(RawValue::get) {
+            _ if self.provider_executed.map(RawValue::get) == Some("true") => return Ok(None),
+            Some(r#""output-available""#) => ("output", self.output),
+            Some(r#""output-error""#) => ("errorText", self.error_text),
+            _ => return Ok(None),
+        };
+        let Some(prompt) = self.call_provider_metadata.and_then(|it| parts::prompt_in(it.get()))
+        else {
+            return Ok(None);
+        };
+        let value = value.unwrap_or(RawValue::NULL);
+        if value.get().len() > limits.body_bytes {
+            return Err(Refusal::too_large(("bodyBytes", limits.body_bytes)));
+        }
+        let response = json::object().with(name, &Json::from(value)).done();
+        Ok(Some(GivenAnswer::new(prompt, Answer::Response(response))))
     }
 }
 

@@ -1,10 +1,13 @@
 //! What a stream and a stored message agree on: ids, steps, and the parts of an action.
 
 use super::action::ActionView;
-use crate::domain::{Briefing, File, OpenPrompt, Outcome, Question, TaskId, files_of, text_of};
+use crate::domain::{
+    Briefing, File, OpenPrompt, Outcome, PromptId, Question, TaskId, files_of, text_of,
+};
 use crate::json::{self, Json, Object};
 use crate::protocol::files::Links;
 use crate::protocol::rest::sessions::WirePrompt;
+use crate::protocol::rpc::Fields;
 
 /// How one response writes parts.
 #[derive(Clone)]
@@ -69,9 +72,29 @@ pub fn approval(view: &ActionView) -> Option<(&OpenPrompt, Option<bool>)> {
     last.map(|(prompt, agreed)| (prompt, *agreed))
 }
 
-/// Without `providerExecuted`, the client would take the call for one that it must run.
+/// The open prompt that asks the client to run this call.
+pub fn on_client(view: &ActionView) -> Option<PromptId> {
+    let (prompt, agreed) = view.prompts.last()?;
+    (prompt.question.is_tool() && agreed.is_none()).then_some(prompt.id)
+}
+
+/// The client runs each call that is not `providerExecuted`.
 pub fn about(view: &ActionView, object: Object) -> Object {
-    object.with("toolCallId", &view.id).with("providerExecuted", &true)
+    object.with("toolCallId", &view.id).with("providerExecuted", &on_client(view).is_none())
+}
+
+/// Metadata of a call, which the client sends back with its result.
+pub fn prompt_metadata(prompt: PromptId) -> Object {
+    json::object().with("stayline", &json::object().with("promptId", &prompt))
+}
+
+pub fn prompt_in(metadata: &str) -> Option<PromptId> {
+    Fields::of(Fields::of(metadata)?.raw("stayline")?.get())?.get("promptId")
+}
+
+/// The part for a task's answer as an object. It also serves as a stream chunk.
+pub fn output(output: &Json) -> Object {
+    json::object().with("type", "data-output").with("id", "output").with("data", output)
 }
 
 /// An object or array as JSON, and anything else as a string. JSON that the client's parser would
@@ -101,7 +124,7 @@ pub fn data(view: &ActionView) -> Vec<Json> {
         let data = data.with("toolCallId", &view.id).with("state", state).done();
         json::object().with("type", kind).with("id", &id).with("data", &data).done()
     };
-    let asks = view.prompts.iter().filter(|(prompt, _)| prompt.question.key().is_some());
+    let asks = view.prompts.iter().filter(|(it, _)| matches!(*it.question, Question::Ask { .. }));
     let asks = asks.map(|(prompt, agreed)| {
         let ask = json::object().merge(&Json::of(&WirePrompt::from(prompt).event));
         let state = agreed.map_or("open", |agreed| if agreed { "answered" } else { "cancelled" });

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::{Input, RequestKey, TaskOptions};
 use crate::engine::{Dedupe, GivenAnswer, MessageRef, NewWork, Submit, Task};
+use crate::json::Json;
 use crate::protocol::files::FileRef;
 use crate::protocol::source;
 
@@ -21,12 +22,15 @@ pub struct ChatMessage {
     pub edits: Option<String>,
     /// Answer the message again, even if nothing changed.
     pub regenerate: bool,
+    /// The fields that the client added to its request. They go no further than the `context` hook.
+    #[serde(skip)]
+    pub body: Option<Json>,
 }
 
 impl ChatMessage {
     /// `answers` are those that the client gave before it moved on.
     pub fn into_submit(self, answers: Vec<GivenAnswer>) -> Submit {
-        let Self { id, input, files, edits, regenerate } = self;
+        let Self { id, input, files, edits, regenerate, .. } = self;
         let source = source::of(PROTOCOL, &id);
         Submit {
             dedupe: Dedupe::MessageId {
@@ -37,7 +41,12 @@ impl ChatMessage {
             files: files.iter().filter_map(FileRef::stored).collect(),
             queue: true,
             answers,
-            options: TaskOptions { exclusive: true, source, ..TaskOptions::default() },
+            options: TaskOptions {
+                exclusive: true,
+                runs_tools: true,
+                source,
+                ..TaskOptions::default()
+            },
             ..Submit::new(NewWork::Message(input))
         }
     }

@@ -29,7 +29,7 @@ pub struct Turn {
     pub number: usize,
     /// The id and content of the user's message. None for a later turn.
     pub message: Option<(String, Rc<Input>)>,
-    /// None until the turn has ended or waits on its owner.
+    /// None until the turn has ended or waits on a person.
     pub events: Option<Vec<TurnEvent>>,
 }
 
@@ -80,13 +80,16 @@ fn turn(view: SessionView, task: Seq, seq: Seq) -> engine::Result<Option<Turn>> 
         return Ok(None);
     };
     let mut reader = TurnReader::at(view, &task, seq);
-    let events =
+    let events: Vec<_> =
         std::iter::from_fn(|| reader.next(view).transpose()).collect::<engine::Result<_>>()?;
     let input = task.input().filter(|input| reader.turn == 0 && !input.is_to_owner());
+    // A client runs a tool only when a stream tells it to, so it must resume this turn.
+    let is_on_client = events.last() == Some(&TurnEvent::Paused)
+        && task.open_prompts().any(|(_, prompt)| prompt.question.is_tool());
     Ok(Some(Turn {
         task: task.id(),
         number: reader.turn,
         message: input.map(|input| (submit::message_id(&task), input.clone())),
-        events: reader.finished.then_some(events),
+        events: (reader.finished && !is_on_client).then_some(events),
     }))
 }

@@ -8,7 +8,7 @@ use futures::{FutureExt, StreamExt, stream};
 
 use super::call::Call;
 use super::envelope::{Envelope, OLDEST};
-use super::{Backend, Server, about, finish, reply};
+use super::{Backend, Server, about, finish, list, reply};
 use crate::json::{Json, Object};
 use crate::protocol::http::{Body, Request, Response};
 use crate::protocol::rpc::{self, Fault, INVALID_REQUEST, Message, Parsed};
@@ -66,17 +66,24 @@ fn answer<B: Backend + 'static>(
         Err(fault) => return now(Some(&id), Err(fault)),
     };
     let catalog = &server.catalog;
-    if message.method != "tools/call" {
-        let result = about(catalog, &message.method, &envelope);
-        return now(Some(&id), finish(catalog, &envelope.client, result));
-    }
-    let (server, call) = match Call::read(catalog, &envelope, request) {
-        Ok(call) => (server.clone(), call),
-        Err(fault) => return now(Some(&id), Err(fault)),
+    let call = match &*message.method {
+        "tools/list" => None,
+        "tools/call" => match Call::read(catalog, &envelope, request) {
+            Ok(call) => Some(call),
+            Err(fault) => return now(Some(&id), Err(fault)),
+        },
+        method => {
+            let result = about(catalog, method, &envelope);
+            return now(Some(&id), finish(catalog, &envelope.client, result));
+        }
     };
+    let (server, has_cursor, client) = (server.clone(), envelope.has_cursor(), envelope.client);
     let answer = async move {
-        let result = call.make(&server, None).await;
-        rpc::answer(Some(&id), &finish(&server.catalog, &call.client, result))
+        let result = match call {
+            Some(call) => call.make(&server, None).await,
+            None => list(&server, client.era, has_cursor).await,
+        };
+        rpc::answer(Some(&id), &finish(&server.catalog, &client, result))
     };
     Some(answer.boxed_local())
 }

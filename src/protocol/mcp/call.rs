@@ -130,7 +130,7 @@ impl Call {
         };
         let (writes, is_task) = (tool.effect == ToolEffect::Write, tool.is_task());
         // Bad arguments are rejected here, so that they leave nothing stored.
-        match server.backend.check(&direct, &self.client.capabilities, !is_task).await {
+        match server.backend.check(&direct, &self.client, !is_task).await {
             CheckResult::Invalid(why) => self.turn_back(server, direct, writes, &why).await,
             CheckResult::Broken => {
                 self.turn_back(server, direct, writes, engine::CHECKS_FAILED).await
@@ -169,8 +169,7 @@ impl Call {
                 return self.ask(server, read).await;
             }
             (direct.answers, direct.state) = (read.answers.clone(), read.state.take());
-            let ran =
-                server.backend.read(&direct, terms, &self.client.capabilities, progress.clone());
+            let ran = server.backend.read(&direct, terms, &self.client, progress.clone());
             match read.take(ran.await, self.client.askable(), &server.limits) {
                 Some(ReadEnd::Result { parts, is_error }) => {
                     return result::of(&Output { parts, is_error }, self.client.era, None);
@@ -223,7 +222,12 @@ impl Call {
         Ok(Signature { arguments, subject })
     }
 
-    async fn start<B: Backend>(&self, server: &Server<B>, task: NewTask) -> Result<Reply, Fault> {
+    async fn start<B: Backend>(
+        &self,
+        server: &Server<B>,
+        mut task: NewTask,
+    ) -> Result<Reply, Fault> {
+        task.options.traceparent = server.backend.trace(&self.client);
         let started = server.backend.tasks().start(task, self.wait(server)).await?;
         tasks::created(&started, &self.client, server.limits.repeat_ms)
     }

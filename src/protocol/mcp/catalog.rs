@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::envelope::{self, Era, LEGACY, TASKS};
 use crate::domain::ToolEffect;
 use crate::json::{self, Json, Object};
-use crate::protocol::rpc::{Fault, Fields};
+use crate::protocol::rpc::Fields;
 
 pub const ASK: &str = "ask";
 pub const STATUS: &str = "task_status";
@@ -120,16 +120,15 @@ impl Catalog {
         let discovered = json::object()
             .with("supportedVersions", &envelope::supported())
             .with("capabilities", &capabilities);
-        cacheable(discovered.maybe("instructions", self.instructions.as_ref()))
+        cacheable(discovered.maybe("instructions", self.instructions.as_ref()), TTL_MS)
     }
 
-    pub(super) fn list(&self, era: Era, params: &Fields) -> Result<Object, Fault> {
-        if params.raw("cursor").is_some() {
-            return Err(Fault::invalid_params("unknown cursor: the list is one page"));
-        }
+    /// `hidden` is None if every caller always has every tool.
+    pub(super) fn list(&self, era: Era, hidden: Option<&[String]>) -> Object {
         let mut tools: Vec<Json> = self
             .tools
             .iter()
+            .filter(|it| !hidden.unwrap_or_default().contains(&it.name))
             .map(|it| describe(&it.name, &it.description, it.schema(era), it.effect))
             .collect();
         if self.ask {
@@ -146,13 +145,14 @@ impl Catalog {
             "Cancel a call that gave a taskId. What it has already begun may still happen.";
         tools.push(describe(CANCEL, cancel, &one_string("taskId"), ToolEffect::Write));
         let listed = json::object().with("tools", &tools);
-        Ok(if era == Era::Modern { cacheable(listed) } else { listed })
+        let ttl_ms = if hidden.is_some() { 0 } else { TTL_MS };
+        if era == Era::Modern { cacheable(listed, ttl_ms) } else { listed }
     }
 }
 
 /// Only callers may see the catalog, so no shared cache may keep it.
-fn cacheable(result: Object) -> Object {
-    result.with("ttlMs", &TTL_MS).with("cacheScope", "private")
+fn cacheable(result: Object, ttl_ms: u64) -> Object {
+    result.with("ttlMs", &ttl_ms).with("cacheScope", "private")
 }
 
 fn describe(name: &str, description: &str, schema: &Json, effect: ToolEffect) -> Json {

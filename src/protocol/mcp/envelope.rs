@@ -44,6 +44,7 @@ pub struct Client {
     pub has_tasks: bool,
     pub has_links: bool,
     pub answers: Vec<InputKind>,
+    pub traceparent: Option<String>,
 }
 
 impl<'a> Envelope<'a> {
@@ -63,6 +64,7 @@ impl<'a> Envelope<'a> {
                 has_tasks: false,
                 has_links: version.is_some_and(|version| version != OLDEST),
                 answers: Vec::new(),
+                traceparent: meta.get("traceparent"),
             },
         };
         if client.era == Era::Modern {
@@ -77,6 +79,10 @@ impl<'a> Envelope<'a> {
             }
         }
         Ok(Self { params, client, meta })
+    }
+
+    pub fn has_cursor(&self) -> bool {
+        self.params.raw("cursor").is_some()
     }
 
     /// The token to report progress under, if the client wants that and can read a stream.
@@ -112,6 +118,7 @@ impl Client {
                 .is_some_and(|extensions| extensions.raw(TASKS).is_some()),
             has_links: true,
             answers: KINDS.into_iter().filter(declares).collect(),
+            traceparent: meta.get("traceparent"),
         })
     }
 
@@ -163,6 +170,7 @@ fn capability(kind: InputKind) -> &'static str {
         InputKind::Form => "elicitation",
         InputKind::Sampling => "sampling",
         InputKind::Roots => "roots",
+        InputKind::Tool => "tools",
     }
 }
 

@@ -39,6 +39,7 @@ fn method(kind: InputKind) -> &'static str {
         InputKind::Form => "elicitation/create",
         InputKind::Sampling => "sampling/createMessage",
         InputKind::Roots => "roots/list",
+        InputKind::Tool => "tools/call",
     }
 }
 

@@ -21,7 +21,8 @@ use std::rc::Rc;
 use futures::{FutureExt, StreamExt, stream};
 
 pub use self::catalog::{Catalog, Exposed};
-use self::envelope::{Client, Envelope, Era};
+pub use self::envelope::Client;
+use self::envelope::{Envelope, Era};
 pub use self::oauth::{Resource, challenge};
 pub use self::progress::Progress;
 use self::result::Reply;
@@ -41,19 +42,25 @@ pub trait Backend {
     fn tasks(&self) -> &dyn Tasks;
 
     /// Validates the arguments and, if `with_rule`, runs the approval rule.
-    async fn check(&self, call: &DirectCall, client: &Json, with_rule: bool) -> CheckResult;
+    async fn check(&self, call: &DirectCall, client: &Client, with_rule: bool) -> CheckResult;
 
     /// Runs a read, which stops if the future is dropped.
     async fn read(
         &self,
         call: &DirectCall,
         terms: &Terms,
-        client: &Json,
+        client: &Client,
         progress: Option<Progress>,
     ) -> ToolOutcome;
 
     /// What the agent's `context` option picks from this request.
     async fn context(&self) -> Result<Option<Json>, Refusal>;
+
+    /// The tools that this caller may not use. None if that can never be so.
+    async fn hidden(&self) -> Result<Option<Vec<String>>, Refusal>;
+
+    /// The trace that this client's request continues.
+    fn trace(&self, client: &Client) -> Option<Rc<str>>;
 
     /// The key that signs `requestState`.
     async fn secret(&self) -> Result<String, Refusal>;
@@ -101,6 +108,7 @@ async fn dispatch<B: Backend + 'static>(
             },
             Err(fault) => Err(fault),
         },
+        (_, "tools/list") => list(&server, era, envelope.has_cursor()).await,
         (Era::Modern, "tasks/get") => tasks::get(server.backend.tasks(), &envelope).await,
         (Era::Modern, "tasks/update") => tasks::update(server.backend.tasks(), &envelope).await,
         (Era::Modern, "tasks/cancel") => tasks::cancel(server.backend.tasks(), &envelope).await,
@@ -115,13 +123,19 @@ async fn dispatch<B: Backend + 'static>(
     reply(Some(id), &finish(&catalog, &envelope.client, result))
 }
 
+async fn list<B: Backend>(server: &Server<B>, era: Era, has_cursor: bool) -> Result<Reply, Fault> {
+    if has_cursor {
+        return Err(Fault::invalid_params("unknown cursor: the list is one page"));
+    }
+    Ok(Reply::Complete(server.catalog.list(era, server.backend.hidden().await?.as_deref())))
+}
+
 /// The methods that the catalog alone answers.
 fn about(catalog: &Catalog, method: &str, envelope: &Envelope) -> Result<Reply, Fault> {
     let fields = match (envelope.client.era, method) {
         (Era::Legacy, "initialize") => catalog.initialize(&envelope.params),
         (Era::Legacy, "ping") => json::object(),
         (Era::Modern, "server/discover") => catalog.discover(),
-        (era, "tools/list") => catalog.list(era, &envelope.params)?,
         _ => return Err(Fault::new(METHOD_NOT_FOUND, "method not found").under(404)),
     };
     Ok(Reply::Complete(fields))

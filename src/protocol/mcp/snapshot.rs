@@ -16,6 +16,7 @@ pub fn snapshot(view: SessionView, task: &TaskView) -> engine::Result<Snapshot> 
     let mut output = task.ending().and_then(|ending| output(task, ending, result));
     if let (Some(output), None) = (&mut output, call) {
         output.parts.extend(task.files().into_iter().map(Part::File));
+        output.parts.extend(task.output().cloned().map(Part::Data));
     }
     if let (Some(output), Some(edit)) = (&mut output, edit) {
         let note = json::object().with("type", "text").with("text", &edit);
@@ -66,10 +67,14 @@ fn output(task: &Task, ending: Ending, result: Option<Rc<ToolResult>>) -> Option
             cut_short(&format_args!("{}\n[{}]", start.unwrap_or_default(), Cause::Length))
         }
         Ending::Completed => {
-            let last = task.last_reply().map(|reply| text_of(&reply.parts));
+            let last = task.last_reply().filter(|_| task.output().is_none());
+            let last = last.map(|reply| text_of(&reply.parts));
             let since: String = settled_since_end(task).map(item).collect();
             let heading = if since.is_empty() { "" } else { "\nSettled since then:" };
-            said(format!("{}{heading}{since}", last.unwrap_or_default()), false)
+            let mut output = said(format!("{}{heading}{since}", last.unwrap_or_default()), false)?;
+            // An object is its own text.
+            output.parts.retain(|_| task.output().is_none() || !since.is_empty());
+            Some(output)
         }
     }
 }

@@ -64,7 +64,7 @@ fn post(fields: &Fields, byline: Option<Rc<Byline>>) -> Result<NewPost, Refusal>
     let problems = ["text is required", "text must be a string"];
     let (text, files) = content(raw(fields, "text"), raw(fields, "files"), problems)?;
     let parts = Vec::from_iter((!text.is_empty()).then_some(Part::Text(text)));
-    Ok(NewPost { input: Input { parts, context: None, byline }, files })
+    Ok(NewPost { input: Input { byline, ..Input::new(parts, None) }, files })
 }
 
 fn fields<'a>(what: &str, request: &Request<'a>, known: &[&str]) -> Result<Fields<'a>, Refusal> {

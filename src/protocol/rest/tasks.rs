@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{Millis, ShownSpend, TaskId};
+use crate::domain::{Millis, ShownSpend, TaskId, text_of};
 use crate::engine::{self, Details, SessionView, TaskStatus, TaskView, TimelineEvent};
 use crate::json::{self, Object};
 use crate::protocol::http::{Body, Refusal, Request, Response, decode_segment};
@@ -137,6 +137,16 @@ pub async fn serve(
             }
         },
     })
+}
+
+/// What `agent.as().result` gives. It has content, so no route leads here.
+pub fn result(task: &TaskView) -> Response {
+    let text = task.last_reply().map(|reply| text_of(&reply.parts)).unwrap_or_default();
+    let result = (json::object().with("taskId", &task.id()).with("state", task.state().name()))
+        .with("text", &*text)
+        .maybe("output", task.output())
+        .maybe("error", task.report("").failure.as_ref());
+    Response::json(&result.done())
 }
 
 fn batch(frames: String) -> Response {

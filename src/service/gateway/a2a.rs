@@ -70,7 +70,7 @@ impl Endpoint<'_> {
         let to = operation.address(self.caller).ok_or_else(Refusal::not_found)?;
         if let Operation::Send { to, message, .. } = &mut operation {
             self.service.platform.check_binding(Class::Directory)?;
-            message.input.context = self.service.context(self.caller, self.original).await?;
+            message.input.context = self.service.context(self.caller.into(), self.original).await?;
             if let To::Context(session) = to {
                 files::store_inline(
                     self.service,

@@ -4,14 +4,14 @@ use serde::Deserialize;
 
 use super::files::Attachments;
 use super::{erasure, export, routes};
-use crate::domain::{ActionId, Address, Caller, RequestKey};
+use crate::domain::{ActionId, Address, Caller, RequestKey, TaskId};
 use crate::json::{self, Json};
 use crate::protocol::http::{Body, Refusal, Request, Response};
 use crate::protocol::rest::posts;
 use crate::protocol::rest::sessions::Operation;
 use crate::protocol::routes::Route;
 use crate::service::agent::Service;
-use crate::service::handlers::SessionCall;
+use crate::service::handlers::{SessionCall, TaskCall};
 use crate::service::platform::Class;
 
 #[derive(Deserialize)]
@@ -37,6 +37,7 @@ pub enum Act {
         action_id: String,
         outcome: Result<String, String>,
     },
+    Result(String),
     Export {
         cursor: Option<String>,
     },
@@ -96,6 +97,10 @@ pub async fn perform(
             let id: ActionId = action_id.parse().map_err(|_| Refusal::not_found())?;
             service.platform.pause().await;
             SessionCall::Settle(id, outcome).send(service, caller, id.task.address).await
+        }
+        Act::Result(task_id) => {
+            let id: TaskId = task_id.parse().map_err(|_| Refusal::not_found())?;
+            SessionCall::Task(TaskCall::Result(id)).send(service, caller, id.address).await
         }
         Act::Export { cursor } => export::page(service, caller, cursor).await,
         Act::Erase => erasure::erase_caller(service, caller).await.map(done),

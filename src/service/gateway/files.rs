@@ -16,6 +16,7 @@ use crate::service::handlers::SessionCall;
 use crate::service::inspect::Inspector;
 use crate::service::memory::Reservation;
 use crate::service::platform::Class;
+use crate::service::redaction::{self, Words};
 use crate::service::remote;
 use crate::service::session::Transfer;
 use crate::service::splice::{Insert, splice};
@@ -65,9 +66,10 @@ pub async fn transfer(
     caller: &Caller,
     address: Address,
     begin: SessionCall,
-    name: String,
+    mut name: String,
     bytes: Bytes,
 ) -> Result<Rc<File>, Refusal> {
+    redaction::redact(service, caller, vec![Words::Text(&mut name)]).await?;
     let (begun, length) = (begin.send(service, caller, address).await?, bytes.length);
     let transfer = Transfer { blob: remote::answer(service, begun).await?, name, length };
     let object = address.object_name(&caller.tenant_id);

@@ -12,7 +12,7 @@ use crate::engine::{CheckResult, ToolOutcome};
 use crate::hooks::{Context, Hook, Signal};
 use crate::json::Json;
 use crate::protocol::http::{Bytes, Refusal, Request, Response};
-use crate::protocol::mcp::{self, Backend, Catalog, Progress, Server};
+use crate::protocol::mcp::{self, Backend, Catalog, Client, Progress, Server};
 use crate::protocol::task::Tasks;
 use crate::service::agent::Service;
 use crate::service::tools::{Invocation, Keeper, Toolbox};
@@ -65,16 +65,18 @@ impl RequestTools {
     async fn with_tools<Done>(
         &self,
         call: &DirectCall,
-        client: &Json,
+        client: &Client,
         timeout_ms: Option<u64>,
         progress: Option<Progress>,
         work: impl AsyncFnOnce(Toolbox) -> Done,
     ) -> Option<Done> {
         let Self { service, caller, .. } = self;
         let mut guard = AbortGuard(self.spare.take().or_else(|| service.platform.signal().ok()));
+        let traceparent = self.trace(client);
         let context = Context {
             context: call.context.as_ref(),
-            client_capabilities: Some(client),
+            client_capabilities: Some(&client.capabilities),
+            traceparent: traceparent.as_deref(),
             ..caller.into()
         };
         let toolbox = Toolbox {
@@ -110,7 +112,7 @@ impl Backend for RequestTools {
         &*self.tasks
     }
 
-    async fn check(&self, call: &DirectCall, client: &Json, with_rule: bool) -> CheckResult {
+    async fn check(&self, call: &DirectCall, client: &Client, with_rule: bool) -> CheckResult {
         let check = async |tools: Toolbox<'_>| {
             tools.check(&call.call.tool, &call.call.input(), false, with_rule).await
         };
@@ -121,7 +123,7 @@ impl Backend for RequestTools {
         &self,
         call: &DirectCall,
         terms: &Terms,
-        client: &Json,
+        client: &Client,
         progress: Option<Progress>,
     ) -> ToolOutcome {
         let invocation = Invocation {
@@ -139,7 +141,24 @@ impl Backend for RequestTools {
     }
 
     async fn context(&self) -> Result<Option<Json>, Refusal> {
-        self.service.context(&self.caller, &*self.request).await
+        self.service.context((&self.caller).into(), &*self.request).await
+    }
+
+    async fn hidden(&self) -> Result<Option<Vec<String>>, Refusal> {
+        let Self { service, caller, .. } = self;
+        if !service.agent.has.hidden {
+            return Ok(None);
+        }
+        let picked = self.context().await?;
+        let signal =
+            service.platform.signal().map_err(|it| service.failed("request.failed", it))?;
+        let context = Context { context: picked.as_ref(), ..caller.into() };
+        let hidden = service.hooks.hidden(&context, &*signal).await;
+        hidden.map(Some).map_err(|error| service.threw(Hook::Hidden, error))
+    }
+
+    fn trace(&self, client: &Client) -> Option<Rc<str>> {
+        self.service.traced(client.traceparent.as_deref()).or(self.service.traceparent.clone())
     }
 
     async fn secret(&self) -> Result<String, Refusal> {

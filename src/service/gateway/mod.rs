@@ -21,10 +21,11 @@ use self::tasks::RemoteTasks;
 use super::agent::Service;
 use super::platform::Class;
 use crate::domain::Caller;
+use crate::hooks::Context;
 use crate::protocol::a2a::{Binding, Call, Card, Error};
 use crate::protocol::http::{Refusal, Request, Response};
 use crate::protocol::mcp::Catalog;
-use crate::protocol::routes::Route;
+use crate::protocol::routes::{ContextSlot, Route};
 
 /// Where the agent's routes are, as its clients see them.
 pub struct Site<'a> {
@@ -90,10 +91,15 @@ pub async fn serve(
         }
         Routed::Route(mut route) => {
             service.attribute(&caller.tenant_id, &caller.actor_id, route.session());
-            if let Some(context) = route.context() {
+            if let Some(ContextSlot { context, body, metadata }) = route.context() {
                 // A missing directory would otherwise show only later, and only in the log.
                 service.platform.check_binding(Class::Directory)?;
-                *context = service.context(&caller, &*original).await?;
+                *context = service
+                    .context(
+                        Context { body: body.as_ref(), metadata, ..(&caller).into() },
+                        &*original,
+                    )
+                    .await?;
             }
             routes::serve(service, &caller, route, attachments).await
         }

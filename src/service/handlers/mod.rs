@@ -20,7 +20,7 @@ use super::session::{CallerSession, Driver, Resumption};
 use crate::domain::{
     ActionId, Address, Caller, Decision, Depth, Entry, FileId, ItemId, RequestKey, TaskId,
 };
-use crate::engine::{self, CallerCommand, HandoffCommand, NewPost, Page, SessionView};
+use crate::engine::{self, CallerCommand, HandoffCommand, NewPost, Page, SessionView, Submit};
 use crate::json;
 use crate::protocol::a2a::TaskStream;
 use crate::protocol::http::{Body, Refusal, Response};
@@ -89,7 +89,8 @@ impl SessionCall {
         to: Address,
     ) -> Result<Response, Refusal> {
         let (name, is_idempotent) = (to.object_name(&caller.tenant_id), self.is_idempotent());
-        let message = json::encode(&(caller, self, &service.site, &service.surface));
+        let message =
+            json::encode(&(caller, self, &service.site, &service.surface, &service.traceparent));
         service.platform.call(Class::Session, &name, message, is_idempotent).await
     }
 
@@ -148,14 +149,20 @@ impl SessionObject {
 
     /// Serves a [`SessionCall`] and its caller.
     pub async fn receive(&self, message: String) -> Result<Response, Refusal> {
-        let (caller, call, site, surface): (_, SessionCall, String, Option<String>) =
-            remote::parse(&message)?;
+        let (caller, call, site, surface, traceparent): (
+            _,
+            SessionCall,
+            String,
+            Option<String>,
+            _,
+        ) = remote::parse(&message)?;
         drop(message);
         if let SessionCall::Link(ticket) = &call {
             return self.0.follow_link(ticket);
         }
         let surface = surface.unwrap_or_else(|| call.surface().into());
         let mut session = CallerSession::new(&self.0, Rc::new(caller), site.into(), surface);
+        session.traceparent = traceparent;
         let call = match call {
             SessionCall::Support(actor_id, call) if call.is_for_support() => {
                 session.read_for(actor_id).map(|()| *call)?
@@ -221,7 +228,8 @@ async fn serve(session: &CallerSession, call: SessionCall) -> Result<Response, R
             return chat::serve(session, &name, operation).await;
         }
         SessionCall::Enqueue { name, message } => {
-            let admitted = session.submit(session.origin(&name)?, message.into_submit()).await?;
+            let submit = Submit { is_from_host: true, ..message.into_submit() };
+            let admitted = session.submit(session.origin(&name)?, submit).await?;
             return Ok(Response::field("taskId", &admitted.task));
         }
         SessionCall::Task(call) => return tasks::serve(session, call).await,

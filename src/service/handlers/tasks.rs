@@ -6,7 +6,7 @@ use crate::domain::TaskId;
 use crate::engine::{self, Admitted, Answers, CallerCommand, Dedupe, GivenAnswer, Origin, Submit};
 use crate::protocol::http::{Body, Refusal, Response};
 use crate::protocol::mcp;
-use crate::protocol::rest::tasks::TimelineStream;
+use crate::protocol::rest::tasks::{self, TimelineStream};
 use crate::protocol::task::{NewTask, Prompt, Replay, Responses, Snapshot, Started, Wait};
 use crate::service::session::CallerSession;
 
@@ -20,6 +20,8 @@ pub enum TaskCall {
     },
     Status(TaskId),
     Snapshot(TaskId, Wait),
+    /// The answer of a task, for the application.
+    Result(TaskId),
     Cancel(TaskId),
     Respond(TaskId, Vec<GivenAnswer>),
     Events(TaskId, u64),
@@ -35,6 +37,7 @@ pub async fn serve(session: &CallerSession, call: TaskCall) -> Result<Response, 
             Response::json(&session.read_task(id, |_, task| Ok(task.status())).await?)
         }
         TaskCall::Snapshot(id, wait) => Response::json(&snapshot(session, id, wait).await?),
+        TaskCall::Result(id) => session.read_task(id, |_, task| Ok(tasks::result(task))).await?,
         TaskCall::Cancel(id) => Response::json(&session.cancel(id).await?),
         TaskCall::Respond(id, answers) => {
             let answers = Answers { task: Some(id), answers, skip_closed: true, follow_up: None };

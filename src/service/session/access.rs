@@ -27,6 +27,7 @@ use crate::protocol::rest::sessions::{self, EventStream};
 use crate::protocol::stream::{Fold, Reader};
 use crate::service::agent::Service;
 use crate::service::directories::{Directories, DirectoryCall};
+use crate::service::redaction;
 
 /// How long a decision's answer waits for its terms to be read again.
 const VERDICT_PATIENCE_MS: u64 = 5000;
@@ -38,6 +39,8 @@ pub struct CallerSession {
     site: Rc<str>,
     /// Where the caller's decisions come from, for the audit.
     surface: String,
+    /// The trace that the caller's new tasks continue.
+    pub(in crate::service) traceparent: Option<Rc<str>>,
     /// Caches the last answer for each kind of access, so that one request does not ask twice.
     answers: RefCell<Vec<(Access, TaskId, bool)>>,
     expects_stream: Cell<bool>,
@@ -55,6 +58,7 @@ impl CallerSession {
             caller,
             site,
             surface,
+            traceparent: None,
             answers,
             expects_stream,
             slot,
@@ -97,6 +101,11 @@ impl CallerSession {
 
     /// Authorizes and runs `command`. Returns the task that it began or repeats, if any.
     pub async fn handle(&self, mut command: CallerCommand) -> Result<Option<Admitted>, Refusal> {
+        self.redact(&mut command).await?;
+        if let CallerCommand::Submit(_, submit) = &mut command {
+            submit.options.traceparent =
+                submit.options.traceparent.take().or(self.traceparent.clone());
+        }
         if self.service().agent.has.authorize {
             self.authorize(&mut command).await?;
         }
@@ -118,6 +127,16 @@ impl CallerSession {
             false => self.remember(Access::Read, admitted.task, true),
         }
         Ok(Some(admitted))
+    }
+
+    async fn redact(&self, command: &mut CallerCommand) -> Result<(), Refusal> {
+        if !self.service().agent.has.redact {
+            return Ok(());
+        }
+        let prompts = self.driver.read(|view| Ok(view.prompts()))?;
+        let masked =
+            Vec::from_iter(prompts.iter().filter(|it| it.question.is_masked()).map(|it| it.id));
+        redaction::redact(self.service(), &self.caller, redaction::words_in(command, &masked)).await
     }
 
     /// [`handle`](Self::handle), for a command that always returns a task.
@@ -167,14 +186,19 @@ impl CallerSession {
     }
 
     /// Acts on a handoff, as one of the staff. An upload gives where to write its bytes.
-    pub async fn hand(&self, id: ActionId, mut command: HandoffCommand) -> Result<Option<Blob>> {
+    pub async fn hand(
+        &self,
+        id: ActionId,
+        mut command: HandoffCommand,
+    ) -> Result<Option<Blob>, Refusal> {
         self.require(id.task, Access::Input).await?;
         if let HandoffCommand::Say(_, Some(request)) = &mut command {
             // No header holds a line break, so the owner's keys are apart from these.
             request.key = format!("staff\n{}\n{}", self.caller.actor_id, request.key);
         }
-        let command = Command::Caller(&self.caller, CallerCommand::Handoff(id, command));
-        if let Handled::Upload(blob) = self.driver.handle(command)? {
+        let mut command = CallerCommand::Handoff(id, command);
+        self.redact(&mut command).await?;
+        if let Handled::Upload(blob) = self.driver.handle(Command::Caller(&self.caller, command))? {
             return Ok(Some(blob));
         }
         self.await_directories().await;
@@ -337,6 +361,7 @@ impl CallerSession {
     /// The open prompts that the caller may read and answer.
     pub async fn prompts(&self) -> Result<Vec<OpenPrompt>> {
         let mut prompts = self.read(|view| Ok(view.prompts()))?;
+        prompts.retain(|prompt| !prompt.question.is_tool());
         for access in [Access::Read, Access::Input] {
             prompts = self.permitted(prompts, access, |prompt| prompt.id.task).await?;
         }

@@ -7,8 +7,10 @@ use super::driver::Driver;
 use super::files::TaskFiles;
 use super::{delivery, holds, model};
 use crate::domain::{ActionId, Approver, Terms, Work};
-use crate::engine::{Amendment, Check, CheckResult, Effect, Proposal, Report, TaskScope};
-use crate::hooks::{Access, Context, Signal};
+use crate::engine::{
+    Amendment, Check, CheckResult, Effect, LogRecord, Proposal, Report, TaskScope,
+};
+use crate::hooks::{Access, Context, Signal, Within};
 use crate::protocol::http::Refusal;
 use crate::service::agent::Service;
 use crate::service::directories::Directories;
@@ -48,6 +50,14 @@ pub async fn perform(driver: &Rc<Driver>, effect: Effect, signal: &dyn Signal) -
             toolbox(&files(scope), run.action, signal).reconcile((&run).into()).await,
         ),
         Effect::Deliver(_, it) => Report::Delivered(delivery::deliver(driver, it, signal).await),
+        Effect::Trace(_, scope, data) => {
+            let (service, data) = (&driver.service, &data);
+            let context = &service.in_session((&scope).into());
+            if let Err(error) = service.hooks.trace(&Within { context, data }).await {
+                service.log(LogRecord::about(&scope.task, "trace.failed"), Some(error));
+            }
+            return None;
+        }
         Effect::Stop(_) => return None,
     })
 }

@@ -100,7 +100,7 @@ impl SessionReader {
         let resumption = Resumption { bookmark: self.fold.bookmark()?.done(), attached, ends_at };
         // As `SessionCall::send` writes `SessionCall::Resume`.
         let call = json::object().with("Resume", &resumption).done();
-        let message = json::encode(&(caller, call, site, ()));
+        let message = json::encode(&(caller, call, site, (), ()));
         let watch = (!self.fold.is_blocked()).then(|| Watch { attached, ..Watch::default() });
         out.push_str(&self.slot.0.watchers.trailer(&message, watch, ends_at));
         Some(())

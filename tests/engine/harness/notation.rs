@@ -184,6 +184,9 @@ impl Notation {
             Effect::CallModel(_, scope) => {
                 format!("model({})", letter(self.task(scope.task.id.seq)))
             }
+            Effect::Trace(_, scope, _) => {
+                format!("trace({})", letter(self.task(scope.task.id.seq)))
+            }
             Effect::Check(.., check) => format!("check({})", self.action(check.action)),
             Effect::Claim(.., claim) => {
                 let kind = if claim.capacity.is_some() { "slot" } else { "subject" };

@@ -124,7 +124,7 @@ pub fn tool_call(id: &str, call: &str) -> ToolCall {
 
 pub fn completion(calls: &[&str]) -> Completion {
     let calls = calls.iter().zip(0..).map(|(call, id)| tool_call(&format!("c{id}"), call));
-    Completion { calls: calls.collect(), finish: Finish::Stop, usage: None, opaque: None }
+    Completion { calls: calls.collect(), ..Completion::new(Finish::Stop) }
 }
 
 pub fn tokens(input: u64, output: u64) -> Usage {

@@ -11,7 +11,7 @@ use crate::domain::{
     UsageParts, files_of, text_of,
 };
 use crate::engine::{self, Cursor, Event, Feed, SessionView, StoredMessage, TurnSummary};
-use crate::json::Object;
+use crate::json::{Json, Object};
 use crate::protocol::files::{FileLink, Links};
 use crate::protocol::stream::{Fold, Stopped, Wrote};
 use crate::{json, text};
@@ -116,6 +116,9 @@ enum Data<'a> {
         tool_summaries: Vec<ToolSummary<'a>>,
         context_state: WireContext,
         usage: WireUsage,
+        /// The answer as an object, if the agent has an `output`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        output: Option<&'a Json>,
     },
     Error {
         message: String,
@@ -239,8 +242,11 @@ impl EventStream {
         loop {
             let before = self.feed.clone();
             let Some((cursor, event)) = self.feed.next(view)? else { return Ok(None) };
-            let is_unwanted = matches!(event, Event::Text(_))
-                && self.following.as_ref().is_some_and(|it| !it.with_deltas);
+            let is_unwanted = match &event {
+                Event::Text(_) => self.following.as_ref().is_some_and(|it| !it.with_deltas),
+                Event::Prompted(prompt) => prompt.question.is_tool(),
+                _ => false,
+            };
             // The end of a deleted session's turn is about no task.
             match self.gate.filter(|_| cursor.task() > 0) {
                 Some((task, _)) if task != cursor.task() => {
@@ -258,7 +264,8 @@ impl EventStream {
     fn changed(&mut self, view: SessionView, out: &mut String) -> Option<Wrote> {
         let following = self.following.as_mut().filter(|_| !self.is_blocked)?;
         let passed = self.feed.pass_entries(view);
-        let prompts = view.prompts().iter().map(|prompt| prompt.id).collect();
+        let prompts =
+            view.prompts().iter().filter(|it| !it.question.is_tool()).map(|it| it.id).collect();
         let data = json::encode(&Data::Changed { prompts, handoff: WireHandoff::of(view) });
         if data == following.told && !passed.is_some_and(|(_, has_news)| has_news) {
             return None;
@@ -386,6 +393,7 @@ fn turn(summary: &TurnSummary) -> Data<'_> {
             total_tokens: usage.total(),
             parts: usage.into(),
         },
+        output: summary.output.as_ref(),
     }
 }
 

@@ -230,7 +230,7 @@ impl<'a> From<&'a OpenPrompt> for WirePrompt<'a> {
     fn from(prompt: &'a OpenPrompt) -> Self {
         let OpenPrompt { id, expires_at, .. } = *prompt;
         match &*prompt.question {
-            // A `Request` is only for MCP clients, and is never opened in a conversation.
+            // A `Request` is for a client program, and the session routes leave it out.
             Question::Permission | Question::Approval { .. } | Question::Request { .. } => Self {
                 name: "permission_request",
                 event: PromptEvent::Permission {
