@@ -307,8 +307,8 @@ export const breaks: Break[] = [
     name: "an A2A stream keeps the text of a dead attempt",
     checker: "a2a",
     file: "protocol/a2a/events.rs",
-    find: "self.chunk(&whole, false, false, out)",
-    replace: "self.chunk(&whole, BROKEN, false, out)",
+    find: "self.chunk(Part::Text(whole), false, false, out)",
+    replace: "self.chunk(Part::Text(whole), BROKEN, false, out)",
   },
   {
     name: "an edited message stays in the history",
