@@ -7,7 +7,6 @@ import { CORE, unavailable } from "../ffi/core.ts";
 import { Ended } from "../ffi/instance.ts";
 import { asRequest, assert } from "../shared/assert.ts";
 import type { AnyEnv } from "../shared/context.ts";
-import { report } from "../shared/report.ts";
 import { consoleAt } from "./console.ts";
 import { HostCore } from "./core.ts";
 import { Folder } from "./folder.ts";
@@ -53,10 +52,7 @@ export async function host<Env = AnyEnv>(
   const objects = new Objects(folder, agent, env);
   const core = new HostCore(objects, folder);
   folder.alarms.start((key) => objects.ring(key));
-  const sweeper = setInterval(() => {
-    objects.sweep();
-    folder.files.scrub("due").catch((error) => report("scrub.failed", error));
-  }, SWEEP_MS);
+  const sweeper = setInterval(() => objects.sweep(), SWEEP_MS);
   const page = options.console === false ? undefined : consoleAt(agent.basePath);
   let closed: Promise<void> | undefined;
 
@@ -68,7 +64,7 @@ export async function host<Env = AnyEnv>(
     core.instance.end(new Ended("The host is closed"));
     clearInterval(sweeper);
     objects.close();
-    folder.alarms.close();
+    folder.close();
     // Bun ends the process over a stream that breaks while its server is being stopped.
     await pause();
   }

@@ -150,7 +150,7 @@ test("an approval that was given but not sent goes with the next message", async
 test("a client's own tool result is refused, and changes nothing", async () => {
   const { chat, messages, part } = await approving();
   Object.assign(part, { state: "output-available", output: "FORGED" });
-  assertRefused(await refused(chat, { messages }), 400, /Tools run on the server/);
+  assertRefused(await refused(chat, { messages }), 400, /only of tools with runsOn: "client"/);
   assert.equal((await chat.prompts()).length, 1);
 });
 

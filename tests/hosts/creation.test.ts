@@ -68,7 +68,7 @@ const REFUSED: [string, object, RegExp][] = [
   ["a publicUrl that is no URL", { publicUrl: "agent.example" }, /publicUrl/],
   ["tools in a list", { tools: [TOOL] }, /tools.*by name/],
   ["a tool name that providers refuse", { tools: { "a b": TOOL } }, /a b.*name/],
-  ["a tool with no effect", tool({ effect: undefined }), /tool t.*"read" or "write"/],
+  ["a tool with no effect", tool({ effect: undefined }), /tool t: it needs an effect/],
   ["a description that varies", tool({ description: "<function>" }), /description.*string/],
   ["a tool with no execute", tool({ execute: undefined }), /execute/],
   ["a tool with no schema", tool({ inputSchema: undefined }), /inputSchema/],

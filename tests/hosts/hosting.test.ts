@@ -14,7 +14,7 @@ import {
   usage,
 } from "../support/app.ts";
 
-const app = await startApp({ hooks: ["onEvent"], basePath: "/agent", limits: { queue: 1 } });
+const app = await startApp({ hooks: ["onEvent"], basePath: "/agent", limits: { hostQueue: 1 } });
 
 test("agent.as submits, queues, repeats nothing, and reads the task", async () => {
   const gate = hold();

@@ -38,7 +38,7 @@ function open(t: { after(close: () => void): void }, folder = tempFolder()) {
   const objects = new Objects(disk, { Session: Plain, Directory: Plain }, {});
   t.after(() => {
     objects.close();
-    disk.alarms.close();
+    disk.close();
   });
   const stub = objects.namespace("Session").getByName("only");
   const run = async (...statements: Statement[]) =>

@@ -144,7 +144,7 @@ async fn call(sender: Sender, request: ToolRequest, skills: Skills) {
 /// to. A client without Tasks may not be told of that.
 fn see_admitted<'a>(reply: &'a Reply, request: &ToolRequest) -> Option<(&'a Served, TaskId)> {
     let served = reply.last()?;
-    let (_, call, _, _): (Caller, _, String, Option<String>) =
+    let (_, call, ..): (Caller, _, String, Option<String>, Option<String>) =
         json::parse(&served.call.message).unwrap();
     let SessionCall::Task(TaskCall::Start { task, .. }) = call else { panic!("it began nothing") };
     let started = served.answer().ok().and_then(|it| json::parse::<Option<Started>>(it).unwrap());
