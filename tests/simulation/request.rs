@@ -156,7 +156,7 @@ impl Sender {
     /// Reaches the object of `seat` whoever this is, as no route would let it.
     pub async fn trespass(&self, seat: Seat, call: SessionCall) -> Reply {
         let name = self.sim.world().session(seat).address.object_name(seat.tenant);
-        let message = json::encode(&(&self.caller, &call, "", None::<&str>));
+        let message = json::encode(&(&self.caller, &call, "", (), ()));
         self.exchange(async |service| {
             service.platform.call(Class::Session, &name, message, false).await
         })

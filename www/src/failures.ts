@@ -27,7 +27,7 @@ export const CAUSES: Record<Cause, string> = {
   oversize: "The model's answer was too long, or had too many tool calls.",
   output: "The model's answer did not fit the output schema.",
   setup: "The agent's model is not set up correctly. The server's log says more.",
-  restarts: "The server restarted during every attempt.",
+  restarts: "The server restarted during the call.",
   memory: "The server had no memory to spare.",
   meters: "The usage limit could not be checked.",
   tool: "A tool gave a protocol error.",
