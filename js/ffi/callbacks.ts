@@ -69,10 +69,17 @@ export function hooks(
     admission: (_, env) => resolve(options.admission, { env }),
     authenticate: (_, env, request) => identify(options.authenticate?.(request, { env })),
     limit: ({ caller }, env, request) => then(options.limit?.(caller, { env, request }), passes),
-    context: (context, env, request) =>
-      then(options.context?.(request, { ...context, env } as ContextSource), (it) =>
-        storable("context", it),
-      ),
+    context(context, env, request) {
+      const pick = (sent: object) =>
+        options.context?.(request, { ...context, ...sent, env } as ContextSource);
+      const { body, metadata } = context;
+      // What `context` picks is stored, so it gets the page's words only once they are redacted.
+      const sent =
+        options.redact && options.context && body
+          ? redactFor(context, env)(JSON.stringify([body, metadata])).then(sentIn)
+          : {};
+      return then(then(sent, pick), (it) => storable("context", it));
+    },
     async resource(_, env) {
       const { issuer, scopes } = (options.authenticate ?? {}) as Partial<Verifier>;
       const issuers =
@@ -199,6 +206,11 @@ function withMessages<T>(context: T, runtime: ToolRuntime): T {
   let messages: CallOptions["messages"] | undefined;
   const get = () => (messages ??= JSON.parse(runtime.messages?.() ?? "[]"));
   return Object.defineProperty(context, "messages", { get });
+}
+
+function sentIn(pair: string): Pick<ContextSource, "body" | "metadata"> {
+  const [body, metadata] = JSON.parse(pair);
+  return { body, metadata: metadata ?? undefined };
 }
 
 function stopIn(verdict: unknown): string | undefined {

@@ -17,7 +17,11 @@ import { history, userMessage } from "../support/chat.ts";
 import { holdingBytes } from "../support/disk.ts";
 import { userOf } from "../support/mcp.ts";
 
-const app = await startApp({ hooks: ["redact"], a2a: ABOUT, mcp: { ask: true, tools: ["note"] } });
+const app = await startApp({
+  hooks: ["redact", "context"],
+  a2a: ABOUT,
+  mcp: { ask: true, tools: ["note"] },
+});
 
 const LOOK = { name: "look", args: { order: "1" } };
 const ASK = { name: "ask_user", args: { question: "Which card?" } };
@@ -34,12 +38,12 @@ const returning =
 
 const WAYS: Record<string, Way> = {
   "/submit": (chat, said) => chat.turn(said),
-  "/chat, and its metadata": async (chat, said) => {
+  "/chat, its metadata, and the fields that context picks": async (chat, said) => {
     const message = { ...userMessage("m1", said), metadata: { said } };
     await (
       await chat.owner.fetch("/chat", {
         method: "POST",
-        body: JSON.stringify({ id: chat.script.id, message }),
+        body: JSON.stringify({ id: chat.script.id, message, said }),
       })
     ).text();
   },
