@@ -24,4 +24,5 @@ pub use self::directory_object::DirectoryObject;
 pub use self::handlers::{SessionCall, SessionObject, TaskCall};
 pub use self::inspect::Inspector;
 pub use self::platform::{Attempt, Class, ModelOutcome, Object, Platform, Shape, Sockets};
+pub use self::remote::Envelope;
 pub use self::session::{Driver, Notify};

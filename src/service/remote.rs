@@ -1,5 +1,7 @@
 //! Waiting for other objects, and reading what they sent.
 
+use std::rc::Rc;
+
 use futures::FutureExt;
 use futures::future::try_join_all;
 use serde::de::DeserializeOwned;
@@ -7,6 +9,10 @@ use serde::de::DeserializeOwned;
 use super::agent::Service;
 use crate::json;
 use crate::protocol::http::{Body, Refusal, Response};
+
+/// What a session's object is sent: the caller, the call, the site, the surface and the
+/// `traceparent`.
+pub type Envelope<Caller, Call> = (Caller, Call, Rc<str>, Option<Rc<str>>, Option<Rc<str>>);
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Refusal> {
     // During a deploy, the two ends may be of different versions.

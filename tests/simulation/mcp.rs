@@ -5,7 +5,7 @@ use stayline::domain::{Answer, Caller, GrantScope, PromptId, TaskId};
 use stayline::hooks::Access;
 use stayline::json::{self, Json};
 use stayline::protocol::task::Started;
-use stayline::service::{SessionCall, TaskCall};
+use stayline::service::{Envelope, SessionCall, TaskCall};
 
 use crate::agent::TOOLS;
 use crate::model::POPULAR_ORDERS;
@@ -144,8 +144,7 @@ async fn call(sender: Sender, request: ToolRequest, skills: Skills) {
 /// to. A client without Tasks may not be told of that.
 fn see_admitted<'a>(reply: &'a Reply, request: &ToolRequest) -> Option<(&'a Served, TaskId)> {
     let served = reply.last()?;
-    let (_, call, ..): (Caller, _, String, Option<String>, Option<String>) =
-        json::parse(&served.call.message).unwrap();
+    let (_, call, ..): Envelope<Caller, _> = json::parse(&served.call.message).unwrap();
     let SessionCall::Task(TaskCall::Start { task, .. }) = call else { panic!("it began nothing") };
     let started = served.answer().ok().and_then(|it| json::parse::<Option<Started>>(it).unwrap());
     let admitted = started.map(|it| served.admitted(it.snapshot.id.parse().unwrap()));

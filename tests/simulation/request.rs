@@ -19,7 +19,7 @@ use stayline::protocol::http::{self, Body, Refusal, Request};
 use stayline::protocol::stream::{Reader, Wake};
 use stayline::service::gateway::application::{self, Act};
 use stayline::service::gateway::{self, Site};
-use stayline::service::{Class, Service, SessionCall};
+use stayline::service::{Class, Envelope, Service, SessionCall};
 
 use crate::erasure::Marks;
 use crate::people::Seat;
@@ -156,7 +156,7 @@ impl Sender {
     /// Reaches the object of `seat` whoever this is, as no route would let it.
     pub async fn trespass(&self, seat: Seat, call: SessionCall) -> Reply {
         let name = self.sim.world().session(seat).address.object_name(seat.tenant);
-        let message = json::encode(&(&self.caller, &call, "", (), ()));
+        let message = json::encode::<Envelope<_, _>>(&(&self.caller, &call, "".into(), None, None));
         self.exchange(async |service| {
             service.platform.call(Class::Session, &name, message, false).await
         })

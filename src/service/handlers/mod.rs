@@ -15,7 +15,7 @@ use self::rest::NamedSession;
 pub use self::tasks::{TaskCall, given};
 use super::agent::Service;
 use super::platform::{Class, Object};
-use super::remote;
+use super::remote::{self, Envelope};
 use super::session::{CallerSession, Driver, Resumption};
 use crate::domain::{
     ActionId, Address, Caller, Decision, Depth, Entry, FileId, ItemId, RequestKey, TaskId,
@@ -89,8 +89,14 @@ impl SessionCall {
         to: Address,
     ) -> Result<Response, Refusal> {
         let (name, is_idempotent) = (to.object_name(&caller.tenant_id), self.is_idempotent());
-        let message =
-            json::encode(&(caller, self, &service.site, &service.surface, &service.traceparent));
+        let Service { site, surface, traceparent, .. } = service;
+        let message = json::encode::<Envelope<_, _>>(&(
+            caller,
+            self,
+            site.clone(),
+            surface.clone(),
+            traceparent.clone(),
+        ));
         service.platform.call(Class::Session, &name, message, is_idempotent).await
     }
 
@@ -149,19 +155,14 @@ impl SessionObject {
 
     /// Serves a [`SessionCall`] and its caller.
     pub async fn receive(&self, message: String) -> Result<Response, Refusal> {
-        let (caller, call, site, surface, traceparent): (
-            _,
-            SessionCall,
-            String,
-            Option<String>,
-            _,
-        ) = remote::parse(&message)?;
+        let (caller, call, site, surface, traceparent): Envelope<_, SessionCall> =
+            remote::parse(&message)?;
         drop(message);
         if let SessionCall::Link(ticket) = &call {
             return self.0.follow_link(ticket);
         }
-        let surface = surface.unwrap_or_else(|| call.surface().into());
-        let mut session = CallerSession::new(&self.0, Rc::new(caller), site.into(), surface);
+        let surface = surface.as_deref().unwrap_or(call.surface()).into();
+        let mut session = CallerSession::new(&self.0, Rc::new(caller), site, surface);
         session.traceparent = traceparent;
         let call = match call {
             SessionCall::Support(actor_id, call) if call.is_for_support() => {

@@ -15,6 +15,7 @@ use crate::json::{self, Json};
 use crate::protocol::http::Refusal;
 use crate::protocol::stream::{Fold, Reader, SLICE_BYTES, Stopped, Wake, Wrote};
 use crate::service::memory::{Pool, Reservation, SMALL_BYTES};
+use crate::service::remote::Envelope;
 use crate::service::watchers::Watch;
 
 /// The most events in one write, so that a long replay waits for its client.
@@ -100,7 +101,7 @@ impl SessionReader {
         let resumption = Resumption { bookmark: self.fold.bookmark()?.done(), attached, ends_at };
         // As `SessionCall::send` writes `SessionCall::Resume`.
         let call = json::object().with("Resume", &resumption).done();
-        let message = json::encode(&(caller, call, site, (), ()));
+        let message = json::encode::<Envelope<_, _>>(&(caller, call, site.clone(), None, None));
         let watch = (!self.fold.is_blocked()).then(|| Watch { attached, ..Watch::default() });
         out.push_str(&self.slot.0.watchers.trailer(&message, watch, ends_at));
         Some(())
