@@ -130,11 +130,16 @@ impl<'a> Request<'a> {
 
     /// The body as a JSON object, whatever its `Content-Type` says: `curl -d` calls it a form.
     pub fn json<T: Deserialize<'a>>(&self) -> Result<T, Refusal> {
+        json::parse(self.object()?).map_err(invalid_json)
+    }
+
+    /// The text that [`json`](Self::json) parses.
+    pub fn object(&self) -> Result<&'a str, Refusal> {
         let text = Some(self.text()?).filter(|text| !text.trim().is_empty()).unwrap_or("{}");
         if !text.trim_start().starts_with('{') {
             return Err(malformed("the body must be a JSON object".into()));
         }
-        json::parse(text).map_err(invalid_json)
+        Ok(text)
     }
 
     /// The body's fields. None if the body is JSON but not an object.
@@ -159,7 +164,7 @@ impl<'a> Request<'a> {
     }
 }
 
-fn invalid_json(error: json::Malformed) -> Refusal {
+pub fn invalid_json(error: json::Malformed) -> Refusal {
     malformed(format!("the body is not valid JSON: {error}"))
 }
 

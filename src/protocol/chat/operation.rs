@@ -14,7 +14,9 @@ use crate::json::Json;
 use crate::limits::Limits;
 use crate::protocol::exact;
 use crate::protocol::files::{self, FileRef};
-use crate::protocol::http::{Field, Refusal, Request, decode_segment, field, required_text};
+use crate::protocol::http::{
+    Field, Refusal, Request, decode_segment, field, invalid_json, required_text,
+};
 use crate::protocol::rest::inbox;
 use crate::protocol::rpc::Fields;
 use crate::{json, text};
@@ -110,8 +112,8 @@ impl Operation {
 
 fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     let limits = &Limits { json_depth: request.limits.json_depth + WRAPPING, ..*request.limits };
-    let request = &Request { limits, ..*request };
-    let body: Body = request.json()?;
+    let text = Request { limits, ..*request }.object()?;
+    let body: Body = json::parse(text).map_err(invalid_json)?;
     let name = required_text(body.id, "id is required, and names the session")?;
     if name.len() > limits.id_bytes {
         return Err(Refusal::too_long("id", limits));
@@ -150,7 +152,7 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     let operation = match target.role.as_str() {
         "user" => {
             let (id, (input, files)) = (target.id.clone(), target.input(limits)?);
-            let (edits, body) = (named.filter(|_| !regenerate), Some(extra_fields(request)?));
+            let (edits, body) = (named.filter(|_| !regenerate), Some(extra_fields(text)));
             let message = ChatMessage { id, input, files, edits, regenerate, body };
             Operation::Submit(message, answers_in(newest("assistant"))?)
         }
@@ -163,10 +165,10 @@ fn post(request: &Request) -> Result<(String, Operation), Refusal> {
     Ok((name, operation))
 }
 
-fn extra_fields(request: &Request) -> Result<Json, Refusal> {
-    let fields = request.entries()?;
+fn extra_fields(body: &str) -> Json {
+    let fields = json::entries(body);
     let extra = fields.iter().flatten().filter(|(name, _)| !FIELDS.contains(&&**name));
-    Ok(extra.fold(json::object(), |all, (name, value)| all.with(name, value)).done())
+    extra.fold(json::object(), |all, (name, value)| all.with(name, value)).done()
 }
 
 impl<'a> Message<'a> {

@@ -89,7 +89,7 @@ pub fn prompt_metadata(prompt: PromptId) -> Object {
 }
 
 pub fn prompt_in(metadata: &str) -> Option<PromptId> {
-    Fields::of(Fields::of(metadata)?.raw("stayline")?.get())?.get("promptId")
+    Fields::of(metadata)?.object("stayline")?.get("promptId")
 }
 
 /// The part for a task's answer as an object. It also serves as a stream chunk.
