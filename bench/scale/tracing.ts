@@ -5,6 +5,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { median } from "../report.ts";
 import type { Subject } from "../subject.ts";
 import { SHORT } from "./script.ts";
 import { type Bench, compare, print } from "./table.ts";
@@ -23,8 +24,6 @@ async function round(subject: Subject, way: Way, turns: number): Promise<number>
   const total = await subject.cpuMs(async () => void (await Promise.all(sessions.map(client))));
   return total / (CLIENTS * turns);
 }
-
-const median = (all: number[]): number => all.toSorted((a, b) => a - b)[all.length >> 1];
 
 export async function tracing(bench: Bench): Promise<void> {
   let posts = 0;

@@ -10,6 +10,7 @@ import type {
   TaskState,
   TaskStatus,
 } from "../protocols/records.ts";
+import { isFinal } from "../protocols/states.ts";
 import type { Author, Decided, Upload } from "../protocols/wire.ts";
 import { asRequest, assert, refuseUnknown } from "../shared/assert.ts";
 import type { Caller, Json } from "../shared/context.ts";
@@ -114,8 +115,6 @@ export interface AgentAs<Output = unknown> {
   /** Deletes that, and strips this caller's audit rows. If it throws, call it again. */
   erase(): Promise<void>;
 }
-
-const FINAL: TaskState[] = ["completed", "failed", "canceled", "stopped"];
 
 type Opener = Open<AgentHandle>;
 
@@ -235,7 +234,7 @@ export function as(agent: Opener, env: unknown, caller: Caller, options: AsOptio
       for (;;) {
         signal?.throwIfAborted();
         const result = await run<TaskResult>({ result: taskId });
-        if (!wait || FINAL.includes(result.state)) return result;
+        if (!wait || isFinal(result.state)) return result;
         // The timeline's stream ends with its task, and lets the task's object sleep until then.
         const path = ["tasks", taskId, "events"];
         const { body } = await route<Response>(

@@ -1,9 +1,8 @@
-import type { TaskEvent, TaskEventFrame, TaskState, TaskStatus } from "../protocols/wire.ts";
+import { isFinal } from "../protocols/states.ts";
+import type { TaskEvent, TaskEventFrame, TaskStatus } from "../protocols/wire.ts";
 import type { CallOptions } from "./options.ts";
 import { type Source, stream } from "./stream.ts";
 import type { Transport } from "./transport.ts";
-
-export const FINAL: (TaskState | undefined)[] = ["completed", "failed", "canceled", "stopped"];
 
 export interface PollOptions extends CallOptions {
   /** How often to ask a server that cannot keep a task's stream open. 2 s. */
@@ -43,7 +42,7 @@ export function timeline(
     route: () => ({ path, query: { after, follow: follows ? "true" : undefined } }),
     take({ data: event }) {
       after = event.sequence;
-      waits &&= !FINAL.includes(event.data.state);
+      waits &&= !isFinal(event.data.state);
       return event;
     },
     isOver: () => !waits,

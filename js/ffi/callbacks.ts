@@ -42,25 +42,12 @@ export function hooks(
   const redactFor = ({ caller, session }: Pick<Context, "caller" | "session">, env: AnyEnv) =>
     redactor((text) => options.redact?.(text, { caller, session, env }) as string);
   const withholding = ({ tool: toolName, context }: RunCall, env: AnyEnv): Redact => {
-    const {
-      caller: { tenantId, actorId },
-      session,
-      taskId,
-    } = context;
+    const { caller, session, taskId } = context;
+    const where = { tenantId: caller.tenantId, actorId: caller.actorId, session, taskId, toolName };
+    const redact = redactFor(context, env);
     return (text) =>
-      redactFor(
-        context,
-        env,
-      )(text).catch((error) => {
-        const record = {
-          event: "callback.threw",
-          detail: "in redact",
-          tenantId,
-          actorId,
-          session,
-          taskId,
-          toolName,
-        };
+      redact(text).catch((error) => {
+        const record = { event: "callback.threw", detail: "in redact", ...where };
         log(JSON.stringify(record), env, error ?? null);
         return WITHHELD;
       });
@@ -116,11 +103,10 @@ export function hooks(
     redact: ({ context, data }, env) =>
       Promise.all((data as string[]).map(redactFor(context, env))),
     async trace({ context, data }, env) {
-      const [url, spans] = [
-        await resolve(tracing?.url, { env }),
-        spansOf(name, context, data as unknown as Trace),
-      ];
-      if (url && spans[0]) await post(url, await resolve(tracing?.headers, { env }), name, spans);
+      const url = await resolve(tracing?.url, { env });
+      if (!url) return;
+      const spans = spansOf(name, context, data as unknown as Trace);
+      if (spans[0]) await post(url, await resolve(tracing?.headers, { env }), name, spans);
     },
     budgets: (context, env, signal) =>
       then(resolve(options.budgets, within(context, env, signal)), budgetsOf),

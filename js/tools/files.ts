@@ -100,3 +100,7 @@ export function fileOf(data: unknown, name = ""): File | undefined {
     return undefined;
   }
 }
+
+export function isFile(it: unknown): it is Blob | ConversationFile {
+  return it instanceof Blob || it instanceof ConversationFile;
+}

@@ -4,7 +4,7 @@
 import { assert } from "../shared/assert.ts";
 import type { Awaitable } from "../shared/context.ts";
 import { NeedsInput } from "./ask.ts";
-import { ConversationFile } from "./files.ts";
+import { isFile } from "./files.ts";
 import { Content, type ContentPart, HandOff, NeedsTask, Pending, render } from "./results.ts";
 
 export type Redact = (text: string) => Promise<string>;
@@ -61,8 +61,4 @@ export async function redactResult(result: unknown, redact: Redact): Promise<unk
   }
   const hasNoWords = isFile(result) || result instanceof Pending || result instanceof NeedsTask;
   return hasNoWords || typeof result === "symbol" ? result : redact(render(result));
-}
-
-function isFile(it: unknown): it is Blob | ConversationFile {
-  return it instanceof Blob || it instanceof ConversationFile;
 }

@@ -17,7 +17,7 @@ import {
 } from "./ai-tool.ts";
 import { type Ask, type InputRequest, NeedsInput } from "./ask.ts";
 import { ON_CLIENT, RESULT, viaClient } from "./client-tool.ts";
-import { blocksOf, ConversationFile } from "./files.ts";
+import { blocksOf, isFile } from "./files.ts";
 import { type Redact, redactResult } from "./redact.ts";
 import {
   Content,
@@ -338,8 +338,7 @@ function returned(result: unknown, call: hooks.RunCall, runtime: ToolRuntime): h
   if (result instanceof Pending) return { pending: result.timeoutMs };
   if (result instanceof HandOff) return { handOff: result.request };
   if (result instanceof NeedsTask) return { needsTask: result.state ?? null };
-  const isFile = result instanceof Blob || result instanceof ConversationFile;
-  const whole = isFile ? new Content([result]) : result;
+  const whole = isFile(result) ? new Content([result]) : result;
   if (whole instanceof Content) return { result: blocksOf(whole, call, runtime) };
   return { result: [{ text: render(result).slice(0, call.maxLength) }] };
 }
