@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { steady } from "../money/fixture.ts";
 import { ABOUT, caller } from "../support/a2a.ts";
 import {
   answerOf,
@@ -13,6 +14,7 @@ import {
   until,
 } from "../support/app.ts";
 import { decode, startCollector } from "../support/collector.ts";
+import { onlyOnWorkerd } from "../support/hosts.ts";
 import { userOf } from "../support/mcp.ts";
 
 const collector = await startCollector();
@@ -161,5 +163,27 @@ test("a collector that fails or hangs costs no turn and no row, and is reported"
     assert.equal(typeof chat.runs[0].traceparent, answer ? "string" : "undefined");
     if (answer === 503) await app.reported(/The collector answered 503/);
   }
+  assert.deepEqual(rows, [rows[0], rows[0], rows[0]]);
+});
+
+const BILLED = onlyOnWorkerd("only it bills rows");
+
+test("a write bills as many rows with tracing, though its collector is down", BILLED, async (t) => {
+  const rows = [];
+  for (const answer of [undefined, 200, 503]) {
+    collector.state.answer = answer ?? 200;
+    const limits = { watchdogMs: 3_600_000 };
+    const billed = await startApp({ tap: true, limits, ...(answer && { tracing }) });
+    const chat = billed.tenant().customer();
+    const written = async () => {
+      await chat.call(REFUND.name, REFUND.args);
+      return steady(() => billed.backstage("rowsWritten"));
+    };
+    const [posted, before] = [collector.posts.length, await written()];
+    rows.push((await written()) - before);
+    await until(() => collector.posts.length === posted + (answer ? 2 : 0));
+  }
+  t.diagnostic(`${rows} rows without tracing, with it, and with its collector down`);
+  assert(rows[0] > 0);
   assert.deepEqual(rows, [rows[0], rows[0], rows[0]]);
 });
